@@ -56,7 +56,7 @@ func (c *importCmd) Validate() error {
 }
 
 func (c *importCmd) Run(ctx context.Context, s *console) error {
-	file, err := c.read()
+	file, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (c *importCmd) options() (options stockfile.Options, err error) {
 	return options, nil
 }
 
-func (c *importCmd) read() (*stockfile.File, error) {
+func (c *importCmd) read(ctx context.Context) (*stockfile.File, error) {
 	options, err := c.options()
 	if err != nil {
 		return nil, withExit(exitUsage, err)
@@ -112,8 +112,10 @@ func (c *importCmd) read() (*stockfile.File, error) {
 	}
 	rows := progress.Count("Reading", "rows", 0)
 	options.Progress = rows.Add
-	file, problems := stockfile.Read(data, options)
-	rows.Stop()
+	file, problems := stockfile.Read(ctx, data, options)
+	if rows.Stop(); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if err := c.refuse(problems); err != nil {
 		return nil, err
 	}

@@ -50,8 +50,7 @@ const (
 
 func (c *importCmd) newPlan(file *stockfile.File, catalog *client.Catalog) *importPlan {
 	p := &importPlan{file: file, catalog: catalog, update: c.Update, rows: make([]importRow, len(file.Rows))}
-	for i := range file.Rows {
-		row := &file.Rows[i]
+	for i, row := range file.Rows {
 		if row.Counted.IsZero() && c.CountedAt != nil {
 			row.Counted = c.CountedAt.at
 		}

@@ -32,8 +32,8 @@ func parsed[T any](p *parser, f field, parse func(cell string) (T, error)) (valu
 	return value
 }
 
-func (p *parser) row() Row {
-	row := Row{
+func (p *parser) row() *Row {
+	row := &Row{
 		Line:     p.rec.line,
 		SKU:      p.sku(),
 		Quantity: parsed(p, quantityField, p.parseQuantity),

@@ -3,6 +3,7 @@ package stockfile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +31,7 @@ type Options struct {
 
 // File is the content of a stock file.
 type File struct {
-	Rows []Row
+	Rows []*Row
 	// CatalogRules is nil unless the file gives some.
 	CatalogRules *Rules
 	Layout
@@ -63,24 +64,28 @@ type Problem struct {
 }
 
 // Read parses a CSV file or an .xlsx workbook. It returns either the content or every problem.
-func Read(data []byte, options Options) (*File, []Problem) {
-	open := openCSV
+// If ctx ends, that is the problem.
+func Read(ctx context.Context, data []byte, options Options) (*File, []Problem) {
 	if bytes.HasPrefix(data, []byte(zipMagic)) || bytes.HasPrefix(data, []byte(oleMagic)) {
-		open = openWorkbook
+		return readWorkbook(ctx, data, &options)
 	}
-	t, problem := open(data, &options)
-	if problem == nil && options.LocationColumn != "" && !t.has(locationField) {
-		problem = t.missing(locationField)
-	}
+	t, problem := openCSV(data, &options)
 	if problem != nil {
 		return nil, []Problem{*problem}
+	}
+	return readTable(ctx, t, &options)
+}
+
+func readTable(ctx context.Context, t *table, options *Options) (*File, []Problem) {
+	if options.LocationColumn != "" && !t.has(locationField) {
+		return nil, []Problem{*t.missing(locationField)}
 	}
 	filter, err := newFilter(t.header, options.Where)
 	if err != nil {
 		return nil, []Problem{{t.line, err}}
 	}
-	r := reader{table: t, options: &options, filter: filter, lines: map[string]int{}}
-	return r.read()
+	r := reader{table: t, options: options, filter: filter, lines: map[string]int{}}
+	return r.read(ctx)
 }
 
 // reader is the state of one Read.
@@ -97,8 +102,11 @@ type reader struct {
 	splits      splitFinder
 }
 
-func (r *reader) read() (*File, []Problem) {
+func (r *reader) read(ctx context.Context) (*File, []Problem) {
 	for rec, err := range r.records {
+		if ctx.Err() != nil {
+			return nil, []Problem{{rec.line, ctx.Err()}}
+		}
 		if r.options.Progress != nil {
 			r.options.Progress()
 		}
@@ -211,7 +219,7 @@ func (r *reader) checkWhole() error {
 		return errors.New("--where leaves no rows to import")
 	case len(r.file.Rows) == 0:
 		return errors.New("there are no rows below the header")
-	case r.mayBeFlags() && !slices.ContainsFunc(r.file.Rows, func(row Row) bool { return row.Quantity > 1 }):
+	case r.mayBeFlags() && !slices.ContainsFunc(r.file.Rows, func(row *Row) bool { return row.Quantity > 1 }):
 		return fmt.Errorf("column %q has only 0 and 1, which may mean no and yes; if they are units, say so with --quantity-column",
 			r.titles[r.columns[quantityField][0]])
 	default:

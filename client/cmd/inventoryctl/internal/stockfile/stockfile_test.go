@@ -2,6 +2,7 @@ package stockfile
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ import (
 
 // summary is a file's rows as LINE:SKU=QUANTITY, or its problems as LINE: CAUSE.
 func summary(text string, options Options) string {
-	file, problems := Read([]byte(text), options)
+	file, problems := Read(context.Background(), []byte(text), options)
 	var parts []string
 	for _, p := range problems {
 		parts = append(parts, fmt.Sprintf("%d: %v", p.Line, p.Cause))
@@ -168,7 +169,7 @@ func TestOptions(t *testing.T) {
 			t.Errorf("%q with %+v: got %s, want %s", c.text, c.options, got, c.want)
 		}
 	}
-	file, _ := Read([]byte(depots+",,draft,\n"), Options{Where: where(t, "SKU!=vase"), LocationColumn: "Depot", NegativeAsZero: true})
+	file, _ := Read(t.Context(), []byte(depots+",,draft,\n"), Options{Where: where(t, "SKU!=vase"), LocationColumn: "Depot", NegativeAsZero: true})
 	if want := (Tally{Filtered: 1, Empty: 1, NotStocked: 1, Negative: 1}); file.Tally != want {
 		t.Errorf("got %+v, want %+v", file.Tally, want)
 	}
@@ -194,7 +195,7 @@ func TestLocalTimes(t *testing.T) {
 }
 
 func TestRules(t *testing.T) {
-	file, problems := Read([]byte("SKU,Qty,Colour,Per-buyer limit,Open time,CLOSE_TIME,Paused\na,5,red,2,2030-06-01T10:00+02:00,2030-06-01 9:00:00.0009 utc,Yes\n"), Options{})
+	file, problems := Read(t.Context(), []byte("SKU,Qty,Colour,Per-buyer limit,Open time,CLOSE_TIME,Paused\na,5,red,2,2030-06-01T10:00+02:00,2030-06-01 9:00:00.0009 utc,Yes\n"), Options{})
 	if problems != nil {
 		t.Fatal(problems)
 	}
@@ -235,9 +236,9 @@ func TestReadReadsWhatWriteWrote(t *testing.T) {
 	parts := rapid.SliceOfNDistinct(part, 0, 3, func(p Part) string { return p.Name })
 	rapid.Check(t, func(t *rapid.T) {
 		sale := &Sale{Rules: rules.Draw(t, "catalog"), SeatRows: map[string][]Part{}}
-		var want []Row
+		var want []*Row
 		for i, sku := range rapid.SliceOfNDistinct(skus, 1, 20, rapid.ID).Draw(t, "skus") {
-			row := Row{
+			row := &Row{
 				Line: i + 2, SKU: sku, Quantity: rapid.Int64Range(0, inventory.MaxQuantity).Draw(t, "total"),
 				Rules: rules.Draw(t, "rules"), Pools: sortedParts(parts.Draw(t, "pools")), SeatRows: parts.Draw(t, "rows"),
 			}
@@ -254,7 +255,7 @@ func TestReadReadsWhatWriteWrote(t *testing.T) {
 		if err := Write(&text, sale); err != nil {
 			t.Fatal(err)
 		}
-		file, problems := Read(text.Bytes(), Options{})
+		file, problems := Read(t.Context(), text.Bytes(), Options{})
 		if problems != nil {
 			t.Fatalf("%s has the problems %v", &text, problems)
 		}
@@ -270,7 +271,7 @@ func TestReadReadsWhatWriteWrote(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add([]byte("title\nsku;qty;open\n\"a\" ;5;2030-06-01 10:00Z\n\n\"b\n;1,000"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if file, problems := Read(data, Options{}); (file == nil) == (problems == nil) {
+		if file, problems := Read(t.Context(), data, Options{}); (file == nil) == (problems == nil) {
 			t.Errorf("got %v with %v", file, problems)
 		}
 	})

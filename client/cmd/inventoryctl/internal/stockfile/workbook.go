@@ -1,22 +1,26 @@
 package stockfile
 
 import (
+	"archive/zip"
 	"bytes"
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"math"
-	"regexp"
-	"strconv"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/xuri/excelize/v2"
 )
 
-// maxUnzipped bounds the memory that a small file can ask for. A sheet that is full takes a fifth of it.
-const maxUnzipped = 2 << 30
+const (
+	// maxUnzipped bounds the memory or disk that a small file can ask for. A sheet that is full takes a fifth of it.
+	maxUnzipped = 2 << 30
+	// largePart is the size from which a sheet, or the texts that the sheets share, is unzipped to disk.
+	largePart = 16 << 20
+)
 
 const (
 	zipMagic = "PK\x03\x04"
@@ -31,17 +35,83 @@ type workbook struct {
 	from1904 bool // the year from which it counts days
 }
 
-func openWorkbook(data []byte, options *Options) (*table, *Problem) {
-	// With the two limits equal, nothing goes to a temporary file, and nothing needs closing.
-	file, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxUnzipped, UnzipXMLSizeLimit: maxUnzipped})
+// readWorkbook keeps a workbook's large parts in a temporary folder, which saves more than
+// half of the memory. Without a folder, or room in it, it keeps them in memory.
+func readWorkbook(ctx context.Context, data []byte, options *Options) (*File, []Problem) {
+	if dir, err := os.MkdirTemp("", "inventoryctl-"); err == nil {
+		defer os.RemoveAll(dir)
+		book, problem := openWorkbook(data, excelize.Options{TmpDir: dir, UnzipXMLSizeLimit: largePart})
+		if problem != nil {
+			return nil, []Problem{*problem}
+		}
+		defer book.Close()
+		if file, problems := book.read(ctx, options); filesCanGrow(dir) {
+			return file, problems
+		}
+	}
+	book, problem := openWorkbook(data, excelize.Options{UnzipXMLSizeLimit: maxUnzipped})
+	if problem != nil {
+		return nil, []Problem{*problem}
+	}
+	return book.read(ctx, options)
+}
+
+// filesCanGrow is false if a write to a folder's files may have failed for want of room.
+// excelize ignores such a failure, and then reads the texts that it lost as blank cells.
+func filesCanGrow(dir string) bool {
+	const block = 64 << 10
+	entries, err := os.ReadDir(dir)
+	return err == nil && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		file, err := os.OpenFile(filepath.Join(dir, entry.Name()), os.O_WRONLY|os.O_APPEND, 0)
+		if err == nil {
+			_, err = file.Write(make([]byte, block))
+			err = errors.Join(err, file.Close())
+		}
+		return err != nil
+	})
+}
+
+func openWorkbook(data []byte, storage excelize.Options) (workbook, *Problem) {
+	storage.UnzipSizeLimit = maxUnzipped
+	file, err := excelize.OpenReader(bytes.NewReader(data), storage)
+	if err == nil {
+		err = verifyChecksums(data)
+	}
 	if err != nil {
-		return nil, &Problem{1, fmt.Errorf("%w (%w)", errNotAWorkbook, err)}
+		return workbook{}, &Problem{1, fmt.Errorf("%w (%w)", errNotAWorkbook, err)}
 	}
 	if len(file.GetSheetList()) == 0 {
-		return nil, &Problem{1, errNotAWorkbook}
+		return workbook{}, &Problem{1, errNotAWorkbook}
 	}
 	properties, _ := file.GetWorkbookProps() // The list of sheets came from the same part.
-	return workbook{file, properties.Date1904 != nil && *properties.Date1904}.findTable(options)
+	return workbook{file, properties.Date1904 != nil && *properties.Date1904}, nil
+}
+
+// verifyChecksums finds a damaged part, which excelize would read as far as it makes sense.
+func verifyChecksums(data []byte) error {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return err
+	}
+	for _, part := range archive.File {
+		content, err := part.Open()
+		if err == nil {
+			_, err = io.Copy(io.Discard, content)
+			err = errors.Join(err, content.Close())
+		}
+		if err != nil {
+			return fmt.Errorf("it is damaged: %w", err)
+		}
+	}
+	return nil
+}
+
+func (b workbook) read(ctx context.Context, options *Options) (*File, []Problem) {
+	t, problem := b.findTable(options)
+	if problem != nil {
+		return nil, []Problem{*problem}
+	}
+	return readTable(ctx, t, options)
 }
 
 // findTable picks the one visible sheet that has a header, or the sheet that the options name.
@@ -86,104 +156,4 @@ func (b workbook) findHeader(sheet string, options *Options) (closest *header) {
 		closest = likelier(closest, h)
 	}
 	return closest
-}
-
-// records yields the rows below a line. It reads each twice, since neither the stored
-// value nor the shown one says enough: 7 may be shown as 007, 4.6 as 5 and 46082 as a date.
-func (b workbook) records(sheet string, below int) iter.Seq2[record, error] {
-	return func(yield func(record, error) bool) {
-		done := make(chan struct{})
-		defer close(done)
-		storedRows, shownRows := b.rows(sheet, true, done), b.rows(sheet, false, done)
-		var line int
-		for stored := range storedRows {
-			shown := <-shownRows
-			line++
-			if err := cmp.Or(stored.err, shown.err); err != nil {
-				yield(record{line: line}, err)
-				return
-			}
-			for i, cell := range stored.cells {
-				stored.cells[i] = b.value(cell, cellAt(shown.cells, i))
-			}
-			if line > below && !yield(record{line: line, cells: stored.cells, shown: shown.cells}, nil) {
-				return
-			}
-		}
-	}
-}
-
-type sheetRow struct {
-	cells []string
-	err   error
-}
-
-// rows sends a sheet's rows from a goroutine, since parsing them is nearly all of the time.
-func (b workbook) rows(sheet string, raw bool, done <-chan struct{}) <-chan sheetRow {
-	const ahead = 1000
-	out := make(chan sheetRow, ahead)
-	send := func(cells []string, err error) bool {
-		trim(cells)
-		select {
-		case out <- sheetRow{cells, err}:
-			return err == nil
-		case <-done:
-			return false
-		}
-	}
-	go func() {
-		defer close(out)
-		rows, err := b.Rows(sheet)
-		if err == nil {
-			for rows.Next() && send(rows.Columns(excelize.Options{RawCellValue: raw})) {
-			}
-			err = rows.Error()
-		}
-		if err != nil {
-			send(nil, err)
-		}
-	}()
-	return out
-}
-
-var (
-	shownAsDate    = regexp.MustCompile(`(?i)\d[-/:年月]\d|\d\. ?\d+\. ?\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)`)
-	shownAsPadded  = regexp.MustCompile(`^0\d+$`)
-	shownAsRounded = regexp.MustCompile(`^\d(\.\d+)?E\+\d+$`)
-)
-
-// value returns a cell as a CSV file would best have it.
-func (b workbook) value(stored, shown string) string {
-	if stored == shown {
-		return stored
-	}
-	number, err := strconv.ParseFloat(stored, 64)
-	if err != nil {
-		return stored
-	}
-	// A spreadsheet keeps 15 digits. Any more are the noise of a formula, or were lost.
-	rounded := strconv.FormatFloat(number, 'E', 14, 64)
-	number, _ = strconv.ParseFloat(rounded, 64)
-	plain := strconv.FormatFloat(number, 'f', -1, 64)
-	switch {
-	case shown == "TRUE", shown == "FALSE", strings.HasSuffix(shown, "%"):
-		return shown
-	case shownAsPadded.MatchString(shown) && strings.HasSuffix(shown, plain):
-		return shown
-	case shownAsDate.MatchString(shown):
-		if t, err := excelize.ExcelDateToTime(number, b.from1904); err == nil {
-			return t.Round(time.Second).Format(time.DateTime)
-		}
-	case math.Abs(number) >= 1e15:
-		return rounded
-	}
-	return plain
-}
-
-// checkShown refuses a name that a sheet stores as one thing and shows as another.
-func (r record) checkShown(column int) error {
-	if shown := cellAt(r.shown, column); r.shown != nil && shown != r.cell(column) && !shownAsRounded.MatchString(shown) {
-		return fmt.Errorf("is shown as %.40q but stored as %.40q; format the column as text and type it again", shown, r.cell(column))
-	}
-	return nil
 }

@@ -2,7 +2,13 @@ package stockfile
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -84,7 +90,7 @@ func TestATimeCellNeedsAZone(t *testing.T) {
 	if got := summary(book, Options{}); !strings.Contains(got, "--time-zone") {
 		t.Error(got)
 	}
-	file, problems := Read([]byte(book), Options{Zone: time.FixedZone("", 2*60*60)})
+	file, problems := Read(t.Context(), []byte(book), Options{Zone: time.FixedZone("", 2*60*60)})
 	if problems != nil || timeCell(file.Rows[0].Rules.Open) != "2030-06-01T08:00:00Z" {
 		t.Errorf("got %+v, %v", file, problems)
 	}
@@ -107,6 +113,82 @@ func TestSheetsOfAWorkbook(t *testing.T) {
 	} {
 		if got := summary(workbookOf(t, c.sheets...), Options{Sheet: c.chosen}); !strings.HasPrefix(got, c.want) {
 			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+}
+
+// largeWorkbook has more text than is kept in memory. Its quantities are text too, so that losing it would leave blank rows.
+func largeWorkbook(t *testing.T) (book, want string) {
+	note := strings.Repeat("x", 30_000)
+	rows, summaries := [][]any{{"sku", "qty", "note"}}, []string{}
+	for i := range largePart/len(note) + 1 {
+		rows = append(rows, []any{fmt.Sprint("sku", i), fmt.Sprint(i), fmt.Sprint(i, note)})
+		summaries = append(summaries, fmt.Sprintf("%d:sku%d=%[2]d", i+2, i))
+	}
+	return workbookOf(t, sheet{name: "Stock", rows: rows}), strings.Join(summaries, " ")
+}
+
+func TestALargeWorkbook(t *testing.T) {
+	book, want := largeWorkbook(t)
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	wantAll := func(t *testing.T) {
+		if got := summary(book, Options{}); got != want {
+			t.Errorf("got %d bytes of rows, want %d: %.200s", len(got), len(want), got)
+		}
+	}
+	t.Run("is read through a temporary folder", wantAll)
+	t.Run("is read without one", func(t *testing.T) {
+		t.Setenv("TMPDIR", filepath.Join(temp, "missing"))
+		wantAll(t)
+	})
+	t.Run("is read with too little room in it", func(t *testing.T) {
+		limitFileSize(t, largePart/2)
+		wantAll(t)
+	})
+	t.Run("can be interrupted", func(t *testing.T) {
+		ctx, interrupt := context.WithCancel(t.Context())
+		defer interrupt()
+		var unzipped []string
+		_, problems := Read(ctx, []byte(book), Options{Progress: func() {
+			unzipped, _ = filepath.Glob(filepath.Join(temp, "*", "*"))
+			interrupt()
+		}})
+		if len(unzipped) == 0 || len(problems) != 1 || !errors.Is(problems[0].Cause, context.Canceled) {
+			t.Errorf("got %v with the files %q", problems, unzipped)
+		}
+	})
+	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
+
+// limitFileSize stands in for a full disk.
+func limitFileSize(t *testing.T, bytes uint64) {
+	var before syscall.Rlimit
+	err := syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before)
+	if err := cmp.Or(err, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: before.Max})); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestADamagedWorkbookIsNotReadInPart(t *testing.T) {
+	rows := [][]any{{"sku", "qty"}}
+	for i := range 300 {
+		rows = append(rows, []any{1000 + i, i})
+	}
+	book := workbookOf(t, sheet{name: "Stock", rows: rows})
+	want := summary(book, Options{})
+	for at := len(zipMagic); at < len(book); at += 101 {
+		damaged := []byte(book)
+		damaged[at] ^= 0x10
+		if got := summary(string(damaged), Options{}); got != want && !strings.HasPrefix(got, "1: ") {
+			t.Fatalf("with byte %d changed, it ends in %q", at, got[max(0, len(got)-60):])
 		}
 	}
 }
