@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"reflect"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 	"unicode/utf8"
@@ -101,6 +102,7 @@ func run(ctx context.Context, args []string) error {
 		kong.TypeMapper(reflect.TypeFor[int64](), kong.MapperFunc(decodeDecimal)),
 		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
 		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.IgnoreFields(otherCommands(args)...),
 	)
 	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
 	if len(args) == 0 {
@@ -126,6 +128,32 @@ func run(ctx context.Context, args []string) error {
 	}
 	err = command.Run(s)
 	return errors.Join(err, s.close())
+}
+
+// otherCommands returns a pattern for the fields of every command but the one that args start
+// with, or none if they start otherwise. Building their parsers would take a fifth of a short run.
+func otherCommands(args []string) []string {
+	if len(args) == 0 {
+		return nil
+	}
+	words := strings.Split(args[0], "-") // kong derives set-total from SetTotal
+	for i, word := range words {
+		if word == "" || word != strings.ToLower(word) {
+			return nil
+		}
+		words[i] = strings.ToUpper(word[:1]) + word[1:]
+	}
+	var commands []string
+	for field := range reflect.TypeFor[commandLine]().Fields() {
+		if _, ok := field.Tag.Lookup("cmd"); ok {
+			commands = append(commands, field.Name)
+		}
+	}
+	at := slices.Index(commands, strings.Join(words, ""))
+	if at < 0 {
+		return nil
+	}
+	return []string{`^commandLine\.(` + strings.Join(slices.Delete(commands, at, at+1), "|") + `)$`}
 }
 
 // refuseEmptyFlags catches what an unset shell variable leaves. Taken for no value,
