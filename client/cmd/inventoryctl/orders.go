@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,7 +19,7 @@ import (
 // catalogsAtOnce is how many catalogs are searched at a time.
 const catalogsAtOnce = 32
 
-// buyerOrder is a reservation with its catalog, and why it could not be cancelled.
+// buyerOrder is a reservation with its catalog, and what went wrong in cancelling it.
 type buyerOrder struct {
 	*client.Reservation
 	catalog *client.Catalog
@@ -112,7 +111,7 @@ func tabulateOrders(out *bufio.Writer, orders []buyerOrder) {
 	for _, order := range orders {
 		cells := append([]string{timeText(order.GetCreateTime()), order.catalog.Name()}, reservationLayout.cells(order.Reservation)...)
 		if order.err != nil {
-			cells[len(cells)-1] = "NOT CANCELLED: " + explain(order.err)
+			cells[len(cells)-1] = order.warning() + ": " + explain(order.err)
 		}
 		table.Row(cells...)
 	}
@@ -133,69 +132,4 @@ func (c *ordersCmd) Run(ctx context.Context, s *console) error {
 		notef("The buyer has no orders.")
 	}
 	return errors.Join(err, printOrders(s, orders))
-}
-
-type cancelOrdersCmd struct {
-	buyerArg
-	Reason string `required:"" placeholder:"TEXT" help:"Why, for the ledger."`
-	consent
-}
-
-func (cancelOrdersCmd) Help() string {
-	return `It takes the buyer off waiting lists, releases holds and returns sales, whose units go back on sale. It refunds nothing. ` +
-		`A sale with shipped units is left as it is, since those are not on the shelf.
-
-Examples:
-
-	inventoryctl cancel-orders bot-4711 --all-catalogs --reason "stolen card"`
-}
-
-// cancelFirst is the states that can be cancelled, in the order for it: units that
-// came free earlier could be offered to the buyer's own waiters.
-var cancelFirst = []client.State{client.StateWaiting, client.StateHeld, client.StateSold}
-
-func (c *cancelOrdersCmd) Run(ctx context.Context, s *console) error {
-	orders, err := c.find(ctx, s)
-	if err != nil {
-		return err
-	}
-	turn := func(order buyerOrder) int { return slices.Index(cancelFirst, order.GetState()) }
-	if orders = slices.DeleteFunc(orders, func(order buyerOrder) bool { return turn(order) < 0 }); len(orders) == 0 {
-		notef("The buyer has nothing waiting, held or sold.")
-		return nil
-	}
-	slices.SortStableFunc(orders, func(a, b buyerOrder) int { return turn(a) - turn(b) })
-	if !c.Yes {
-		preview := bufio.NewWriter(os.Stderr)
-		tabulateOrders(preview, orders)
-		if err := preview.Flush(); err != nil {
-			return err
-		}
-	}
-	if err := c.ask(ctx, fmt.Sprintf("cancel %s of buyer %q", plural(len(orders), "order"), c.Buyer)); err != nil {
-		return err
-	}
-	errs := make([]error, len(orders))
-	for i := range orders {
-		orders[i].cancel(ctx, c.Reason)
-		errs[i] = orders[i].err
-	}
-	return errors.Join(worstOf(errs), printOrders(s, orders))
-}
-
-// cancel goes by the order's state now: it may have been paid or shipped while
-// the person was deciding.
-func (o *buyerOrder) cancel(ctx context.Context, reason string) {
-	r, err := o.catalog.ReleaseWithReason(ctx, o.GetReservationId(), reason)
-	if errors.Is(err, client.ErrWrongState) {
-		r, err = o.catalog.GetReservation(ctx, o.GetReservationId())
-	}
-	switch {
-	case err != nil || r.GetState() != client.StateSold:
-	case len(r.GetShipped()) > 0:
-		err = withExit(exitRefused, fmt.Errorf("%s has been shipped; see `inventoryctl return`", itemsText(r.GetShipped())))
-	default:
-		r, _, err = o.catalog.ReturnItems(ctx, client.Return{ReservationID: o.GetReservationId(), Reason: reason})
-	}
-	o.Reservation, o.err = cmp.Or(r, o.Reservation), err
 }
