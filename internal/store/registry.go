@@ -63,6 +63,10 @@ func (r *registry) do(ctx context.Context, j *registryJob) error {
 	return nil
 }
 
+func (r *registry) add(ctx context.Context, names ...string) error {
+	return r.do(ctx, &registryJob{add: names})
+}
+
 // page returns up to count names after one, and whether the set has been filled.
 func (r *registry) page(ctx context.Context, after string, count int) (names []string, filled bool, err error) {
 	j := &registryJob{after: after, count: count}
@@ -97,10 +101,10 @@ func (r *registry) fill(ctx context.Context) error {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || inventory.CheckCatalog(name) != nil })
 	if missed == nil {
-		names = append(names, "")
+		names = append(names, "") // which marks the set as filled
 	}
 	for chunk := range slices.Chunk(names, inventory.MaxPageSize) {
-		if err := r.do(ctx, &registryJob{add: chunk}); err != nil {
+		if err := r.add(ctx, chunk...); err != nil {
 			return err
 		}
 	}
@@ -110,8 +114,9 @@ func (r *registry) fill(ctx context.Context) error {
 	return nil
 }
 
+// enlist enters the name of a catalog that exists, and has the sweep visit it.
 func (s *Store) enlist(ctx context.Context, name string) error {
-	err := s.registry.do(ctx, &registryJob{add: []string{name}})
+	err := s.registry.add(ctx, name)
 	if err == nil {
 		s.memory.meet([]string{name})
 	}
@@ -139,7 +144,7 @@ func (s *Store) creating(ctx context.Context, name string, op *script.Operation,
 	if !errors.Is(err, format.ErrUnlisted) {
 		return reply, err
 	}
-	if err := s.registry.do(ctx, &registryJob{add: []string{name}}); err != nil {
+	if err := s.registry.add(ctx, name); err != nil {
 		return reply, err
 	}
 	if reply, err = s.catalog(name).Call(ctx, op, args(true), weight); err == nil {
