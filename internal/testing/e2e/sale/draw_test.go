@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 	"testing"
+	"testing/cryptotest"
 	"time"
 
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+	"github.com/inventoryd/inventoryd/server/servertest"
 )
 
 const (
@@ -48,17 +51,25 @@ func (s *shop) drawHalf() []string {
 
 func entrantID(entrant int) string { return fmt.Sprintf("entrant%03d", entrant) }
 
+// seededSite has its replicas in this process, where their lots follow from a seed as long as calls go one at a time.
+func seededSite(t *testing.T, seed uint64) *site {
+	cryptotest.SetGlobalRandom(t, seed)
+	s := &site{redis: redistest.Start(t)}
+	for range 2 {
+		s.connect(t, servertest.Start(t, servertest.WithRedis(s.redis.URL())).Addr())
+	}
+	return s
+}
+
 // By Hoeffding's bound, which also holds without replacement, a fair draw leaves a group of n entries
 // more than d wins from n/2 with a chance below 2 exp(-2d²/n).
 func TestTheDrawIsUniform(t *testing.T) {
 	const badLuck = 1e-7 // for all groups together
-	site := newSite(t)
-	var mu sync.Mutex
+	seed, _ := proctest.Soak(t)
+	site := seededSite(t, seed)
 	entries, wins := map[string]float64{}, map[string]float64{}
-	share(size(t, 40, 400), 8, func(int) {
+	for range size(t, 40, 400) {
 		winners := site.newShop(t).drawHalf()
-		mu.Lock()
-		defer mu.Unlock()
 		for entrant := range entrants {
 			for _, group := range groupsOf(entrant) {
 				if entries[group]++; slices.Contains(winners, entrantID(entrant)) {
@@ -66,10 +77,10 @@ func TestTheDrawIsUniform(t *testing.T) {
 				}
 			}
 		}
-	})
+	}
 	for group, n := range entries {
 		if most := math.Sqrt(n / 2 * math.Log(2*float64(len(entries))/badLuck)); math.Abs(wins[group]-n/2) > most {
-			t.Errorf("%s won %.0f of %.0f, want half within %.0f", group, wins[group], n, most)
+			t.Errorf("with seed %d, %s won %.0f of %.0f, want half within %.0f", seed, group, wins[group], n, most)
 		}
 	}
 }

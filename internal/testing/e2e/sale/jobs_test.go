@@ -15,7 +15,7 @@ import (
 
 // sdk returns the shop's catalog as the Go SDK reaches it.
 func (s *shop) sdk() *client.Catalog {
-	c, err := client.New([]string{s.replicas[0].Addr(), s.replicas[1].Addr()})
+	c, err := client.New(s.addrs)
 	if err != nil {
 		s.t.Fatal(err)
 	}

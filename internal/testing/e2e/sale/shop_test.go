@@ -29,6 +29,7 @@ const (
 type site struct {
 	redis    *redistest.Server
 	replicas []*proctest.Replica
+	addrs    []string
 	each     []pb.InventoryServiceClient
 	catalogs atomic.Int32
 }
@@ -37,9 +38,14 @@ func newSite(t *testing.T, redisArgs ...string) *site {
 	s := &site{redis: redistest.Start(t, redisArgs...)}
 	for range 2 {
 		replica := proctest.StartReplica(t, "--redis", s.redis.URL())
-		s.replicas, s.each = append(s.replicas, replica), append(s.each, proctest.API(t, replica.Addr()))
+		s.replicas = append(s.replicas, replica)
+		s.connect(t, replica.Addr())
 	}
 	return s
+}
+
+func (s *site) connect(t *testing.T, addr string) {
+	s.addrs, s.each = append(s.addrs, addr), append(s.each, proctest.API(t, addr))
 }
 
 // shop is a catalog of its own, whose calls go to the site's replicas in turn.
