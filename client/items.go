@@ -36,6 +36,15 @@ type Row struct {
 	Seats int32
 }
 
+// ItemOf converts a line of the API, such as one of a reservation's.
+func ItemOf(line *inventoryv1.Item) Item {
+	item := Item{SKU: line.GetSku(), Quantity: line.GetQuantity(), Alternatives: line.GetAlternatives(), Split: line.GetSplit()}
+	for _, seat := range line.GetSeats() {
+		item.Seats = append(item.Seats, Seat{Row: seat.GetRow(), Number: seat.GetNumber()})
+	}
+	return item
+}
+
 // fill makes line the item's message, sharing no memory with the caller's slices.
 func (item *Item) fill(line *inventoryv1.Item) {
 	line.Sku, line.Quantity, line.Split = item.SKU, item.Quantity, item.Split

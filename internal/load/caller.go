@@ -89,7 +89,7 @@ func (s *sdkCaller) reserve(ctx context.Context, batch []*checkout) {
 	for _, c := range batch {
 		s.items = s.items[:0]
 		for _, line := range c.request.Items {
-			s.items = append(s.items, sdkItem(line))
+			s.items = append(s.items, client.ItemOf(line))
 		}
 		reservation, err := s.catalogs[c.catalog].Reserve(ctx, client.Order{
 			ID: c.request.ReservationId, Items: s.items, Buyer: c.request.BuyerId,
@@ -104,14 +104,6 @@ func (s *sdkCaller) reserve(ctx context.Context, batch []*checkout) {
 			c.outcome = inventoryv1.Outcome_OUTCOME_WAITING
 		}
 	}
-}
-
-func sdkItem(line *inventoryv1.Item) client.Item {
-	item := client.Item{SKU: line.Sku, Quantity: line.Quantity, Alternatives: line.Alternatives, Split: line.Split}
-	for _, seat := range line.Seats {
-		item.Seats = append(item.Seats, client.Seat{Row: seat.Row, Number: seat.Number})
-	}
-	return item
 }
 
 func (s *sdkCaller) confirm(ctx context.Context, batch []*checkout) {

@@ -126,10 +126,7 @@ func decodeOrder(decoder *json.Decoder, catalog string) (order client.Order, _ e
 func itemsOf(lines []*inventoryv1.Item) []client.Item {
 	items := make([]client.Item, len(lines))
 	for i, line := range lines {
-		items[i] = client.Item{SKU: line.GetSku(), Quantity: line.GetQuantity(), Alternatives: line.GetAlternatives(), Split: line.GetSplit()}
-		for _, seat := range line.GetSeats() {
-			items[i].Seats = append(items[i].Seats, client.Seat{Row: seat.GetRow(), Number: seat.GetNumber()})
-		}
+		items[i] = client.ItemOf(line)
 	}
 	return items
 }

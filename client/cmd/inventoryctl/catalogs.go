@@ -54,10 +54,7 @@ func (c *updateCatalogCmd) Validate() error {
 }
 
 func (c *updateCatalogCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	var settings []client.Setting
-	for _, rule := range c.rules() {
-		settings = append(settings, rule)
-	}
+	settings := settingsOf(c.rules())
 	if !c.Create {
 		settings = append(settings, client.MustExist())
 	}
@@ -75,6 +72,13 @@ func (c *updateCatalogCmd) Run(ctx context.Context, s *console, catalog *client.
 		return advise(err, inventoryv1.ErrorReason_ERROR_REASON_CATALOG_NOT_FOUND, "nothing changed: check --catalog, or add --create")
 	}
 	return catalogLayout.print(s, &inventoryv1.UpdateCatalogResponse{Catalog: info}, info)
+}
+
+func settingsOf(rules []client.Rule) (settings []client.Setting) {
+	for _, rule := range rules {
+		settings = append(settings, rule)
+	}
+	return settings
 }
 
 type deleteCatalogCmd struct {

@@ -18,11 +18,7 @@ const importCallers = 256
 // apply sets the catalog's rules first, so that no SKU is ever on sale without them,
 // and makes the pools before the SKUs that draw from them.
 func (p *importPlan) apply(ctx context.Context) error {
-	var settings []client.Setting
-	for _, rule := range p.catalogRules.changes() {
-		settings = append(settings, rule)
-	}
-	if len(settings) > 0 {
+	if settings := settingsOf(p.catalogRules.changes()); len(settings) > 0 {
 		if _, err := p.catalog.Update(ctx, settings...); err != nil {
 			return err
 		}

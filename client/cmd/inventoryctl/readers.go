@@ -104,11 +104,6 @@ func (deleteReaderCmd) Help() string {
 
 func (c *deleteReaderCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
 	what := fmt.Sprintf("reader %q from catalog %q", c.Name, catalog.Name())
-	if err := c.ask(ctx, "delete "+what+", so that events which it has not read may be pruned"); err != nil {
-		return err
-	}
-	if err := catalog.DeleteReader(ctx, c.Name); err != nil {
-		return err
-	}
-	return s.say(&inventoryv1.DeleteReaderResponse{}, "Deleted %s.", what)
+	return c.deleting(ctx, s, what, "so that events which it has not read may be pruned", &inventoryv1.DeleteReaderResponse{},
+		func() error { return catalog.DeleteReader(ctx, c.Name) })
 }

@@ -252,11 +252,5 @@ func (deleteStockCmd) Help() string {
 
 func (c *deleteStockCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
 	what := fmt.Sprintf("SKU %q from catalog %q", c.SKU, catalog.Name())
-	if err := c.ask(ctx, "delete "+what); err != nil {
-		return err
-	}
-	if err := catalog.DeleteStock(ctx, c.SKU); err != nil {
-		return err
-	}
-	return s.say(&inventoryv1.DeleteStockResponse{}, "Deleted %s.", what)
+	return c.deleting(ctx, s, what, "", &inventoryv1.DeleteStockResponse{}, func() error { return catalog.DeleteStock(ctx, c.SKU) })
 }
