@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -205,4 +206,24 @@ func (s *shop) adoptHall(ctx context.Context, sku int) error {
 	seatMap, err := stream.Recv()
 	s.halls[sku] = mappedHall(seatMap.GetRows())
 	return err
+}
+
+// remove deletes the catalogs that open created. A delete is never resent, since
+// it has no retry key.
+func (s *shop) remove(ctx context.Context) error {
+	failures := make([]error, len(s.created))
+	_ = parallel.Each(ctx, len(s.created), setupCalls, func(ctx context.Context, i int) error {
+		if !s.created[i].Load() {
+			return nil
+		}
+		err := s.once(ctx, func(ctx context.Context) error {
+			_, err := s.api.DeleteCatalog(ctx, &inventoryv1.DeleteCatalogRequest{Catalog: s.catalogs[i], Force: true})
+			return err
+		})
+		if err != nil && status.Code(err) != codes.NotFound {
+			failures[i] = fmt.Errorf("%w: run `inventoryctl delete-catalog --force --catalog %s` (%w)", ErrLeftBehind, s.catalogs[i], err)
+		}
+		return nil
+	})
+	return errors.Join(failures...)
 }

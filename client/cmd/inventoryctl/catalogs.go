@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/inventoryd/inventoryd/client"
-	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/display"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -128,36 +127,4 @@ func (c *thawCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) 
 		return s.say(response, "Catalog %q was not frozen.", catalog.Name())
 	}
 	return s.say(response, "Thawed catalog %q.", catalog.Name())
-}
-
-type auditCmd struct{}
-
-func (auditCmd) Help() string {
-	return `It is safe during a sale, and exits with 5 if it finds a difference.
-
-Examples:
-
-	inventoryctl audit --catalog arena`
-}
-
-func (auditCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	report, err := catalog.Audit(ctx)
-	if err != nil {
-		return err
-	}
-	if report.GetConsistent() {
-		return s.say(report, "Consistent up to sequence %d: %s, %s, %s.", report.GetSequence(),
-			plural(report.GetSkus(), "SKU"), plural(report.GetReservations(), "reservation"), plural(report.GetEvents(), "event"))
-	}
-	verdict := withExit(exitCheckFailed, fmt.Errorf("the audit found %s", plural(report.GetDifferenceCount(), "difference")))
-	if s.JSON {
-		return errors.Join(verdict, s.printJSON(report))
-	}
-	table := display.NewTable(s.out, []display.Column{{Title: "OF"}, {Title: "FIELD"}, {Title: "LEDGER"}, {Title: "STORED"}}...)
-	for _, d := range report.GetDifferences() {
-		of := phrases(labelled("SKU", d.GetSku()), labelled("reservation", d.GetReservationId()), labelled("buyer", d.GetBuyerId()))
-		table.Row(of, d.GetField(), d.GetLedger(), d.GetStored())
-	}
-	table.Flush()
-	return verdict
 }

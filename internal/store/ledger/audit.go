@@ -14,12 +14,6 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// An audit holds off pruning with a lease, which it renews as it goes.
-const (
-	auditLease   = 15 * time.Second
-	auditRenewal = auditLease / 3
-)
-
 // What an audit holds: its pages, and something for each SKU and for each field of the buyers' hash.
 const (
 	auditBytes    = 8 << 20
@@ -93,43 +87,6 @@ func (a *audit) run(ctx context.Context) error {
 		a.compare("", "records that match an event", a.records, a.matched+a.newer)
 	}
 	return nil
-}
-
-func (a *audit) begin(ctx context.Context) (err error) {
-	a.first, err = a.lease(ctx, auditLease)
-	return err
-}
-
-// lease makes the audit's lease last for d from now.
-func (a *audit) lease(ctx context.Context, d time.Duration) (*format.Head, error) {
-	a.renewed = time.Now()
-	reply, err := a.catalog.Call(ctx, script.Lease, format.Values{}.Text(a.name).Number(d.Milliseconds()), 1)
-	return reply.Head, err
-}
-
-func (a *audit) renew(ctx context.Context) error {
-	if time.Since(a.renewed) < auditRenewal {
-		return nil
-	}
-	_, err := a.lease(ctx, auditLease)
-	return err
-}
-
-// endLease returns why the audit has no verdict, if it has none. The lease would end by
-// itself, but then nothing vouches for the ledger's start. It is given up for a caller
-// who has gone too, or audits that keep timing out would stop pruning.
-func (a *audit) endLease(ctx context.Context, failure error) error {
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditRenewal)
-	defer cancel()
-	last, err := a.lease(ending, 0)
-	switch {
-	case a.first != nil && last != nil && (last.Pruned != a.first.Pruned || last.Epoch != a.first.Epoch || last.Frozen != a.first.Frozen):
-		return inventory.Errorf(inventory.ReasonAuditInterrupted,
-			"catalog %q was deleted, pruned, frozen or thawed during the audit; run it again", a.catalog.Name)
-	case failure != nil:
-		return failure
-	}
-	return err
 }
 
 func (a *audit) differ(d inventory.Difference) {

@@ -1,0 +1,51 @@
+package ledger
+
+import (
+	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/store/format"
+)
+
+// eachLastChange calls visit with the position of the last event of every reservation in an entry.
+func eachLastChange(e *format.Entry, visit func(i int)) {
+	// Most entries only create, and then each id is there once.
+	var last map[string]int
+	for i := range e.Events {
+		if event := &e.Events[i]; event.Reservation != nil && !event.Creates() {
+			if last == nil {
+				last = make(map[string]int, len(e.Events))
+			}
+			last[event.Reservation.ID] = i
+		}
+	}
+	for i := range e.Events {
+		if r := e.Events[i].Reservation; r != nil {
+			if at, changed := last[r.ID]; !changed || at == i {
+				visit(i)
+			}
+		}
+	}
+}
+
+// eachSeat calls visit with every seat that an event took, or with -1 freed.
+func eachSeat(e *inventory.Event, visit func(sku string, seat inventory.Seat, sign int64)) {
+	items, held, sold := e.Units()
+	for i := 0; i < len(items) && held+sold != 0; i++ {
+		for _, seat := range items[i].Seats {
+			visit(items[i].SKU, seat, held+sold)
+		}
+	}
+}
+
+// eachTally calls visit with every change that an event made to its buyer's tallies. The SKU is empty for the total.
+func eachTally(e *inventory.Event, visit func(buyer, sku string, units int64)) {
+	items, held, sold := e.Units()
+	if held+sold == 0 || e.Reservation.Buyer == "" {
+		return
+	}
+	var total int64
+	for i := range items {
+		total += items[i].Quantity
+	}
+	visit(e.Reservation.Buyer, "", (held+sold)*total)
+	inventory.EachCounter(items, func(sku string, units int64) { visit(e.Reservation.Buyer, sku, (held+sold)*units) })
+}

@@ -1,0 +1,66 @@
+package watch
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/store/budget"
+	"github.com/inventoryd/inventoryd/internal/store/script"
+)
+
+// Seats calls emit with a SKU's seat map, then with the rows that change.
+func (h *Hub) Seats(ctx context.Context, catalog, sku string, emit func(*inventory.SeatMap) error) error {
+	w := &seatWatcher{sku: sku, emit: emit, claim: budget.Process.Stream()}
+	defer w.claim.Release()
+	return h.watch(ctx, catalog, interest{skus: []string{sku}, halls: []string{sku}}, w)
+}
+
+type seatWatcher struct {
+	sku      string
+	sent     *inventory.SeatMap
+	sequence int64
+	claim    *budget.Claim
+	emit     func(*inventory.SeatMap) error
+}
+
+func (w *seatWatcher) wants(sku string) bool { return sku == w.sku }
+
+func (w *seatWatcher) start(ctx context.Context, catalog script.Catalog) error {
+	seats, h, err := catalog.Seats(ctx, w.sku)
+	if err != nil {
+		return err
+	}
+	return w.show(catalog.Name, seats, h.Sequence)
+}
+
+func (w *seatWatcher) send(ctx context.Context, catalog script.Catalog, changes []*change, _ bool) error {
+	switch c := changes[0]; {
+	case c.seats == nil: // it is gone, or the feed read it before this watcher came
+		return w.start(ctx, catalog)
+	case c.seatsSequence > w.sequence:
+		return w.show(catalog.Name, c.seats, c.seatsSequence)
+	}
+	return nil
+}
+
+func (w *seatWatcher) show(catalog string, seats *inventory.SeatMap, sequence int64) error {
+	if err := w.claim.Raise(len(seats.Rows) * bytesPerRow); err != nil {
+		return err
+	}
+	before := w.sent
+	if w.sent, w.sequence = seats, sequence; before == nil {
+		return w.emit(seats)
+	}
+	if !slices.EqualFunc(before.Rows, seats.Rows, func(a, b inventory.RowMap) bool { return a.Row == b.Row }) {
+		return inventory.Errorf(inventory.ReasonSKUNotFound, "SKU %q of catalog %q was deleted and made again with other rows; watch it anew", w.sku, catalog)
+	}
+	changed := &inventory.SeatMap{Stock: seats.Stock}
+	for i, row := range seats.Rows {
+		if !bytes.Equal(row.Free, before.Rows[i].Free) {
+			changed.Rows = append(changed.Rows, row)
+		}
+	}
+	return w.emit(changed)
+}
