@@ -153,7 +153,8 @@ func (b *replicas) publish() {
 		if r.fitness == unasked && !r.watched && b.all.Len() > 1 {
 			b.watchHealth(r)
 		}
-		if best = max(best, r.fitness); r.fitness > unhealthy {
+		best = max(best, r.fitness)
+		if r.fitness > unhealthy {
 			usable++
 		}
 	}

@@ -46,7 +46,8 @@ func (c *Catalog) events(ctx context.Context, start string, follow bool) iter.Se
 		}
 		err := stream(ctx, c.client, follow, open, func(response *inventoryv1.ReadEventsResponse) bool {
 			for _, event := range response.GetEvents() {
-				if cursor = event.GetCursor(); !yield(event, nil) {
+				cursor = event.GetCursor()
+				if !yield(event, nil) {
 					return false
 				}
 			}
@@ -77,7 +78,8 @@ func (c *Catalog) eventPages(ctx context.Context, cursor string, follow bool) it
 		go func() {
 			defer close(arrived)
 			for event, err := range c.events(ctx, cursor, follow) {
-				if failure = err; err == nil {
+				failure = err
+				if err == nil {
 					arrived <- event
 				}
 			}

@@ -102,7 +102,8 @@ func (f *offerFeeds) leave(feed *offerFeed, id string, news chan<- *Reservation)
 
 // retire stops a feed, so that later callers start another. The lock must be held.
 func (f *offerFeeds) retire(feed *offerFeed) {
-	if feed.stop(); f.current == feed {
+	feed.stop()
+	if f.current == feed {
 		f.current = nil
 	}
 }

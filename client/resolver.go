@@ -70,7 +70,8 @@ func nameWatchOf(state resolver.State) *nameWatch {
 
 // note tells the watch whether a usable replica has just been lost, and whether none is left.
 func (w *nameWatch) note(lost, stranded bool) {
-	if w.stranded.Store(stranded); lost {
+	w.stranded.Store(stranded)
+	if lost {
 		select {
 		case w.lost <- struct{}{}:
 		default:

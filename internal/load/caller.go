@@ -147,7 +147,8 @@ func (b *batchCaller) confirm(ctx context.Context, batch []*checkout) {
 		return
 	}
 	for i, result := range response.Results {
-		if batch[i].failure = (failure{}); result.GetReservation() == nil {
+		batch[i].failure = failure{}
+		if result.GetReservation() == nil {
 			batch[i].failure = entryFailure(result.GetError())
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/batch"
 )
 
-// policy is once or persist.
+// policy is how a call is made: shop.once or shop.persist.
 type policy func(ctx context.Context, call func(context.Context) error) error
 
 // once makes a call unless ctx has ended. A call that has left is not cancelled,

@@ -51,7 +51,8 @@ func (h *hall) addRow(name string, free []bool) {
 func longestBlock(free []bool) (longest int) {
 	length := 0
 	for _, isFree := range free {
-		if length++; !isFree {
+		length++
+		if !isFree {
 			length = 0
 		}
 		longest = max(longest, length)

@@ -66,7 +66,8 @@ func (w *worker) insistOnEnd(ctx context.Context) bool {
 // that this attempt did nothing, since the first attempt may have counted.
 func (c *checkout) repeat(ctx context.Context, call func()) bool {
 	for err := ctx.Err(); err == nil; err = batch.Pause(ctx, retryPause) {
-		if call(); c.failure.none() || c.failure.expired {
+		call()
+		if c.failure.none() || c.failure.expired {
 			return true
 		}
 	}

@@ -63,8 +63,11 @@ func (s *shop) find(name string) (sku int, found bool) {
 func (s *shop) candidates(line *inventoryv1.Item) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		first, _ := s.find(line.Sku)
-		for i := 0; i <= len(line.Alternatives) && yield((first+i)%s.onSale); {
-			i++
+		// A planner's alternatives are the SKUs that follow the line's own.
+		for i := range 1 + len(line.Alternatives) {
+			if !yield((first + i) % s.onSale) {
+				return
+			}
 		}
 	}
 }

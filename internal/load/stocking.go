@@ -147,7 +147,7 @@ func (s *shop) setRules(ctx context.Context) error {
 func (s *shop) adopt(ctx context.Context) error {
 	catalog, only := s.catalogs[0], s.config.SKU
 	if only != "" {
-		// For the server's own words on a SKU that is unknown.
+		// A list would only be empty for an unknown SKU, while this gets the server's error.
 		if err := s.read(ctx, s.once, catalog, []string{only}, make([]counts, 1)); err != nil {
 			return err
 		}

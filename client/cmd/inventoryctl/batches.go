@@ -168,7 +168,8 @@ func worstOf(errs []error) error {
 		if err == nil {
 			continue
 		}
-		if failures++; worst == nil || exitCodeOf(worst) == exitRefused || exitCodeOf(err) == exitUnknown {
+		failures++
+		if worst == nil || exitCodeOf(worst) == exitRefused || exitCodeOf(err) == exitUnknown {
 			worst = err
 		}
 	}

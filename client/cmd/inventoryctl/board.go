@@ -86,7 +86,8 @@ func (b *board) visible(rates map[string]float64, room int) []boardRow {
 			sum.rate += row.rate
 		}
 	}
-	if slices.SortFunc(rows, byName); len(b.stocks) < 2 {
+	slices.SortFunc(rows, byName)
+	if len(b.stocks) < 2 {
 		return rows
 	}
 	return append(rows, sum)

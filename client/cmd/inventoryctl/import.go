@@ -113,7 +113,8 @@ func (c *importCmd) read(ctx context.Context) (*stockfile.File, error) {
 	rows := progress.Count("Reading", "rows", 0)
 	options.Progress = rows.Add
 	file, problems := stockfile.Read(ctx, data, options)
-	if rows.Stop(); ctx.Err() != nil {
+	rows.Stop()
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if err := c.refuse(problems); err != nil {

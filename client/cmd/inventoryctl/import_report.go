@@ -55,7 +55,8 @@ func (p *importPlan) summarize(described ...importAction) importReport {
 	}
 	for i := range p.rows {
 		row := &p.rows[i]
-		if *counts[row.action]++; slices.Contains(described, row.action) {
+		*counts[row.action]++
+		if slices.Contains(described, row.action) {
 			report.Rows = append(report.Rows, importNote{row.Line, row.SKU, row.action, row.Quantity, p.detail(row)})
 		}
 	}

@@ -135,7 +135,8 @@ func (c *loadCmd) config(s *console) (load.Config, error) {
 		}
 		config.Limit = 0
 	}
-	if config.Duration = c.Duration; c.Rate > 0 && c.Duration == 0 && c.Buyers == nil {
+	config.Duration = c.Duration
+	if c.Rate > 0 && c.Duration == 0 && c.Buyers == nil {
 		config.Duration = c.Ramp + 10*time.Second
 	}
 	if config.Duration != 0 {
@@ -189,7 +190,8 @@ func (c *loadCmd) checkReport() error {
 	if err != nil {
 		return fmt.Errorf("--report: %w", err)
 	}
-	if err = file.Close(); missing != nil {
+	err = file.Close()
+	if missing != nil {
 		return errors.Join(err, os.Remove(c.Report))
 	}
 	return err

@@ -145,7 +145,8 @@ func drawRows(out *bufio.Writer, all []client.RowMap, b block, nameWidth int) {
 		seats, free, allFree := make([]int, cells), make([]int, cells), 0
 		for _, row := range rows {
 			for i := range int(row.Seats) {
-				if seats[i/b.seats]++; row.IsFree(int32(i + 1)) {
+				seats[i/b.seats]++
+				if row.IsFree(int32(i + 1)) {
 					free[i/b.seats]++
 					allFree++
 				}

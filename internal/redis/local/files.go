@@ -85,7 +85,8 @@ func (m *manifest) refresh(path string) error {
 		if _, err := fmt.Sscanf(line, "file %s seq %d type %s", &name, &number, &kind); err != nil || kind == "h" {
 			continue
 		}
-		if read.names = append(read.names, name); kind == "b" {
+		read.names = append(read.names, name)
+		if kind == "b" {
 			read.base = number
 		}
 	}
@@ -123,7 +124,8 @@ func (f *folder) trailingZeros(info fs.FileInfo) (zeros int64, err error) {
 			return 0, err
 		}
 		rest := len(bytes.TrimRight(block, "\x00"))
-		if zeros += int64(len(block) - rest); rest > 0 {
+		zeros += int64(len(block) - rest)
+		if rest > 0 {
 			break
 		}
 	}

@@ -151,7 +151,8 @@ func (w *watcher) do(command string, args ...any) (reply any, err error) {
 			return nil, err
 		}
 	}
-	if reply, err = w.conn.Do(command, args...); w.conn.Err() != nil {
+	reply, err = w.conn.Do(command, args...)
+	if w.conn.Err() != nil {
 		w.hangUp()
 	}
 	return reply, err

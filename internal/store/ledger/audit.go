@@ -53,7 +53,8 @@ type sizes struct {
 func (l *Ledger) Audit(ctx context.Context, catalog string) (inventory.Audit, error) {
 	a := &audit{catalog: l.catalog(catalog), name: rand.Text()}
 	err := a.run(ctx)
-	if inventory.ReasonOf(err) == inventory.ReasonInternal { // which is how every other call sends people here
+	if inventory.ReasonOf(err) == inventory.ReasonInternal {
+		// Other calls answer unreadable data with "run Audit", so here it is a finding and no error.
 		a.differ(inventory.Difference{Field: "data", Ledger: "readable", Stored: err.Error()})
 		return a.result, nil
 	}
@@ -90,7 +91,8 @@ func (a *audit) run(ctx context.Context) error {
 }
 
 func (a *audit) differ(d inventory.Difference) {
-	if a.result.DifferenceCount++; len(a.result.Differences) < inventory.MaxDifferences {
+	a.result.DifferenceCount++
+	if len(a.result.Differences) < inventory.MaxDifferences {
 		for _, text := range []*string{&d.SKU, &d.ReservationID, &d.Buyer, &d.Ledger, &d.Stored} {
 			*text = strings.ToValidUTF8(strings.Clone(*text), "?")
 		}
@@ -125,7 +127,8 @@ func (a *audit) scan(ctx context.Context, hash format.Key, visit func(script.Has
 		if err == nil {
 			err = a.renew(ctx)
 		}
-		if cursor = page.Next; err != nil {
+		cursor = page.Next
+		if err != nil {
 			return err
 		}
 	}

@@ -116,7 +116,10 @@ func (c *cache) keep(f *feed, epoch int64, runs []*run) {
 	}
 }
 
-func (r *run) size() int { return cap(r.encoded) + 4*cap(r.starts) + 1024 }
+func (r *run) size() int {
+	const overhead = 1024 // keeps a cache of tiny runs from growing long
+	return cap(r.encoded) + 4*cap(r.starts) + overhead
+}
 
 func (c *cache) drop(r *run) {
 	at := slices.Index(r.feed.runs, r)

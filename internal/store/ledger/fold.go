@@ -26,7 +26,8 @@ func (f *folded) outcomeOf(e *inventory.Event) *outcome {
 	o := f.byID[e.Reservation.ID]
 	if o == nil {
 		o = &outcome{id: e.Reservation.ID, buyer: e.Reservation.Buyer}
-		if f.byID[o.id] = o; e.Creates() {
+		f.byID[o.id] = o
+		if e.Creates() {
 			f.newer = append(f.newer, o)
 		} else {
 			f.older = append(f.older, o)
@@ -46,12 +47,14 @@ func (f *folded) add(e *inventory.Event, record string) {
 	e.Moves(func(sku string, change inventory.Counts) { f.sumsOf(sku).Add(change) })
 	eachSeat(e, func(sku string, seat inventory.Seat, sign int64) { f.sumsOf(sku).Seats.AddSeat(seat, sign) })
 	eachTally(e, func(buyer, sku string, units int64) {
-		if f.tallies.Add(format.Hash(buyer, sku), units); units < 0 && sku != "" {
+		f.tallies.Add(format.Hash(buyer, sku), units)
+		if units < 0 && sku != "" {
 			f.lowered[format.TallyField(buyer, sku)] = true
 		}
 	})
 	if r := e.Reservation; r != nil {
-		if f.outcomeOf(e).record = record; r.Buyer != "" && r.State.Ended() {
+		f.outcomeOf(e).record = record
+		if r.Buyer != "" && r.State.Ended() {
 			f.lowered[r.Buyer] = true
 		}
 	}

@@ -25,7 +25,7 @@ func (l *Ledger) catalog(name string) script.Catalog {
 	return script.Catalog{Caller: l.caller, Name: name}
 }
 
-// A page of the ledger has about pageEvents events. Redis only copies them, so they weigh little.
+// A page of the ledger has about pageEvents events. Redis only copies them, so a page takes little of a script call's allowance.
 const (
 	pageEvents = 2000
 	pageWeight = 100

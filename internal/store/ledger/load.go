@@ -73,7 +73,8 @@ func (l *Ledger) load(ctx context.Context, f *feed, from int64, pause time.Durat
 
 // endLoad lets no more streams join a load. The caller holds the cache's lock.
 func (f *feed) endLoad(from int64, shared *load) {
-	if shared.cancel(); f.loads[from] == shared {
+	shared.cancel()
+	if f.loads[from] == shared {
 		delete(f.loads, from)
 	}
 }
@@ -87,7 +88,8 @@ func (l *Ledger) fill(ctx context.Context, shared *load, f *feed, from int64, en
 		return
 	}
 	p, err := readPage(ctx, l.catalog(f.catalog), from, pageEvents, false)
-	if shared.head, shared.err = p.Head, err; err != nil {
+	shared.head, shared.err = p.Head, err
+	if err != nil {
 		return
 	}
 	runs := encodeRuns(f.catalog, p, from, encode)

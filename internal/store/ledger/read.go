@@ -158,7 +158,8 @@ func (p *position) check(ctx context.Context, h *format.Head, err error) error {
 	if h.Epoch != p.epoch || h.Frozen || h.Sequence > p.latest { // only lost data moves the end back
 		p.latest = h.Sequence
 	}
-	if p.epoch = h.Epoch; h.Frozen {
+	p.epoch = h.Epoch
+	if h.Frozen {
 		p.epoch = unchecked
 	}
 	return nil

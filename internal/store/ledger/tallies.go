@@ -29,7 +29,7 @@ type tallies struct {
 
 type tally struct {
 	hash uint64
-	// unexplained is the stored units less those of the events up to sequence, when it was read.
+	// sequence is when it was read, and unexplained the stored units less those of the events until then.
 	unexplained, sequence int64
 }
 
@@ -77,7 +77,8 @@ func (t *tallies) add(e *inventory.Event) {
 		case found == nil && e.Sequence <= t.start:
 			key := [2]string{buyer, sku}
 			sum := t.missing[key] + units
-			if delete(t.missing, key); sum != 0 {
+			delete(t.missing, key)
+			if sum != 0 {
 				t.missing[[2]string{strings.Clone(buyer), strings.Clone(sku)}] = sum // copies, which do not keep the page
 			}
 		}
@@ -100,7 +101,8 @@ func (a *audit) compareTallies(ctx context.Context) error {
 		anyWrong = anyWrong || wrong(each.unexplained)
 	}
 	for key, units := range t.missing {
-		if unexplained.Add(format.Hash(key[0], key[1]), -units); wrong(-units) {
+		unexplained.Add(format.Hash(key[0], key[1]), -units)
+		if wrong(-units) {
 			differ(key[0], key[1], units, 0)
 		}
 	}

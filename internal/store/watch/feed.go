@@ -120,7 +120,8 @@ func (f *feed) retires(err error) bool {
 	if err == nil && f.watchers > 0 {
 		return false
 	}
-	if f.err = err; f.hub.alive.Err() != nil {
+	f.err = err
+	if f.hub.alive.Err() != nil {
 		f.err = inventory.ErrDraining
 	}
 	delete(f.hub.feeds, f.catalog.Name)
@@ -143,7 +144,7 @@ func (f *feed) run() {
 	}
 }
 
-// place is the next sequence to look at, in a state of the catalog that lost data would end.
+// place is the next sequence to look at. It is valid while the epoch and the freeze stay as they are.
 type place struct {
 	next   int64
 	epoch  int64
@@ -163,8 +164,10 @@ func (f *feed) round(ctx context.Context, at place) (place, error) {
 			return at, err
 		}
 		lists, now := reply.List(), placeAfter(reply.Head)
-		next, unknown := strconv.ParseInt(lists[0], 10, 64)
-		if unknown != nil || now.epoch != at.epoch || now.frozen != at.frozen || now.next < at.next || next == at.next && next < now.next {
+		next, err := strconv.ParseInt(lists[0], 10, 64)
+		lostData := now.epoch != at.epoch || now.frozen != at.frozen || now.next < at.next
+		stuck := next == at.next && next < now.next
+		if err != nil || lostData || stuck { // What has changed cannot be told.
 			f.announce(f.log.restart)
 			return now, nil
 		}
@@ -260,7 +263,8 @@ func (f *feed) readSeats(ctx context.Context, c *change) error {
 	if reason := inventory.ReasonOf(err); reason == inventory.ReasonSKUNotFound || reason == inventory.ReasonInvalidArgument {
 		return nil // its watchers find that out for themselves
 	}
-	if c.seats = seats; err == nil {
+	c.seats = seats
+	if err == nil {
 		c.seatsSequence = h.Sequence
 	}
 	return err

@@ -28,7 +28,7 @@ func (h *Hub) Prefix(ctx context.Context, catalog, prefix string, emit func(*Upd
 
 type prefixWatcher struct {
 	prefix string
-	// The listing's pages end at these SKUs, but for the last, and were read at these sequences.
+	// sequences has when each page of the listing was read, and ends the last SKU of each page but the final one.
 	ends      []string
 	sequences []int64
 	// promised is set if the last update said that more follows.

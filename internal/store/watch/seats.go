@@ -50,7 +50,8 @@ func (w *seatWatcher) show(catalog string, seats *inventory.SeatMap, sequence in
 		return err
 	}
 	before := w.sent
-	if w.sent, w.sequence = seats, sequence; before == nil {
+	w.sent, w.sequence = seats, sequence
+	if before == nil {
 		return w.emit(seats)
 	}
 	if !slices.EqualFunc(before.Rows, seats.Rows, func(a, b inventory.RowMap) bool { return a.Row == b.Row }) {

@@ -30,7 +30,9 @@ func (h *Hub) watch(ctx context.Context, catalog string, want interest, w watche
 	defer leave()
 	for serial := int64(-1); err == nil; {
 		h.mu.Lock()
-		failure, news, idle, missed := f.err, f.news, !f.placed || serial == f.log.serial, serial < f.log.floor
+		failure, news := f.err, f.news
+		idle := !f.placed || serial == f.log.serial
+		missed := serial < f.log.floor // as it is for a new watcher
 		var changes []*change
 		if missed && !idle {
 			serial = f.log.serial

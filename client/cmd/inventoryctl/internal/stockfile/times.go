@@ -32,7 +32,8 @@ func parseTimeIn(text string, local *time.Location) (time.Time, error) {
 			if err != nil || t.UnixMilli() <= 0 {
 				continue
 			}
-			if t = t.Truncate(time.Millisecond).UTC(); zone == "" {
+			t = t.Truncate(time.Millisecond).UTC()
+			if zone == "" {
 				return onClockOf(local, t)
 			}
 			return t, nil

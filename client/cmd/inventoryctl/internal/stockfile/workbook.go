@@ -127,7 +127,8 @@ func (b workbook) findTable(options *Options) (*table, *Problem) {
 		if h == nil {
 			continue
 		}
-		if closest = likelier(closest, h); h.usable() {
+		closest = likelier(closest, h)
+		if h.usable() {
 			found, names = append(found, &table{header: h, sheet: sheet, records: b.records(sheet, h.line)}), append(names, sheet)
 		}
 	}
