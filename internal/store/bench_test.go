@@ -1,6 +1,9 @@
 package store
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -20,6 +23,7 @@ import (
 // scriptCase is a sale: its SKUs, all alike, and what it does to each order for one unit of one of them.
 type scriptCase struct {
 	name        string
+	catalogs    int // each gets a batch at the same time
 	batch, skus int
 	stock       inventory.NewStock
 	change      []func(*inventory.Order)
@@ -37,24 +41,28 @@ func scriptCases() []scriptCase {
 	}
 	const reserved = inventory.OutcomeReserved
 	return []scriptCase{
-		{"lone", 1, 1, plenty, nil, reserved},
-		{"hot", 1000, 1, plenty, nil, reserved},
-		{"skus", 1000, 10_000, plenty, nil, reserved},
-		{"carts", 20, 1000, plenty, []func(*inventory.Order){func(o *inventory.Order) {
+		{"lone", 1, 1, 1, plenty, nil, reserved},
+		{"catalogs", 200, 1, 1, plenty, nil, reserved},
+		{"hot", 1, 1000, 1, plenty, nil, reserved},
+		{"skus", 1, 1000, 10_000, plenty, nil, reserved},
+		{"carts", 1, 20, 1000, plenty, []func(*inventory.Order){func(o *inventory.Order) {
 			for first := rand.IntN(900); len(o.Items) < 100; first++ {
 				o.Items = append(o.Items, inventory.Item{SKU: fmt.Sprint("sku-", first), Quantity: 1})
 			}
 		}}, reserved},
-		{"checkout", 250, 6, inventory.NewStock{Total: 1e9, Rules: limited}, checkout(), reserved},
-		{"losers", 500, 6, inventory.NewStock{Rules: limited}, checkout(), inventory.OutcomeSoldOut},
-		{"pool", 250, 6, inventory.NewStock{Total: 1e9, Pools: []inventory.Item{{SKU: "pool", Quantity: 1}}}, checkout(func(o *inventory.Order) {
+		{"checkout", 1, 250, 6, inventory.NewStock{Total: 1e9, Rules: limited}, checkout(), reserved},
+		{"losers", 1, 500, 6, inventory.NewStock{Rules: limited}, checkout(), inventory.OutcomeSoldOut},
+		{"returning", 1, 250, 6, inventory.NewStock{Total: 1e9, Rules: inventory.Rules{PerBuyerLimit: 1e6}}, []func(*inventory.Order){func(o *inventory.Order) {
+			o.Buyer = fmt.Sprintf("%016x", rand.IntN(1000))
+		}}, reserved},
+		{"pool", 1, 250, 6, inventory.NewStock{Total: 1e9, Pools: []inventory.Item{{SKU: "pool", Quantity: 1}}}, checkout(func(o *inventory.Order) {
 			o.Items[0].SKU, o.Items[0].Alternatives = "none", []string{o.Items[0].SKU, "pool"}
 		}), reserved},
-		{"seats", 250, 6, hall, checkout(func(o *inventory.Order) { o.Items[0].Quantity = 1 + rand.Int64N(4) }), reserved},
-		{"metadata", 250, 6, plenty, checkout(func(o *inventory.Order) {
+		{"seats", 1, 250, 6, hall, checkout(func(o *inventory.Order) { o.Items[0].Quantity = 1 + rand.Int64N(4) }), reserved},
+		{"metadata", 1, 250, 6, plenty, checkout(func(o *inventory.Order) {
 			o.Metadata = inventory.Metadata{"price": "129.00 EUR", "payment": strings.Repeat(o.ID, 4)}
 		}), reserved},
-		{"waiters", 500, 6, inventory.NewStock{}, checkout(func(o *inventory.Order) { o.Wait = time.Hour }), inventory.OutcomeWaiting},
+		{"waiters", 1, 500, 6, inventory.NewStock{}, checkout(func(o *inventory.Order) { o.Wait = time.Hour }), inventory.OutcomeWaiting},
 	}
 }
 
@@ -70,37 +78,50 @@ func BenchmarkScript(b *testing.B) {
 			defer db.Close()
 			s := New(db, Config{})
 			defer s.Close()
-			stocks := []inventory.NewStock{{SKU: "none"}, {SKU: "pool", Total: 1e9, Rules: inventory.Rules{PerBuyerLimit: 1}}}
-			for i := range c.skus {
-				c.stock.SKU = fmt.Sprint("sku-", i)
-				stocks = append(stocks, c.stock)
-			}
-			var making errgroup.Group
-			for i := range stocks {
-				making.Go(func() error {
-					_, _, err := s.InitStock(b.Context(), "bench", &stocks[i], inventory.Note{})
-					return err
-				})
-				if i == 1 || i%500 == 0 || i == len(stocks)-1 { // the pool comes first
-					if err := making.Wait(); err != nil {
-						b.Fatal(err)
-					}
-				}
-			}
+			c.inEachCatalog(b, s, c.stockUp)
 			server.Do("CONFIG", "RESETSTAT")
 			for b.Loop() {
-				c.sellBatch(b, s)
+				c.inEachCatalog(b, s, c.sellBatch)
 			}
 			stats, _ := redis.String(server.Do("INFO", "commandstats"), nil)
 			for _, found := range regexp.MustCompile(`cmdstat_(evalsha|hset|hmget):calls=\d+,usec=(\d+)`).FindAllStringSubmatch(stats, -1) {
 				micros, _ := strconv.ParseFloat(found[2], 64)
-				b.ReportMetric(1000*micros/float64(b.N*c.batch), found[1]+"-ns/order")
+				b.ReportMetric(1000*micros/float64(b.N*c.catalogs*c.batch), found[1]+"-ns/order")
 			}
 		})
 	}
 }
 
-func (c *scriptCase) sellBatch(b *testing.B, s *Store) {
+func (c *scriptCase) inEachCatalog(b *testing.B, s *Store, do func(ctx context.Context, s *Store, catalog string) error) {
+	var all errgroup.Group
+	for i := range c.catalogs {
+		all.Go(func() error { return do(b.Context(), s, fmt.Sprint("bench-", i)) })
+	}
+	if err := all.Wait(); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (c *scriptCase) stockUp(ctx context.Context, s *Store, catalog string) error {
+	create := func(stock inventory.NewStock) error {
+		_, _, err := s.InitStock(ctx, catalog, &stock, inventory.Note{})
+		return err
+	}
+	pool := inventory.NewStock{SKU: "pool", Total: 1e9, Rules: inventory.Rules{PerBuyerLimit: 1}}
+	if err := errors.Join(create(inventory.NewStock{SKU: "none"}), create(pool)); err != nil {
+		return err
+	}
+	var making errgroup.Group
+	making.SetLimit(500)
+	for i := range c.skus {
+		stock := c.stock
+		stock.SKU = fmt.Sprint("sku-", i)
+		making.Go(func() error { return create(stock) })
+	}
+	return making.Wait()
+}
+
+func (c *scriptCase) sellBatch(ctx context.Context, s *Store, catalog string) (failure error) {
 	orders, results := make([]inventory.Order, c.batch), make([]inventory.Result, c.batch)
 	for i := range orders {
 		orders[i] = inventory.Order{ID: fmt.Sprintf("%020x", rand.Uint64()), Items: []inventory.Item{{SKU: fmt.Sprint("sku-", rand.IntN(c.skus)), Quantity: 1}}}
@@ -108,19 +129,16 @@ func (c *scriptCase) sellBatch(b *testing.B, s *Store) {
 			change(&orders[i])
 		}
 	}
-	s.Reserve(b.Context(), "bench", orders, results)
+	s.Reserve(ctx, catalog, orders, results)
 	var payments []inventory.Confirmation
 	for i := range results {
 		if results[i].Outcome != c.want {
-			b.Fatalf("got %+v", results[i])
+			return fmt.Errorf("got %+v", results[i])
 		}
 		if results[i].Reservation.State == inventory.StateHeld {
 			payments = append(payments, inventory.Confirmation{ID: orders[i].ID})
 		}
 	}
-	s.Confirm(b.Context(), "bench", payments, func(_ int, _ *inventory.Reservation, err error) {
-		if err != nil {
-			b.Fatal(err)
-		}
-	})
+	s.Confirm(ctx, catalog, payments, func(_ int, _ *inventory.Reservation, err error) { failure = cmp.Or(failure, err) })
+	return failure
 }
