@@ -36,37 +36,35 @@ func (r *orderRows) count() int { return len(r.orders) }
 
 func (r *orderRows) fail(row int, err error) { r.results[row].Err = err }
 
-func weightOf(order *inventory.Order) (weight int) {
+// typicalRun is the bytes of a run of like orders, without its buyer and metadata.
+const typicalRun = 64
+
+// measure returns an order's weight, and about how many bytes it adds to a job's arguments.
+func measure(order *inventory.Order) (weight, bytes int) {
+	const bytesPerLine = 200
 	for i := range order.Items {
 		weight += order.Items[i].Size()
 	}
-	return weight + metadataWeight(order.Metadata)
-}
-
-func metadataWeight(metadata inventory.Metadata) int {
-	const bytesPerLine = 200
-	size := 0
-	for key, value := range metadata {
-		size += len(key) + len(value)
+	for key, value := range order.Metadata {
+		bytes += len(key) + len(value) + len(`\t\t`)
 	}
-	return size / bytesPerLine
+	if weight += bytes / bytesPerLine; bytes > 0 || order.Buyer != "" {
+		bytes += len(order.Buyer) + typicalRun
+	}
+	return weight, bytes
 }
 
 // job encodes orders as reserve.orders in script/lua/reserve.lua reads them.
 func (r *orderRows) job(from int) *job {
 	j := &job{Step: script.Step{Op: script.Reserve}}
-	orders, idBytes, argBytes := r.orders[from:], 0, 0
+	orders, idBytes, argBytes := r.orders[from:], 0, typicalRun
 	for ; j.rows < len(orders); j.rows++ {
 		order := &orders[j.rows]
-		weight := weightOf(order)
+		weight, bytes := measure(order)
 		if j.rows > 0 && j.Weight+weight > scriptWeight {
 			break
 		}
-		j.Weight, idBytes = j.Weight+weight, idBytes+len(order.ID)+len(`"",`)
-		if j.rows == 0 || order.Buyer != "" {
-			const typicalRun = 64
-			argBytes += len(order.Buyer) + typicalRun
-		}
+		j.Weight, idBytes, argBytes = j.Weight+weight, idBytes+len(order.ID)+len(`"",`), argBytes+bytes
 	}
 	orders = orders[:j.rows]
 

@@ -131,14 +131,15 @@ func (s *Service) decide(ctx context.Context, p *part) {
 			slot.fail(err, p.orders[i].Retry)
 		} else {
 			slot.response.Response = slot.answer.write(&results[i], &writer)
-			slot.result.Result, slot.large = &slot.response, mayBeLarge(&results[i].Reservation, &p.orders[i])
+			slot.result.Result, slot.large = &slot.response, mayBeLarge(&results[i], &p.orders[i])
 		}
 	}
 }
 
-// mayBeLarge reports whether a reservation has more than plain lines that its order had too.
-func mayBeLarge(r *inventory.Reservation, order *inventory.Order) bool {
-	return len(r.Metadata)+len(r.Shipped) > 0 || len(r.Items) > 0 && !inventory.SamePlainItems(r.Items, order.Items)
+// mayBeLarge reports whether a reservation has more than the plain lines and metadata that its order had too.
+func mayBeLarge(result *inventory.Result, order *inventory.Order) bool {
+	r := &result.Reservation
+	return result.Replayed && len(r.Metadata)+len(r.Shipped) > 0 || len(r.Items) > 0 && !inventory.SamePlainItems(r.Items, order.Items)
 }
 
 func (s *Service) count(results []inventory.Result) {

@@ -78,8 +78,11 @@ func (d *entryDecoder) rows() {
 		if line := d.until('\n'); line != "" {
 			head = line
 		}
-		own := d.until('\n')
-		d.add(f, head, own, strings.Split(d.until('\n'), "\t"))
+		own, extras := d.until('\n'), ""
+		if d.rest != "" && d.rest[0] == extraMark {
+			extras = d.until('\n')
+		}
+		d.add(f, head, own, extras, strings.Split(d.until('\n'), "\t"))
 	}
 }
 
@@ -97,9 +100,9 @@ func (d *entryDecoder) lines() {
 		}
 		if record := (scanner{rest: lines[1]}); hasReservation(kindOf(kind[0])) {
 			head, buyer := record.until('\t'), record.until('\t')
-			d.add(d.form(kind, record.rest), head, buyer, lines[2:end])
+			d.add(d.form(kind, record.rest), head, buyer, "", lines[2:end])
 		} else {
-			d.add(d.form(kind, ""), "", record.rest, lines[2:end])
+			d.add(d.form(kind, ""), "", record.rest, "", lines[2:end])
 		}
 		lines = lines[end:]
 	}
@@ -166,17 +169,15 @@ func (d *entryDecoder) part(e *inventory.Event, tag byte, text string) {
 	}
 }
 
-// add adds an event for each subject. own is a buyer with any extras, or the record of a SKU or a catalog.
-func (d *entryDecoder) add(f *form, head, own string, subjects []string) {
+// add adds an event for each subject. own is a buyer, or the record of a SKU or a catalog.
+func (d *entryDecoder) add(f *form, head, own, extras string, subjects []string) {
 	var r Record
 	var stored string
 	reserved := hasReservation(f.event.Kind)
 	if reserved {
-		buyer, _, _ := strings.Cut(own, string(extraMark))
-		extras := own[len(buyer):]
-		d.bad = !r.fill(head, buyer, f.content, extras) || d.bad
+		d.bad = !r.fill(head, own, f.content, extras) || d.bad
 		if d.keepRecords {
-			stored = head + "\t" + buyer + "\t" + f.text + extras
+			stored = head + "\t" + own + "\t" + f.text + extras
 		}
 	}
 	for _, subject := range subjects {

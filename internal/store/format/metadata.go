@@ -1,7 +1,6 @@
 package format
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,22 +13,29 @@ import (
 const escapeShift = '@'
 
 func appendMetadata(b []byte, metadata inventory.Metadata) []byte {
-	var room [inventory.MaxMetadataKeys]string
-	keys := slices.AppendSeq(room[:0], maps.Keys(metadata))
-	slices.Sort(keys)
-	for i, key := range keys {
+	type pair struct{ key, value string }
+	pairs := make([]pair, 0, inventory.MaxMetadataKeys)
+	for key, value := range metadata {
+		pairs = append(pairs, pair{key, value})
+	}
+	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key, b.key) })
+	for i, p := range pairs {
 		if i > 0 {
 			b = append(b, '\t')
 		}
-		b = append(append(b, key...), '\t')
-		for _, c := range []byte(metadata[key]) {
-			if c < ' ' {
-				b, c = append(b, escape), c+escapeShift
-			}
-			b = append(b, c)
-		}
+		b = appendEscaped(append(append(b, p.key...), '\t'), p.value)
 	}
 	return b
+}
+
+func appendEscaped(b []byte, value string) []byte {
+	from := 0
+	for i := range len(value) {
+		if c := value[i]; c < ' ' {
+			b, from = append(append(b, value[from:i]...), escape, c+escapeShift), i+1
+		}
+	}
+	return append(b, value[from:]...)
 }
 
 func decodeMetadata(text string) inventory.Metadata {

@@ -8,12 +8,13 @@ local reply = require('reply')
 local commit = {}
 
 -- check raises an error if Redis would refuse a write for the key's type or the user's rights.
-local function check(ctx, command, key, first, second)
+local function check(ctx, write)
+  local command, key = write.command, write.key
   if not ctx.sound[key] and key ~= F.KEY_META and key ~= F.KEY_LEDGER then
     db.read(ctx, string.sub(command, 1, 1) == 'Z' and 'ZCARD' or 'HLEN', key)
   end
   local allowed = redis.acl_check_cmd
-  if allowed and not allowed(command, KEYS[ctx.keys + key], first, second or first) then
+  if allowed and not allowed(command, KEYS[ctx.keys + key], write[1], write[2] or write[1]) then
     db.refuse({err = 'NOPERM this Redis user may not run ' .. command .. ' on ' .. KEYS[ctx.keys + key]})
   end
 end
@@ -32,9 +33,9 @@ function commit.prepare(ctx)
   if ctx.queues then require('queues').note_writes(ctx) end
   if ctx.entry then ctx.xadd = ctx.entry.close(touched) end
   head.text = heads.encode(head)
-  for _, write in ipairs(ctx.writes) do
-    local values = write.values
-    if values[1] then check(ctx, write.command, write.key, values[1], values[2]) end
+  local writes = ctx.writes
+  for i = 1, #writes do
+    if writes[i][1] then check(ctx, writes[i]) end
   end
 end
 
@@ -53,8 +54,9 @@ function commit.write(ctx)
     redis.call('UNLINK', unpack(KEYS, ctx.keys + F.KEY_META + 1, ctx.keys + F.KEYS_EACH))
   end
   if ctx.changed then
-    redis.call('HSET', meta, F.FIELD_FORMAT, F.FORMAT, F.FIELD_HEAD, ctx.head.text)
-    for _, write in ipairs(ctx.writes) do db.send(ctx, write) end
+    if ctx.format ~= F.FORMAT then redis.call('HSET', meta, F.FIELD_FORMAT, F.FORMAT) end
+    redis.call('HSET', meta, F.FIELD_HEAD, ctx.head.text)
+    for i = 1, #ctx.writes do db.send(ctx, ctx.writes[i]) end
   else
     redis.call('HSET', meta, F.FIELD_FORMAT, F.FORMAT)
     if not ctx.format then redis.call('DEL', meta) end -- a name that is unknown leaves nothing behind

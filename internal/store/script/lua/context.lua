@@ -28,7 +28,7 @@ function context.open(keys, seen_epoch, seen_seq)
     spent = 0,        -- the work of the stages before this one
     changed = false,  -- set by a change that logs no event
     frees = 0,        -- rises whenever something that was refused might now pass
-    sound = {}, writes = {}, last_write = {},             -- db.lua
+    sound = {nil, nil, nil}, writes = {nil, nil}, last_write = {nil, nil, nil}, -- db.lua, with room for a plain sale
     stocks = {}, unread = false, terms = {}, rules = {},  -- counters.lua, rules.lua
     claims = {}, records = {}, entry = false,             -- claims.lua, records.lua, ledger.lua
     -- Other modules add a field of their own name when they are first used.

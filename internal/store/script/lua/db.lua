@@ -44,14 +44,14 @@ end
 -- append to. The writes to one key happen in the order in which they were noted.
 function db.write(ctx, command, key)
   local last = ctx.last_write[key]
-  if last and last.command == command then return last.values end
-  return db.write_alone(ctx, command, key, {nil, nil})
+  if last and last.command == command then return last end
+  return db.write_alone(ctx, command, key, {nil, nil, command = command, key = key})
 end
 
 -- write_alone notes a command with exactly these values.
 function db.write_alone(ctx, command, key, values)
-  local write = {command = command, key = key, values = values}
-  ctx.writes[#ctx.writes + 1], ctx.last_write[key] = write, write
+  values.command, values.key = command, key
+  ctx.writes[#ctx.writes + 1], ctx.last_write[key] = values, values
   return values
 end
 
@@ -63,10 +63,9 @@ function db.put(ctx, command, key, first, second)
 end
 
 function db.send(ctx, write)
-  local values, name = write.values, KEYS[ctx.keys + write.key]
-  local count = #values
+  local name, count = KEYS[ctx.keys + write.key], #write
   for from = 1, count, SLICE do
-    call(write.command, name, unpack(values, from, min(from + SLICE - 1, count)))
+    call(write.command, name, unpack(write, from, min(from + SLICE - 1, count)))
   end
 end
 

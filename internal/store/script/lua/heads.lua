@@ -21,10 +21,10 @@ function heads.decode(text)
     holds, available, held, sold, list, origin, slowest, unindexed, adopting = match(text, F.HEAD_PATTERN)
   if not seq then error('the head of the catalog is malformed') end
   return {
-    text = text, seq = tonumber(seq), epoch = tonumber(epoch),
-    live = live ~= '' and tonumber(live), -- false if the catalog does not exist
-    due = due ~= '' and tonumber(due) or F.NEVER,
-    holds = tonumber(holds), available = tonumber(available), held = tonumber(held), sold = tonumber(sold),
+    text = text, seq = seq + 0, epoch = epoch + 0, -- adding parses the digits once, and tonumber twice
+    live = live ~= '' and live + 0, -- false if the catalog does not exist
+    due = due ~= '' and due + 0 or F.NEVER,
+    holds = holds + 0, available = available + 0, held = held + 0, sold = sold + 0,
     list = list ~= '' and decode_list(list), -- false if nobody waits
     clock = clock, frozen = frozen, pruned = pruned, retention = retention, rules = rules,
     origin = origin, slowest = slowest, unindexed = unindexed, adopting = adopting,

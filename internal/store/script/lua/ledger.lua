@@ -1,7 +1,7 @@
 -- The ledger: one stream entry for each call that logs an event.
 --
--- An entry is rows of four lines: form, head, buyer with extras, and subjects. A form is an
--- event's kind and a record's content, written out on first use and numbered after
+-- An entry is rows of lines: form, head, buyer, extras if there are any, and subjects. A form is
+-- an event's kind and a record's content, written out on first use and numbered after
 -- that, and a head that repeats the last is left empty. The lines are the strings that
 -- the script already has, so that logging makes no new ones.
 local db = require('db')
@@ -15,7 +15,7 @@ local text = numbers.text
 -- table.concat copies a long result many times over.
 local function close(head, lines, size, touched)
   local LINES = 128
-  local values = {text[head.seq] .. '-0', F.ENTRY_TOUCHED, db.join(touched, '\t'), nil, nil}
+  local values = {string.format('%d-0', head.seq), F.ENTRY_TOUCHED, db.join(touched, '\t'), nil, nil}
   for from = 1, size, LINES do
     values[#values + 1] = F.ENTRY_LINES
     values[#values + 1] = table.concat(lines, '\n', from, math.min(from + LINES - 1, size))
@@ -25,8 +25,8 @@ end
 
 -- entry returns the call's entry, for a step that is about to log an event:
 --
---   log(kind, head, own, content, subjects, count)  adds events that differ only in their subjects, which tabs join
---   close(touched)                                  ends it, given the SKUs that changed, and returns the arguments of XADD
+--   log(kind, head, own, content, extras, subjects, count)  adds events that differ only in their subjects, which tabs join
+--   close(touched)                                          ends it, given the SKUs that changed, and returns the arguments of XADD
 --
 -- Its state is in upvalues, which cost a quarter of what fields do.
 function ledger.entry(ctx)
@@ -34,7 +34,7 @@ function ledger.entry(ctx)
   local lines, size, events = {F.ROWS .. ctx.now_hex .. ctx.seq_hex, nil, nil, nil, nil, nil, nil, nil}, 1, 0
   local forms_of, form_count, last_kind, forms, last_head = {}, 0, nil, nil, ''
 
-  local function log(kind, head, own, content, subjects, count)
+  local function log(kind, head, own, content, extras, subjects, count)
     if kind ~= last_kind then
       last_kind, forms = kind, forms_of[kind] or {}
       forms_of[kind] = forms
@@ -50,6 +50,7 @@ function ledger.entry(ctx)
     lines[at + 1] = form
     lines[at + 2] = head
     lines[at + 3] = own
+    if extras ~= '' then lines[at + 4], at = extras, at + 1 end
     lines[at + 4] = subjects
     size, events = at + 4, events + count
   end
@@ -63,7 +64,7 @@ end
 
 -- log_change adds an event whose subject is a SKU or the catalog. Its record is where a buyer would be.
 function ledger.log_change(ctx, kind, subject, record)
-  ledger.entry(ctx).log(kind, '', record, '', subject, 1)
+  ledger.entry(ctx).log(kind, '', record, '', '', subject, 1)
 end
 
 -- tagged is an optional part of an event's kind, or nothing if it is empty.

@@ -67,8 +67,9 @@ local function serve(keys, request)
   end
 
   reply.replace(start, ctx.now_hex .. ctx.head.text)
-  for _, step in ipairs(request[4]) do
-    local answered, problem = pcall(query, ctx, step)
+  local queries = request[4]
+  for i = 1, #queries do
+    local answered, problem = pcall(query, ctx, queries[i])
     if not answered then reply.add(reply.damage(problem)) end
   end
   return ctx.spent + ctx.work

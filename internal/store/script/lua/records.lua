@@ -23,7 +23,7 @@ function records.writer(ctx)
     writes[at + 1] = id
     writes[at + 2] = raw
     written[id], count = raw, at + 2
-    log(kind, head, extras == '' and buyer or buyer .. extras, content, id, 1)
+    log(kind, head, buyer, content, extras, id, 1)
     return raw
   end
 
@@ -37,7 +37,7 @@ function records.writer(ctx)
       written[id], row, at = raw, row + 1, at + 2
     end
     count = at
-    log(kind, head, '', content, table.concat(ids, '\t', from, row - 1), row - from)
+    log(kind, head, '', content, '', table.concat(ids, '\t', from, row - 1), row - from)
     return row
   end
   return ctx
