@@ -3,6 +3,7 @@ package sync_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -90,24 +91,29 @@ func (r *rig) writeOneByOne(catalog string, events int, transact func(*pgx.Batch
 
 func TestABacklogDrainsFasterThanOneByOne(t *testing.T) {
 	_, soaking := proctest.Soak(t)
-	orders, rivalEvents := 2000, 100
+	orders, rivalEvents, rounds := 2000, 100, 1
 	if soaking {
-		orders, rivalEvents = 250_000, 2*unpaid
+		orders, rivalEvents, rounds = 250_000, 2*unpaid, 5
 	}
 	r := newRig(t, 1)
 	r.syncOnce()
 	r.checkouts(orders, 10*time.Minute, func(int) string { return client.NewID() })
-	began := time.Now()
-	r.syncOnce()
-	rate := float64(r.latest(r.shop)) / time.Since(began).Seconds()
-	r.want("SELECT count(*) FROM inventory.reservations WHERE state = 'sold'", fmt.Sprint(orders))
-	// Rows of one transaction have the same xmin.
-	if transactions := must(strconv.Atoi(r.value("SELECT count(DISTINCT xmin::text) FROM inventory.events")))(t); transactions > orders/50 {
-		t.Errorf("%d orders took %d transactions", orders, transactions)
+	var ratios []float64
+	for range rounds {
+		must(r.db.Exec(t.Context(), "DROP SCHEMA inventory CASCADE"))(t)
+		began := time.Now()
+		r.syncOnce()
+		rate := float64(r.latest(r.shop)) / time.Since(began).Seconds()
+		r.want("SELECT count(*) FROM inventory.reservations WHERE state = 'sold'", fmt.Sprint(orders))
+		// Rows of one transaction have the same xmin.
+		if transactions := must(strconv.Atoi(r.value("SELECT count(DISTINCT xmin::text) FROM inventory.events")))(t); transactions > orders/50 {
+			t.Errorf("%d orders took %d transactions", orders, transactions)
+		}
+		usual, best := r.writeOneByOne("usual", rivalEvents, r.inTurn), r.writeOneByOne("best", rivalEvents, r.pipelined)
+		t.Logf("%d events at %.0f a second; one by one %.0f (%.1fx), and pipelined %.0f (%.1fx)", r.latest(r.shop), rate, usual, rate/usual, best, rate/best)
+		ratios = append(ratios, rate/usual)
 	}
-	usual, best := r.writeOneByOne("usual", rivalEvents, r.inTurn), r.writeOneByOne("best", rivalEvents, r.pipelined)
-	t.Logf("%d events at %.0f a second; one by one %.0f (%.1fx), and pipelined %.0f (%.1fx)", r.latest(r.shop), rate, usual, rate/usual, best, rate/best)
-	if soaking && rate < 50*usual {
-		t.Error("want 50x")
+	if slices.Sort(ratios); soaking && ratios[rounds/2] < 50 {
+		t.Error("want a median of 50x")
 	}
 }

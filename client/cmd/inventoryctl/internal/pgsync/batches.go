@@ -17,6 +17,26 @@ type batch struct {
 	err    error
 }
 
+// changesAhead turns pages into the changes of transactions. Reading, making rows and
+// writing overlap, so that PostgreSQL, which is the limit, never waits. It goes on until ctx ends.
+func changesAhead(ctx context.Context, catalog string, pages iter.Seq2[[]*client.Event, error]) <-chan *changes {
+	ready := make(chan *changes)
+	go func() {
+		defer close(ready)
+		for batch := range readAhead(ctx, pages) {
+			next := &changes{err: batch.err}
+			if batch.err == nil {
+				next = changesOf(catalog, batch.events)
+			}
+			select {
+			case ready <- next:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return ready
+}
+
 // readAhead reads pages while the batch before is being written, and joins them. A lone
 // event is so written at once, and a backlog in large transactions. It reads until ctx ends.
 func readAhead(ctx context.Context, pages iter.Seq2[[]*client.Event, error]) <-chan batch {

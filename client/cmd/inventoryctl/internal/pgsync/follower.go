@@ -70,11 +70,11 @@ func (f *follower) copyLedger(ctx context.Context, at position, latest int64) (e
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	began := time.Now()
-	for batch := range readAhead(reading, f.catalog.ReadPages(reading, at.Cursor)) {
-		if batch.err != nil {
-			return batch.err
+	for next := range changesAhead(reading, f.name, f.catalog.ReadPages(reading, at.Cursor)) {
+		if next.err != nil {
+			return next.err
 		}
-		if at, err = f.write(ctx, at, batch.events); err != nil {
+		if at, err = f.write(ctx, at, next); err != nil {
 			return err
 		}
 		if time.Since(began) > passTime {
@@ -114,27 +114,20 @@ func (f *follower) start(ctx context.Context) error {
 	}
 }
 
-// write stores those of the events after from that no other copy has stored, and returns the position after the last.
-func (f *follower) write(ctx context.Context, from position, events []*client.Event) (position, error) {
-	first, last := events[0].GetSequence(), events[len(events)-1]
-	var fresh []*client.Event
+// write stores the events after from, unless another copy has been first, and returns the position after the last.
+func (f *follower) write(ctx context.Context, from position, c *changes) (position, error) {
 	err := withPosition(ctx, f.pool, f.name, func(ctx context.Context, tx pgx.Tx, at position) error {
-		switch known := at.Sequence - first + 1; {
-		case at.Cursor == from.Cursor:
-			fresh = events
-		case known > 0 && known < int64(len(events)) && events[known-1].GetCursor() == at.Cursor:
-			fresh = events[known:]
-		default:
+		if at.Cursor != from.Cursor {
 			return errMoved
 		}
-		return writeEvents(ctx, tx, f.name, fresh)
+		return c.write(ctx, tx)
 	})
 	if err != nil {
 		return from, err
 	}
-	f.written.Add(int64(len(fresh)))
-	f.behind.Add(-int64(len(fresh)))
-	from.Sequence, from.Cursor = last.GetSequence(), last.GetCursor()
+	f.written.Add(c.count)
+	f.behind.Add(-c.count)
+	from.Sequence, from.Cursor = c.sequence, c.cursor
 	return from, nil
 }
 

@@ -1,6 +1,7 @@
 package pgsync
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -19,6 +20,10 @@ import (
 type orderKey struct {
 	id      string
 	created int64 // in milliseconds
+}
+
+func (k orderKey) compare(other orderKey) int {
+	return cmp.Or(strings.Compare(k.id, other.id), cmp.Compare(k.created, other.created))
 }
 
 // order is what a run of events made of one reservation.
@@ -65,17 +70,11 @@ func (o *order) note(event *client.Event) {
 	}
 }
 
-// table names the columns to which a function below gives values, in their order.
-type table struct {
-	name    string
-	columns []string
-}
-
 var (
-	eventsTable       = table{"events", strings.Fields("catalog sequence time kind reservation_id sku detail")}
-	reservationsTable = table{"reservations", strings.Fields("catalog reservation_id create_time state buyer_id expire_time sold_time update_time metadata")}
-	linesTable        = table{"lines", strings.Fields("catalog reservation_id create_time line sku quantity returned shipped alternatives split")}
-	seatsTable        = table{"seats", strings.Fields("catalog reservation_id create_time sku row_name number returned")}
+	eventsTable       = &table{"events", strings.Fields("catalog sequence time kind reservation_id sku detail")}
+	reservationsTable = &table{"reservations", strings.Fields("catalog reservation_id create_time state buyer_id expire_time sold_time update_time metadata")}
+	linesTable        = &table{"lines", strings.Fields("catalog reservation_id create_time line sku quantity returned shipped alternatives split")}
+	seatsTable        = &table{"seats", strings.Fields("catalog reservation_id create_time sku row_name number returned")}
 )
 
 var (
@@ -91,16 +90,14 @@ func namesOf(enum map[int32]string, prefix string) map[int32]string {
 	return names
 }
 
-func eventRow(catalog string, e *client.Event) ([]any, error) {
+func appendEvent(to rows, catalog string, e *client.Event) (rows, error) {
 	kind := kindNames[int32(e.GetKind())]
 	if kind == "" {
 		return nil, stopf("event %d of catalog %q is of a kind that this inventoryctl does not know: upgrade it", e.GetSequence(), catalog)
 	}
 	detail, err := detailOf(e)
-	return []any{
-		catalog, e.GetSequence(), timestamp(e.GetTime()), kind,
-		text(e.GetReservation().GetReservationId()), text(e.GetStock().GetSku()), detail,
-	}, err
+	return to.row(eventsTable).text(catalog).bigint(e.GetSequence()).time(e.GetTime()).text(kind).
+		text(e.GetReservation().GetReservationId()).text(e.GetStock().GetSku()).jsonb(detail), err
 }
 
 // detailOf returns what an event says beyond its columns and its reservation, or nil.
@@ -120,11 +117,16 @@ func detailOf(e *client.Event) ([]byte, error) {
 	return protojson.MarshalOptions{UseProtoNames: true}.Marshal(detail)
 }
 
-func (o *order) row(catalog string) []any {
-	return []any{
-		catalog, o.GetReservationId(), timestamp(o.GetCreateTime()), stateNames[int32(o.GetState())], text(o.GetBuyerId()),
-		timestamp(o.GetExpireTime()), timestamp(o.sold), timestamp(o.updated), o.metadata(),
-	}
+func (o *order) state() string { return stateNames[int32(o.GetState())] }
+
+// key starts a row of one of the order's tables.
+func (o *order) key(to rows, of *table, catalog string) rows {
+	return to.row(of).text(catalog).text(o.id).time(o.GetCreateTime())
+}
+
+func (o *order) appendReservation(to rows, catalog string) rows {
+	return o.key(to, reservationsTable, catalog).text(o.state()).text(o.GetBuyerId()).
+		time(o.GetExpireTime()).time(o.sold).time(o.updated).jsonb(o.metadata())
 }
 
 func (o *order) metadata() []byte {
@@ -136,20 +138,17 @@ func (o *order) metadata() []byte {
 }
 
 // appendLines adds the order's rows to those of the tables lines and seats.
-func (o *order) appendLines(catalog string, lines, seats [][]any) (_, _ [][]any) {
-	id, created := o.GetReservationId(), timestamp(o.GetCreateTime())
+func (o *order) appendLines(catalog string, lines, seats rows) (_, _ rows) {
 	for i, item := range o.GetItems() {
 		sku := item.GetSku()
 		returned := lineOf(o.GetReturned(), sku)
-		lines = append(lines, []any{
-			catalog, id, created, int32(i + 1), sku, item.GetQuantity(),
-			returned.GetQuantity(), lineOf(o.GetShipped(), sku).GetQuantity(), item.GetAlternatives(), item.GetSplit(),
-		})
+		lines = o.key(lines, linesTable, catalog).integer(i + 1).text(sku).bigint(item.GetQuantity()).
+			bigint(returned.GetQuantity()).bigint(lineOf(o.GetShipped(), sku).GetQuantity()).texts(item.GetAlternatives()).boolean(item.GetSplit())
 		for _, seat := range item.GetSeats() {
 			isReturned := slices.ContainsFunc(returned.GetSeats(), func(s *inventoryv1.Seat) bool {
 				return s.GetNumber() == seat.GetNumber() && s.GetRow() == seat.GetRow()
 			})
-			seats = append(seats, []any{catalog, id, created, sku, seat.GetRow(), seat.GetNumber(), isReturned})
+			seats = o.key(seats, seatsTable, catalog).text(sku).text(seat.GetRow()).integer(int(seat.GetNumber())).boolean(isReturned)
 		}
 	}
 	return lines, seats
@@ -162,23 +161,7 @@ func lineOf(items []*inventoryv1.Item, sku string) *inventoryv1.Item {
 	return nil
 }
 
-// text is NULL for the empty string.
-func text(s string) pgtype.Text { return pgtype.Text{String: s, Valid: s != ""} }
-
 // timestamp is NULL for a time that is unset.
 func timestamp(t *timestamppb.Timestamp) pgtype.Timestamptz {
 	return pgtype.Timestamptz{Time: time.Unix(t.GetSeconds(), int64(t.GetNanos())).UTC(), Valid: t != nil}
-}
-
-// columnsOf turns rows into one array for each column, as unnest takes them.
-func columnsOf(rows [][]any) []any {
-	columns := make([]any, len(rows[0]))
-	for i := range columns {
-		column := make([]any, len(rows))
-		for j, row := range rows {
-			column[j] = row[i]
-		}
-		columns[i] = column
-	}
-	return columns
 }

@@ -5,50 +5,69 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/inventoryd/inventoryd/client"
 )
 
-// writeEvents writes a run of a ledger, and moves the position past it.
-func writeEvents(ctx context.Context, tx pgx.Tx, catalog string, events []*client.Event) error {
-	// Rows that come in the order of their table's key take PostgreSQL an eighth less time,
-	// and it is the limit. So they are sorted while it is busy with the events.
-	var byID, byTime []*order
-	var sorting sync.WaitGroup
-	sorting.Go(func() {
-		byID = ordersOf(events)
-		slices.SortFunc(byID, func(a, b *order) int { return strings.Compare(a.id, b.id) })
-		byTime = slices.SortedStableFunc(slices.Values(byID), func(a, b *order) int { return cmp.Compare(a.created, b.created) })
-	})
-	err := eventsTable.copy(ctx, tx, pgx.CopyFromSlice(len(events), func(i int) ([]any, error) { return eventRow(catalog, events[i]) }))
-	if sorting.Wait(); err != nil {
-		return err
-	}
-	if err := writeReservations(ctx, tx, catalog, byID); err != nil {
-		return err
-	}
-	if err := writeLines(ctx, tx, catalog, byTime); err != nil {
-		return err
-	}
+// changes is what a run of a ledger does to the tables, or the error that ended the reading.
+type changes struct {
+	catalog string
+	// count is that of the events, and sequence and cursor are the last one's.
+	count, sequence int64
+	cursor          string
+
+	events, reservations, lines, seats rows
+	// known has the reservations that were made before the run, by id.
+	known []*order
+	err   error
+}
+
+func changesOf(catalog string, events []*client.Event) *changes {
 	last := events[len(events)-1]
-	_, err = tx.Exec(ctx, "UPDATE inventory.catalogs SET sequence = $2, cursor = $3 WHERE catalog = $1", catalog, last.GetSequence(), last.GetCursor())
-	return err
-}
-
-func (t table) copy(ctx context.Context, tx pgx.Tx, rows pgx.CopyFromSource) error {
-	_, err := tx.CopyFrom(ctx, pgx.Identifier{"inventory", t.name}, t.columns, rows)
-	return err
-}
-
-func (t table) copyRows(ctx context.Context, tx pgx.Tx, rows [][]any) error {
-	if len(rows) == 0 {
-		return nil
+	c := &changes{catalog: catalog, count: int64(len(events)), sequence: last.GetSequence(), cursor: last.GetCursor()}
+	const typicalRow = 128 // bytes; growing would copy each several times
+	c.events = make(rows, 0, typicalRow*len(events))
+	for _, event := range events {
+		if c.events, c.err = appendEvent(c.events, catalog, event); c.err != nil {
+			return c
+		}
 	}
-	return t.copy(ctx, tx, pgx.CopyFromRows(rows))
+	// Rows that come in the order of their table's key take PostgreSQL an eighth less time.
+	orders := ordersOf(events)
+	c.reservations, c.lines = make(rows, 0, typicalRow*len(orders)), make(rows, 0, typicalRow*len(orders))
+	slices.SortFunc(orders, func(a, b *order) int { return a.compare(b.orderKey) })
+	for _, o := range orders {
+		if o.isNew {
+			c.reservations = o.appendReservation(c.reservations, catalog)
+		} else {
+			c.known = append(c.known, o)
+		}
+	}
+	slices.SortFunc(orders, func(a, b *order) int { return cmp.Or(cmp.Compare(a.created, b.created), strings.Compare(a.id, b.id)) })
+	for _, o := range orders {
+		if o.isNew || o.linesChanged {
+			c.lines, c.seats = o.appendLines(catalog, c.lines, c.seats)
+		}
+	}
+	return c
+}
+
+// write makes the changes, and moves the position past them. New rows are copied, which is the fastest way in.
+func (c *changes) write(ctx context.Context, tx pgx.Tx) error {
+	if err := c.update(ctx, tx); err != nil {
+		return err
+	}
+	for table, data := range map[*table]rows{eventsTable: c.events, reservationsTable: c.reservations, linesTable: c.lines, seatsTable: c.seats} {
+		if err := table.copy(ctx, tx, data); err != nil {
+			return err
+		}
+	}
+	_, err := tx.Exec(ctx, "UPDATE inventory.catalogs SET sequence = $2, cursor = $3 WHERE catalog = $1", c.catalog, c.sequence, c.cursor)
+	return err
 }
 
 // upsertReservations returns the rows that it had to insert, which xmax tells from those that it updated.
@@ -56,65 +75,59 @@ const upsertReservations = `
 	WITH written AS (
 		INSERT INTO inventory.reservations AS r
 			(catalog, reservation_id, create_time, state, buyer_id, expire_time, sold_time, update_time, metadata)
-		SELECT * FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::text[], $5::text[],
-			$6::timestamptz[], $7::timestamptz[], $8::timestamptz[], $9::jsonb[])
+		SELECT $1, id, created, state, nullif(buyer, ''), expires, sold, updated, metadata
+		FROM unnest($2::text[], $3::timestamptz[], $4::text[], $5::text[], $6::timestamptz[], $7::timestamptz[], $8::timestamptz[], $9::jsonb[])
+			AS known (id, created, state, buyer, expires, sold, updated, metadata)
 		ON CONFLICT (reservation_id, catalog, create_time) DO UPDATE SET
 			state = excluded.state, expire_time = excluded.expire_time, sold_time = coalesce(excluded.sold_time, r.sold_time),
 			update_time = excluded.update_time, metadata = excluded.metadata
 		RETURNING reservation_id, create_time, xmax = 0 AS inserted)
 	SELECT reservation_id, create_time FROM written WHERE inserted`
 
-// writeReservations copies the new ones, which is the fastest way in, and updates the
-// others. One of those may prove new too, if the start of the ledger was pruned.
-func writeReservations(ctx context.Context, tx pgx.Tx, catalog string, orders []*order) error {
-	var fresh []*order
-	var oldRows [][]any
-	old := map[orderKey]*order{}
-	for _, o := range orders {
-		if o.isNew {
-			fresh = append(fresh, o)
-		} else {
-			oldRows, old[o.orderKey] = append(oldRows, o.row(catalog)), o
-		}
+// update writes the known reservations. One may prove new, if the start of the ledger was pruned, and then needs its lines.
+func (c *changes) update(ctx context.Context, tx pgx.Tx) error {
+	if len(c.known) == 0 {
+		return nil
 	}
-	newRows := pgx.CopyFromSlice(len(fresh), func(i int) ([]any, error) { return fresh[i].row(catalog), nil })
-	if err := reservationsTable.copy(ctx, tx, newRows); err != nil || len(oldRows) == 0 {
-		return err
+	var ids, states, buyers []string
+	var created, expires, sold, updated []pgtype.Timestamptz
+	var metadata [][]byte
+	for _, o := range c.known {
+		ids, states, buyers, metadata = append(ids, o.id), append(states, o.state()), append(buyers, o.GetBuyerId()), append(metadata, o.metadata())
+		created, expires = append(created, timestamp(o.GetCreateTime())), append(expires, timestamp(o.GetExpireTime()))
+		sold, updated = append(sold, timestamp(o.sold)), append(updated, timestamp(o.updated))
 	}
 	var id string
-	var created time.Time
-	inserted, _ := tx.Query(ctx, upsertReservations, columnsOf(oldRows)...) // The rows report any error.
-	_, err := pgx.ForEachRow(inserted, []any{&id, &created}, func() error {
-		old[orderKey{id, created.UnixMilli()}].isNew = true
+	var made time.Time
+	inserted, _ := tx.Query(ctx, upsertReservations, c.catalog, ids, created, states, buyers, expires, sold, updated, metadata) // The rows report any error.
+	if _, err := pgx.ForEachRow(inserted, []any{&id, &made}, func() error {
+		at, _ := slices.BinarySearchFunc(c.known, orderKey{id, made.UnixMilli()}, (*order).compare)
+		if o := c.known[at]; !o.linesChanged {
+			c.lines, c.seats = o.appendLines(c.catalog, c.lines, c.seats)
+		}
 		return nil
-	})
-	return err
+	}); err != nil {
+		return err
+	}
+	return c.deleteOutdatedLines(ctx, tx)
 }
 
 // outdatedLines picks a catalog's rows by ids and times. ANY lets the index find them.
 const outdatedLines = `WHERE create_time = ANY($3) AND catalog = $1
 	AND (reservation_id, create_time) IN (SELECT * FROM unnest($2::text[], $3::timestamptz[]))`
 
-func writeLines(ctx context.Context, tx pgx.Tx, catalog string, orders []*order) error {
-	var lines, seats [][]any
+func (c *changes) deleteOutdatedLines(ctx context.Context, tx pgx.Tx) error {
 	var ids []string
 	var times []time.Time
-	for _, o := range orders {
-		if o.isNew || o.linesChanged {
-			lines, seats = o.appendLines(catalog, lines, seats)
-		}
-		if !o.isNew && o.linesChanged {
-			ids, times = append(ids, o.GetReservationId()), append(times, o.GetCreateTime().AsTime())
+	for _, o := range c.known {
+		if o.linesChanged {
+			ids, times = append(ids, o.id), append(times, time.UnixMilli(o.created))
 		}
 	}
-	if len(ids) > 0 {
-		const outdate = "WITH seats AS (DELETE FROM inventory.seats " + outdatedLines + ") DELETE FROM inventory.lines " + outdatedLines
-		if _, err := tx.Exec(ctx, outdate, catalog, ids, times); err != nil {
-			return err
-		}
+	if len(ids) == 0 {
+		return nil
 	}
-	if err := linesTable.copyRows(ctx, tx, lines); err != nil {
-		return err
-	}
-	return seatsTable.copyRows(ctx, tx, seats)
+	const outdate = "WITH seats AS (DELETE FROM inventory.seats " + outdatedLines + ") DELETE FROM inventory.lines " + outdatedLines
+	_, err := tx.Exec(ctx, outdate, c.catalog, ids, times)
+	return err
 }
