@@ -23,7 +23,8 @@ CREATE TABLE inventory.events (
     detail         jsonb,
     PRIMARY KEY (catalog, sequence)
 );
-CREATE INDEX ON inventory.events USING brin (time);
+-- For a day's returns, say. Holds and sales, which are nearly all events, are found by time in the tables below.
+CREATE INDEX ON inventory.events (time) WHERE kind NOT IN ('held', 'confirmed', 'sold');
 
 -- An id can be used again once it has been pruned, so the key has the time too.
 CREATE TABLE inventory.reservations (
