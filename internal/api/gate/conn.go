@@ -4,7 +4,6 @@ import (
 	"net"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -17,7 +16,7 @@ const (
 	maxChunks, maxChunksInAll = 256, 2048
 )
 
-// transport puts a conn under each connection. It wraps the credentials and not the
+// transport puts a conn under each connection, and a door above it. It wraps the credentials and not the
 // listener, because gRPC sets options on the bare socket.
 type transport struct {
 	credentials.TransportCredentials
@@ -29,7 +28,12 @@ func (t transport) ServerHandshake(bare net.Conn) (net.Conn, credentials.AuthInf
 	if err != nil {
 		return nil, nil, err
 	}
-	return t.TransportCredentials.ServerHandshake(&conn{Conn: bare, socket: socket, server: t.server})
+	c := &conn{Conn: bare, socket: socket, server: t.server, late: newLateness()}
+	secured, info, err := t.TransportCredentials.ServerHandshake(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	return newDoor(secured, &c.late), info, nil
 }
 
 // conn counts the bytes that gRPC reads, and knows how long they had waited.
@@ -41,8 +45,7 @@ type conn struct {
 	net.Conn
 	socket syscall.RawConn
 	server *Server
-	// waited is the time.Duration for which the latest bytes lay in a chunk.
-	waited atomic.Int64
+	late   lateness
 	// backlog is set while there may be more to read.
 	backlog bool
 
@@ -67,7 +70,7 @@ func (c *conn) Read(p []byte) (n int, err error) {
 		n = c.readBacklog(p)
 	}
 	if n == 0 {
-		c.waited.Store(0)
+		c.late.waited = 0
 		n, err = c.Conn.Read(p)
 		c.backlog = n == len(p)
 	}
@@ -85,7 +88,7 @@ func (c *conn) readBacklog(p []byte) int {
 	}
 	first := c.ahead[0]
 	n := copy(p, first.unread)
-	c.waited.Store(int64(time.Since(first.arrived)))
+	c.late.waited = time.Since(first.arrived)
 	if first.unread = first.unread[n:]; len(first.unread) == 0 {
 		c.dropChunk()
 	}

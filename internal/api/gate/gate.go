@@ -17,8 +17,8 @@ type Config struct {
 	// CheckCatalog, if set, may refuse a request for the catalog that it names.
 	CheckCatalog func(ctx context.Context, catalog string) error
 	// Late, if set, lets the gate refuse calls that have waited too long to be read,
-	// and is told of each. The interceptors never see those.
-	Late func(ctx context.Context, method string)
+	// and is told of them. The interceptors never see those.
+	Late func(method string, calls int)
 	// Calls bounds unary calls, and Streams the streaming ones, so that neither
 	// crowds out the other.
 	Calls, Streams Limits

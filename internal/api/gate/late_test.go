@@ -42,7 +42,7 @@ func accept(t *testing.T, s *Server) (caller net.Conn, own *conn) {
 		caller.Close()
 		wrapped.Close()
 	})
-	return caller, wrapped.(*conn)
+	return caller, wrapped.RemoteAddr().(remoteAddr).conn
 }
 
 func TestABacklogComesThroughWholeAndInOrder(t *testing.T) {
@@ -69,7 +69,7 @@ func TestABacklogComesThroughWholeAndInOrder(t *testing.T) {
 func TestACallThatWaitedToBeReadLosesThatTime(t *testing.T) {
 	const wait = 100 * time.Millisecond
 	s, refused := NewServer(insecure.NewCredentials()), 0
-	pb.RegisterInventoryServiceServer(New(s, Config{Late: func(context.Context, string) { refused++ }}), pb.UnimplementedInventoryServiceServer{})
+	pb.RegisterInventoryServiceServer(New(s, Config{Late: func(_ string, calls int) { refused += calls }}), pb.UnimplementedInventoryServiceServer{})
 	healthv1.RegisterHealthServer(New(s, Config{}), health.NewServer())
 	caller, own := accept(t, s)
 	_, err := caller.Write(make([]byte, 100))
@@ -101,5 +101,38 @@ func TestACallThatWaitedToBeReadLosesThatTime(t *testing.T) {
 	}
 	if own.Close(); refused != 2 || s.chunks.Load() != 0 {
 		t.Errorf("%d refusals were reported, and %d chunks are left", refused, s.chunks.Load())
+	}
+}
+
+func TestOnePatientCallKeepsTheDoorOpen(t *testing.T) {
+	late := newLateness()
+	late.waited = time.Second
+	callsUntilShut := func() (calls int) {
+		for ; !late.tooLateForAll() && calls < 10*recentCalls; calls++ {
+			late.note(time.Second)
+		}
+		return calls
+	}
+	for range 3 {
+		if calls := callsUntilShut(); calls < recentCalls || calls > 2*recentCalls+1 {
+			t.Errorf("the door shut after %d calls", calls)
+		}
+		late.note(10 * time.Second)
+	}
+	callsUntilShut()
+	if late.waited = time.Second / 10; late.tooLateForAll() {
+		t.Error("the door stays shut for calls that have time left")
+	}
+}
+
+func TestABurstMayWaitLongerThanAStandingBacklog(t *testing.T) {
+	late := newLateness()
+	for i, step := range []struct {
+		waited time.Duration
+		shed   bool
+	}{{400, false}, {500, true}, {400, true}, {130, true}, {120, false}, {130, true}, {0, false}, {400, false}} {
+		if late.waited = step.waited * time.Millisecond; late.tooLateFor(time.Second) != step.shed {
+			t.Errorf("step %d: after %v, want shedding to be %v", i, late.waited, step.shed)
+		}
 	}
 }

@@ -77,9 +77,9 @@ func (f *Failures) Stream(impl any, stream grpc.ServerStream, info *grpc.StreamS
 	return err
 }
 
-// Late records a call that was shed before any interceptor saw it.
-func (f *Failures) Late(ctx context.Context, method string) {
-	f.record(ctx, method, inventoryv1.ErrorReason_ERROR_REASON_OVERLOADED, "calls wait too long to be read: the replica is short of CPU", 1)
+// Late records calls that were shed before any interceptor saw them.
+func (f *Failures) Late(method string, calls int) {
+	f.record(context.Background(), method, inventoryv1.ErrorReason_ERROR_REASON_OVERLOADED, "calls wait too long to be read: the replica is short of CPU", calls)
 }
 
 func (f *Failures) call(ctx context.Context, method string, err error) {

@@ -5,6 +5,9 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"os"
+	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,6 +17,7 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+	"google.golang.org/grpc"
 
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
@@ -27,8 +31,8 @@ const (
 	streamsPerConnection = 16_000
 )
 
-// surge is unary callers with a deadline. They write frames that are already
-// encoded, so that they can offer a replica several times its peak on the same cores.
+// surge is unary callers with a deadline. They write the frames
+// themselves, so that one core can offer a replica several times its peak.
 type surge struct {
 	// callers, if set, call again as soon as a call has ended. Otherwise calls are due at rate.
 	callers  int
@@ -91,13 +95,12 @@ func (l *line) send(catalog string) {
 	request, _ := crowd.Order(catalog, blank).MarshalVT()
 	request = append(announce(len(request)), request...)
 	serial := request[bytes.Index(request, []byte(blank))+12:][:0]
-	timeout := hpack.HeaderField{Name: "grpc-timeout", Value: fmt.Sprint(l.deadline.Milliseconds(), "m"), Sensitive: true}
-	var headers []byte
+	agent := hpack.HeaderField{Name: "user-agent", Value: "grpc-go/" + grpc.Version}
 	for sent, tick := 0, time.Tick(2*time.Millisecond); time.Since(l.start) < l.length; {
 		for ; l.begin(sent); sent++ {
-			if sent < 2 {
-				headers = l.conn.headerBlock(pb.InventoryService_Reserve_FullMethodName, timeout)
-			}
+			// A library sends what is left of the deadline, which differs from call to call.
+			timeout := hpack.HeaderField{Name: "grpc-timeout", Value: strconv.Itoa(int(l.deadline.Microseconds())-sent%200) + "u"}
+			headers := l.conn.headerBlock(pb.InventoryService_Reserve_FullMethodName, agent, timeout)
 			_ = strconv.AppendInt(serial, int64(10_000_000+sent), 10) // in place
 			l.conn.begin(sent, headers, request, true)
 		}
@@ -212,25 +215,33 @@ func relay(from, to net.Conn, beforeEachWrite func()) {
 	}
 }
 
+// pin keeps a process to some cores.
+func pin(t *testing.T, cores string, pid int) {
+	must(t, exec.Command("taskset", "--all-tasks", "--pid", "--cpu-list", cores, strconv.Itoa(pid)).Run())
+}
+
+// The replica has a core to itself, or else the callers' flood would take its CPU and not only its time.
 func TestSoakUnarySurge(t *testing.T) {
 	needSoak(t)
+	if runtime.GOOS != "linux" || runtime.NumCPU() < 2 {
+		t.Skip("it needs taskset and two cores")
+	}
+	t.Setenv("GOMAXPROCS", "1")
+	t.Cleanup(func() { pin(t, fmt.Sprint("0-", runtime.NumCPU()-1), os.Getpid()) })
+	pin(t, "1", os.Getpid())
+	const rounds, leastInTime = 5, 0.7     // of the peak
 	const length = 3600 * time.Millisecond // a whole number of slow flights in each half
 	for _, c := range []struct {
-		name        string
-		slowRedis   bool
-		callers     int
-		timesPeak   float64
-		leastInTime float64 // of the peak
-		mostLate    float64 // of the sales
+		name      string
+		slowRedis bool
+		callers   int
+		timesPeak float64
 	}{
-		{"Redis is the limit, three times the peak", true, 0, 3, 0.7, 0.05},
-		// Callers who come straight back use up the CPU too, and the two waits add up.
-		{"Redis is the limit, 45,000 callers", true, 45_000, 0, 0.7, 0.3},
-		{"CPU is the limit, 45,000 callers", false, 45_000, 0, 0.7, 0.05},
-		// gRPC spends nearly half as much on a refusal as on a sale, so these two can only keep
-		// from selling to callers who have gone.
-		{"CPU is the limit, half as much again", false, 0, 1.5, 0, 0.05},
-		{"CPU is the limit, three times the peak", false, 0, 3, 0, 0.05},
+		{"Redis is the limit, three times the peak", true, 0, 3},
+		{"Redis is the limit, 45,000 callers", true, 45_000, 0},
+		{"CPU is the limit, 45,000 callers", false, 45_000, 0},
+		{"CPU is the limit, half as much again", false, 0, 1.5},
+		{"CPU is the limit, three times the peak", false, 0, 3},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			redis := redistest.Start(t, "--auto-aof-rewrite-percentage", "0")
@@ -239,12 +250,18 @@ func TestSoakUnarySurge(t *testing.T) {
 				url, atPeak.callers = slowed(t, redis), 8000 // enough to fill both flights
 			}
 			replica := proctest.StartReplica(t, "--redis", url)
-			peak := atPeak.run(t, replica.Addr()).inTime
-			got := surge{callers: c.callers, rate: c.timesPeak * peak, deadline: time.Second, length: length}.run(t, replica.Addr())
-			t.Logf("of a peak of %.0f/s, %.0f%% were answered in time; %.1f%% of the sales were not; %d MiB",
-				peak, 100*got.inTime/peak, 100*got.unanswered, peakMiB(t, replica))
-			if got.inTime < c.leastInTime*peak || got.unanswered > c.mostLate {
-				t.Errorf("want at least %.0f%% in time, and at most %.0f%% of the sales not", 100*c.leastInTime, 100*c.mostLate)
+			pin(t, "0", replica.Pid())
+			pin(t, "1", redis.Pid())
+			var inTime, unanswered []float64
+			for range rounds {
+				peak := atPeak.run(t, replica.Addr()).inTime
+				got := surge{callers: c.callers, rate: c.timesPeak * peak, deadline: time.Second, length: length}.run(t, replica.Addr())
+				t.Logf("of a peak of %.0f/s, %.0f%% were answered in time; %.1f%% of the sales were not; %d MiB",
+					peak, 100*got.inTime/peak, 100*got.unanswered, peakMiB(t, replica))
+				inTime, unanswered = append(inTime, got.inTime/peak), append(unanswered, got.unanswered)
+			}
+			if median(inTime) < leastInTime || median(unanswered) > mostLate {
+				t.Errorf("want medians of at least %.0f%% in time, and at most %.0f%% of the sales not", 100*leastInTime, 100*mostLate)
 			}
 		})
 	}
