@@ -69,7 +69,8 @@ func startRig(s *scope, who contender, how setup) *rig {
 	if how.proxy != nil {
 		bind := proctest.FreeAddr(s)
 		how.proxy(s, bind, addrs).WaitHealthy(bind)
-		addrs = []string{bind}
+		// A proxy serves a connection on one thread, which alone would be the limit. Two names make two connections.
+		addrs = []string{bind, strings.Replace(bind, "127.0.0.1", "localhost", 1)}
 	}
 	var err error
 	r.client, err = client.New(addrs, options...)
