@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -16,7 +17,7 @@ import (
 // registry is the sorted set of the catalogs' names. It may be on another shard than
 // a catalog, so the two cannot change in one step. A name is entered before its catalog
 // is made and again after, and is checked again after its removal. The set thus has
-// every catalog, and perhaps some that are gone. No sale depends on it.
+// every catalog, or gets it when its own shard is back, and perhaps some that are gone. No sale depends on it.
 type registry struct {
 	db     *conn.DB
 	script *conn.Script
@@ -138,17 +139,27 @@ func (s *Store) unlist(ctx context.Context, name string) error {
 	return nil
 }
 
+// listingPatience is how long the making of a catalog waits for the registry on a Cluster.
+const listingPatience = 2 * time.Second
+
 // creating runs a step that makes its catalog if need be. args says whether the name has been entered.
 func (s *Store) creating(ctx context.Context, name string, op *script.Operation, weight int, args func(listed bool) format.Values) (format.Reply, error) {
 	reply, err := s.catalog(name).Call(ctx, op, args(false), weight)
 	if !errors.Is(err, format.ErrUnlisted) {
 		return reply, err
 	}
-	if err := s.registry.add(ctx, name); err != nil {
+	// The sweep enters a name that could not be entered here, so another shard's death stops no catalog from being made.
+	listing := ctx
+	if s.db.Clustered() {
+		var cancel context.CancelFunc
+		listing, cancel = context.WithTimeout(ctx, listingPatience)
+		defer cancel()
+	}
+	if err := s.registry.add(listing, name); err != nil && !s.db.Clustered() {
 		return reply, err
 	}
 	if reply, err = s.catalog(name).Call(ctx, op, args(true), weight); err == nil {
-		_ = s.enlist(ctx, name) // if this fails, the sweep enters it
+		_ = s.enlist(listing, name)
 	}
 	return reply, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -78,6 +79,23 @@ func TestListOfCatalogsOutlivesTheRegistry(t *testing.T) {
 		}
 		r.redis("ZREM", format.RegistryKey, want[3]) // as if a replica of format 1 had made it
 		proctest.Eventually(t, "the missing name", func() bool { return slices.Equal(r.catalogNames(), want) })
+	})
+}
+
+func TestACatalogIsMadeWhileTheRegistrysShardIsAway(t *testing.T) {
+	cluster := redistest.StartCluster(t, redistest.Binary(t), 0, 0, 0)
+	r := newRig(t, conn.Config{URL: cluster.URL()})
+	registry, want := cluster.Shards[2][0], []string{cluster.TagOn(0, "silent"), cluster.TagOn(1, "dead")}
+	registry.Do("EXISTS", format.RegistryKey) // on another shard this would be MOVED
+	for i, away := range []func(){registry.Freeze, registry.Kill} {
+		away()
+		must(r.InitStock(r.ctx, stockOf(want[i], "a", 1)))
+	}
+	registry.Restart()
+	slices.Sort(want)
+	proctest.Eventually(t, "both to be listed", func() bool {
+		page, _ := r.ListCatalogs(r.ctx, &pb.ListCatalogsRequest{})
+		return slices.EqualFunc(page.GetCatalogs(), want, func(c *pb.Catalog, name string) bool { return c.GetName() == name })
 	})
 }
 
