@@ -14,6 +14,7 @@ import (
 // parcel is one catalog's jobs in a flight.
 type parcel struct {
 	catalog string
+	said    testimony
 	jobs    []*job
 	rows    int
 	orders  int // the rows that are a crowd's
@@ -58,7 +59,7 @@ func (s *Store) fly(groups []batch.Group[*job]) {
 }
 
 func (s *Store) newParcel(group batch.Group[*job]) parcel {
-	p := parcel{catalog: group.Key, jobs: group.Items, weight: catalogWeight}
+	p := parcel{catalog: group.Key, said: s.memory.testify(group.Key, s.db.Connections()), jobs: group.Items, weight: catalogWeight}
 	for _, j := range p.jobs {
 		p.rows, p.weight = p.rows+j.rows, p.weight+max(1, j.Weight)
 		if j.Op.Kind == script.Crowd {
@@ -92,7 +93,7 @@ func (s *Store) encodeCall(pack []parcel) conn.Call {
 	arg := format.Values{}.Open()
 	for _, p := range pack {
 		call.Keys = format.AppendKeys(call.Keys, p.catalog)
-		arg = appendRequest(arg, s.memory.position(p.catalog), p.jobs)
+		arg = appendRequest(arg, p.said, p.jobs)
 	}
 	call.Arg = arg.Shut().JSON()
 	return call
@@ -115,7 +116,7 @@ func (s *Store) deliver(p parcel, answers []string, now time.Time) ([]string, er
 	} else if err != nil {
 		return answers[1+p.rows:], err
 	}
-	s.remember(p.catalog, h, now)
+	s.remember(p.catalog, p.said, h, now)
 	s.shardOf(p.catalog).pacer.saw(int64(p.orders), now) // a crowd that loses logs no events
 	answers = answers[1:]
 	for _, j := range p.jobs {

@@ -26,9 +26,8 @@ type memory struct {
 }
 
 type remembered struct {
-	name string
-	// seen goes with every batch. The script freezes a catalog that is behind it.
-	seen               format.Position
+	witness
+	name               string
 	frozen, hasReaders bool
 	waiters            int64
 	// listed is set once the registry is known to have it.
@@ -66,13 +65,13 @@ func (a *agenda) Pop() any {
 	return last
 }
 
-func (m *memory) position(name string) format.Position {
+func (m *memory) testify(name string, connections uint64) testimony {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if c := m.catalogs[name]; c != nil {
-		return c.seen
+		return c.testify(connections)
 	}
-	return format.Position{}
+	return testimony{connections: connections}
 }
 
 // add remembers a catalog, to be visited at once. The caller holds the lock.
@@ -158,7 +157,7 @@ func (m *memory) schedule(c *remembered, now time.Time) {
 
 // remember takes in a head. It must run before any answer of that call is given.
 // A name that is unknown costs nothing, and a catalog that was deleted is forgotten.
-func (s *Store) remember(name string, h *format.Head, now time.Time) {
+func (s *Store) remember(name string, said testimony, h *format.Head, now time.Time) {
 	m := &s.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -175,9 +174,7 @@ func (s *Store) remember(name string, h *format.Head, now time.Time) {
 	case c.seen.Sequence > 0 && h.Sequence > c.seen.Sequence:
 		s.shardOf(name).pacer.saw(h.Sequence-c.seen.Sequence, now)
 	}
-	if c.seen.Before(h.Position) {
-		c.seen = h.Position
-	}
+	c.hear(said, h, s.db.Connections())
 	s.report(c, h)
 	if gone {
 		if delete(m.catalogs, name); c.index >= 0 {

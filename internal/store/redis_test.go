@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -123,6 +124,50 @@ func TestLostDataFreezesEveryReplicaUntilTheThaw(t *testing.T) {
 	wantReason(t, errorOf(r.events("", lost)), outOfRange)
 	if events := must(r.events("", kept)); len(events) != 3 || events[1].GetKind() != pb.EventKind_EVENT_KIND_CATALOG_THAWED {
 		t.Errorf("after the last kept event came %v", events)
+	}
+}
+
+func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		lose      bool
+		resold    []int // the sizes of the batches that others sell meanwhile
+		retention time.Duration
+	}{
+		"the same sequences": {lose: true, resold: []int{2, 1}},
+		"other sequences":    {lose: true, resold: []int{3}},
+		"nothing lost":       {resold: []int{3}},
+		"only pruned":        {resold: []int{3}, retention: time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPuppet(t, realRedis.start(t), false)
+			r.init("a", 10)
+			restore := r.snapshot()
+			r.batch(order("one", "a", 0), order("two", "a", 0))
+			if c.lose {
+				restore()
+			}
+			r.redis("CLIENT", "KILL", "TYPE", "normal")
+			other := newPuppet(t, redisConfig(r), false)
+			other.setClock(epoch.Add(time.Second))
+			for i, size := range c.resold {
+				other.batch([]*pb.ReserveRequest{order(fmt.Sprint("x", i), "a", 0), order(fmt.Sprint("y", i), "a", 0), order(fmt.Sprint("z", i), "a", 0)}[:size]...)
+			}
+			if c.retention > 0 {
+				other.retain(c.retention)
+				other.pruneAt(time.Minute)
+			}
+			// The first call makes the new connection, and its own entry must not stand in for the old one.
+			reconnect := func(id string) {
+				proctest.Eventually(t, "an answer", func() bool { return status.Code(errorOf(r.Reserve(r.ctx, order(id, "a", 0)))) != codes.Unavailable })
+			}
+			if reconnect("first"); c.lose {
+				wantReason(t, errorOf(r.Reserve(r.ctx, order("second", "a", 0))), frozen)
+				must(other.ThawCatalog(r.ctx, &pb.ThawCatalogRequest{}))
+			}
+			r.redis("CLIENT", "KILL", "TYPE", "normal")
+			reconnect("second")
+			r.reserve(order("third", "a", 0), reserved)
+		})
 	}
 }
 

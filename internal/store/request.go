@@ -21,7 +21,7 @@ func (j *job) rank() int {
 }
 
 // appendRequest sorts a catalog's jobs into the order of their answers, and encodes them.
-func appendRequest(v format.Values, seen format.Position, jobs []*job) format.Values {
+func appendRequest(v format.Values, said testimony, jobs []*job) format.Values {
 	slices.SortStableFunc(jobs, func(a, b *job) int { return a.rank() - b.rank() })
 	size, changes := 64, 0
 	for _, j := range jobs {
@@ -30,8 +30,12 @@ func appendRequest(v format.Values, seen format.Position, jobs []*job) format.Va
 			changes++
 		}
 	}
-	v = slices.Grow(v, size).Open().Number(seen.Epoch).Number(seen.Sequence)
-	return appendSteps(appendSteps(v, jobs[:changes]), jobs[changes:]).Shut()
+	v = slices.Grow(v, size).Open().Number(said.seen.Epoch).Number(said.seen.Sequence)
+	v = appendSteps(appendSteps(v, jobs[:changes]), jobs[changes:])
+	if wrote := said.wrote; wrote.Sequence > 0 {
+		v = v.Open().Number(wrote.Epoch).Number(wrote.Sequence).Number(int64(wrote.Time)).Shut()
+	}
+	return v.Shut()
 }
 
 func appendSteps(v format.Values, jobs []*job) format.Values {

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"strings"
 	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -25,11 +26,19 @@ func (p Position) Before(q Position) bool {
 	return p.Epoch < q.Epoch || p.Epoch == q.Epoch && p.Sequence < q.Sequence
 }
 
+// Written identifies an entry of the ledger, by its last sequence and its time.
+type Written struct {
+	Position
+	Time inventory.Time
+}
+
 // Head is a catalog as a script call left it.
 type Head struct {
 	Position
 	Now            inventory.Time
 	Exists, Frozen bool
+	// Logged is set if the call wrote an entry, which then has this sequence and time.
+	Logged bool
 	// Due is at or before the first time at which the script has something to do unasked, or zero.
 	Due       inventory.Time
 	Pruned    int64 // the last sequence that has left the ledger
@@ -61,13 +70,14 @@ func (h *Head) dueBy(t int64) {
 	}
 }
 
-// DecodeHead decodes the first answer of a catalog: the time and its head, or its failure.
+// DecodeHead decodes the first answer of a catalog: whether it logged, the time and its head; or its failure.
 func DecodeHead(catalog, raw string) (*Head, error) {
 	if IsFailure(raw) {
 		return nil, decodeFailure(catalog, raw[1:])
 	}
-	s := scanner{rest: raw}
-	h := &Head{Now: s.time(), Slowest: -1}
+	rest, logged := strings.CutPrefix(raw, string(codeDone))
+	s := scanner{rest: rest}
+	h := &Head{Now: s.time(), Logged: logged, Slowest: -1}
 	h.Sequence, h.Exists = s.number(','), s.until(',') != ""
 	h.dueBy(s.number(','))
 	s.until(',') // clock

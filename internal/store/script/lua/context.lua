@@ -9,7 +9,7 @@ local micros = time[1] * 1000000 + time[2]
 local millis = math.floor(micros / 1000)
 
 -- open returns a catalog's context, or the failure of one in a format that it cannot read.
-function context.open(keys, seen_epoch, seen_seq)
+function context.open(keys, seen_epoch, seen_seq, entry)
   local stored = redis.call('HMGET', KEYS[keys + F.KEY_META], F.FIELD_FORMAT, F.FIELD_HEAD)
   local format = stored[1]
   if format and format ~= F.FORMAT and format ~= F.FORMAT_1 then return nil, reply.failure(F.OTHER_FORMAT, format) end
@@ -33,7 +33,8 @@ function context.open(keys, seen_epoch, seen_seq)
     claims = {}, records = {}, entry = false,             -- claims.lua, records.lua, ledger.lua
     -- Other modules add a field of their own name when they are first used.
   }
-  if head.frozen == '' and (head.epoch < seen_epoch or head.epoch == seen_epoch and head.seq < seen_seq) then
+  local behind = head.epoch < seen_epoch or head.epoch == seen_epoch and head.seq < seen_seq
+  if head.frozen == '' and (behind or entry and require('entries').is_lost(ctx, unpack(entry))) then
     head.frozen, ctx.changed = '1', true
   end
   if upgrading then require('upgrade').start(ctx) end

@@ -55,4 +55,12 @@ function entries.touched(ctx, args)
   return F.DONE .. (known and db.join(lists, F.LIST) or '')
 end
 
+-- is_lost reports whether an entry that was written at some time has gone, other than by pruning or before a thaw.
+function entries.is_lost(ctx, epoch, seq, time)
+  if epoch ~= ctx.head.epoch or seq <= tonumber(ctx.head.pruned) then return false end
+  local found = db.read(ctx, 'XRANGE', F.KEY_LEDGER, text[seq], text[seq])[1]
+  local stamp = F.ROWS .. string.format(F.TIME_HEX, time)
+  return not found or string.sub(found[2][4] or '', 1, #stamp) ~= stamp
+end
+
 return entries

@@ -2,11 +2,12 @@
 --
 -- KEYS     each catalog's keys, in the order of the F.KEY_ constants
 -- ARGV[1]  '1' if the call must write even when it only reads, so that a WAIT covers it
--- ARGV[2]  JSON: for each catalog [epoch, sequence, changes, queries]. The first two are the
---          furthest that the replica has seen it. A step is [module, function, arrival, args, ids].
+-- ARGV[2]  JSON: for each catalog [epoch, sequence, changes, queries, entry]. The first two are the furthest
+--          that the replica has seen it, and the last, if any, is an entry that it wrote.
+--          A step is [module, function, arrival, args, ids].
 -- Result   answers, joined by NUL. For each catalog: a failure; or F.AGAIN, if those before it have
---          taken the call's time; or the time and its head, then one answer for each id of a step that
---          has ids, or for the step.
+--          taken the call's time; or F.DONE if it logged events, the time and its head, and then one
+--          answer for each id of a step that has ids, or for the step.
 --
 -- Every F.NAME is a constant of the Go package format, which the bundler writes in its place.
 local commit = require('commit')
@@ -43,7 +44,7 @@ local function decide(ctx, steps)
 end
 
 local function open_and_decide(keys, request)
-  local ctx, unreadable = context.open(keys, request[1], request[2])
+  local ctx, unreadable = context.open(keys, request[1], request[2], request[5])
   if ctx then decide(ctx, request[3]) end
   return ctx, unreadable
 end
@@ -66,7 +67,7 @@ local function serve(keys, request)
     return 0
   end
 
-  reply.replace(start, ctx.now_hex .. ctx.head.text)
+  reply.replace(start, (ctx.entry and F.DONE or '') .. ctx.now_hex .. ctx.head.text)
   local queries = request[4]
   for i = 1, #queries do
     local answered, problem = pcall(query, ctx, queries[i])
