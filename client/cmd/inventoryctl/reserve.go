@@ -24,7 +24,7 @@ type reserveCmd struct {
 	seatFlag
 
 	Replaces     string     `group:"Changing an order" placeholder:"ID" help:"A live hold to swap for this cart."`
-	Exchange     string     `group:"Changing an order" placeholder:"ID" help:"A sale whose units go back for this cart."`
+	Exchange     string     `group:"Changing an order" placeholder:"ID" help:"A sale whose units go back for this cart. Its buyer stays, unless --buyer names another."`
 	GiveBack     []cartLine `group:"Changing an order" sep:"none" placeholder:"SKU[=QUANTITY]" help:"Only these units of that sale. May be repeated."`
 	GiveBackSeat []seatRun  `group:"Changing an order" sep:"none" placeholder:"ROW:N[-M]" help:"The seats of the last --give-back. May be repeated."`
 }
@@ -74,8 +74,16 @@ func (c *reserveCmd) order() client.Order {
 }
 
 func (c *reserveCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
+	order := c.order()
+	if c.Exchange != "" && c.Buyer == "" {
+		sale, err := catalog.GetReservation(ctx, c.Exchange)
+		if err != nil {
+			return err
+		}
+		order.Buyer = sale.GetBuyerId()
+	}
 	// Only a batch says whether its answer is a replay.
-	result := catalog.BatchReserve(ctx, []client.Order{c.order()})[0]
+	result := catalog.BatchReserve(ctx, []client.Order{order})[0]
 	response := reserveResponse(result)
 	switch {
 	case response == nil && slices.ContainsFunc(c.Items[1:], isNumber):
