@@ -229,8 +229,8 @@ func TestSoakUnarySurge(t *testing.T) {
 	t.Setenv("GOMAXPROCS", "1")
 	t.Cleanup(func() { pin(t, fmt.Sprint("0-", runtime.NumCPU()-1), os.Getpid()) })
 	pin(t, "1", os.Getpid())
-	const rounds, leastInTime = 5, 0.7     // of the peak
-	const length = 3600 * time.Millisecond // a whole number of slow flights in each half
+	const rounds, leastInTime, mostLate = 5, 0.7, 0.05 // of the peak, and of the sales
+	const length = 3600 * time.Millisecond             // a whole number of slow flights in each half
 	for _, c := range []struct {
 		name      string
 		slowRedis bool
