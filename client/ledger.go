@@ -26,18 +26,6 @@ func (c *Catalog) FollowEvents(ctx context.Context, cursor string) iter.Seq2[*Ev
 	return c.events(ctx, cursor, true)
 }
 
-// LatestCursor returns the cursor of the latest event, from which only later ones are read.
-func (c *Catalog) LatestCursor(ctx context.Context) (cursor string, _ error) {
-	open := func(ctx context.Context) (grpc.ServerStreamingClient[inventoryv1.ReadEventsResponse], error) {
-		return c.client.api.ReadEvents(ctx, &inventoryv1.ReadEventsRequest{Catalog: c.name, FromEnd: true})
-	}
-	err := stream(ctx, c.client, false, open, func(first *inventoryv1.ReadEventsResponse) bool {
-		cursor = first.GetCursor()
-		return false
-	})
-	return cursor, err
-}
-
 func (c *Catalog) events(ctx context.Context, start string, follow bool) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
 		cursor := start

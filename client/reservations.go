@@ -43,6 +43,8 @@ type Return struct {
 	WriteOff bool
 	// Shipped takes only units that were shipped. Otherwise unshipped ones go first.
 	Shipped bool
+	// Unshipped refuses the return if any of its units have been shipped.
+	Unshipped bool
 	// Reason is a note for the ledger.
 	Reason string
 }
@@ -57,6 +59,7 @@ func (c *Catalog) ReturnItems(ctx context.Context, r Return) (_ *Reservation, re
 		Items:         itemMessages(r.Items),
 		WriteOff:      r.WriteOff,
 		Shipped:       r.Shipped,
+		Unshipped:     r.Unshipped,
 		Reason:        r.Reason,
 	}
 	response, err := call(ctx, c.client, keyed, request.GetRequestId(), c.client.api.ReturnItems, request)

@@ -119,5 +119,5 @@ type Movement struct {
 	Items         []Item // none means all that remain
 	Note          Note
 	// These belong to returns.
-	WriteOff, Shipped bool
+	WriteOff, Shipped, Unshipped bool
 }

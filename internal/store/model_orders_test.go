@@ -325,6 +325,9 @@ func (m *model) takeBack(r *modelRecord, back []*pb.Item, onlyShipped bool) {
 }
 
 func (m *model) returnItems(req *pb.ReturnItemsRequest) (*pb.ReturnItemsResponse, pb.ErrorReason) {
+	if req.GetShipped() && req.GetUnshipped() {
+		return nil, invalid
+	}
 	asked := proto.CloneOf(req)
 	asked.Items = merged(req.GetItems())
 	first, replayed := m.once("return "+req.GetRequestId(), asked, func(answer *modelRequest) {
@@ -335,6 +338,9 @@ func (m *model) returnItems(req *pb.ReturnItemsRequest) (*pb.ReturnItemsResponse
 		}
 		if req.GetWriteOff() && slices.ContainsFunc(back, func(item *pb.Item) bool { return len(item.GetSeats()) > 0 }) {
 			reason = invalid
+		}
+		if reason == 0 && req.GetUnshipped() && len(merged(back, merged(r.remaining(), r.GetShipped()...)...)) > 0 {
+			reason = pb.ErrorReason_ERROR_REASON_RETURN_EXCEEDS_SOLD
 		}
 		if answer.reason = reason; reason != 0 {
 			return

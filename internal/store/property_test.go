@@ -307,6 +307,9 @@ func (g *game) returnItems(t *rapid.T) {
 		Catalog: g.catalog, ReservationId: id, RequestId: anyRequestID.Draw(t, "request"), Items: g.anyPartOf(t, id),
 		WriteOff: oneIn(t, 4), Shipped: oneIn(t, 6),
 	}
+	if r := g.model.records[id]; r != nil && len(r.GetShipped()) > 0 {
+		request.Unshipped = oneIn(t, 2)
+	}
 	for again := true; again; again = oneIn(t, 5) {
 		got, err := g.ReturnItems(g.ctx, request)
 		want, reason := g.model.returnItems(request)

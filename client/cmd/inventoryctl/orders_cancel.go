@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/inventoryd/inventoryd/client"
-	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 type cancelOrdersCmd struct {
@@ -76,57 +75,27 @@ func (o *buyerOrder) update(r *client.Reservation, err error) error {
 	return err
 }
 
-func (o *buyerOrder) lookUp(ctx context.Context) error {
-	return o.update(o.catalog.GetReservation(ctx, o.GetReservationId()))
-}
-
-// returnSale returns a sale unless part of it has been shipped. The API cannot make that
-// one step, so the ledger is asked afterwards whether a shipment came in between.
+// returnSale returns a sale unless part of it has been shipped.
 func (o *buyerOrder) returnSale(ctx context.Context, reason string) error {
-	before, err := o.catalog.LatestCursor(ctx)
-	if err != nil {
-		return err
+	r, _, err := o.catalog.ReturnItems(ctx, client.Return{ReservationID: o.GetReservationId(), Unshipped: true, Reason: reason})
+	if o.update(r, err) == nil {
+		return nil
 	}
-	if err := o.lookUp(ctx); err != nil || o.GetState() != client.StateSold {
-		return err
-	}
-	if len(o.GetShipped()) > 0 {
-		return withExit(exitRefused, fmt.Errorf("%s has been shipped; see `inventoryctl return`", itemsText(o.GetShipped())))
-	}
-	r, _, err := o.catalog.ReturnItems(ctx, client.Return{ReservationID: o.GetReservationId(), Reason: reason})
-	switch err := o.update(r, err); {
+	unseen := o.update(o.catalog.GetReservation(ctx, o.GetReservationId()))
+	switch {
 	case errors.Is(err, client.ErrWrongState): // Somebody else has returned it.
-		return o.lookUp(ctx)
-	case err != nil:
+		return unseen
+	case len(o.GetShipped()) > 0 && !errors.Is(err, client.ErrOutcomeUnknown):
+		return withExit(exitRefused, fmt.Errorf("%s has been shipped; see `inventoryctl return`", itemsText(o.GetShipped())))
+	default:
 		return err
 	}
-	switch shipped, err := o.shippedAtReturn(ctx, before); {
-	case err != nil:
-		return withExit(exitFailed, fmt.Errorf("the ledger could not say whether it was shipped meanwhile: %w", err))
-	case len(shipped) > 0:
-		return fmt.Errorf("%s was shipped just before the return, and is on sale again; stop the parcel, or see `inventoryctl adjust`", itemsText(shipped))
-	}
-	return nil
-}
-
-// shippedAtReturn finds the event after a cursor that ended the sale, and returns its shipped units.
-func (o *buyerOrder) shippedAtReturn(ctx context.Context, cursor string) ([]*inventoryv1.Item, error) {
-	for event, err := range o.catalog.ReadEvents(ctx, cursor) {
-		if r := event.GetReservation(); err != nil || r.GetReservationId() == o.GetReservationId() && r.GetState() == client.StateReturned {
-			return event.GetShipped(), err
-		}
-	}
-	return nil, errors.New("it lacks the return")
 }
 
 // warning says what became of an order whose cancelling gave an error.
 func (o *buyerOrder) warning() string {
-	switch {
-	case o.GetState() == client.StateReturned:
-		return "CHECK THE SHELF"
-	case errors.Is(o.err, client.ErrOutcomeUnknown):
+	if errors.Is(o.err, client.ErrOutcomeUnknown) {
 		return "OUTCOME UNKNOWN"
-	default:
-		return "NOT CANCELLED"
 	}
+	return "NOT CANCELLED"
 }

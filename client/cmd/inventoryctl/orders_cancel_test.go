@@ -43,13 +43,11 @@ func TestAnOrderChangesWhileItIsCancelled(t *testing.T) {
 	}{
 		"not-at-all":      {want: `released +boot=2$`},
 		"paid":            {before: map[string]change{"Release": pay}, want: `returned +boot=2 +returned boot=2$`},
-		"shipped-early":   {before: map[string]change{"Release": pay, "GetReservation": ship}, want: `sold .*NOT CANCELLED: boot=1 has been shipped`, exit: exitRefused, sold: 2},
-		"shipped-late":    {before: map[string]change{"Release": pay, "ReturnItems": ship}, want: `returned .*CHECK THE SHELF: boot=1 was shipped`, exit: exitFailed},
-		"returned-early":  {before: map[string]change{"Release": pay, "GetReservation": giveBack()}, want: `returned boot=2$`},
-		"returned-late":   {before: map[string]change{"Release": pay, "ReturnItems": giveBack()}, want: `returned boot=2$`},
+		"shipped":         {before: map[string]change{"Release": pay, "ReturnItems": ship}, want: `sold .*NOT CANCELLED: boot=1 has been shipped`, exit: exitRefused, sold: 2},
+		"returned":        {before: map[string]change{"Release": pay, "ReturnItems": giveBack()}, want: `returned boot=2$`},
 		"partly-returned": {before: map[string]change{"Release": pay, "ReturnItems": giveBack(client.Item{SKU: "boot", Quantity: 1})}, want: `returned boot=2$`},
 		"release-unheard": {loseAnswer: "Release", want: `held .*OUTCOME UNKNOWN`, exit: exitUnknown},
-		"return-unheard":  {before: map[string]change{"Release": pay}, loseAnswer: "ReturnItems", want: `sold .*OUTCOME UNKNOWN`, exit: exitUnknown},
+		"return-unheard":  {before: map[string]change{"Release": pay}, loseAnswer: "ReturnItems", want: `returned .*OUTCOME UNKNOWN`, exit: exitUnknown},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx, shop := t.Context(), server.Client().Catalog(name)

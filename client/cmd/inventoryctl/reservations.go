@@ -88,8 +88,9 @@ type returnCmd struct {
 	reservationArg
 	Items []cartLine `arg:"" optional:"" name:"sku[=quantity]" help:"The units (default: all that remain sold)."`
 	seatFlag
-	WriteOff bool `help:"Do not offer the units again: the total falls by as many."`
-	Shipped  bool `help:"Take only units that were shipped (default: unshipped ones first)."`
+	WriteOff  bool `help:"Do not offer the units again: the total falls by as many."`
+	Shipped   bool `xor:"shipped" help:"Take only units that were shipped (default: unshipped ones first)."`
+	Unshipped bool `xor:"shipped" help:"Refuse if any of the units have been shipped."`
 	reasonFlag
 	requestFlag
 }
@@ -107,7 +108,8 @@ func (c *returnCmd) Validate() error { return checkSeats("--seat", c.Items, c.Se
 
 func (c *returnCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
 	r, replayed, err := catalog.ReturnItems(ctx, client.Return{
-		ReservationID: c.ID, RequestID: c.RequestID, Items: cart(c.Items, c.Seat...), WriteOff: c.WriteOff, Shipped: c.Shipped, Reason: c.Reason,
+		ReservationID: c.ID, RequestID: c.RequestID, Items: cart(c.Items, c.Seat...),
+		WriteOff: c.WriteOff, Shipped: c.Shipped, Unshipped: c.Unshipped, Reason: c.Reason,
 	})
 	if err != nil {
 		return settle(adviseOnState(err, client.StateHeld, "see `inventoryctl release`"), "--request-id")

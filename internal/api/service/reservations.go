@@ -35,7 +35,10 @@ func (s *Service) Extend(ctx context.Context, req *pb.ExtendRequest) (*pb.Extend
 
 // ReturnItems puts sold units back.
 func (s *Service) ReturnItems(ctx context.Context, req *pb.ReturnItemsRequest) (*pb.ReturnItemsResponse, error) {
-	m := &inventory.Movement{Note: s.note(ctx, req.GetReason()), WriteOff: req.GetWriteOff(), Shipped: req.GetShipped()}
+	m := &inventory.Movement{Note: s.note(ctx, req.GetReason()), WriteOff: req.GetWriteOff(), Shipped: req.GetShipped(), Unshipped: req.GetUnshipped()}
+	if m.Shipped && m.Unshipped {
+		return nil, status.Of(inventory.Invalidf("set shipped or unshipped, not both"))
+	}
 	r, replayed, err := onMovement(ctx, req, m, true, s.store.ReturnItems)
 	return respond(&pb.ReturnItemsResponse{Reservation: r, Replayed: replayed}, err)
 }

@@ -89,6 +89,8 @@ var failures = []failure{
 		"not all of those seats of SKU {detail} remained sold in this reservation; check them, and use a new request_id")},
 	{"NOT_SHIPPED", "unshipped", unlessEmpty(inventory.ReasonReturnExceedsSold,
 		"only {1} of SKU {2} were shipped and not back; return fewer with a new request_id", "no units of this reservation were shipped and not back")},
+	{"ALREADY_SHIPPED", "shipped", says(inventory.ReasonReturnExceedsSold,
+		"some of those units of SKU {detail} had been shipped; return them when they are back, with a new request_id")},
 	{"SHIPMENT_EXCEEDS", "overshipped", unlessEmpty(inventory.ReasonShipmentExceedsSold,
 		"only {1} of SKU {2} remained to ship in this reservation; ship fewer with a new request_id", "no units of this reservation remained to ship")},
 	{"LIST_FULL", "list full", says(inventory.ReasonWaitingListFull, fmt.Sprintf(

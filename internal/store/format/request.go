@@ -114,9 +114,9 @@ func (v Values) Adjustment(a *inventory.Adjustment) Values {
 
 // Movement appends the arguments of a return or a shipment.
 func (v Values) Movement(kind inventory.EventKind, m *inventory.Movement) Values {
-	amounts := Values{}.Items(m.Items).Flag(m.WriteOff).Flag(m.Shipped)
-	v = v.Text(m.ID).Text(RequestField(kind, m.RequestID)).Text(digest(amounts))
-	return v.Text(m.RequestID).Items(m.Items).Note(m.Note).Flag(m.WriteOff).Flag(m.Shipped)
+	flags := Values{}.Flag(m.WriteOff).Flag(m.Shipped).Flag(m.Unshipped)
+	v = v.Text(m.ID).Text(RequestField(kind, m.RequestID)).Text(digest(append(Values{}.Items(m.Items), flags...)))
+	return append(v.Text(m.RequestID).Items(m.Items).Note(m.Note), flags...)
 }
 
 // Recount appends the arguments of a recount. The version and the time go as text, which Lua keeps exact.

@@ -4276,7 +4276,10 @@ type ReturnItemsRequest struct {
 	// Take only units that were shipped. Otherwise unshipped ones go first.
 	Shipped bool `protobuf:"varint,6,opt,name=shipped,proto3" json:"shipped,omitempty"`
 	// A note for the ledger: at most 512 bytes, with no control characters.
-	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Refuse if any of the units have been shipped, as the cancelling of an order
+	// should. Not with `shipped`.
+	Unshipped     bool `protobuf:"varint,8,opt,name=unshipped,proto3" json:"unshipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4358,6 +4361,13 @@ func (x *ReturnItemsRequest) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *ReturnItemsRequest) GetUnshipped() bool {
+	if x != nil {
+		return x.Unshipped
+	}
+	return false
 }
 
 // ReturnItemsResponse has the reservation as the return left it.
@@ -6148,7 +6158,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\vexpire_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\"M\n" +
 	"\x0eExtendResponse\x12;\n" +
-	"\vreservation\x18\x01 \x01(\v2\x19.inventory.v1.ReservationR\vreservation\"\xed\x01\n" +
+	"\vreservation\x18\x01 \x01(\v2\x19.inventory.v1.ReservationR\vreservation\"\x8b\x02\n" +
 	"\x12ReturnItemsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x1d\n" +
@@ -6157,7 +6167,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x05items\x18\x04 \x03(\v2\x12.inventory.v1.ItemR\x05items\x12\x1b\n" +
 	"\twrite_off\x18\x05 \x01(\bR\bwriteOff\x12\x18\n" +
 	"\ashipped\x18\x06 \x01(\bR\ashipped\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\"n\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x12\x1c\n" +
+	"\tunshipped\x18\b \x01(\bR\tunshipped\"n\n" +
 	"\x13ReturnItemsResponse\x12;\n" +
 	"\vreservation\x18\x01 \x01(\v2\x19.inventory.v1.ReservationR\vreservation\x12\x1a\n" +
 	"\breplayed\x18\x02 \x01(\bR\breplayed\"\x9c\x01\n" +

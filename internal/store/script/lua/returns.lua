@@ -101,13 +101,15 @@ function returns.apply(ctx, r, returned, request_id, notes, writing_off)
   records.update(ctx, F.UNITS_RETURNED .. request_id .. '\t' .. returned.taken .. notes, r)
 end
 
--- args: as for sold.once, then the request id, the items, the event's tagged parts, write_off and shipped.
+-- args: as for sold.once, then the request id, the items, the event's tagged parts, write_off, shipped and unshipped.
 function returns.return_items(ctx, args)
-  local request_id, list, notes, writing_off, only_shipped = unpack(args, 4)
+  local request_id, list, notes, writing_off, only_shipped, only_unshipped = unpack(args, 4)
   return sold.once(ctx, args, function(r)
     local returned, failure = returns.plan(ctx, r, list, only_shipped)
     if failure then return failure, not string.find(failure, F.NAME_THE_SEATS .. '\t', 1, true) end
     if writing_off and returned.seats ~= '' then return reply.failure(F.SEATED, string.match(returned.seats, '^[^\t]*')) end
+    local shipped = only_unshipped and string.match(sold.part(returned.lines, 'from_shipped'), '^[^\t]+')
+    if shipped then return reply.failure(F.ALREADY_SHIPPED, shipped), true end
     returns.apply(ctx, r, returned, request_id, notes, writing_off)
     return F.DONE .. r.raw, true
   end)
