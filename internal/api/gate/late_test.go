@@ -128,10 +128,10 @@ func TestOnePatientCallKeepsTheDoorOpen(t *testing.T) {
 func TestABurstMayWaitLongerThanAStandingBacklog(t *testing.T) {
 	late := newLateness()
 	for i, step := range []struct {
-		waited time.Duration
+		millis int
 		shed   bool
 	}{{400, false}, {500, true}, {400, true}, {130, true}, {120, false}, {130, true}, {0, false}, {400, false}} {
-		if late.waited = step.waited * time.Millisecond; late.tooLateFor(time.Second) != step.shed {
+		if late.waited = time.Duration(step.millis) * time.Millisecond; late.tooLateFor(time.Second) != step.shed {
 			t.Errorf("step %d: after %v, want shedding to be %v", i, late.waited, step.shed)
 		}
 	}
