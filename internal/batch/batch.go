@@ -40,6 +40,8 @@ type Config[T any] struct {
 	MaxGroup int
 	// MaxFlight bounds a whole flight.
 	MaxFlight int
+	// MaxKeys, if set, bounds the keys of a flight.
+	MaxKeys int
 	// MaxQueued bounds what waits. One key may fill half of it, which leaves room
 	// for the others. An item needs room for twice its weight, so a flood of heavy
 	// ones never shuts out a light one.
@@ -197,7 +199,7 @@ func (b *Batcher[T]) board(done []chan struct{}) ([]Group[T], []chan struct{}) {
 	if !b.mayLeave(b.flights - 1) {
 		room = 0
 	}
-	for n := len(b.turns); n > 0 && room > 0; n-- {
+	for n := len(b.turns); n > 0 && room > 0 && (b.config.MaxKeys == 0 || len(groups) < b.config.MaxKeys); n-- {
 		q := b.turns[0]
 		b.turns = b.turns[1:]
 		if b.config.Shed {

@@ -23,7 +23,7 @@ type gate struct {
 func newGate(t *testing.T) *gate {
 	g := &gate{flights: make(chan string)}
 	g.Batcher = batch.New(batch.Config[int]{
-		Flights: 1, MaxGroup: 3, MaxFlight: 4, MaxQueued: 20,
+		Flights: 1, MaxGroup: 3, MaxFlight: 4, MaxKeys: 3, MaxQueued: 20,
 		Send: func(groups []batch.Group[int]) { g.flights <- fmt.Sprint(groups) },
 	})
 	g.submit(t.Context(), "first", 0, 1)
@@ -185,5 +185,15 @@ func TestASlowFlightAloneShedsNothing(t *testing.T) {
 		g, _, _ := newSheddingGate(t)
 		time.Sleep(900 * time.Millisecond)
 		g.want(t, "[{k [1 2]}]")
+	})
+}
+
+func TestAFlightHasOnlySoManyKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t)
+		for i, key := range []string{"a", "b", "c", "d"} {
+			g.submit(t.Context(), key, i, 1)
+		}
+		g.want(t, "[{a [0]} {b [1]} {c [2]}]", "[{d [3]}]")
 	})
 }

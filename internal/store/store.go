@@ -26,6 +26,8 @@ const (
 	// scriptWeight keeps one script call to a few milliseconds.
 	scriptWeight = 2000
 	flightWeight = 2 * scriptWeight
+	// flightCatalogs keeps a crowd over many catalogs from bunching into one flight, which leaves Redis idle in turn.
+	flightCatalogs = 96
 	// queueWeight is a fraction of a second of work. A longer queue would only add latency.
 	queueWeight = 128_000
 	// With two flights, Redis has the next batch while the replica handles the last.
@@ -135,7 +137,8 @@ func (s *Store) shardOf(catalog string) *shard {
 	if !ok {
 		found, _ = s.shards.LoadOrStore(name, &shard{
 			queue: batch.New(batch.Config[*job]{
-				Flights: flights, Crowd: crowdWeight, MaxGroup: scriptWeight, MaxFlight: flightWeight, MaxQueued: queueWeight, Shed: true, Send: s.fly,
+				Flights: flights, Crowd: crowdWeight, MaxGroup: scriptWeight, MaxFlight: flightWeight, MaxKeys: flightCatalogs,
+				MaxQueued: queueWeight, Shed: true, Send: s.fly,
 			}),
 			pacer: newPacer(), visits: make(chan struct{}, visitsAtOnce),
 		})

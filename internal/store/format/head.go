@@ -11,11 +11,10 @@ import (
 // then, each after a tab: "holds,available,held,sold"; "waiters,lapse,turn,place,draw"
 // if anyone waits; and "origin,slowest,unindexed,adopting".
 const (
-	noRules      = ",,,"
-	headSince1   = "\t0,0,0,0\t\t0,,,"
-	noHead       = "0,,,,0,,0,0\t" + noRules + headSince1
-	headTemplate = "%d,%s,%s,%s,%d,%s,%s,%s\t%s\t%d,%d,%d,%d\t%s\t%s,%s,%s,%s"
-	headPattern  = "^(%d+),(%d*),(%d*),(%d*),(%d+),(%d*),(%d+),(%d+)\t([%d,]+)\t(%d+),(%d+),(%d+),(%d+)\t([%d,]*)\t(%d+),(%d*),(%d*),(%d*)$"
+	noRules     = ",,,"
+	headSince1  = "\t0,0,0,0\t\t0,,,"
+	noHead      = "0,,,,0,,0,0\t" + noRules + headSince1
+	headPattern = "^(%d+),(%d*),(%d*),(%d*),(%d+),(%d*),(%d+),(%d+)\t([%d,]+)\t(%d+),(%d+),(%d+),(%d+)\t([%d,]*)\t(%d+),(%d*),(%d*),(%d*)$"
 )
 
 // Position orders the states of a catalog. A thaw starts a new epoch.

@@ -95,7 +95,7 @@ func texts() map[string]string {
 		"AS_ASKED": AsAsked, "ON_THE_LIST": OnTheList, "AGAIN": Again,
 		"DONE": string(codeDone), "REPLAYED": string(codeReplayed), "FAILED": string(codeFailed),
 
-		"NO_RULES": noRules, "NO_HEAD": noHead, "HEAD_SINCE_1": headSince1, "HEAD_PATTERN": headPattern, "HEAD_TEMPLATE": headTemplate,
+		"NO_RULES": noRules, "NO_HEAD": noHead, "HEAD_SINCE_1": headSince1, "HEAD_PATTERN": headPattern,
 
 		// held, sold, terms, shelf
 		"STOCK_PATTERN": "^(%d+),(%d+),([^" + extra + "]+)(.*)$",

@@ -14,14 +14,16 @@ local carts = {}
 
 local match, value = string.match, numbers.value
 
--- A tail is all of a cart after its first SKU, so "one of anything" is decoded once.
+-- A tail is all of a cart after its first SKU, so "one of anything" is decoded once for all of a call's catalogs.
+local tails = {}
+
 local function decode_tail(tail)
   local lines, hold, replaces, wait, exchange, returns = match(tail, F.TAIL_PATTERN)
   return {
     quantity = value[match(lines, '^\t(%d+)$') or '0'], -- of its only line, or zero
     chooses = string.find(lines, F.CHOICE_PATTERN) ~= nil,
     hold = hold ~= '' and value[hold], wait = wait ~= '' and value[wait],
-    swaps = replaces ~= '' or exchange ~= '', head = false, group = false,
+    swaps = replaces ~= '' or exchange ~= '', prepared = false, head = false, group = false,
     replaces = replaces ~= '' and replaces, exchange = exchange ~= '' and exchange, returns = returns,
   }
 end
@@ -38,8 +40,8 @@ function carts.lines(ctx, cart)
   return cart.lines
 end
 
--- decode wants the cart's stocks, which must be loaded before it is inspected. tails is a cache.
-function carts.decode(ctx, text, tails)
+-- decode wants the cart's stocks, which must be loaded before it is inspected.
+function carts.decode(ctx, text)
   local sku, tail = match(text, '^([^\t]+)(.*)')
   local options = tails[tail]
   if not options then

@@ -16,10 +16,10 @@ local ANY_TIME = {gate = false, limits = true, stock = true}
 
 -- same_units returns a cart for exactly what a hold had, or nothing for a waiter who had no offer.
 local function same_units(ctx, r)
-  if records.asked(r.content) == r.content and carts.decode(ctx, r.content, {}).options.wait then return end
+  if records.asked(r.content) == r.content and carts.decode(ctx, r.content).options.wait then return end
   local lines, seats = items.decode(claims.taken(r.content)), items.by_sku(items.decode((records.extra(r.extras, F.EXTRA_SEATS))))
   for _, line in ipairs(lines) do line.options, line.seats = '', seats[line.sku] and seats[line.sku].seats end
-  local cart = carts.decode(ctx, items.encode(lines), {})
+  local cart = carts.decode(ctx, items.encode(lines))
   counters.load(ctx)
   carts.inspect(ctx, cart)
   return not cart.failure and cart

@@ -39,8 +39,7 @@ end
 
 -- inspect gives each of some queues its cart.
 function queues.inspect(ctx, list)
-  local tails = {}
-  for _, queue in ipairs(list) do queue.cart = queue.cart or carts.decode(ctx, queue.lines, tails) end
+  for _, queue in ipairs(list) do queue.cart = queue.cart or carts.decode(ctx, queue.lines) end
   counters.load(ctx)
   for _, queue in ipairs(list) do
     if queue.cart.limited == nil then

@@ -13,19 +13,20 @@ local reserve = {}
 
 local move, sale, has_room = claims.move, plan.sale, db.has_room
 
--- prepare gives a cart's options the head of its records and, for a hold, the expiry group that their ids join.
+-- prepare gives a cart's options, for this catalog, the head of its records and, for a hold, the expiry group that their ids join.
 local function prepare(ctx, options)
   local stamp, expires = ctx.now_hex .. ctx.seq_hex, options.hold and ctx.now + options.hold
   options.head = expires and F.HELD .. stamp .. ',' .. numbers.text[expires] or F.SOLD .. stamp
   options.group = expires and require('expiry').group(ctx, F.KEY_EXPIRY, expires)
+  options.prepared = ctx
   records.writer(ctx)
-  return options.head
 end
 
 -- apply makes a reservation of a plan, and returns its answer.
 local function apply(ctx, id, buyer_id, cart, extras, claim, seats)
   local options, head, kind = cart.options, ctx.head, F.MADE_SALE
-  local record_head, group = options.head or prepare(ctx, options), options.group
+  if options.prepared ~= ctx then prepare(ctx, options) end
+  local group = options.group
   if group then
     group[#group + 1], head.holds, kind = id, head.holds + 1, F.MADE_HOLD
     move(ctx, claim, 1, 0)
@@ -36,7 +37,7 @@ local function apply(ctx, id, buyer_id, cart, extras, claim, seats)
   if head.list then require('waiters').took(ctx, claim) end
   if buyer_id ~= '' then ctx.record_order(buyer_id, claim, id) end
   if seats then extras = require('seats').take(ctx, seats) .. extras end
-  local raw = ctx.put(kind, id, record_head, buyer_id, claim.content, extras)
+  local raw = ctx.put(kind, id, options.head, buyer_id, claim.content, extras)
   return claim == cart and F.AS_ASKED or raw
 end
 
@@ -91,8 +92,9 @@ local function take_run(ctx, ids, stored, from, to, cart)
   if cart.claim ~= cart or cart.failure or cart.limited or options.swaps or ctx.head.list then return from end
   if ctx.records[ids[from]] or stored[from] or not plan.fits(ctx, cart, nil, to - from + 1) or not has_room(ctx) then return from end
 
-  local head, record_head, group = ctx.head, options.head or prepare(ctx, options), options.group
-  local row = ctx.put_run(group and F.MADE_HOLD or F.MADE_SALE, ids, stored, from, to, record_head, cart.content)
+  if options.prepared ~= ctx then prepare(ctx, options) end
+  local head, group = ctx.head, options.group
+  local row = ctx.put_run(group and F.MADE_HOLD or F.MADE_SALE, ids, stored, from, to, options.head, cart.content)
   local orders = row - from
   for at = from, group and row - 1 or 0 do group[#group + 1] = ids[at] end
   head.live, head.holds = head.live + orders, head.holds + (group and orders or 0)
@@ -103,14 +105,14 @@ end
 
 -- read_ahead decodes the carts, and reads their stocks and the buyers with one command each.
 local function read_ahead(ctx, runs)
-  local known, tails, buyer_ids, buyer_count = {}, {}, {}, 0
+  local known, buyer_ids, buyer_count = {}, {}, 0
   for i = 1, #runs, F.RUN_SIZE do
     local buyer_id, cart = runs[i + 1], runs[i + 2]
     if buyer_id ~= '' then
       buyer_count = buyer_count + 1
       buyer_ids[buyer_count] = buyer_id
     end
-    if not known[cart] then known[cart] = carts.decode(ctx, cart, tails) end
+    if not known[cart] then known[cart] = carts.decode(ctx, cart) end
   end
   counters.load(ctx)
   if buyer_count > 0 then
