@@ -59,7 +59,8 @@ func (d *door) Read(p []byte) (n int, err error) {
 // where both are one byte that names an entry of the table, which leaves the table as it would have been.
 func spoil(f frame) bool {
 	const indexed, longIndex, acceptCharset = 0x80, 0xff, 0x80 | 15
-	if f.kind() != http2.FrameHeaders || f.length() == 0 || f.flags()&(http2.FlagHeadersPadded|http2.FlagHeadersPriority) != 0 {
+	// Malformed headers that go on in a further frame would end the whole connection.
+	if f.kind() != http2.FrameHeaders || f.length() == 0 || f.flags()&^http2.FlagHeadersEndStream != http2.FlagHeadersEndHeaders {
 		return false
 	}
 	first := &f.payload()[0]

@@ -82,12 +82,15 @@ func TestTheDoorRefusesSomeCallsAndHarmsNoOthers(t *testing.T) {
 		all.Go(func() {
 			for call := range callsEach {
 				id, own := strings.Repeat("x", call*call%500), fmt.Sprint(caller, "-", call/3)
+				if call == caller { // headers that take two frames
+					own += strings.Repeat("~", 17_000)
+				}
 				got, err := api.Confirm(metadata.AppendToOutgoingContext(t.Context(), "own", own), &pb.ConfirmRequest{ReservationId: id})
 				switch {
 				case status.Code(err) == codes.Unavailable && wire.Reason(err) == pb.ErrorReason_ERROR_REASON_OVERLOADED:
 					refused.Add(1)
 				case err != nil || got.GetReservation().GetBuyerId() != own || got.GetReservation().GetReservationId() != id:
-					t.Errorf("call %s got the header %q, and %v", own, got.GetReservation().GetBuyerId(), err)
+					t.Errorf("call %.10s got the header %.10q, and %v", own, got.GetReservation().GetBuyerId(), err)
 					return
 				}
 			}
