@@ -15,6 +15,9 @@ import (
 )
 
 func stockNotes(s *client.Stock) string {
+	if s == nil {
+		return ""
+	}
 	return phrases(
 		shortfallText(s),
 		waitingText(s),
@@ -57,6 +60,9 @@ func metadataText(metadata map[string]string) string {
 }
 
 func catalogNotes(c *client.CatalogInfo) string {
+	if c == nil {
+		return ""
+	}
 	retention := c.GetRetention().AsDuration()
 	return phrases(
 		labelled("CANNOT BE READ:", c.GetError().GetMessage()),
@@ -109,7 +115,10 @@ func durationText(d time.Duration) string {
 }
 
 func timeText(t *timestamppb.Timestamp) string {
-	return when(t != nil, t.AsTime().Local().Format(time.RFC3339))
+	if t == nil {
+		return ""
+	}
+	return t.AsTime().Local().Format(time.RFC3339)
 }
 
 func enumText(value fmt.Stringer, prefix string) string {
