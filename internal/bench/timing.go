@@ -35,6 +35,7 @@ func timeRPCs(ctx context.Context, s *scope, who contender, o Common) {
 	t := table{{"RPC", "Unary, median", "SDK, median", "Command line, median", fmt.Sprintf("Unary, %d callers", crowd), "SDK, the same"}}
 	for _, call := range c.all() {
 		s.Logf("%s: %s", rpcsName, call.name)
+		time.Sleep(min(o.Round, time.Second)) // or a scan would still be yielding to the row before
 		measure := func(form func(string) error, n, callers int) (latency, throughput string) {
 			latencies, elapsed, err := call.time(form, n, callers)
 			if err != nil {
