@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -42,6 +43,8 @@ type method struct {
 	fullName string
 	pool     *pool
 	request  *shape
+	// serving is the time of its unary calls that succeed.
+	serving pace
 }
 
 // RegisterService implements grpc.ServiceRegistrar. gRPC is told that every method
@@ -66,7 +69,7 @@ func (g *Gate) method(service *grpc.ServiceDesc, name string, p *pool) *method {
 	if err != nil {
 		panic(err) // generated code registers its own descriptors
 	}
-	m := &method{g, "/" + service.ServiceName + "/" + name, p, shapes{}.of(found.(protoreflect.MethodDescriptor).Input())}
+	m := &method{Gate: g, fullName: "/" + service.ServiceName + "/" + name, pool: p, request: shapes{}.of(found.(protoreflect.MethodDescriptor).Input())}
 	g.methods[m.fullName] = m
 	return m
 }
@@ -95,10 +98,12 @@ func (m *method) unary(impl any, generated grpc.MethodHandler) grpc.StreamHandle
 		handler = func(ctx context.Context, request any) (any, error) { return interceptor(ctx, request, info, next) }
 	}
 	return func(_ any, stream grpc.ServerStream) error {
+		began := time.Now()
 		response, err := handler(m.newCall(stream), nil)
 		if err != nil {
 			return err
 		}
+		m.serving.note(time.Since(began))
 		return stream.SendMsg(response)
 	}
 }

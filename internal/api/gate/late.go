@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/peer"
@@ -24,8 +25,6 @@ const (
 type lateness struct {
 	// waited is how long the latest bytes lay in a chunk.
 	waited time.Duration
-	// shedding is set from a refusal until the connection has caught up.
-	shedding bool
 	// longest is the longest timeout among the calls that have been counted, and before among the recentCalls before them.
 	longest, before time.Duration
 	counted         int
@@ -42,15 +41,21 @@ func (l *lateness) note(timeout time.Duration) {
 	l.longest = max(l.longest, timeout)
 }
 
-// tooLateFor lets a burst wait for half of its time. A backlog that outlasts that will not clear
-// by itself, and keeping it so long would only leave every call too little time for Redis.
+// tooLateFor reports whether a call's wait and its serving would together take half of its time. The
+// longer calls may wait, the less often a caller who was refused comes back, so each gets at least an eighth.
 func (l *lateness) tooLateFor(timeout time.Duration) bool {
-	l.shedding = l.waited >= slightWait && (l.shedding || l.waited >= timeout/2)
-	return l.shedding && l.waited >= timeout/8
+	return l.waited >= max(slightWait, timeout/8) && l.waited+l.method.serving.usual() >= timeout/2
 }
 
 // tooLateForAll reports whether each of the recent calls would be shed if it came now.
 func (l *lateness) tooLateForAll() bool { return l.tooLateFor(max(l.longest, l.before)) }
+
+// pace is a moving average of how long calls take. Samples that race are lost, which does no harm.
+type pace struct{ average atomic.Int64 }
+
+func (p *pace) usual() time.Duration { return time.Duration(p.average.Load()) }
+
+func (p *pace) note(took time.Duration) { p.average.Store(int64(p.usual() + (took-p.usual())/64)) }
 
 // refuseLate sheds a call that waited too long before gRPC read it, and
 // takes a shorter wait off the call's deadline. It runs before the call has a

@@ -106,7 +106,7 @@ func TestACallThatWaitedToBeReadLosesThatTime(t *testing.T) {
 
 func TestOnePatientCallKeepsTheDoorOpen(t *testing.T) {
 	late := newLateness()
-	late.waited = time.Second
+	late.waited, late.method = time.Second, new(method)
 	callsUntilShut := func() (calls int) {
 		for ; !late.tooLateForAll() && calls < 10*recentCalls; calls++ {
 			late.note(time.Second)
@@ -117,22 +117,25 @@ func TestOnePatientCallKeepsTheDoorOpen(t *testing.T) {
 		if calls := callsUntilShut(); calls < recentCalls || calls > 2*recentCalls+1 {
 			t.Errorf("the door shut after %d calls", calls)
 		}
-		late.note(10 * time.Second)
+		late.note(3 * time.Second)
 	}
 	callsUntilShut()
-	if late.waited = time.Second / 10; late.tooLateForAll() {
+	if late.waited = time.Second / 3; late.tooLateForAll() {
 		t.Error("the door stays shut for calls that have time left")
 	}
 }
 
-func TestABurstMayWaitLongerThanAStandingBacklog(t *testing.T) {
-	late := newLateness()
-	for i, step := range []struct {
-		millis int
-		shed   bool
-	}{{400, false}, {500, true}, {400, true}, {130, true}, {120, false}, {130, true}, {0, false}, {400, false}} {
-		if late.waited = time.Duration(step.millis) * time.Millisecond; late.tooLateFor(time.Second) != step.shed {
-			t.Errorf("step %d: after %v, want shedding to be %v", i, late.waited, step.shed)
+func TestACallMayWaitLessWhereServingTakesLonger(t *testing.T) {
+	const ms = time.Millisecond
+	for serving, longest := range map[time.Duration]time.Duration{0: 500 * ms, 100 * ms: 400 * ms, 300 * ms: 200 * ms, 900 * ms: 125 * ms} {
+		late := lateness{method: new(method)}
+		for range 1000 {
+			late.method.serving.note(serving)
+		}
+		for waited, want := range map[time.Duration]bool{longest - ms: false, longest + ms: true} {
+			if late.waited = waited; late.tooLateFor(time.Second) != want {
+				t.Errorf("where serving takes %v, want shedding after %v to be %v", serving, waited, want)
+			}
 		}
 	}
 }
