@@ -25,7 +25,7 @@ func calmCollector() (ballast []byte) {
 // tuneCollector runs after every collection. It lets a small heap triple before the next, and
 // a large one grow by half, or else streams that hold 200 MiB would take a whole GiB.
 func tuneCollector(struct{}) {
-	const garbage = 128 << 20
+	const garbage = 192 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(int(min(max(50, 100*garbage/(1+live[0].Value.Uint64())), 200)))
