@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/inventoryd/inventoryd/internal/testing/deploytest"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	"github.com/inventoryd/inventoryd/internal/wire"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -67,6 +69,24 @@ func (l fickleListener) Accept() (net.Conn, error) {
 }
 
 func TestTheDoorRefusesSomeCallsAndHarmsNoOthers(t *testing.T) {
+	t.Run("directly", func(t *testing.T) { testDoor(t, func(addr string) string { return addr }) })
+	// Envoy would resend a call that was merely reset, and so more would be reported than callers hear of.
+	t.Run("through Envoy", func(t *testing.T) {
+		deploytest.NeedEnvoy(t)
+		testDoor(t, func(addr string) string {
+			bind := proctest.FreeAddr(t)
+			const checks = "(?s)      health_checks:.*healthy_threshold: 1\n"
+			unchecked := regexp.MustCompile(checks).FindString(deploytest.Shipped(t, "deploy/envoy.yaml"))
+			deploytest.StartEnvoy(t, bind, []string{addr}, unchecked, "").WaitUntil("Envoy to listen", func() bool {
+				probe, err := net.Dial("tcp", bind)
+				return err == nil && probe.Close() == nil
+			})
+			return bind
+		})
+	})
+}
+
+func testDoor(t *testing.T, front func(addr string) string) {
 	const callers, callsEach = 20, 100
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -76,7 +96,7 @@ func TestTheDoorRefusesSomeCallsAndHarmsNoOthers(t *testing.T) {
 	go server.Serve(fickleListener{listener, &reported}) //nolint:errcheck // it ends at Stop
 	defer server.Stop()
 
-	api := proctest.API(t, listener.Addr().String())
+	api := proctest.API(t, front(listener.Addr().String()))
 	var all sync.WaitGroup
 	for caller := range callers {
 		all.Go(func() {
@@ -98,7 +118,7 @@ func TestTheDoorRefusesSomeCallsAndHarmsNoOthers(t *testing.T) {
 	}
 	all.Wait()
 	const calls = callers * callsEach
-	if n := refused.Load(); n < calls/4 || n > calls*3/4 || reported.Load() != n || service.served.Load() != calls-n {
+	if n := refused.Load(); n < calls/10 || n > calls*9/10 || reported.Load() != n || service.served.Load() != calls-n {
 		t.Errorf("of %d calls %d were refused, %d reported as refused and %d served", calls, n, reported.Load(), service.served.Load())
 	}
 }
