@@ -31,6 +31,7 @@ func changesAhead(ctx context.Context, catalog string, pages iter.Seq2[[]*client
 			select {
 			case ready <- next:
 			case <-ctx.Done():
+				return
 			}
 		}
 	}()
