@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
@@ -75,7 +76,7 @@ func openWorkbook(data []byte, storage excelize.Options) (workbook, *Problem) {
 	storage.UnzipSizeLimit = maxUnzipped
 	file, err := excelize.OpenReader(bytes.NewReader(data), storage)
 	if err == nil {
-		err = verifyChecksums(data)
+		err = verifyParts(data)
 	}
 	if err != nil {
 		return workbook{}, &Problem{1, fmt.Errorf("%w (%w)", errNotAWorkbook, err)}
@@ -87,8 +88,8 @@ func openWorkbook(data []byte, storage excelize.Options) (workbook, *Problem) {
 	return workbook{file, properties.Date1904 != nil && *properties.Date1904}, nil
 }
 
-// verifyChecksums finds a damaged part, which excelize would read as far as it makes sense.
-func verifyChecksums(data []byte) error {
+// verifyParts finds a part with a wrong checksum or malformed XML, which excelize would read as far as it makes sense.
+func verifyParts(data []byte) error {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return err
@@ -96,14 +97,26 @@ func verifyChecksums(data []byte) error {
 	for _, part := range archive.File {
 		content, err := part.Open()
 		if err == nil {
-			_, err = io.Copy(io.Discard, content)
-			err = errors.Join(err, content.Close())
+			err = errors.Join(verifyPart(part.Name, content), content.Close())
 		}
 		if err != nil {
 			return fmt.Errorf("it is damaged: %w", err)
 		}
 	}
 	return nil
+}
+
+func verifyPart(name string, content io.Reader) (err error) {
+	if strings.HasSuffix(name, ".xml") {
+		for decoder := xml.NewDecoder(content); err == nil; {
+			_, err = decoder.Token()
+		}
+		if _, malformed := errors.AsType[*xml.SyntaxError](err); malformed {
+			return err
+		}
+	}
+	_, err = io.Copy(io.Discard, content) // The checksum is compared at the end.
+	return err
 }
 
 func (b workbook) read(ctx context.Context, options *Options) (*File, []Problem) {

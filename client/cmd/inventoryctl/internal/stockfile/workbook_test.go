@@ -1,10 +1,12 @@
 package stockfile
 
 import (
+	"archive/zip"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -191,4 +193,38 @@ func TestADamagedWorkbookIsNotReadInPart(t *testing.T) {
 			t.Fatalf("with byte %d changed, it ends in %q", at, got[max(0, len(got)-60):])
 		}
 	}
+}
+
+func TestAWorkbookWithMalformedXMLIsNotReadInPart(t *testing.T) {
+	book := workbookOf(t, sheet{name: "Stock", rows: [][]any{{"sku", "qty"}, {"mug", 1}, {"salt", 22}, {"pot", 3}}})
+	for _, change := range []*strings.Replacer{
+		strings.NewReplacer(">22<", ">2&2<"), strings.NewReplacer(">salt<", ">salt & pepper<"), strings.NewReplacer(`<row r="3"`, `<row r=3`),
+	} {
+		if got := summary(rezipped(t, book, change), Options{}); !strings.HasPrefix(got, "1: ") || !strings.Contains(got, "damaged") {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
+// rezipped returns a workbook with changed parts and checksums to match, as a careless exporter writes it.
+func rezipped(t *testing.T, book string, change *strings.Replacer) string {
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	from, err := zip.NewReader(strings.NewReader(book), int64(len(book)))
+	check(err)
+	var changed strings.Builder
+	to := zip.NewWriter(&changed)
+	for _, file := range from.File {
+		content, err := fs.ReadFile(from, file.Name)
+		check(err)
+		part, err := to.Create(file.Name)
+		check(err)
+		_, err = change.WriteString(part, string(content))
+		check(err)
+	}
+	check(to.Close())
+	return changed.String()
 }
