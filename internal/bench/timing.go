@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/internal/load/parallel"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 )
 
@@ -37,7 +36,7 @@ func timeRPCs(ctx context.Context, s *scope, who contender, o Common) {
 		s.Logf("%s: %s", rpcsName, call.name)
 		time.Sleep(min(o.Round, time.Second)) // or a scan would still be yielding to the row before
 		measure := func(form func(string) error, n, callers int) (latency, throughput string) {
-			latencies, elapsed, err := call.time(form, n, callers)
+			latencies, elapsed, err := call.time(ctx, form, n, callers)
 			if err != nil {
 				s.Fatalf("%s: %w", call.name, err)
 			}
@@ -62,25 +61,27 @@ func (c calls) stockUp() error {
 	if err := errOf2(c.still.InitStock(c.ctx, item, stillSales)); err != nil {
 		return err
 	}
-	if err := spread(stillSKUs-1, crowd, func(int) error { return errOf2(c.still.InitStock(c.ctx, client.NewID(), 1)) }); err != nil {
+	if err := parallel.Each(c.ctx, stillSKUs-1, crowd, func(ctx context.Context, _ int) error {
+		return errOf2(c.still.InitStock(ctx, client.NewID(), 1))
+	}); err != nil {
 		return err
 	}
-	return spread(stillSales, crowd, func(int) error { return errOf(c.still.Reserve(c.ctx, order("", 0))) })
+	return parallel.Each(c.ctx, stillSales, crowd, func(ctx context.Context, _ int) error { return errOf(c.still.Reserve(ctx, order("", 0))) })
 }
 
 // time makes n calls, and returns the milliseconds of each and the time of all.
-func (r rpc) time(call func(id string) error, n, callers int) ([]float64, time.Duration, error) {
+func (r rpc) time(ctx context.Context, call func(id string) error, n, callers int) ([]float64, time.Duration, error) {
 	ids, latencies := make([]string, n), make([]float64, n)
 	for i := range ids {
 		ids[i] = client.NewID()
 	}
 	if r.prepare != nil {
-		if err := spread(n, crowd, func(i int) error { return persist(r.prepare, ids[i]) }); err != nil {
+		if err := parallel.Each(ctx, n, crowd, func(_ context.Context, i int) error { return persist(r.prepare, ids[i]) }); err != nil {
 			return nil, 0, err
 		}
 	}
 	start := time.Now()
-	err := spread(n, callers, func(i int) error {
+	err := parallel.Each(ctx, n, callers, func(_ context.Context, i int) error {
 		sent := time.Now()
 		err := persist(call, ids[i])
 		latencies[i] = time.Since(sent).Seconds() * 1000
@@ -98,21 +99,6 @@ func persist(call func(id string) error, id string) error {
 		err = call(id)
 	}
 	return err
-}
-
-// spread shares n jobs among some goroutines.
-func spread(n, goroutines int, job func(i int) error) error {
-	var group errgroup.Group
-	var taken atomic.Int64
-	for range goroutines {
-		group.Go(func() (err error) {
-			for i := int(taken.Add(1)); i <= n && err == nil; i = int(taken.Add(1)) {
-				err = job(i - 1)
-			}
-			return err
-		})
-	}
-	return group.Wait()
 }
 
 type commandLine struct{ program, addr string }
