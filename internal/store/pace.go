@@ -45,16 +45,6 @@ func newPacer() *pacer {
 	return &pacer{turns: make(chan struct{}, scansAtOnce), searches: make(chan struct{}, searchesAtOnce)}
 }
 
-// enter waits for room in a channel that counts those who are in.
-func enter(ctx context.Context, room chan struct{}) (leave func(), _ error) {
-	select {
-	case room <- struct{}{}:
-		return func() { <-room }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
 // saw takes in that some events have happened on the shard.
 func (p *pacer) saw(events int64, now time.Time) {
 	p.mu.Lock()
@@ -78,7 +68,7 @@ func (p *pacer) pace(ctx context.Context, step func() (format.Reply, error)) (re
 
 // turn runs work, which returns what it cost Redis, once the shard has rested from the scans before.
 func (p *pacer) turn(ctx context.Context, work func() time.Duration) error {
-	leave, err := enter(ctx, p.turns)
+	leave, err := batch.Enter(ctx, p.turns)
 	if err != nil {
 		return err
 	}

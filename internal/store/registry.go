@@ -82,7 +82,7 @@ func (r *registry) ensureFilled(ctx context.Context) error {
 	if _, filled, err := r.page(ctx, "", 0); filled || err != nil {
 		return err
 	}
-	leave, err := enter(ctx, r.filling)
+	leave, err := batch.Enter(ctx, r.filling)
 	if err != nil {
 		return err
 	}

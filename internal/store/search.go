@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
@@ -99,7 +100,7 @@ func (s *Store) search(ctx context.Context, catalog string, filter inventory.Fil
 
 // searchStep returns the matches of one step of the scan, in order of id.
 func (s *Store) searchStep(ctx context.Context, catalog string, filter inventory.Filter, at place, count int) (uint64, []match, error) {
-	leave, err := enter(ctx, s.shardOf(catalog).pacer.searches)
+	leave, err := batch.Enter(ctx, s.shardOf(catalog).pacer.searches)
 	if err != nil {
 		return 0, nil, err
 	}

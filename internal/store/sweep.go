@@ -77,7 +77,7 @@ func (s *Store) lastCheck() {
 
 func (s *Store) visitAll(shard *shard, catalogs []*remembered) {
 	for _, c := range catalogs {
-		leave, err := enter(s.alive, shard.visits)
+		leave, err := batch.Enter(s.alive, shard.visits)
 		if err != nil {
 			return
 		}

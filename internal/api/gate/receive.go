@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/mem"
 
 	"github.com/inventoryd/inventoryd/internal/api/status"
+	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/wire"
 )
@@ -126,12 +127,11 @@ func (c *call) decode(request any) error {
 var errTooLong = invalid("the request must be at most %d bytes, uncompressed; split it", wire.MaxRequestBytes)
 
 func (c *call) unpackAndAdmit(packed []byte, request any) error {
-	select {
-	case c.method.unpacking <- struct{}{}:
-		defer func() { <-c.method.unpacking }()
-	case <-c.Done():
-		return status.Of(c.Err())
+	leave, err := batch.Enter(c, c.method.unpacking)
+	if err != nil {
+		return status.Of(err)
 	}
+	defer leave()
 	data, err := unpack(packed)
 	switch {
 	case err != nil:

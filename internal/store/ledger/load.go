@@ -80,13 +80,12 @@ func (f *feed) endLoad(from int64, shared *load) {
 }
 
 func (l *Ledger) fill(ctx context.Context, shared *load, f *feed, from int64, encode Encoder) {
-	select {
-	case l.cache.loading <- struct{}{}:
-		defer func() { <-l.cache.loading }()
-	case <-ctx.Done():
-		shared.err = ctx.Err()
+	leave, err := batch.Enter(ctx, l.cache.loading)
+	if err != nil {
+		shared.err = err
 		return
 	}
+	defer leave()
 	p, err := readPage(ctx, l.catalog(f.catalog), from, pageEvents, false)
 	shared.head, shared.err = p.Head, err
 	if err != nil {
