@@ -44,7 +44,7 @@ type method struct {
 	pool     *pool
 	request  *shape
 	// serving is the time of its unary calls that succeed.
-	serving pace
+	serving average
 }
 
 // RegisterService implements grpc.ServiceRegistrar. gRPC is told that every method

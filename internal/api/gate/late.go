@@ -50,12 +50,12 @@ func (l *lateness) tooLateFor(timeout time.Duration) bool {
 // tooLateForAll reports whether each of the recent calls would be shed if it came now.
 func (l *lateness) tooLateForAll() bool { return l.tooLateFor(max(l.longest, l.before)) }
 
-// pace is a moving average of how long calls take. Samples that race are lost, which does no harm.
-type pace struct{ average atomic.Int64 }
+// average is a moving average of how long calls take. Samples that race are lost, which does no harm.
+type average struct{ nanos atomic.Int64 }
 
-func (p *pace) usual() time.Duration { return time.Duration(p.average.Load()) }
+func (a *average) usual() time.Duration { return time.Duration(a.nanos.Load()) }
 
-func (p *pace) note(took time.Duration) { p.average.Store(int64(p.usual() + (took-p.usual())/64)) }
+func (a *average) note(took time.Duration) { a.nanos.Store(int64(a.usual() + (took-a.usual())/64)) }
 
 // refuseLate sheds a call that waited too long before gRPC read it, and
 // takes a shorter wait off the call's deadline. It runs before the call has a

@@ -35,7 +35,7 @@ function heads.encode(head)
   local list = head.list
   list = list and (list.waiters > 0 or list.lapse < F.NEVER)
     and format('%d,%s,%s,%d,%d', list.waiters, time_text(list.lapse), time_text(list.turn), list.place, list.draw)
-  -- Joining texts costs a tenth of formatting them.
+  -- Texts are joined, because Lua's format passes each through sprintf.
   return format('%d,', head.seq) .. (head.live and format('%d,', head.live) or ',') .. time_text(head.due)
     .. ',' .. head.clock .. format(',%d,', head.epoch) .. head.frozen .. ',' .. head.pruned .. ',' .. head.retention .. '\t' .. head.rules
     .. format('\t%d,%d,%d,%d\t', head.holds, max(0, head.available), max(0, head.held), max(0, head.sold)) .. (list or '')

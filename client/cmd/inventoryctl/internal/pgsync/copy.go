@@ -13,7 +13,7 @@ import (
 )
 
 // rows is new rows in the binary format of COPY. pgx's own CopyFrom boxes every value,
-// and encodes while PostgreSQL waits; this takes half of the CPU, and can be done ahead.
+// and encodes while PostgreSQL waits; these are made ahead.
 type rows []byte
 
 var bigEndian = binary.BigEndian
