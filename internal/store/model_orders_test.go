@@ -141,11 +141,22 @@ func (m *model) join(r *modelRecord) *pb.ReserveResponse {
 	m.joins++
 	r.State, r.Items, r.waited, r.joined, r.place = waiting, lines, true, m.joins, [2]int64{m.joins}
 	r.ExpireTime = timestamppb.New(m.now.Add(r.content.GetWait().AsDuration()))
-	if m.awaitsOpening(r) {
-		m.draw = cmp.Or(m.draw, m.joins)
+	if r.unopened = len(m.unopenedIn(lines...)); r.unopened == 0 {
+		return nil
+	}
+	m.draw = cmp.Or(m.draw, m.joins)
+	if r.place[1] = format.DrawPlaces; !slices.ContainsFunc(others, func(other *modelRecord) bool { return m.couldOvertake(lines, other) }) {
 		r.place = [2]int64{m.draw, lotOf(r.GetReservationId())}
 	}
 	return nil
+}
+
+// couldOvertake reports whether some lines name an open SKU for which a waiter needs no opening.
+func (m *model) couldOvertake(lines []*pb.Item, other *modelRecord) bool {
+	needsOpening := func(line *pb.Item) bool { return len(m.unopenedIn(line)) == len(choicesOf(line)) }
+	wanted := func(counter string) bool { return slices.Contains(m.touched(other.GetItems()), counter) }
+	return !slices.ContainsFunc(other.GetItems(), needsOpening) &&
+		slices.ContainsFunc(choicesOf(lines...), func(sku string) bool { return !m.isUnopened(sku) && slices.ContainsFunc(m.counters(sku), wanted) })
 }
 
 // serve goes through the waiters in order.
@@ -164,12 +175,12 @@ func (m *model) serve() {
 	if !slices.ContainsFunc(m.waiters(), m.awaitsOpening) {
 		m.draw = 0
 	}
-}
-
-func (m *model) awaitsOpening(r *modelRecord) bool {
-	p := &plan{model: m}
-	return p.gate(m.rules, "").outcome == notOpen ||
-		slices.ContainsFunc(m.touched(r.content.GetItems()), func(sku string) bool { return p.gate(m.skus[sku].rules, sku).outcome == notOpen })
+	for _, r := range m.waiters() {
+		before := r.unopened
+		if r.unopened = len(m.unopenedIn(r.GetItems()...)); r.unopened > before {
+			m.draw = 0
+		}
+	}
 }
 
 func (m *model) find(id string, state pb.State) (*modelRecord, pb.ErrorReason) {

@@ -258,3 +258,22 @@ func inOrder(items []*pb.Item) []*pb.Item {
 	slices.SortStableFunc(fixed, func(a, b *pb.Item) int { return cmp.Compare(a.GetSku(), b.GetSku()) })
 	return append(fixed, choosing...)
 }
+
+func choicesOf(lines ...*pb.Item) (skus []string) {
+	for _, line := range lines {
+		skus = append(append(skus, line.GetSku()), line.GetAlternatives()...)
+	}
+	return skus
+}
+
+func (m *model) isUnopened(sku string) bool {
+	p := &plan{model: m}
+	return p.gate(m.rules, "").outcome == notOpen ||
+		slices.ContainsFunc(m.counters(sku), func(name string) bool { return p.gate(m.skus[name].rules, name).outcome == notOpen })
+}
+
+func (m *model) unopenedIn(lines ...*pb.Item) []string {
+	return slices.DeleteFunc(choicesOf(lines...), func(sku string) bool { return !m.isUnopened(sku) })
+}
+
+func (m *model) awaitsOpening(r *modelRecord) bool { return len(m.unopenedIn(r.content.GetItems()...)) > 0 }

@@ -52,6 +52,8 @@ type modelRecord struct {
 	place  [2]int64
 	joined int64
 	waited bool
+	// unopened is how many of a waiter's SKUs had yet to open when the list was last served.
+	unopened int
 	// givenUp is set on a hold that was released after it expired.
 	givenUp bool
 }

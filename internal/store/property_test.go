@@ -14,7 +14,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
-	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -24,13 +23,9 @@ func TestAgainstModel(t *testing.T) {
 		backend backend
 		cramped bool
 		checks  int
-	}{{realRedis, false, 50}, {realRedis, true, 50}, {inMemory, false, 10}} {
+	}{{unsyncedRedis, false, 50}, {unsyncedRedis, true, 50}, {inMemory, false, 10}} {
 		t.Run(fmt.Sprintf("%s cramped=%t", run.backend.name, run.cramped), func(t *testing.T) {
-			checks := run.checks
-			seed, soaking := proctest.Soak(t)
-			if soaking {
-				checks *= 20
-			}
+			seed, checks := gamesToPlay(t, run.checks)
 			for name, value := range map[string]string{"seed": fmt.Sprint(seed), "checks": fmt.Sprint(checks), "steps": "100", "nofailfile": "true"} {
 				if err := flag.Set("rapid."+name, value); err != nil {
 					t.Fatal(err)
@@ -47,7 +42,7 @@ func TestAgainstModel(t *testing.T) {
 				t.Repeat(g.actions())
 				g.readAll(t)
 			})
-			if missed := slices.DeleteFunc(worthSeeing(), func(what string) bool { return seen[what] }); run.backend.name == realRedis.name && len(missed) > 0 {
+			if missed := slices.DeleteFunc(worthSeeing(), func(what string) bool { return seen[what] }); run.backend.name == realRedis.name && checks >= run.checks && len(missed) > 0 {
 				t.Errorf("no game had %v", missed)
 			}
 		})

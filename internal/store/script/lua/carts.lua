@@ -93,6 +93,22 @@ function carts.awaits_opening(ctx, cart)
   return false
 end
 
+function carts.is_unopened(ctx, stock)
+  local unopened = rules.of(ctx, ctx.head.rules).gate == F.NOT_OPEN or stock.terms.rules.gate == F.NOT_OPEN
+  for _, draw in ipairs(stock.terms.draws or {}) do unopened = unopened or draw.stock.terms.rules.gate == F.NOT_OPEN end
+  return unopened
+end
+
+-- needs_opening reports whether some line of a cart can get nothing before an opening.
+function carts.needs_opening(ctx, cart)
+  for _, line in ipairs(carts.lines(ctx, cart)) do
+    local unopened = true
+    for _, stock in ipairs(line.stocks) do unopened = unopened and carts.is_unopened(ctx, stock) end
+    if unopened then return true end
+  end
+  return false
+end
+
 local function inspect_pools_and_seats(ctx, cart)
   local all = carts.counters(cart)
   ctx.work = ctx.work + #all

@@ -41,7 +41,10 @@ end
 -- A record that has ended, or was tampered with, is passed over.
 local function sweep_member(ctx, key, member, state, expire)
   local ids, overdue, buyer_ids = {}, {}, {}
-  for id in string.gmatch(member, '[^\t]+') do ids[#ids + 1] = id end
+  local listed = {}
+  for id in string.gmatch(member, '[^\t]+') do
+    if not listed[id] then ids[#ids + 1], listed[id] = id, true end
+  end
   local raws, letter = db.fetch(ctx, F.KEY_RESERVATIONS, ids), string.byte(state)
   for i = 1, #ids do
     local raw = ctx.records[ids[i]] or raws[i] or ''

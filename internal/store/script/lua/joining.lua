@@ -77,15 +77,29 @@ local function queue_for(ctx, cart)
 end
 
 -- next_place returns nothing once the places have run out, which takes 8,000 draws with the list never empty.
-local function next_place(ctx, lot)
+local function next_place(ctx, draws, lot)
   local list = ctx.head.list
   if list.place + F.DRAW_PLACES >= F.PLACES then return end
-  if not lot then
-    list.place = list.place + 1
-    return list.place
+  if draws and list.draw == 0 then list.draw, list.place = list.place + 1, list.place + F.DRAW_PLACES end
+  if draws and lot then return list.draw + lot end
+  list.place = list.place + 1
+  return list.place
+end
+
+-- could_overtake reports whether a cart names an open SKU for which somebody waits who needs no opening.
+local function could_overtake(ctx, cart)
+  for i = 1, cart.size, 2 do
+    local counters = not carts.is_unopened(ctx, cart[i]) and carts.counters({cart[i], 0, size = 2}) or {}
+    for _, queue in ipairs(counters[1] and queues.directory(ctx) or {}) do
+      for _, stock in ipairs(counters) do
+        if queue.size > 0 and queues.touches(queue, stock) then
+          queues.inspect(ctx, {queue})
+          if not carts.needs_opening(ctx, queue.cart) then return true end
+        end
+      end
+    end
   end
-  if list.draw == 0 then list.draw, list.place = list.place + 1, list.place + F.DRAW_PLACES end
-  return list.draw + lot
+  return false
 end
 
 -- join answers an order with a wait that has a refusal, or returns nothing and the refusal that stands.
@@ -105,7 +119,7 @@ function joining.join(ctx, id, buyer_id, cart, extras, lot, refusal)
     head.list = {waiters = 0, lapse = head.list and head.list.lapse or F.NEVER, turn = F.NEVER, place = 0, draw = 0}
   end
   if cart.queue ~= queue then cart.draws = carts.awaits_opening(ctx, cart) end
-  local place = queue and next_place(ctx, cart.draws and lot)
+  local place = queue and next_place(ctx, cart.draws, cart.draws and not could_overtake(ctx, cart) and lot)
   if not place then return context.untidy(ctx) or reply.failure(F.LIST_FULL) end
   if cart.queue ~= queue then waiters.watch_rules(ctx, cart) end
   cart.queue = queue

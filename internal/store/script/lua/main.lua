@@ -37,7 +37,10 @@ local function decide(ctx, steps)
   if head.list then require('waiters').catch_up(ctx) end
   context.restart_work(ctx)
   for i = 1, #steps do
+    local sets_rules = steps[i][2] == 'set_rules' or steps[i][2] == 'update'
+    local unopened = sets_rules and head.list and head.list.draw > 0 and require('waiters').count_unopened(ctx)
     run(ctx, steps[i])
+    if unopened and require('waiters').count_unopened(ctx) > unopened then head.list.draw = 0 end
     if head.list then require('waiters').serve(ctx) end
   end
   commit.prepare(ctx)

@@ -80,6 +80,7 @@ local function remove_records(ctx, ids, logged, older)
   end
   ctx.head.live = ctx.head.live - sales
   db.write_alone(ctx, 'HDEL', F.KEY_RESERVATIONS, removed)
+  for _, id in ipairs(removed) do db.put(ctx, 'HDEL', F.KEY_REQUESTS, F.GIVEN_UP .. id) end
   db.write_alone(ctx, 'HSET', F.KEY_CHECKPOINT, kept)
   db.write_alone(ctx, 'HDEL', F.KEY_CHECKPOINT, dropped)
   return gone
@@ -151,7 +152,13 @@ function prune.refusals(ctx)
   local old = db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. F.INDEX_REFUSAL, '(' .. before, 'LIMIT', '0', text[STEP])
   for _, member in ipairs(old) do
     db.put(ctx, 'ZREM', F.KEY_INDEX, member)
-    db.put(ctx, 'HDEL', F.KEY_REQUESTS, string.sub(member, #before + 1))
+    local field = string.sub(member, #before + 1)
+    -- The mark of a hold that was given up must last as long as its record.
+    if string.sub(field, 1, 1) == F.GIVEN_UP and db.read(ctx, 'HEXISTS', F.KEY_RESERVATIONS, string.sub(field, 2)) == 1 then
+      db.put(ctx, 'ZADD', F.KEY_INDEX, '0', F.INDEX_REFUSAL .. ctx.now_hex .. field)
+    else
+      db.put(ctx, 'HDEL', F.KEY_REQUESTS, field)
+    end
     ctx.changed = true
   end
   return #old == STEP and F.DONE or F.REPLAYED

@@ -175,6 +175,16 @@ function waiters.serve(ctx)
   if ctx.unserved or ctx.closed_queues or ctx.rules_changed then ctx.head.list.turn, ctx.changed = F.AT_ONCE, true end
 end
 
+-- count_unopened returns how many of the SKUs that waiters name have yet to open. A draw ends if a new rule raises it.
+function waiters.count_unopened(ctx)
+  local count, work = 0, ctx.work
+  for _, queue in ipairs(touching(ctx)) do
+    for i = 1, queue.cart.size, 2 do count = count + (carts.is_unopened(ctx, queue.cart[i]) and 1 or 0) end
+  end
+  ctx.work = work
+  return count
+end
+
 -- took notes that a sale has taken a claim.
 function waiters.took(ctx, claim)
   local waited = false

@@ -1,0 +1,116 @@
+package store_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/inventoryd/inventoryd/internal/redis/conn"
+	"github.com/inventoryd/inventoryd/internal/store"
+	"github.com/inventoryd/inventoryd/internal/testing/checker"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+	"github.com/inventoryd/inventoryd/internal/testing/redistest"
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+var (
+	seedFlag  = flag.Uint64("seed", 0, "the first seed of the checker and of the model test")
+	gamesFlag = flag.Int("games", 0, "how many games the checker and the model test play on each kind of store")
+)
+
+// gamesToPlay returns the first seed and the number of games, which the soak and the flags can change.
+func gamesToPlay(t *testing.T, usual int) (seed uint64, games int) {
+	seed, soaking := proctest.Soak(t)
+	if games = usual; soaking {
+		games *= 20
+	}
+	if *seedFlag != 0 {
+		seed = *seedFlag
+	}
+	if *gamesFlag != 0 {
+		games = *gamesFlag
+	}
+	return seed, games
+}
+
+// unsyncedRedis is a real Redis that keeps no files, since games never restart it.
+var unsyncedRedis = backend{"redis", func(t *testing.T) conn.Config {
+	return conn.Config{URL: redistest.Start(t, "--appendonly", "no").URL(), Durability: conn.Relaxed}
+}}
+
+// puppets is the world of two replicas that share a Redis.
+type puppets struct {
+	stores []*store.Store
+	clock  redis.Conn
+}
+
+func (p puppets) SetClock(now time.Time) error {
+	_, err := p.clock.Do("HSET", store.ClockKey, "s", now.Unix(), "us", now.Nanosecond()/1000)
+	return err
+}
+
+func (p puppets) Sweep(ctx context.Context, replica int, catalog string) error {
+	return p.stores[replica].Visit(ctx, catalog)
+}
+
+func (p puppets) Prune(ctx context.Context, replica int, catalog string) error {
+	return p.stores[replica].PruneAll(ctx, catalog)
+}
+
+func onBothTables(t *testing.T, test func(*testing.T, *checker.Table)) {
+	for _, cramped := range []bool{false, true} {
+		t.Run(fmt.Sprint("cramped=", cramped), func(t *testing.T) {
+			t.Parallel()
+			config, table := unsyncedRedis.start(t), &checker.Table{}
+			world := puppets{clock: must(redis.DialURL(config.URL))}
+			defer world.clock.Close()
+			for range 2 {
+				r := newPuppet(t, config, cramped)
+				r.store.SetLots(lotOf)
+				world.stores, table.Replicas = append(world.stores, r.store), append(table.Replicas, r.InventoryServiceClient)
+			}
+			table.World = world
+			test(t, table)
+		})
+	}
+}
+
+func TestChecker(t *testing.T) {
+	const usual = 100
+	first, games := gamesToPlay(t, usual)
+	onBothTables(t, func(t *testing.T, table *checker.Table) {
+		began := time.Now()
+		for i := range uint64(games) {
+			game := checker.Generate(first + i)
+			if failure := table.Play(t.Context(), game); failure != nil {
+				small, failure := table.Shrink(t.Context(), game, failure)
+				t.Fatalf("game %d, of seed %d, shrank from %d steps to %d:\n%v\n\nTo keep it, put this in testdata/games:\n%v", i+1, first+i, len(game), len(small), failure, small)
+			}
+		}
+		t.Logf("%d games, %.0f a second, had these events: %v", games, float64(games)/time.Since(began).Seconds(), table.Seen)
+		for number := range pb.EventKind_name {
+			kind := pb.EventKind(number)
+			if games >= usual && table.Seen[kind] == 0 && kind != pb.EventKind_EVENT_KIND_UNSPECIFIED && kind != pb.EventKind_EVENT_KIND_CATALOG_THAWED {
+				t.Errorf("no game had %v", kind)
+			}
+		}
+	})
+}
+
+// TestCheckerOnKeptGames plays the games that once broke a promise.
+func TestCheckerOnKeptGames(t *testing.T) {
+	onBothTables(t, func(t *testing.T, table *checker.Table) {
+		for _, file := range must(os.ReadDir("testdata/games")) {
+			game := must(checker.Parse(string(must(os.ReadFile(filepath.Join("testdata/games", file.Name()))))))
+			if failure := table.Play(t.Context(), game); failure != nil {
+				t.Errorf("%s:\n%v", file.Name(), failure)
+			}
+		}
+	})
+}

@@ -1,0 +1,238 @@
+package checker
+
+import (
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// This file has the calls about reservations, and what their answers claim.
+
+func (m Millis) orNil() *durationpb.Duration {
+	if m == 0 {
+		return nil
+	}
+	return durationpb.New(m.duration())
+}
+
+// told is the answer that shows a reservation, which must be in one of some states if any are given.
+func told(r *pb.Reservation, states ...pb.State) answer {
+	return answer{said: func() string { return describe(r) }, truth: func(b *books) error {
+		o := b.orders[r.GetReservationId()]
+		if !proto.Equal(o.Reservation, r) || b.overdue(o) || len(states) > 0 && !o.in(states...) {
+			return fmt.Errorf("a caller was told %s at %v, and the ledger has %s", describe(r), b.now.Sub(start), describe(o.Reservation))
+		}
+		return nil
+	}}
+}
+
+// rejectedFor is the answer of an error about a reservation, for a call that is right in some states.
+func rejectedFor(id string, e *pb.Error, states ...pb.State) answer {
+	a := rejected(e)
+	a.truth = func(b *books) error {
+		o, known := b.orders[id]
+		missing, wrong := e.GetReason() == pb.ErrorReason_ERROR_REASON_RESERVATION_NOT_FOUND, e.GetReason() == pb.ErrorReason_ERROR_REASON_WRONG_STATE
+		if missing && known || wrong && (!known || o.in(states...)) {
+			return fmt.Errorf("a caller was told %v, and the ledger has %s", e.GetReason(), describe(o.Reservation))
+		}
+		return nil
+	}
+	return a
+}
+
+func (p *player) request(s Step) *pb.ReserveRequest {
+	request := &pb.ReserveRequest{
+		Catalog: p.catalog, ReservationId: s.ID, Items: itemsOf(s.Lines), BuyerId: s.Buyer,
+		Hold: s.Hold.orNil(), Wait: s.Wait.orNil(), IsRetry: s.Retry, Replaces: s.Replaces,
+	}
+	if s.Exchange != "" {
+		request.Exchange = &pb.Exchange{ReservationId: s.Exchange}
+	}
+	return request
+}
+
+func (p *player) reserve(s Step) []answer {
+	response, err := p.api(s).Reserve(p.ctx, p.request(s))
+	return []answer{reserved(s, response, errorOf(err))}
+}
+
+func (p *player) batchReserve(s Step) (answers []answer) {
+	request := &pb.BatchReserveRequest{}
+	for _, entry := range s.Batch {
+		request.Requests = append(request.Requests, p.request(entry))
+	}
+	response, err := p.api(s).BatchReserve(p.ctx, request)
+	if err != nil || len(response.GetResults()) != len(s.Batch) {
+		return []answer{{failed: fmt.Errorf("BatchReserve answered %v, %v", response, errorOf(err))}}
+	}
+	for i, result := range response.GetResults() {
+		answers = append(answers, reserved(s.Batch[i], result.GetResponse(), result.GetError()))
+	}
+	return answers
+}
+
+func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
+	if e != nil {
+		// The error of a retry cannot speak for the attempts before it, which a game never sends.
+		e.NotApplied = e.GetNotApplied() || s.Retry && codes.Code(e.GetCode()) != codes.Unavailable
+		return rejected(e)
+	}
+	r := response.GetReservation()
+	if r == nil {
+		return refused(s, response)
+	}
+	a := told(r, released, expired, returned)
+	if outcome := response.GetOutcome(); outcome == pb.Outcome_OUTCOME_RESERVED {
+		a = told(r, held, sold)
+	} else if outcome == pb.Outcome_OUTCOME_WAITING {
+		a = told(r, waiting)
+	}
+	if response.GetReplayed() {
+		return a
+	}
+	kind := pb.EventKind_EVENT_KIND_SOLD
+	if s.Wait > 0 && r.GetState() == waiting {
+		kind = pb.EventKind_EVENT_KIND_WAITING
+	} else if s.Hold > 0 {
+		kind = pb.EventKind_EVENT_KIND_HELD
+	}
+	a.step, a.wrote = s, []eventTest{func(e *pb.Event) bool {
+		return about(kind, s.ID)(e) && r.GetBuyerId() == s.Buyer && proto.Equal(e.GetReservation(), r)
+	}}
+	if old := s.Replaces + s.Exchange; old != "" {
+		a.wrote = append(a.wrote, func(e *pb.Event) bool {
+			return e.GetReplacedBy() == s.ID && e.GetReservation().GetReservationId() == old
+		})
+	}
+	return a
+}
+
+func refused(s Step, response *pb.ReserveResponse) answer {
+	a := answer{said: saying(response), truth: func(b *books) error {
+		switch {
+		case s.Retry && !response.GetRefusal().GetFinal():
+			return fmt.Errorf("the refusal of the retry %s is not final", s.ID)
+		case response.GetOutcome() != pb.Outcome_OUTCOME_SOLD_OUT:
+			return nil
+		case b.surelyFits(itemsOf(s.Lines), s.Buyer):
+			return fmt.Errorf("%s was refused as sold out while its units were free", s.ID)
+		}
+		return b.swept()
+	}}
+	if response.GetRefusal().GetFinal() {
+		a.wrote = []eventTest{about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)}
+	}
+	return a
+}
+
+func (p *player) confirm(s Step) []answer {
+	response, err := p.api(s).Confirm(p.ctx, &pb.ConfirmRequest{Catalog: p.catalog, ReservationId: s.ID, Reacquire: s.Reacquire})
+	return []answer{confirmed(s, response.GetReservation(), errorOf(err))}
+}
+
+func (p *player) batchConfirm(s Step) (answers []answer) {
+	request := &pb.BatchConfirmRequest{Catalog: p.catalog}
+	for _, entry := range s.Batch {
+		request.Confirmations = append(request.Confirmations, &pb.Confirmation{ReservationId: entry.ID, Reacquire: entry.Reacquire})
+	}
+	response, err := p.api(s).BatchConfirm(p.ctx, request)
+	if err != nil || len(response.GetResults()) != len(s.Batch) {
+		return []answer{{failed: fmt.Errorf("BatchConfirm answered %v, %v", response, errorOf(err))}}
+	}
+	for i, result := range response.GetResults() {
+		answers = append(answers, confirmed(s.Batch[i], result.GetReservation(), result.GetError()))
+	}
+	return answers
+}
+
+func confirmed(s Step, r *pb.Reservation, e *pb.Error) answer {
+	if e != nil {
+		return rejectedFor(s.ID, e, held, sold)
+	}
+	a := told(r, sold)
+	a.may = func(e *pb.Event) bool {
+		return about(pb.EventKind_EVENT_KIND_CONFIRMED, s.ID)(e) && (s.Reacquire || !e.GetReacquired())
+	}
+	return a
+}
+
+func (p *player) release(s Step) []answer {
+	response, err := p.api(s).Release(p.ctx, &pb.ReleaseRequest{Catalog: p.catalog, ReservationId: s.ID})
+	if err != nil {
+		return []answer{rejectedFor(s.ID, errorOf(err), held, waiting, released, expired)}
+	}
+	a := told(response.GetReservation(), released, expired)
+	a.may = func(e *pb.Event) bool {
+		return about(pb.EventKind_EVENT_KIND_RELEASED, s.ID)(e) || about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)(e)
+	}
+	// A late payment in the same group cannot have come first, or the release would have met a sale.
+	a.learn = func() error {
+		if o, known := p.books.orders[s.ID]; known && response.GetReservation().GetState() == expired {
+			o.givenUp = true
+			p.books.orders[s.ID] = o
+		}
+		return nil
+	}
+	return []answer{a}
+}
+
+func (p *player) extend(s Step) []answer {
+	to := p.now.Add(s.Ms.duration())
+	response, err := p.api(s).Extend(p.ctx, &pb.ExtendRequest{Catalog: p.catalog, ReservationId: s.ID, ExpireTime: timestamppb.New(to)})
+	if err != nil {
+		return []answer{rejectedFor(s.ID, errorOf(err), held)}
+	}
+	a := told(response.GetReservation(), held)
+	if response.GetReservation().GetExpireTime().AsTime().Before(to) {
+		a.failed = fmt.Errorf("%s was not extended", s.ID)
+	}
+	a.may = func(e *pb.Event) bool {
+		return about(pb.EventKind_EVENT_KIND_EXTENDED, s.ID)(e) && e.GetReservation().GetExpireTime().AsTime().Equal(to)
+	}
+	return []answer{a}
+}
+
+func (p *player) returnItems(s Step) []answer {
+	response, err := p.api(s).ReturnItems(p.ctx, &pb.ReturnItemsRequest{
+		Catalog: p.catalog, ReservationId: s.ID, RequestId: s.Request, Items: itemsOf(s.Lines), WriteOff: s.WriteOff, Shipped: s.Shipped,
+	})
+	if err != nil {
+		return rejection(err)
+	}
+	return moved(s, pb.EventKind_EVENT_KIND_RETURNED, (*pb.Event).GetReturned, response.GetReservation(), response.GetReplayed())
+}
+
+func (p *player) ship(s Step) []answer {
+	response, err := p.api(s).ShipItems(p.ctx, &pb.ShipItemsRequest{Catalog: p.catalog, ReservationId: s.ID, RequestId: s.Request, Items: itemsOf(s.Lines)})
+	if err != nil {
+		return rejection(err)
+	}
+	return moved(s, pb.EventKind_EVENT_KIND_SHIPPED, (*pb.Event).GetShipped, response.GetReservation(), response.GetReplayed())
+}
+
+// moved is the answer to a return or a shipment.
+func moved(s Step, kind pb.EventKind, units func(*pb.Event) []*pb.Item, r *pb.Reservation, replayed bool) []answer {
+	if replayed {
+		return []answer{{said: func() string { return "replayed" }}}
+	}
+	a := told(r)
+	a.step, a.wrote = s, []eventTest{func(e *pb.Event) bool {
+		asAsked := len(s.Lines) == 0 || sameUnits(units(e), itemsOf(s.Lines))
+		return about(kind, s.ID)(e) && e.GetRequestId() == s.Request && asAsked && proto.Equal(e.GetReservation(), r)
+	}}
+	return []answer{a}
+}
+
+func (p *player) get(s Step) []answer {
+	response, err := p.api(s).GetReservation(p.ctx, &pb.GetReservationRequest{Catalog: p.catalog, ReservationId: s.ID})
+	if err != nil {
+		return []answer{rejectedFor(s.ID, errorOf(err))}
+	}
+	response.Reservation.Ahead = nil
+	return []answer{told(response.GetReservation())}
+}

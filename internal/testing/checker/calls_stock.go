@@ -1,0 +1,152 @@
+package checker
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// This file has the calls about SKUs and rules, and what their answers claim.
+
+// These are the values of Step.Rule.
+const (
+	buyerLimit = "per_buyer_limit"
+	openTime   = "open_time"
+	closeTime  = "close_time"
+	paused     = "paused"
+	retention  = "retention"
+)
+
+// showed is the answer that shows a SKU.
+func showed(s *pb.Stock) answer {
+	return answer{said: saying(s), truth: func(b *books) error { return b.agreesWith(s) }}
+}
+
+func (p *player) initStock(s Step) []answer {
+	request, total := &pb.InitStockRequest{Catalog: p.catalog, Sku: s.SKU, DrawsFrom: itemsOf(s.Lines)}, s.N
+	for i, seats := range s.Rows {
+		request.Rows, total = append(request.Rows, &pb.Row{Name: fmt.Sprint(i + 1), Seats: seats}), total+int64(seats)
+	}
+	request.Quantity = &total
+	response, err := p.api(s).InitStock(p.ctx, request)
+	if err != nil {
+		return rejection(err)
+	}
+	a := showed(response.GetStock())
+	if response.GetCreated() {
+		a.step, a.wrote = s, []eventTest{func(e *pb.Event) bool {
+			return about(pb.EventKind_EVENT_KIND_STOCK_CREATED, s.SKU)(e) && e.GetDelta() == total && sameUnits(e.GetStock().GetDrawsFrom(), request.GetDrawsFrom())
+		}}
+	}
+	return []answer{a}
+}
+
+func (p *player) deleteStock(s Step) []answer {
+	if _, err := p.api(s).DeleteStock(p.ctx, &pb.DeleteStockRequest{Catalog: p.catalog, Sku: s.SKU}); err != nil {
+		return rejection(err)
+	}
+	return []answer{{said: func() string { return "deleted" }, wrote: []eventTest{about(pb.EventKind_EVENT_KIND_STOCK_DELETED, s.SKU)}}}
+}
+
+func (p *player) adjust(s Step) []answer {
+	response, err := p.api(s).AdjustStock(p.ctx, &pb.AdjustStockRequest{Catalog: p.catalog, Sku: s.SKU, RequestId: s.Request, Delta: s.N})
+	if err != nil {
+		return rejection(err)
+	}
+	if response.GetReplayed() {
+		return []answer{{said: saying(response)}}
+	}
+	a := showed(response.GetStock())
+	a.step, a.wrote = s, []eventTest{func(e *pb.Event) bool {
+		return about(pb.EventKind_EVENT_KIND_STOCK_ADJUSTED, s.SKU)(e) && e.GetRequestId() == s.Request && e.GetDelta() == s.N
+	}}
+	return []answer{a}
+}
+
+// count reports what was on the simulated shelf a little while ago. Units go missing only
+// in a count that is sent alone, since the other calls of a group may be about to take them.
+func (p *player) count(s Step) []answer {
+	at, shelf := p.now.Add(-s.Ms.duration()), p.books.stocks[s.SKU].shelf
+	if s.N = max(0, min(s.N, shelf.at(at), shelf.at(p.now))); len(p.group) > 1 {
+		s.N = 0
+	}
+	response, err := p.api(s).SetTotal(p.ctx, &pb.SetTotalRequest{Catalog: p.catalog, Sku: s.SKU, OnHand: new(shelf.at(at) - s.N), CountTime: timestamppb.New(at)})
+	if err != nil {
+		return rejection(err)
+	}
+	a := showed(response.GetStock())
+	if response.GetApplied() {
+		a.step, a.wrote = s, []eventTest{about(pb.EventKind_EVENT_KIND_TOTAL_SET, s.SKU)}
+	}
+	return []answer{a}
+}
+
+// rules has a step's value in every rule, and a mask picks one of them.
+func (p *player) rules(s Step) *pb.Rules {
+	rules := &pb.Rules{PerBuyerLimit: s.N, Paused: s.N > 0}
+	if s.Ms != 0 {
+		rules.OpenTime = timestamppb.New(p.now.Add(s.Ms.duration()))
+		rules.CloseTime = rules.GetOpenTime()
+	}
+	return rules
+}
+
+func maskOf(s Step) *fieldmaskpb.FieldMask {
+	if s.Rule == retention {
+		return &fieldmaskpb.FieldMask{Paths: []string{retention}}
+	}
+	return &fieldmaskpb.FieldMask{Paths: []string{"rules." + s.Rule}}
+}
+
+func (p *player) setRules(s Step) []answer {
+	response, err := p.api(s).SetRules(p.ctx, &pb.SetRulesRequest{Catalog: p.catalog, Sku: s.SKU, Rules: p.rules(s), UpdateMask: maskOf(s)})
+	if err != nil {
+		return rejection(err)
+	}
+	a := showed(response.GetStock())
+	a.may = about(pb.EventKind_EVENT_KIND_RULES_SET, s.SKU)
+	return []answer{a}
+}
+
+func (p *player) updateCatalog(s Step) []answer {
+	_, err := p.api(s).UpdateCatalog(p.ctx, &pb.UpdateCatalogRequest{
+		Catalog: p.catalog, Rules: p.rules(s), Retention: durationpb.New(s.Ms.duration()), UpdateMask: maskOf(s),
+	})
+	if err != nil {
+		return []answer{{failed: err}}
+	}
+	return []answer{{may: about(pb.EventKind_EVENT_KIND_CATALOG_UPDATED, "")}}
+}
+
+func (p *player) listStock(s Step) []answer {
+	response, err := p.api(s).ListStock(p.ctx, &pb.ListStockRequest{Catalog: p.catalog})
+	if err != nil {
+		return []answer{{failed: err}}
+	}
+	var answers []answer
+	var listed []string
+	for _, stock := range response.GetStocks() {
+		listed = append(listed, stock.GetSku())
+		answers = append(answers, answer{said: saying(stock), truth: func(b *books) error {
+			if err := b.swept(); err != nil {
+				return err
+			}
+			return b.agreesWith(stock)
+		}})
+	}
+	if len(p.group) > 1 {
+		return answers // A listing is not one moment's, so SKUs may come and go during it.
+	}
+	return append(answers, answer{truth: func(b *books) error {
+		if skus := slices.Sorted(maps.Keys(b.stocks)); !slices.Equal(listed, skus) {
+			return fmt.Errorf("ListStock has %v, and the ledger has %v", listed, skus)
+		}
+		return nil
+	}})
+}

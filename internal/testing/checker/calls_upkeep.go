@@ -1,0 +1,114 @@
+package checker
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// This file has the moves of the world, and the calls about the ledger and what it keeps.
+
+// jump is always alone, so it may change the player.
+func (p *player) jump(s Step) []answer {
+	p.now = p.now.Add(s.Ms.duration())
+	return []answer{{failed: p.World.SetClock(p.now)}}
+}
+
+func (p *player) sweep(s Step) []answer {
+	return []answer{{failed: p.World.Sweep(p.ctx, s.Replica, p.catalog), truth: func(b *books) error {
+		for _, w := range b.waiters() {
+			if b.overdue(w) || b.surelyFits(w.GetItems(), w.GetBuyerId()) {
+				return fmt.Errorf("after a sweep, %s has had neither its offer nor its end", describe(w.Reservation))
+			}
+		}
+		return b.swept()
+	}}}
+}
+
+func (p *player) prune(s Step) []answer {
+	if err := p.World.Prune(p.ctx, s.Replica, p.catalog); err != nil {
+		return []answer{{failed: err}}
+	}
+	return p.list(s)
+}
+
+// list is how the checker learns which records are really gone, so that their ids may be used anew.
+func (p *player) list(s Step) (answers []answer) {
+	gone := maps.Clone(p.books.orders)
+	request := &pb.ListReservationsRequest{Catalog: p.catalog, PageSize: 1000}
+	for more := true; more; more = request.GetPageToken() != "" {
+		page, err := p.api(s).ListReservations(p.ctx, request)
+		if err != nil {
+			return []answer{{failed: err}}
+		}
+		for _, r := range page.GetReservations() {
+			delete(gone, r.GetReservationId())
+			answers = append(answers, answer{truth: told(r).truth})
+		}
+		request.PageToken = page.GetNextPageToken()
+	}
+	ids := slices.Sorted(maps.Keys(gone))
+	return append(answers, answer{said: func() string { return fmt.Sprint("gone: ", ids) }, learn: func() error {
+		for _, id := range ids {
+			if o := gone[id]; s.Do != doPrune || !p.prunable(o) || p.awaitsParcel(o) {
+				return fmt.Errorf("the record of %s is gone", describe(o.Reservation))
+			}
+			delete(p.books.orders, id)
+		}
+		return nil
+	}})
+}
+
+// prunable reports whether a record is past the retention and every reader.
+func (p *player) prunable(o order) bool {
+	for _, passed := range p.readers {
+		if passed < o.changed.GetSequence() {
+			return false
+		}
+	}
+	return !o.in(held, waiting) && p.books.retention > 0 && p.now.Sub(o.changed.GetTime().AsTime()) >= p.books.retention
+}
+
+func (p *player) audit(s Step) []answer {
+	response, err := p.api(s).Audit(p.ctx, &pb.AuditRequest{Catalog: p.catalog})
+	if err == nil && !response.GetConsistent() {
+		err = fmt.Errorf("the audit found %v", response.GetDifferences())
+	}
+	return []answer{{failed: err}}
+}
+
+func (p *player) noteReader(r *pb.Reader) []answer {
+	return []answer{{said: func() string { return fmt.Sprint("at event ", r.GetSequence()) }, learn: func() error {
+		p.readers[r.GetName()] = r.GetSequence()
+		return nil
+	}}}
+}
+
+func (p *player) createReader(s Step) []answer {
+	response, err := p.api(s).CreateReader(p.ctx, &pb.CreateReaderRequest{Catalog: p.catalog, Name: s.ID, AcceptPruned: true})
+	if err != nil {
+		return rejection(err)
+	}
+	return p.noteReader(response.GetReader())
+}
+
+func (p *player) advanceReader(s Step) []answer {
+	to := p.ledger[max(0, len(p.ledger)-1-int(s.N))]
+	response, err := p.api(s).AdvanceReader(p.ctx, &pb.AdvanceReaderRequest{Catalog: p.catalog, Name: s.ID, Cursor: to.GetCursor()})
+	if err != nil {
+		return rejection(err)
+	}
+	return p.noteReader(response.GetReader())
+}
+
+func (p *player) deleteReader(s Step) []answer {
+	if _, err := p.api(s).DeleteReader(p.ctx, &pb.DeleteReaderRequest{Catalog: p.catalog, Name: s.ID}); err != nil {
+		return rejection(err)
+	}
+	return []answer{{learn: func() error {
+		delete(p.readers, s.ID)
+		return nil
+	}}}
+}

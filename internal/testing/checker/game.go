@@ -1,0 +1,122 @@
+// Package checker plays random games against the gRPC API of several replicas. It knows
+// the service's promises and none of its policy, so it never predicts which alternative,
+// seat or refusal is chosen.
+//
+// After each call, or each group of simultaneous calls, it reads the ledger, which gives the
+// order in which things happened. Every event must keep the promises and be explained by a
+// call or by time, and every answer must have been true at some moment of its group.
+// Nothing is read after a jump of the clock, so that jumps pile up between sweeps.
+//
+// A new kind of step is an entry of kinds (kinds.go), a new promise is an entry of
+// promises (promises.go), and knownFaults (avoid.go) has what games keep clear of.
+package checker
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// Game is a list of steps. Any of them can be deleted, and what remains is still a game.
+type Game []Step
+
+// Step is one call, or one move of the world. Each kind uses only some of the fields.
+type Step struct {
+	// Do names the kind.
+	Do      string `json:"do,omitzero"`
+	Replica int    `json:"replica,omitzero"`
+	// Together sends the call at the same time as the one before it.
+	Together bool `json:"together,omitzero"`
+
+	// ID names a reservation or a reader.
+	ID      string `json:"id,omitzero"`
+	Request string `json:"request,omitzero"`
+	Buyer   string `json:"buyer,omitzero"`
+	SKU     string `json:"sku,omitzero"`
+	Rule    string `json:"rule,omitzero"`
+	N       int64  `json:"n,omitzero"`
+	// Lines is a cart, a part of a sale, or the pools of a new SKU.
+	Lines []Line  `json:"lines,omitzero"`
+	Rows  []int32 `json:"rows,omitzero"`
+
+	Hold Millis `json:"hold,omitzero"`
+	Wait Millis `json:"wait,omitzero"`
+	// Ms is a distance from the present time.
+	Ms Millis `json:"ms,omitzero"`
+	// Late is how long after the fact the warehouse sends its message.
+	Late Millis `json:"late,omitzero"`
+
+	Replaces  string `json:"replaces,omitzero"`
+	Exchange  string `json:"exchange,omitzero"`
+	Retry     bool   `json:"retry,omitzero"`
+	Reacquire bool   `json:"reacquire,omitzero"`
+	WriteOff  bool   `json:"write_off,omitzero"`
+	Shipped   bool   `json:"shipped,omitzero"`
+
+	Batch []Step `json:"batch,omitzero"`
+}
+
+// Line is one line of a cart. Rows are named by their numbers, from 1.
+type Line struct {
+	SKU   string   `json:"sku"`
+	N     int64    `json:"n"`
+	Or    []string `json:"or,omitzero"`
+	Split bool     `json:"split,omitzero"`
+	// Row and Seat name the first of N seats side by side.
+	Row  int   `json:"row,omitzero"`
+	Seat int32 `json:"seat,omitzero"`
+}
+
+// Millis is a duration in milliseconds.
+type Millis int64
+
+func (m Millis) duration() time.Duration { return time.Duration(m) * time.Millisecond }
+
+func (s Step) String() string {
+	text, _ := json.Marshal(s) // A step has nothing that JSON cannot hold.
+	return string(text)
+}
+
+// String gives one step on each line, as Parse reads them.
+func (g Game) String() string {
+	var text strings.Builder
+	for _, s := range g {
+		fmt.Fprintln(&text, s)
+	}
+	return text.String()
+}
+
+// Parse reads a game. It passes over lines that are empty or start with #.
+func Parse(text string) (Game, error) {
+	var game Game
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		var s Step
+		decoder := json.NewDecoder(strings.NewReader(line))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&s); err != nil {
+			return nil, fmt.Errorf("%s: %w", line, err)
+		}
+		if _, known := kinds[s.Do]; !known {
+			return nil, fmt.Errorf("%s: no such kind of step", line)
+		}
+		game = append(game, s)
+	}
+	return game, nil
+}
+
+func itemsOf(lines []Line) (items []*pb.Item) {
+	for _, line := range lines {
+		item := &pb.Item{Sku: line.SKU, Quantity: line.N, Alternatives: line.Or, Split: line.Split}
+		for i := int32(0); line.Row > 0 && i < int32(line.N); i++ {
+			item.Seats = append(item.Seats, &pb.Seat{Row: fmt.Sprint(line.Row), Number: line.Seat + i})
+		}
+		items = append(items, item)
+	}
+	return items
+}

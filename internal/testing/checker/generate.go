@@ -1,0 +1,276 @@
+package checker
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+)
+
+const hall = "hall"
+
+var (
+	// A shop's pools come before the SKUs that draw from them.
+	shops = [][]string{{"a"}, {"a", "b"}, {"a", "b"}, {"a", "b", "c"}, {"a", "early", "late"}, {"a", "b", "early", "twin"}, {"a", hall}, {"a", hall, "late"}}
+	pools = map[string][]Line{
+		"early": {{SKU: "a", N: 1}},
+		"late":  {{SKU: "a", N: 1}},
+		"twin":  {{SKU: "a", N: 2}, {SKU: "b", N: 1}},
+	}
+	hallRows = []int32{3, 2}
+)
+
+// generator draws one game. Each game has a taste of its own, which leaves out some features
+// and favours others, since a rare fault needs a few features to meet many times.
+type generator struct {
+	*rand.Rand
+	skus []string
+	// deck has each kind of step as often as its weight in this game.
+	deck []string
+	// ids is how many reservation ids there are to share, and recent has those of the orders so far.
+	ids, buyers, requests int
+	recent                []string
+	most                  int64
+	// These are chances in a hundred.
+	holds, waits, swaps, choices, crowds int
+}
+
+// Generate returns the game of a seed.
+func Generate(seed uint64) Game {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	g.chooseTaste()
+	game := g.opening()
+	for range 40 + g.IntN(60) {
+		do := pick(g, g.deck...)
+		s := kinds[do].draw(g)
+		s.Do = do
+		if do != doJump {
+			s.Replica, s.Together = g.IntN(2), !kinds[do].alone && g.chance(g.crowds)
+		}
+		game = append(game, s)
+	}
+	return game
+}
+
+func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
+
+func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
+
+func (g *generator) chooseTaste() {
+	g.skus, g.most = pick(g, shops...), pick[int64](g, 1, 2, 3, 6)
+	g.ids, g.buyers = pick(g, 2, 3, 5, 1000, 1000), pick(g, 2, 4, 20)
+	g.holds, g.waits, g.swaps = pick(g, 30, 70, 100), pick(g, 0, 0, 40, 90), pick(g, 0, 10, 30)
+	g.choices, g.crowds = pick(g, 0, 30, 60), pick(g, 0, 0, 20, 60)
+	for _, do := range slices.Sorted(maps.Keys(kinds)) {
+		factor := pick(g, 0, 1, 1, 3)
+		if do == doReserve || do == doJump {
+			factor = max(factor, 1)
+		}
+		g.deck = append(g.deck, slices.Repeat([]string{do}, factor*kinds[do].weight)...)
+	}
+	if g.chance(20) {
+		g.favourReusedIDs()
+	}
+}
+
+// favourReusedIDs makes a game in which a few ids are held, ended and pruned again and again.
+func (g *generator) favourReusedIDs() {
+	g.skus, g.most, g.ids, g.holds, g.swaps = shops[0], 6, pick(g, 2, 3), 100, 0
+	g.deck = []string{doReserve, doBatchReserve, doBatchReserve, doRelease, doRelease, doExtend, doPrune, doPrune, doJump, doJump, doJump}
+}
+
+// opening stocks the shop, and sets what must be there from the start to matter.
+func (g *generator) opening() (game Game) {
+	for _, sku := range g.skus {
+		game = append(game, g.stock(sku))
+	}
+	if g.ids < 10 || g.chance(40) {
+		game = append(game, Step{Do: doUpdateCatalog, Rule: retention, Ms: pick[Millis](g, 1, 500, 1000)})
+	}
+	if g.chance(30) {
+		game = append(game, Step{Do: doCreateReader, ID: "r1"})
+	}
+	if g.waits > 0 && g.chance(60) {
+		game = append(game, Step{Do: doSetRules, SKU: g.skus[len(g.skus)-1], Rule: openTime, Ms: pick[Millis](g, 2000, 8000, 30_000)})
+	}
+	if g.chance(25) {
+		game = append(game, Step{Do: doSetRules, SKU: g.sku(), Rule: buyerLimit, N: 1 + g.Int64N(3)})
+	}
+	return game
+}
+
+func (g *generator) sku() string { return pick(g, g.skus...) }
+
+func (g *generator) anySKU() Step { return Step{SKU: g.sku()} }
+
+func (g *generator) anyStock() Step { return g.stock(g.sku()) }
+
+func (g *generator) stock(sku string) Step {
+	s := Step{Do: doInit, SKU: sku, N: g.Int64N(g.most + 1), Lines: pools[sku]}
+	if len(s.Lines) > 0 {
+		s.N += 2
+	}
+	if sku == hall {
+		if s.N, s.Rows = 0, hallRows; g.chance(30) {
+			s.Lines = pools["early"]
+		}
+	}
+	return s
+}
+
+// oldID is the id of a recent order.
+func (g *generator) oldID() string {
+	if len(g.recent) == 0 {
+		return "o0"
+	}
+	return pick(g, g.recent[max(0, len(g.recent)-5):]...)
+}
+
+func (g *generator) handle() Step { return Step{ID: g.oldID()} }
+
+// request is mostly a new request id.
+func (g *generator) request() string {
+	if !g.chance(10) {
+		g.requests++
+	}
+	return fmt.Sprint("q", g.requests)
+}
+
+func (g *generator) span() Millis { return pick[Millis](g, 1000, 2000, 4000, 8000, 16_000) }
+
+func (g *generator) line() Line {
+	line := Line{SKU: g.sku(), N: pick[int64](g, 1, 1, 1, 1, 2, 3)}
+	switch {
+	case line.SKU == hall && g.chance(30):
+		line.Row, line.N = 1+g.IntN(len(hallRows)), min(line.N, 2)
+		line.Seat = 1 + g.Int32N(hallRows[line.Row-1]-int32(line.N)+1)
+	case g.chance(g.choices):
+		for range 2 {
+			if sku := g.sku(); sku != line.SKU && !slices.Contains(line.Or, sku) {
+				line.Or = append(line.Or, sku)
+			}
+		}
+		line.Split = g.chance(25)
+	}
+	return line
+}
+
+func (g *generator) order() Step {
+	s := Step{ID: fmt.Sprint("o", g.IntN(g.ids)), Lines: []Line{g.line()}, Retry: g.chance(8)}
+	if g.chance(5) {
+		s.ID = g.oldID()
+	}
+	if g.chance(15) {
+		s.Lines = append(s.Lines, g.line())
+	}
+	if g.chance(g.holds) {
+		s.Hold = g.span()
+	}
+	switch other := g.oldID(); {
+	case other != s.ID && g.chance(g.swaps):
+		if s.Replaces = other; g.chance(50) {
+			s.Replaces, s.Exchange, s.Hold = "", other, 0
+		}
+	case g.chance(g.waits):
+		s.Hold, s.Wait = g.span(), 2*g.span()
+	}
+	if s.Wait > 0 || g.chance(80) {
+		s.Buyer = fmt.Sprint("u", g.IntN(g.buyers))
+	}
+	g.recent = append(g.recent, s.ID)
+	return s
+}
+
+// orders often has like orders, as a crowd sends them.
+func (g *generator) orders() Step {
+	batch := []Step{g.order()}
+	for range 1 + g.IntN(3) {
+		next := g.order()
+		if like := batch[0]; g.chance(70) {
+			like.ID = next.ID
+			if like.Buyer != "" && next.Buyer != "" {
+				like.Buyer = next.Buyer
+			}
+			next = like
+		}
+		batch = append(batch, next)
+	}
+	return Step{Batch: batch}
+}
+
+func (g *generator) payment() Step { return Step{ID: g.oldID(), Reacquire: g.chance(60)} }
+
+func (g *generator) payments() Step {
+	return Step{Batch: []Step{g.payment(), g.payment(), g.payment()}}
+}
+
+func (g *generator) extension() Step { return Step{ID: g.oldID(), Ms: g.span()} }
+
+func (g *generator) part() Step {
+	s := Step{ID: g.oldID(), Request: g.request()}
+	if g.chance(30) {
+		s.Lines = []Line{{SKU: g.sku(), N: 1}}
+	}
+	return s
+}
+
+func (g *generator) giveBack() Step {
+	s := g.part()
+	s.WriteOff, s.Shipped = g.chance(25), g.chance(15)
+	return s
+}
+
+func (g *generator) lateness() Millis { return pick[Millis](g, 0, 0, 0, 0, 0, 0, 0, 1000) }
+
+func (g *generator) parcel() Step {
+	s := g.part()
+	s.Late = g.lateness()
+	return s
+}
+
+func (g *generator) delivery() Step {
+	return Step{SKU: g.sku(), Request: g.request(), N: pick[int64](g, 1, 1, 1, 2, 3, -1), Late: g.lateness()}
+}
+
+// count has in N how many units turn out to be missing, and in Ms the age of the count.
+func (g *generator) count() Step {
+	return Step{SKU: g.sku(), N: pick[int64](g, 0, 0, 1, 2), Ms: pick[Millis](g, 1, 1, 500, 2000)}
+}
+
+// rule sets a rule, or clears it with a zero.
+func (g *generator) rule() Step {
+	switch rule := pick(g, buyerLimit, buyerLimit, openTime, openTime, openTime, closeTime, paused); rule {
+	case buyerLimit:
+		return Step{Rule: rule, N: g.Int64N(4)}
+	case paused:
+		return Step{Rule: rule, N: pick[int64](g, 0, 0, 1)}
+	default:
+		return Step{Rule: rule, Ms: pick(g, 0, g.span(), g.span())}
+	}
+}
+
+func (g *generator) stockRule() Step {
+	s := g.rule()
+	s.SKU = g.sku()
+	return s
+}
+
+func (g *generator) catalogRule() Step {
+	if g.chance(30) {
+		return Step{Rule: retention, Ms: pick[Millis](g, 0, 1, 1000, 4000)}
+	}
+	return g.rule()
+}
+
+func (g *generator) reader() Step { return Step{ID: pick(g, "r1", "r1", "r2")} }
+
+// progress has in N how many events the reader stays behind.
+func (g *generator) progress() Step {
+	s := g.reader()
+	s.N = pick[int64](g, 0, 1, 3, 8)
+	return s
+}
+
+func (g *generator) jump() Step {
+	return Step{Ms: pick[Millis](g, 1, 500, 999, 1000, 1000, 2000, 4000)}
+}

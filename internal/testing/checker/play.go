@@ -1,0 +1,186 @@
+package checker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// World is what a game needs besides the API. The service must not sweep or prune unasked.
+type World interface {
+	// SetClock stops the service's clock at a time.
+	SetClock(now time.Time) error
+	// Sweep has a replica do all that time has brought about in a catalog, except for pruning.
+	Sweep(ctx context.Context, replica int, catalog string) error
+	// Prune has a replica remove what is past a catalog's retention.
+	Prune(ctx context.Context, replica int, catalog string) error
+}
+
+// Table plays one game at a time, each in a catalog of its own.
+type Table struct {
+	Replicas []pb.InventoryServiceClient
+	World    World
+	// Seen counts the events of all games by their kinds.
+	Seen  map[pb.EventKind]int
+	games int
+}
+
+// Failure is a broken promise.
+type Failure struct {
+	// Promise names the promise, and Detail says how it was broken.
+	Promise, Detail string
+	// Story has the calls, answers and events that led to it.
+	Story string
+}
+
+func (f *Failure) String() string {
+	return fmt.Sprintf("%s\nBROKEN: %s: %s", f.Story, f.Promise, f.Detail)
+}
+
+func broken(promise string, err error) *Failure {
+	return &Failure{Promise: promise, Detail: err.Error()}
+}
+
+const (
+	largestGroup = 4
+	// patience bounds a game, so that a call that hangs is a failure.
+	patience = time.Minute
+)
+
+var (
+	start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	// The prologue makes the catalog. The epilogue looks at everything, before and after all holds and waits have ended.
+	prologue = Game{{Do: doJump}, {Do: doUpdateCatalog, Rule: retention}}
+	epilogue = Game{{Do: doListStock}, {Do: doJump, Ms: 3_600_000}, {Do: doSweep}, {Do: doListStock}, {Do: doList}, {Do: doAudit}}
+)
+
+// player is the state of one game.
+type player struct {
+	*Table
+	ctx     context.Context
+	catalog string
+	now     time.Time
+	books   *books
+	// group has the steps that are being sent.
+	group []Step
+	// ledger has every event so far.
+	ledger []*pb.Event
+	// readers has the sequence that each named reader has passed.
+	readers map[string]int64
+	// warehouse is set in a game that ships or counts.
+	warehouse bool
+	story     []func() string
+}
+
+// Play returns the first promise that a game breaks, or nil.
+func (t *Table) Play(ctx context.Context, game Game) *Failure {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if t.games++; t.Seen == nil {
+		t.Seen = map[pb.EventKind]int{}
+	}
+	p := &player{Table: t, ctx: ctx, catalog: fmt.Sprint("game-", t.games), now: start, books: newBooks(), readers: map[string]int64{}}
+	p.warehouse = slices.ContainsFunc(game, func(s Step) bool { return s.Do == doShip || s.Do == doCount })
+	for rest := slices.Concat(prologue, game, epilogue); len(rest) > 0; {
+		size := groupSize(rest)
+		if failure := p.play(rest[:size]); failure != nil {
+			failure.Story = p.tell()
+			return failure
+		}
+		rest = rest[size:]
+	}
+	if _, err := t.Replicas[0].DeleteCatalog(ctx, &pb.DeleteCatalogRequest{Catalog: p.catalog, Force: true}); err != nil {
+		return &Failure{Promise: noFailures, Detail: err.Error(), Story: p.tell()}
+	}
+	return nil
+}
+
+// groupSize returns how many of the first steps are sent at once.
+func groupSize(steps []Step) int {
+	size := 1
+	for size < min(len(steps), largestGroup) && steps[size].Together && !kinds[steps[size].Do].alone && !kinds[steps[0].Do].alone {
+		size++
+	}
+	return size
+}
+
+func (p *player) play(group []Step) *Failure {
+	p.group = group
+	if p.group = p.allowed(group); len(p.group) == 0 {
+		return nil
+	}
+	answers := p.send()
+	for _, a := range answers {
+		if a.failed != nil {
+			return broken(noFailures, a.failed)
+		}
+		if a.learn == nil {
+			continue
+		}
+		if err := a.learn(); err != nil {
+			return broken("nothing is forgotten early", err)
+		}
+	}
+	if group[0].Do == doJump {
+		return nil
+	}
+	events, err := p.newEvents()
+	if err != nil {
+		return broken(noFailures, fmt.Errorf("ReadEvents: %w", err))
+	}
+	return p.judge(answers, events)
+}
+
+func (p *player) send() []answer {
+	answers := make([][]answer, len(p.group))
+	var calls sync.WaitGroup
+	for i, s := range p.group {
+		calls.Go(func() { answers[i] = kinds[s.Do].send(p, s) })
+	}
+	calls.Wait()
+	for i, s := range p.group {
+		now := p.now
+		p.story = append(p.story, func() string { return fmt.Sprintf("%8v %v", now.Sub(start), s) })
+		for _, a := range answers[i] {
+			if a.said != nil {
+				p.story = append(p.story, func() string { return "           = " + a.said() })
+			}
+		}
+	}
+	return slices.Concat(answers...)
+}
+
+func (p *player) api(s Step) pb.InventoryServiceClient { return p.Replicas[s.Replica%len(p.Replicas)] }
+
+func (p *player) newEvents() (events []*pb.Event, _ error) {
+	request := &pb.ReadEventsRequest{Catalog: p.catalog}
+	if len(p.ledger) > 0 {
+		request.Cursor = p.ledger[len(p.ledger)-1].GetCursor()
+	}
+	stream, err := p.api(p.group[0]).ReadEvents(p.ctx, request)
+	for err == nil {
+		var page *pb.ReadEventsResponse
+		page, err = stream.Recv()
+		events = append(events, page.GetEvents()...)
+	}
+	if errors.Is(err, io.EOF) {
+		return events, nil
+	}
+	return nil, err
+}
+
+// tell writes the story, which is put off until then because most games need none.
+func (p *player) tell() string {
+	lines := make([]string, len(p.story))
+	for i, line := range p.story {
+		lines[i] = line()
+	}
+	return strings.Join(lines, "\n")
+}

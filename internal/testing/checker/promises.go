@@ -1,0 +1,212 @@
+package checker
+
+import (
+	"fmt"
+	"slices"
+
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// change is an event with the books around it. They are last before it and after it.
+// The books called before are last too, except that they are from before both events of a swap.
+type change struct {
+	*pb.Event
+	last, before, after *books
+}
+
+// promises are checked at every event.
+var promises = []struct {
+	name  string
+	check func(change) error
+}{
+	{"the ledger has no gaps", gapless},
+	{"an ended order never sells", endedStaysEnded},
+	{"an order moves only as its state allows", lawfulMove},
+	{"a request takes effect once", requestOnce},
+	{"an order gets what it asked for", asAsked},
+	{"units are conserved", conserved},
+	{"nothing is oversold", notOversold},
+	{"no seat is taken twice", seatsOnce},
+	{"buyer limits hold", limitsHold},
+	{"nothing sells behind a shut gate", gatesHold},
+	{"nobody waits for units that are free", noNeedlessWait},
+	{"nobody overtakes a waiter", noOvertaking},
+	{"the counts match the shelf", matchesShelf},
+}
+
+// was and is return the event's order before and after it.
+func (c change) was() order { return c.last.orders[c.GetReservation().GetReservationId()] }
+
+func (c change) is() order { return c.after.orders[c.GetReservation().GetReservationId()] }
+
+// takes reports whether the event gave units to an order that had none.
+func (c change) takes() bool { return c.is().in(held, sold) && !c.was().in(held, sold) }
+
+func gapless(c change) error {
+	if c.GetSequence() != c.last.sequence+1 {
+		return fmt.Errorf("event %d follows event %d", c.GetSequence(), c.last.sequence)
+	}
+	return nil
+}
+
+func endedStaysEnded(c change) error {
+	was := c.was()
+	switch {
+	case !c.takes() || !was.in(released, returned, expired):
+		return nil
+	case was.givenUp:
+		return fmt.Errorf("%s was released after it expired", was.GetReservationId())
+	case !was.in(expired) || !was.hadUnits || !c.GetReacquired():
+		return fmt.Errorf("%s took units", describe(was.Reservation))
+	case c.last.madeAgain(was):
+		return fmt.Errorf("%s took units of a SKU that was deleted and made again", describe(was.Reservation))
+	}
+	return nil
+}
+
+// madeAgain reports whether an order has a SKU that is younger than the order.
+func (b *books) madeAgain(o order) bool {
+	return slices.ContainsFunc(o.GetItems(), func(item *pb.Item) bool { return b.stocks[item.GetSku()].created > o.made })
+}
+
+const absent = pb.State_STATE_UNSPECIFIED
+
+// moves has the states in which each kind of event may find an order, and may leave it.
+var moves = map[pb.EventKind]struct{ from, to []pb.State }{
+	pb.EventKind_EVENT_KIND_HELD:      {[]pb.State{absent}, []pb.State{held}},
+	pb.EventKind_EVENT_KIND_SOLD:      {[]pb.State{absent}, []pb.State{sold}},
+	pb.EventKind_EVENT_KIND_WAITING:   {[]pb.State{absent}, []pb.State{waiting}},
+	pb.EventKind_EVENT_KIND_ID_ENDED:  {[]pb.State{absent}, []pb.State{released}},
+	pb.EventKind_EVENT_KIND_OFFERED:   {[]pb.State{waiting}, []pb.State{held}},
+	pb.EventKind_EVENT_KIND_CONFIRMED: {[]pb.State{held, expired}, []pb.State{sold}},
+	pb.EventKind_EVENT_KIND_EXTENDED:  {[]pb.State{held}, []pb.State{held}},
+	pb.EventKind_EVENT_KIND_RELEASED:  {[]pb.State{held, waiting}, []pb.State{released}},
+	pb.EventKind_EVENT_KIND_EXPIRED:   {[]pb.State{held, waiting}, []pb.State{expired}},
+	pb.EventKind_EVENT_KIND_SHIPPED:   {[]pb.State{sold}, []pb.State{sold}},
+	pb.EventKind_EVENT_KIND_RETURNED:  {[]pb.State{sold}, []pb.State{sold, returned}},
+}
+
+func lawfulMove(c change) error {
+	if c.GetReservation() == nil {
+		return nil
+	}
+	was, is, move := c.was(), c.is(), moves[c.GetKind()]
+	// Only a waiter ends before its time, and then for a closing or a limit.
+	early := was.in(waiting) && c.GetCause() != pb.Outcome_OUTCOME_SOLD_OUT
+	switch {
+	case !was.in(move.from...) || !is.in(move.to...):
+	case c.last.overdue(was) != is.in(expired) && (!early || !is.in(expired)):
+	case was.hadUnits && !sameUnits(was.GetItems(), is.GetItems()):
+	case was.in(held) && is.in(held) && is.GetExpireTime().AsTime().Before(was.GetExpireTime().AsTime()):
+	case is.in(sold, returned) && is.in(returned) != sameUnits(is.GetItems(), is.GetReturned()):
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s came after %s", describeEvent(c.Event), describe(was.Reservation))
+}
+
+// requestOnce cannot see when a request id is pruned, so it allows a second use at any later time in a catalog that has a retention.
+func requestOnce(c change) error {
+	at, used := c.last.requests[request{c.GetKind(), c.GetRequestId()}]
+	if used && (at.Equal(c.last.now) || !c.last.everRetained) {
+		return fmt.Errorf("%s took effect again", c.GetRequestId())
+	}
+	return nil
+}
+
+func asAsked(c change) error {
+	if !c.takes() {
+		return nil
+	}
+	o := c.is()
+	least, most, got := map[string]int64{}, map[string]int64{}, quantities(o.GetItems())
+	right := sum(o.GetItems()) == sum(o.cart)
+	for _, line := range o.cart {
+		for _, sku := range choices(line) {
+			most[sku] += line.GetQuantity()
+		}
+		if len(line.GetAlternatives()) == 0 {
+			least[line.GetSku()] += line.GetQuantity()
+		}
+		for _, named := range line.GetSeats() {
+			at := seat{line.GetSku(), named.GetRow(), named.GetNumber()}
+			right = right && c.after.seats[at] > c.last.seats[at]
+		}
+	}
+	for sku := range most {
+		right = right && got[sku] >= least[sku]
+	}
+	for _, item := range o.GetItems() {
+		seated := len(c.after.stocks[item.GetSku()].rows) > 0
+		right = right && item.GetQuantity() <= most[item.GetSku()] && (!seated || len(item.GetSeats()) == int(item.GetQuantity()))
+	}
+	if !right {
+		return fmt.Errorf("%s asked for %v", describe(o.Reservation), o.cart)
+	}
+	return nil
+}
+
+func conserved(c change) error {
+	for sku, s := range c.after.stocks {
+		if min(s.total, s.held, s.sold, s.shipped, s.sold-s.shipped) < 0 || s.created == 0 {
+			return fmt.Errorf("%s has a total of %d, with %d held, %d sold and %d shipped", sku, s.total, s.held, s.sold, s.shipped)
+		}
+	}
+	if c.GetStock() == nil {
+		return nil
+	}
+	if c.GetKind() != pb.EventKind_EVENT_KIND_STOCK_DELETED {
+		return c.after.agreesWith(c.GetStock())
+	}
+	if c.last.stocks[c.GetStock().GetSku()].used()+c.GetStock().GetWaiting() > 0 {
+		return fmt.Errorf("%s was deleted while in use", c.GetStock().GetSku())
+	}
+	return c.last.agreesWith(c.GetStock())
+}
+
+// notOversold lets only a count of the shelf make a shortfall greater.
+func notOversold(c change) error {
+	for sku, s := range c.after.stocks {
+		was := c.before.stocks[sku]
+		if s.used()-s.total > max(0, was.used()-was.total) && c.GetKind() != pb.EventKind_EVENT_KIND_TOTAL_SET {
+			return fmt.Errorf("%d of the %d units of %s are taken", s.used(), s.total, sku)
+		}
+	}
+	return nil
+}
+
+func seatsOnce(c change) error {
+	for at, owners := range c.after.seats {
+		if owners < 0 || owners > 1 || owners == 1 && !slices.Contains(c.after.seatsOf(at.sku), at) {
+			return fmt.Errorf("%d orders have the seat %v", owners, at)
+		}
+	}
+	return nil
+}
+
+// limitsHold allows a buyer to stay over a limit that was set later, but not to get more.
+func limitsHold(c change) error {
+	for h, units := range c.after.owned {
+		limit := c.after.stocks[h.sku].rules.GetPerBuyerLimit()
+		if h.sku == "" {
+			limit = c.after.rules.GetPerBuyerLimit()
+		}
+		if limit > 0 && units > c.before.owned[h] && (units > limit || h.buyer == "") {
+			return fmt.Errorf("the buyer %q has %d units of %q under a limit of %d", h.buyer, units, h.sku, limit)
+		}
+	}
+	return nil
+}
+
+// gatesHold makes the exceptions for a late payment, and for units that a swap gives back.
+func gatesHold(c change) error {
+	if !c.takes() || c.GetReacquired() {
+		return nil
+	}
+	for _, item := range c.is().GetItems() {
+		if sku := item.GetSku(); !c.last.selling(sku) && item.GetQuantity() > c.before.stocks[sku].used()-c.last.stocks[sku].used() {
+			return fmt.Errorf("%s took %s, which is not on sale", c.is().GetReservationId(), sku)
+		}
+	}
+	return nil
+}
