@@ -47,6 +47,8 @@ type Event struct {
 	// Waited has the SKUs and pools that gained or lost a waiter, and Cause why one expired.
 	Waited []string
 	Cause  Outcome
+	// Repeated marks an expiry that stored format 2 logged a second time. It moves nothing.
+	Repeated bool
 }
 
 // Creates reports whether the event is the first of a reservation.
@@ -57,6 +59,7 @@ func (e *Event) Creates() bool {
 // Units returns the items whose units the event moved, and how each unit changed held and sold.
 func (e *Event) Units() (items []Item, held, sold int64) {
 	switch {
+	case e.Repeated:
 	case e.Kind == EventHeld || e.Kind == EventOffered:
 		return e.Reservation.Items, 1, 0
 	case e.Kind == EventSold || e.Reacquired:
@@ -86,6 +89,8 @@ func EachCounter(items []Item, visit func(sku string, units int64)) {
 // Summed over a ledger, the changes are the counts.
 func (e *Event) Moves(move func(sku string, change Counts)) {
 	switch {
+	case e.Repeated:
+		return
 	case e.Kind == EventStockDeleted:
 		move(e.Stock.SKU, Counts{Total: -e.Stock.Total})
 	case e.Delta != 0:

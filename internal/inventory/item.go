@@ -56,8 +56,10 @@ func SamePlainItems(a, b []Item) bool {
 }
 
 // SortSeats puts seats in order of row name, then number.
-func SortSeats(seats []Seat) {
-	slices.SortFunc(seats, func(a, b Seat) int { return cmp.Or(strings.Compare(a.Row, b.Row), cmp.Compare(a.Number, b.Number)) })
+func SortSeats(seats []Seat) { slices.SortFunc(seats, compareSeats) }
+
+func compareSeats(a, b Seat) int {
+	return cmp.Or(strings.Compare(a.Row, b.Row), cmp.Compare(a.Number, b.Number))
 }
 
 // check also fills in the quantity of a line that only names seats.

@@ -38,7 +38,7 @@ const (
 	MaxMetadataKeys  = 16
 	MaxMetadataBytes = 1024
 
-	// A catalog's waiting list has a queue for each different cart, and tries them all at an opening.
+	// A catalog's waiting list has a queue for each different cart. These bound the carts that are more than some units of one SKU.
 	MaxQueues     = 1_000
 	MaxQueueNames = 4_000
 	MaxQueueBytes = 256 << 10

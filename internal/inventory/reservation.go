@@ -50,6 +50,21 @@ type Reservation struct {
 	Metadata          Metadata
 }
 
+// Remaining returns the items that have not been returned, with their pools and without their seats.
+func (r *Reservation) Remaining() []Item {
+	returned := make(map[string]int64, len(r.Returned))
+	for _, item := range r.Returned {
+		returned[item.SKU] = item.Quantity
+	}
+	var remaining []Item
+	for _, item := range r.Items {
+		if left := item.Quantity - returned[item.SKU]; left > 0 {
+			remaining = append(remaining, Item{SKU: item.SKU, Quantity: left, Pools: item.Pools})
+		}
+	}
+	return remaining
+}
+
 // Refusal says what stood in an order's way.
 type Refusal struct {
 	SKU             string

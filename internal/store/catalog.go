@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
@@ -18,10 +17,24 @@ import (
 func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set inventory.Fields, mustExist bool, note inventory.Note) (
 	inventory.Catalog, error,
 ) {
-	retention := strconv.FormatInt(want.Retention.Milliseconds(), 10)
-	reply, err := s.creating(ctx, want.Name, script.UpdateCatalog, changeWeight, func(listed bool) format.Values {
-		return format.Values{}.RuleUpdate(want.Rules, set).TextIf(set&inventory.FieldRetention != 0, retention).Flag(mustExist).Flag(listed).Note(note)
-	})
+	c := s.catalog(want.Name)
+	edit := &format.CatalogEdit{Rules: format.RuleUpdate(want.Rules, set), Event: format.Event(inventory.EventCatalogUpdated) + format.Note(note)}
+	if set&inventory.FieldRetention != 0 {
+		edit.Settings = &format.Settings{Retention: format.Digits(want.Retention.Milliseconds())}
+	}
+	// A full Redis takes a new retention, which is the way to make room.
+	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), Grows: edit.Settings == nil && !pauses(want.Rules, set), Catalog: edit}
+	decide := func() (script.Decision, error) {
+		_, err := c.Call(ctx, script.Head, nil, 1)
+		return script.Decision{Change: change}, err
+	}
+	var reply format.Reply
+	var err error
+	if mustExist {
+		reply, err = c.Decide(ctx, change, decide)
+	} else {
+		reply, err = s.creating(ctx, c, change, decide)
+	}
 	if err != nil {
 		return inventory.Catalog{}, err
 	}
@@ -32,16 +45,60 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 
 // DeleteCatalog removes all of a catalog but its sequence. Redis frees the memory in the background.
 func (s *Store) DeleteCatalog(ctx context.Context, catalog string, force bool) error {
-	_, err := s.catalog(catalog).Call(ctx, script.DeleteCatalog, format.Values{}.Flag(force), batch.Alone)
+	c := s.catalog(catalog)
+	_, err := c.Decide(ctx, nil, func() (script.Decision, error) {
+		change := &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Delete: true}}
+		if force {
+			_, err := c.Call(ctx, script.Head, nil, 1)
+			return script.Decision{Change: change}, err
+		}
+		sequence, err := checkUnused(ctx, c)
+		change.Head.Sequence, change.Head.ReadUpTo = format.Digits(sequence), format.Digits(sequence)
+		return script.Decision{Change: change}, err
+	})
 	if err == nil {
 		_ = s.unlist(ctx, catalog) // if this fails, the sweep removes the name
 	}
 	return err
 }
 
+// checkUnused returns a sequence at which a catalog had no live reservation and nothing that a reader had yet to pass.
+func checkUnused(ctx context.Context, c script.Catalog) (sequence int64, _ error) {
+	if _, err := c.Call(ctx, script.SettledHead, nil, 1); err != nil {
+		return 0, err
+	}
+	sizes, err := c.Sizes(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// Format 1 went on counting the sales that it had pruned.
+	if live := min(sizes.Live, sizes.Records); live > 0 {
+		return 0, format.Explain(c.Name, inventory.CauseCatalogInUse, strconv.FormatInt(live, 10))
+	}
+	if sizes.Slowest >= 0 && sizes.Slowest < sizes.Sequence {
+		return 0, format.Explain(c.Name, inventory.CauseCatalogUnread, "")
+	}
+	return sizes.Sequence, nil
+}
+
 // ThawCatalog lifts a freeze, and reports whether there was one.
 func (s *Store) ThawCatalog(ctx context.Context, catalog string, note inventory.Note) (bool, error) {
-	reply, err := s.catalog(catalog).Call(ctx, script.Thaw, format.Values{}.Note(note), 1)
+	c := s.catalog(catalog)
+	reply, err := c.Decide(ctx, nil, func() (script.Decision, error) {
+		reply, err := c.Call(ctx, script.Head, nil, 1)
+		if reply.Head == nil || !reply.Frozen {
+			return script.Decision{}, err
+		}
+		// A new epoch outranks every sequence that replicas saw before the loss. It is the time, so that it also outranks epochs that were lost.
+		epoch := max(int64(reply.Now), reply.Epoch+1, s.memory.testify(catalog, 0).seen.Epoch+1)
+		return script.Decision{Change: &format.Change{
+			Head: format.HeadGuard{Frozen: new(format.LostData), Epoch: format.Digits(reply.Epoch)},
+			Catalog: &format.CatalogEdit{
+				Settings: &format.Settings{Frozen: new(format.NotFrozen), Epoch: format.Digits(epoch)},
+				Event:    format.Event(inventory.EventCatalogThawed) + format.Note(note),
+			},
+		}}, nil
+	})
 	return err == nil && !reply.Replayed, err
 }
 

@@ -34,7 +34,7 @@ func TestCatalogsThatShareACallStayApart(t *testing.T) {
 			}
 		}
 		r.redis("HSET", store.Key("10", "stock"), "a", "junk")
-		r.redis("HSET", store.Key("20", "meta"), "format", "3")
+		r.redis("HSET", store.Key("20", "meta"), "format", "4")
 		r.redis("SET", store.Key("30", "reservations"), "not a hash")
 		broken := map[int]codes.Code{10: codes.Internal, 20: codes.FailedPrecondition, 30: codes.Internal}
 

@@ -18,7 +18,7 @@ const ClockKey = "test-clock"
 func NewPuppet(t testing.TB, db *conn.DB, cramped bool) *Store {
 	constants := script.Constants()
 	if cramped {
-		for _, bound := range []string{"MAX_WORK", "SWEEP_WORK", "GROUP_IDS", "ADOPT_STEP"} {
+		for _, bound := range []string{"MAX_WORK", "SWEEP_WORK", "GROUP_IDS", "ADOPT_STEP", "WAKE_STEP"} {
 			constants.Number(bound, 1)
 		}
 	}
@@ -36,7 +36,7 @@ func (s *Store) SetLots(lot func(id string) int64) { s.lot = lot }
 
 // Visit does what the sweep does unasked, but for pruning.
 func (s *Store) Visit(ctx context.Context, catalog string) error {
-	_, err := s.catalog(catalog).Call(ctx, script.HeadWhenTidy, nil, 1)
+	_, err := s.catalog(catalog).Call(ctx, script.SettledHead, nil, 1)
 	return err
 }
 
@@ -63,6 +63,9 @@ func Key(catalog, name string) string {
 
 // AbandonAudit takes an audit's lease of 15 seconds, as a replica that then dies.
 func (s *Store) AbandonAudit(ctx context.Context, catalog string) error {
-	_, err := s.catalog(catalog).Call(ctx, script.Lease, format.Values{}.Text("abandoned").Number(15_000), 1)
+	reply, err := s.catalog(catalog).Call(ctx, script.Head, nil, 1)
+	if err == nil {
+		_, err = s.catalog(catalog).Commit(ctx, &format.Change{Line: format.LeaseLine("abandoned", reply.Now+15_000)})
+	}
 	return err
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,7 +53,9 @@ func (s *Store) fly(groups []batch.Group[*job]) {
 				answers, err = s.deliver(p, answers, landed)
 			}
 			for _, j := range p.jobs {
-				j.err = err
+				if j.err = err; err == nil && j.Op.Kind >= script.Query {
+					j.err = format.Impossible(p.catalog, j.answers[0])
+				}
 			}
 		}
 	}
@@ -90,12 +93,14 @@ func (s *Store) pack(parcels []parcel) [][]parcel {
 
 func (s *Store) encodeCall(pack []parcel) conn.Call {
 	call := conn.Call{Script: s.script, Keys: make([]string, 0, len(pack)*int(format.KeyIndex))}
-	arg := format.Values{}.Open()
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	e.Values = e.Values[:0].Open()
 	for _, p := range pack {
 		call.Keys = format.AppendKeys(call.Keys, p.catalog)
-		arg = appendRequest(arg, p.said, p.jobs)
+		e.request(p.said, p.jobs)
 	}
-	call.Arg = arg.Shut().JSON()
+	call.Arg = slices.Clone(e.Shut().JSON())
 	return call
 }
 

@@ -19,7 +19,7 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-var rewrite = flag.Bool("rewrite", false, "write testdata/format2.txt anew")
+var rewrite = flag.Bool("rewrite", false, "write testdata/format3.txt anew")
 
 // Once a release has written a format, a change to this file needs a new number and a migration: see docs/storage.md.
 func TestStoredFormat(t *testing.T) {
@@ -31,7 +31,7 @@ func TestStoredFormat(t *testing.T) {
 	r.writeWaiters()
 	r.wantConsistent()
 
-	const path = "testdata/format2.txt"
+	const path = "testdata/format3.txt"
 	got := r.describeKeys()
 	if *rewrite {
 		must(0, os.WriteFile(path, []byte(got), 0o644))

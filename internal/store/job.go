@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,18 +17,22 @@ import (
 // job is one caller's part of a script call.
 type job struct {
 	script.Step
-	ids  format.Values
 	rows int // how many answers it gets: one for each id, or just one
-	// firstRun is the count that orders' args start with. It is kept apart so that
-	// the like orders of separate callers can become one run.
-	firstRun int
-	arrival  inventory.Time // when Redis first saw it, if it is being sent again
-	queued   time.Time
+	// A job of script.Reserve has orders, with the options of those that have any by their rows. Any other crowd's job has targets.
+	orders  []inventory.Order
+	options map[int]*format.OrderOptions
+	targets []target
+
+	arrival inventory.Time // when Redis first saw it, if it is being sent again
+	queued  time.Time
 
 	head    *format.Head
 	answers []string
 	err     error
 }
+
+// target is the id of a reservation, and what its step is told besides.
+type target struct{ id, note string }
 
 // How long a job waits for a slot that is migrating, and in what steps.
 const (
@@ -37,12 +42,12 @@ const (
 
 // send gets a job its answers.
 func (s *Store) send(ctx context.Context, catalog string, j *job) error {
-	for waited := time.Duration(0); ; {
+	for waited, recounted := time.Duration(0), false; ; {
 		if s.observer != nil {
 			j.queued = time.Now()
 		}
 		var err error
-		if j.Urgent {
+		if j.Lane != script.Queued {
 			s.fly([]batch.Group[*job]{{Key: catalog, Items: []*job{j}}})
 		} else {
 			err = s.shardOf(catalog).queue.Do(ctx, catalog, j, j.Weight)
@@ -54,6 +59,11 @@ func (s *Store) send(ctx context.Context, catalog string, j *job) error {
 			return nil
 		case errors.Is(j.err, errLeftOver):
 			continue
+		case !recounted && j.Lane != script.Recounting && isImpossible(j.err):
+			if recounted = true; s.recount(ctx, catalog, j.err) == nil {
+				continue
+			}
+			return s.located(j.err)
 		case !errors.Is(j.err, conn.ErrTryAgain) || waited >= migrationPatience:
 			return flightError(s.located(j.err))
 		}
@@ -87,6 +97,9 @@ func (s *Store) located(err error) error {
 		return inventory.Errorf(inventory.ReasonInternal, "the script failed on catalog %q and changed nothing (%.200q); run Audit on it",
 			caught.Catalog, s.bundle.Locate(caught.Detail))
 	}
+	if caught, ok := errors.AsType[*format.ImpossibleError](err); ok {
+		return inventory.Errorf(inventory.ReasonInternal, "in catalog %q, %.200v, and it has not been recounted yet; this call changed nothing", caught.Catalog, caught)
+	}
 	if errors.Is(err, conn.ErrScript) {
 		return inventory.Errorf(inventory.ReasonInternal, "%s; the call may have taken effect: run Audit on the catalog", s.bundle.Locate(err.Error()))
 	}
@@ -95,7 +108,7 @@ func (s *Store) located(err error) error {
 
 // Call runs a step that has one answer. It makes Store a script.Caller.
 func (s *Store) Call(ctx context.Context, catalog string, step script.Step) (format.Reply, error) {
-	if step.Op.Kind == script.Scan {
+	if step.Op.Kind == script.Scan && step.Lane == script.Queued {
 		return s.shardOf(catalog).pacer.pace(ctx, func() (format.Reply, error) { return s.call(ctx, catalog, &job{Step: step}) })
 	}
 	return s.call(ctx, catalog, &job{Step: step})
@@ -111,9 +124,10 @@ func (s *Store) call(ctx context.Context, catalog string, j *job) (format.Reply,
 			reply, err := format.DecodeReply(catalog, j.head, j.answers[0])
 			return reply, s.located(err)
 		}
-		if j.arrival == 0 {
-			j.arrival = j.head.Now
+		if err := ctx.Err(); err != nil {
+			return format.Reply{}, err
 		}
+		j.arrival = cmp.Or(j.arrival, j.head.Now)
 	}
 }
 
@@ -137,8 +151,8 @@ func (p patient) Call(ctx context.Context, catalog string, step script.Step) (fo
 // rows is work that has an answer for each of its rows, which apply in order.
 type rows interface {
 	count() int
-	// job encodes as many rows from the given one as fit a script call.
-	job(from int) *job
+	// job prepares as many rows from the given one as fit a script call.
+	job(ctx context.Context, from int) (*job, error)
 	answer(row int, answer string, h *format.Head)
 	fail(row int, err error)
 }
@@ -148,20 +162,20 @@ type rows interface {
 func (s *Store) callRows(ctx context.Context, catalog string, work rows) {
 	var arrival inventory.Time
 	for next := 0; next < work.count(); {
-		j := work.job(next)
-		j.arrival = arrival
-		if err := s.send(ctx, catalog, j); err != nil {
+		j, err := work.job(ctx, next)
+		if err == nil {
+			j.arrival = arrival
+			err = s.send(ctx, catalog, j)
+		}
+		if err != nil {
 			for ; next < work.count(); next++ {
 				work.fail(next, err)
 			}
 			return
 		}
 		decided := j.answers
-		if decided[len(decided)-1] == format.Again {
-			decided = decided[:slices.Index(decided, format.Again)]
-			if arrival == 0 {
-				arrival = j.head.Now
-			}
+		if isUndecided(decided[len(decided)-1]) {
+			decided, arrival = decided[:slices.IndexFunc(decided, isUndecided)], cmp.Or(arrival, j.head.Now)
 		}
 		for _, answer := range decided {
 			work.answer(next, answer, j.head)
@@ -169,3 +183,5 @@ func (s *Store) callRows(ctx context.Context, catalog string, work rows) {
 		}
 	}
 }
+
+func isUndecided(answer string) bool { return answer == format.Again || answer == format.Conflict }

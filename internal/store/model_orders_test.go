@@ -164,7 +164,7 @@ func (m *model) serve() {
 	for _, r := range m.waiters() {
 		p := &plan{model: m, buyer: r.GetBuyerId()}
 		switch outcome, _ := m.turn(r); {
-		case p.cart(r.content.GetItems()).outcome == 0:
+		case outcome == 0 && p.cart(r.content.GetItems()).outcome == 0:
 			m.give(r, p.taken)
 			m.serve() // an earlier waiter's greedy choice may now go another way
 			return

@@ -276,4 +276,6 @@ func (m *model) unopenedIn(lines ...*pb.Item) []string {
 	return slices.DeleteFunc(choicesOf(lines...), func(sku string) bool { return !m.isUnopened(sku) })
 }
 
-func (m *model) awaitsOpening(r *modelRecord) bool { return len(m.unopenedIn(r.content.GetItems()...)) > 0 }
+func (m *model) awaitsOpening(r *modelRecord) bool {
+	return len(m.unopenedIn(r.content.GetItems()...)) > 0
+}

@@ -222,7 +222,7 @@ func TestSaleIsReturnedInParts(t *testing.T) {
 func TestNewerFormatIsRefused(t *testing.T) {
 	r := newRig(t, realRedis.start(t))
 	r.init("a", 1)
-	r.redis("HSET", key("meta"), "format", "3")
+	r.redis("HSET", key("meta"), "format", "4")
 	wantReason(t, errorOf(r.Reserve(r.ctx, order("id", "a", 0))), pb.ErrorReason_ERROR_REASON_FORMAT_TOO_NEW)
 	wantReason(t, errorOf(r.DeleteCatalog(r.ctx, &pb.DeleteCatalogRequest{})), pb.ErrorReason_ERROR_REASON_FORMAT_TOO_NEW)
 }

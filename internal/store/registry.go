@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -139,27 +139,33 @@ func (s *Store) unlist(ctx context.Context, name string) error {
 	return nil
 }
 
-// listingPatience is how long the making of a catalog waits for the registry on a Cluster.
-const listingPatience = 2 * time.Second
+// listingPatience is how long the making of a catalog waits for the registry on a Cluster, each time that it enters the name.
+const listingPatience = time.Second
 
-// creating runs a step that makes its catalog if need be. args says whether the name has been entered.
-func (s *Store) creating(ctx context.Context, name string, op *script.Operation, weight int, args func(listed bool) format.Values) (format.Reply, error) {
-	reply, err := s.catalog(name).Call(ctx, op, args(false), weight)
-	if !errors.Is(err, format.ErrUnlisted) {
-		return reply, err
-	}
+// creating is Decide for a change that also makes its catalog, if decide finds that there is none.
+func (s *Store) creating(ctx context.Context, c script.Catalog, change *format.Change, decide func() (script.Decision, error)) (format.Reply, error) {
 	// The sweep enters a name that could not be entered here, so another shard's death stops no catalog from being made.
-	listing := ctx
-	if s.db.Clustered() {
-		var cancel context.CancelFunc
-		listing, cancel = context.WithTimeout(ctx, listingPatience)
+	enter := func(add func(context.Context) error) error {
+		if !s.db.Clustered() {
+			return add(ctx)
+		}
+		listing, cancel := context.WithTimeout(ctx, listingPatience)
 		defer cancel()
+		_ = add(listing)
+		return nil
 	}
-	if err := s.registry.add(listing, name); err != nil && !s.db.Clustered() {
-		return reply, err
-	}
-	if reply, err = s.catalog(name).Call(ctx, op, args(true), weight); err == nil {
-		_ = s.enlist(listing, name)
+	isNew := false
+	reply, err := c.Decide(ctx, change, func() (script.Decision, error) {
+		decision, err := decide()
+		if inventory.ReasonOf(err) != inventory.ReasonCatalogNotFound {
+			return decision, err
+		}
+		first, edit := *change, *cmp.Or(change.Catalog, &format.CatalogEdit{})
+		first.Head, first.Grows, first.Catalog, edit.Create, isNew = format.HeadGuard{}, true, &edit, true, true
+		return script.Decision{Change: &first}, enter(func(ctx context.Context) error { return s.registry.add(ctx, c.Name) })
+	})
+	if err == nil && isNew {
+		_ = enter(func(ctx context.Context) error { return s.enlist(ctx, c.Name) })
 	}
 	return reply, err
 }

@@ -1,14 +1,22 @@
 package store
 
 import (
-	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
 // This file builds what script/lua/main.lua describes as ARGV[2].
+
+// encoder has the buffers of one call.
+type encoder struct {
+	format.Values
+	orders format.Orders
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 // shares reports whether a job can be in one step with others. One that is sent again has its own arrival.
 func (j *job) shares() bool { return j.Op.Kind == script.Crowd && j.arrival == 0 }
@@ -20,53 +28,72 @@ func (j *job) rank() int {
 	return j.Op.Rank
 }
 
-// appendRequest sorts a catalog's jobs into the order of their answers, and encodes them.
-func appendRequest(v format.Values, said testimony, jobs []*job) format.Values {
-	slices.SortStableFunc(jobs, func(a, b *job) int { return a.rank() - b.rank() })
-	size, changes := 64, 0
-	for _, j := range jobs {
-		size += len(j.Args) + len(j.ids) + 32
-		if j.Op.Kind < script.Query {
-			changes++
-		}
+// stepSize returns how many of the first jobs make one step.
+func stepSize(jobs []*job) int {
+	n := 1
+	for jobs[0].shares() && n < len(jobs) && jobs[n].Op == jobs[0].Op {
+		n++
 	}
-	v = slices.Grow(v, size).Open().Number(said.seen.Epoch).Number(said.seen.Sequence)
-	v = appendSteps(appendSteps(v, jobs[:changes]), jobs[changes:])
+	return n
+}
+
+// request sorts a catalog's jobs into the order of their answers, and encodes them.
+func (e *encoder) request(said testimony, jobs []*job) {
+	slices.SortStableFunc(jobs, func(a, b *job) int { return a.rank() - b.rank() })
+	changes := 0
+	for rest := jobs; len(rest) > 0 && rest[0].Op.Kind < script.Query; rest = rest[stepSize(rest):] {
+		changes++
+	}
+	v := e.Open().Number(said.seen.Epoch).Number(said.seen.Sequence)
 	if wrote := said.wrote; wrote.Sequence > 0 {
 		v = v.Open().Number(wrote.Epoch).Number(wrote.Sequence).Number(int64(wrote.Time)).Shut()
+	} else {
+		v = v.Flag(false)
 	}
-	return v.Shut()
-}
-
-func appendSteps(v format.Values, jobs []*job) format.Values {
-	v = v.Open()
+	v = v.Flag(jobs[0].Lane == script.Recounting).Number(int64(changes))
 	for len(jobs) > 0 {
-		first, n := jobs[0], 1
-		for first.shares() && n < len(jobs) && jobs[n].Op == first.Op {
-			n++
+		n := stepSize(jobs)
+		v, jobs = e.step(v, jobs[:n]), jobs[n:]
+	}
+	e.Values = v.Shut()
+}
+
+func (e *encoder) step(v format.Values, jobs []*job) format.Values {
+	first := jobs[0]
+	v = v.Open().Text(first.Op.Module).Text(first.Op.Function).Number(int64(first.arrival))
+	switch {
+	case first.Op == script.Reserve:
+		for _, j := range jobs {
+			for i := range j.orders {
+				e.orders.Add(&j.orders[i], j.options[i])
+			}
 		}
-		v = appendArgs(v.Open().Text(first.Op.Module).Text(first.Op.Function).Number(int64(first.arrival)), jobs[:n]).Open()
-		for _, j := range jobs[:n] {
-			v = append(v, j.ids...)
-		}
-		v = v.Shut().Shut()
-		jobs = jobs[n:]
+		v = e.orders.AppendTo(v)
+	case first.Op.Kind == script.Crowd:
+		v = appendTargets(v, jobs)
+	default:
+		v = append(v.Flag(false), first.Args...)
 	}
 	return v.Shut()
 }
 
-func appendArgs(v format.Values, jobs []*job) format.Values {
+// appendTargets appends the ids, and then their notes unless all are empty.
+func appendTargets(v format.Values, jobs []*job) format.Values {
+	noted := false
 	v = v.Open()
-	run := 0
-	for i, j := range jobs {
-		// Equal args describe the same runs, so if this job has only one, so has the next.
-		if run += j.firstRun; j.firstRun == j.rows && i+1 < len(jobs) && bytes.Equal(j.Args, jobs[i+1].Args) {
-			continue
+	for _, j := range jobs {
+		for _, t := range j.targets {
+			v, noted = v.Text(t.id), noted || t.note != ""
 		}
-		if run > 0 {
-			v = v.Number(int64(run))
+	}
+	if v = v.Shut(); !noted {
+		return v
+	}
+	v = v.Open()
+	for _, j := range jobs {
+		for _, t := range j.targets {
+			v = v.Text(t.note)
 		}
-		v, run = append(v, j.Args...), 0
 	}
 	return v.Shut()
 }

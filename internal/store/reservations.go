@@ -27,16 +27,14 @@ func (r *confirmRows) count() int { return len(r.payments) }
 
 func (r *confirmRows) fail(row int, err error) { r.report(row, nil, err) }
 
-func (r *confirmRows) job(from int) *job {
-	const weight, typicalID = 2, 40 // a record is read, parsed and written again
+func (r *confirmRows) job(_ context.Context, from int) (*job, error) {
+	const weight = 2 // a record is read, parsed and written again
 	payments := r.payments[from:min(len(r.payments), from+scriptWeight/weight)]
-	buffer, idBytes := make(format.Values, (typicalID+4)*len(payments)), typicalID*len(payments)
-	j := &job{Step: script.Step{Op: script.Confirm, Weight: weight * len(payments), Args: buffer[idBytes:idBytes]}, rows: len(payments)}
-	j.ids = buffer[:0:idBytes]
+	j := &job{Step: script.Step{Op: script.Confirm, Weight: weight * len(payments)}, rows: len(payments), targets: make([]target, len(payments))}
 	for i := range payments {
-		j.ids, j.Args = j.ids.Text(payments[i].ID), j.Args.Confirmation(&payments[i])
+		j.targets[i] = target{id: payments[i].ID, note: format.PaymentNote(&payments[i])}
 	}
-	return j
+	return j, nil
 }
 
 func (r *confirmRows) answer(row int, answer string, _ *format.Head) {
@@ -56,17 +54,17 @@ func readReservation(records *format.Records, catalog, id, answer string) (_ inv
 
 // Release gives a hold back, takes a waiter off the list, or ends an id that is not known.
 func (s *Store) Release(ctx context.Context, catalog, id string, note inventory.Note) (inventory.Reservation, error) {
-	return s.callForID(ctx, catalog, id, script.Release, format.Values{}.Note(note))
+	return s.callForID(ctx, catalog, id, script.Release, format.Note(note))
 }
 
 // Extend moves a hold's expiry later.
 func (s *Store) Extend(ctx context.Context, catalog, id string, expires inventory.Time) (inventory.Reservation, error) {
-	return s.callForID(ctx, catalog, id, script.Extend, format.Values{}.Number(int64(expires)))
+	return s.callForID(ctx, catalog, id, script.Extend, strconv.FormatInt(int64(expires), 10))
 }
 
 // GetReservation looks up a reservation and, for a waiter whose place is no secret, how many wait ahead.
 func (s *Store) GetReservation(ctx context.Context, catalog, id string) (_ inventory.Reservation, ahead *int64, _ error) {
-	r, err := s.callForID(ctx, catalog, id, script.GetReservation, nil)
+	r, err := s.callForID(ctx, catalog, id, script.GetReservation, "")
 	if r.State != inventory.StateWaiting {
 		return r, nil, err
 	}
@@ -77,22 +75,10 @@ func (s *Store) GetReservation(ctx context.Context, catalog, id string) (_ inven
 	return r, ahead, err
 }
 
-func (s *Store) callForID(ctx context.Context, catalog, id string, op *script.Operation, args format.Values) (inventory.Reservation, error) {
-	reply, err := s.call(ctx, catalog, &job{Step: script.Step{Op: op, Args: args, Weight: changeWeight}, ids: format.Values{}.Text(id)})
+func (s *Store) callForID(ctx context.Context, catalog, id string, op *script.Operation, note string) (inventory.Reservation, error) {
+	reply, err := s.call(ctx, catalog, &job{Step: script.Step{Op: op, Weight: changeWeight}, targets: []target{{id, note}}})
 	r, _, err := reservationOf(id, reply, err)
 	return r, err
-}
-
-// ReturnItems puts back units of a sale.
-func (s *Store) ReturnItems(ctx context.Context, catalog string, m *inventory.Movement) (_ inventory.Reservation, replayed bool, _ error) {
-	reply, err := s.catalog(catalog).Call(ctx, script.ReturnItems, format.Values{}.Movement(inventory.EventReturned, m), changeWeight+len(m.Items))
-	return reservationOf(m.ID, reply, err)
-}
-
-// ShipItems marks units of a sale as gone from the shelf.
-func (s *Store) ShipItems(ctx context.Context, catalog string, m *inventory.Movement) (_ inventory.Reservation, replayed bool, _ error) {
-	reply, err := s.catalog(catalog).Call(ctx, script.ShipItems, format.Values{}.Movement(inventory.EventShipped, m), changeWeight+len(m.Items))
-	return reservationOf(m.ID, reply, err)
 }
 
 func reservationOf(id string, reply format.Reply, err error) (inventory.Reservation, bool, error) {

@@ -12,7 +12,7 @@ import (
 
 // Reserve decides a catalog's normalized orders, in order, and fills in one result for each.
 func (s *Store) Reserve(ctx context.Context, catalog string, orders []inventory.Order, results []inventory.Result) {
-	s.callRows(ctx, catalog, &orderRows{catalog: catalog, lot: s.lot, orders: orders, results: results})
+	s.callRows(ctx, catalog, &orderRows{store: s, catalog: catalog, orders: orders, results: results})
 }
 
 // randomLot returns a place in a draw that nobody can foresee.
@@ -23,8 +23,8 @@ func randomLot(string) int64 {
 }
 
 type orderRows struct {
+	store   *Store
 	catalog string
-	lot     func(id string) int64
 	orders  []inventory.Order
 	results []inventory.Result
 	records format.Records
@@ -36,65 +36,49 @@ func (r *orderRows) count() int { return len(r.orders) }
 
 func (r *orderRows) fail(row int, err error) { r.results[row].Err = err }
 
-// typicalRun is the bytes of a run of like orders, without its buyer and metadata.
-const typicalRun = 64
-
-// measure returns an order's weight, and about how many bytes it adds to a job's arguments.
-func measure(order *inventory.Order) (weight, bytes int) {
-	const bytesPerLine = 200
+// weightOf returns an order's share of a script call.
+func weightOf(order *inventory.Order) (weight int) {
+	const bytesPerLine, exchangeWeight = 200, 20
 	for i := range order.Items {
 		weight += order.Items[i].Size()
 	}
+	bytes := 0
 	for key, value := range order.Metadata {
-		bytes += len(key) + len(value) + len(`\t\t`)
+		bytes += len(key) + len(value)
 	}
-	if weight += bytes / bytesPerLine; bytes > 0 || order.Buyer != "" {
-		bytes += len(order.Buyer) + typicalRun
+	if order.Exchange != nil {
+		weight += exchangeWeight
 	}
-	return weight, bytes
+	return weight + bytes/bytesPerLine
 }
 
-// job encodes orders as reserve.orders in script/lua/reserve.lua reads them.
-func (r *orderRows) job(from int) *job {
-	j := &job{Step: script.Step{Op: script.Reserve}}
-	orders, idBytes, argBytes := r.orders[from:], 0, typicalRun
+func (r *orderRows) job(ctx context.Context, from int) (*job, error) {
+	j, orders := &job{Step: script.Step{Op: script.Reserve}}, r.orders[from:]
 	for ; j.rows < len(orders); j.rows++ {
 		order := &orders[j.rows]
-		weight, bytes := measure(order)
+		weight := weightOf(order)
 		if j.rows > 0 && j.Weight+weight > scriptWeight {
 			break
 		}
-		j.Weight, idBytes, argBytes = j.Weight+weight, idBytes+len(order.ID)+len(`"",`), argBytes+bytes
+		if j.Weight += weight; order.Retry || order.Wait != 0 || order.Replaces != "" || order.Exchange != nil {
+			if j.options == nil {
+				j.options = map[int]*format.OrderOptions{}
+			}
+			j.options[j.rows] = r.optionsOf(order)
+		}
 	}
-	orders = orders[:j.rows]
-
-	buffer := make(format.Values, idBytes+argBytes)
-	j.ids, j.Args = buffer[:0:idBytes], buffer[idBytes:idBytes]
-	for len(orders) > 0 {
-		first, n := &orders[0], 0
-		for ; n < len(orders) && (n == 0 || alike(first, &orders[n])); n++ {
-			j.ids = j.ids.Text(orders[n].ID)
-		}
-		if j.firstRun == 0 {
-			j.firstRun = n
-		} else {
-			j.Args = j.Args.Number(int64(n))
-		}
-		var lot int64
-		if first.Wait != 0 {
-			lot = r.lot(first.ID)
-		}
-		j.Args, orders = j.Args.Order(first, lot), orders[n:]
+	if j.orders = orders[:j.rows]; j.options == nil {
+		return j, nil
 	}
-	return j
+	return j, r.store.prepareExchanges(ctx, r.catalog, j)
 }
 
-// alike reports whether two orders can share a run. Only the simplest are compared.
-func alike(a, b *inventory.Order) bool {
-	simple := func(o *inventory.Order) bool {
-		return o.Wait == 0 && o.Replaces == "" && o.Exchange == nil && len(o.Metadata) == 0
+func (r *orderRows) optionsOf(order *inventory.Order) *format.OrderOptions {
+	options := &format.OrderOptions{Retry: order.Retry, Wait: order.Wait.Milliseconds(), Replaces: order.Replaces}
+	if order.Wait != 0 {
+		options.Lot = r.store.lot(order.ID)
 	}
-	return a.Buyer == b.Buyer && a.Hold == b.Hold && a.Retry == b.Retry && simple(a) && simple(b) && inventory.SamePlainItems(a.Items, b.Items)
+	return options
 }
 
 func (r *orderRows) answer(row int, answer string, h *format.Head) {

@@ -2,15 +2,19 @@
 // one script call, and so one round trip, one fsync and one replication wait. A
 // replica holds no counts and no locks.
 //
-// A call becomes a job (job.go), jobs become a flight (flight.go), and the Lua in
-// package script decides them. The methods expect input that the domain has checked.
+// A call becomes a job (job.go), and jobs become a flight (flight.go). The Lua in package script
+// decides what a crowd contends for: orders, payments, releases and offers. All else is decided
+// here, from what the replica has read, and sent as a format.Change. The methods expect input that the domain has checked.
 package store
 
 import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -73,6 +77,8 @@ type Store struct {
 
 	memory   memory
 	registry *registry
+	news     news
+	recounts singleflight.Group
 	shards   sync.Map // name to *shard
 
 	// alive ends at Close, which waits for background.
@@ -83,9 +89,10 @@ type Store struct {
 
 // shard is the queue of one Redis primary, so a dead one stops only its own catalogs.
 type shard struct {
-	queue  *batch.Batcher[*job]
-	pacer  *pacer
-	visits chan struct{} // has a value for each visit of the sweep that is under way
+	queue   *batch.Batcher[*job]
+	pacer   *pacer
+	visits  chan struct{} // has a value for each visit of the sweep that is under way
+	polling atomic.Bool   // is set while the shard is being asked for news
 }
 
 // New returns a Store and starts its sweep.
@@ -99,12 +106,13 @@ func New(db *conn.DB, config Config) *Store {
 func newStore(db *conn.DB, bundle *script.Bundle, config Config) *Store {
 	s := &Store{
 		db: db, bundle: bundle, script: conn.NewScript(bundle.Source), observer: config.Observer, logger: config.Logger,
-		lot: randomLot, registry: newRegistry(db),
+		lot: randomLot, registry: newRegistry(db), news: news{script: conn.NewScript(script.News().Source), waiting: map[*listener]struct{}{}},
 	}
 	if s.logger == nil {
 		s.logger = slog.New(slog.DiscardHandler)
 	}
 	s.alive, s.stop = context.WithCancel(context.Background())
+	s.background.Go(s.pollNews)
 	s.Ledger, s.Watches = ledger.New(s.alive, patient{s}), watch.New(s.alive, patient{s})
 	return s
 }
@@ -147,3 +155,7 @@ func (s *Store) shardOf(catalog string) *shard {
 }
 
 func (s *Store) catalog(name string) script.Catalog { return script.Catalog{Caller: s, Name: name} }
+
+func (s *Store) urgent(name string) script.Catalog {
+	return script.Catalog{Caller: s, Name: name, Lane: script.Urgent}
+}

@@ -90,7 +90,7 @@ func (s *Store) visitAll(shard *shard, catalogs []*remembered) {
 
 // visit does what is due in a catalog. The heads that come back schedule the next visit.
 func (s *Store) visit(c *remembered) error {
-	reply, err := s.catalog(c.name).Call(s.alive, script.HeadWhenTidy, nil, 1)
+	reply, err := s.catalog(c.name).Call(s.alive, script.SettledHead, nil, 1)
 	switch {
 	case reply.Head == nil:
 		return err

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -14,7 +15,12 @@ const (
 	OnTheList = "~"
 	// Again means that nothing was decided, and the step must be sent again.
 	Again = "?"
+	// Conflict means that a guard of a change failed, so that it must be decided again.
+	Conflict = "#"
 )
+
+// ErrConflict is the error for Conflict.
+var ErrConflict = errors.New("the catalog has changed since it was read")
 
 const (
 	codeDone     = '+'
@@ -43,6 +49,8 @@ type Reply struct {
 func DecodeReply(catalog string, h *Head, answer string) (Reply, error) {
 	switch {
 	case answer == "":
+	case answer == Conflict:
+		return Reply{Head: h}, ErrConflict
 	case answer[0] == codeDone || answer[0] == codeReplayed:
 		return Reply{Head: h, Replayed: answer[0] == codeReplayed, Text: answer[1:]}, nil
 	case answer[0] == codeFailed:

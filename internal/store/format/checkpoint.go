@@ -1,6 +1,7 @@
 package format
 
 import (
+	"fmt"
 	"hash/crc64"
 	"strconv"
 	"strings"
@@ -19,7 +20,7 @@ const (
 // count times the hash of what it counts, so changes can be added to it in any order.
 type Digest uint64
 
-// digestRange keeps sums of digests exact in Lua.
+// digestRange is that of format 2, in which Lua added digests.
 const digestRange = 1 << 48
 
 var hashTable = crc64.MakeTable(crc64.ECMA)
@@ -49,19 +50,28 @@ type Sums struct {
 	Seats Digest
 }
 
-// Sums appends sums as a list to add to a checkpoint's field. They go as text, which Lua reads exactly.
-func (v Values) Sums(s *Sums) Values {
-	v = v.Open()
-	for _, n := range []int64{s.Held, s.Sold, s.Total, s.Shipped, s.Waiting, int64(s.Seats)} {
-		v = v.Text(strconv.FormatInt(n, 10))
-	}
-	return v.Shut()
+// Add adds other sums.
+func (s *Sums) Add(other *Sums) {
+	s.Counts.Add(other.Counts)
+	s.Seats.Add(0, int64(other.Seats))
 }
 
-// Digest is Sums for the field of the tallies.
-func (v Values) Digest(d Digest) Values {
-	return v.Open().Text(strconv.FormatUint(uint64(d), 10)).Shut()
+// Subtract takes other sums away.
+func (s *Sums) Subtract(other *Sums) {
+	s.Counts.Add(inventory.Counts{Total: -other.Total, Held: -other.Held, Sold: -other.Sold, Shipped: -other.Shipped, Waiting: -other.Waiting})
+	s.Seats.Add(0, -int64(other.Seats))
 }
+
+// String returns sums as a field of the checkpoint has them, which is empty if all are zero.
+func (s *Sums) String() string {
+	if *s == (Sums{}) {
+		return ""
+	}
+	return fmt.Sprintf("%d,%d,%d,%d,%d,%d", s.Held, s.Sold, s.Total, s.Shipped, s.Waiting, uint64(s.Seats))
+}
+
+// String returns a digest as the field of the tallies has it.
+func (d Digest) String() string { return strconv.FormatUint(uint64(d), 10) }
 
 // DecodeSums decodes a SKU's field of the checkpoint.
 func DecodeSums(raw string) (Sums, error) {
@@ -90,6 +100,28 @@ func DecodeTallies(field, raw string, visit func(buyer, sku string, units int64)
 		}
 	}
 	return s.check("buyer's record", raw)
+}
+
+// WithTallies returns a field of the buyers' hash with the units that replace gives for each of its tallies.
+func WithTallies(field, raw string, replace func(buyer, sku string, units int64) int64) (string, error) {
+	var parts []string
+	err := DecodeTallies(field, raw, func(buyer, sku string, units int64) {
+		if parts = append(parts, strconv.FormatInt(replace(buyer, sku, units), 10)); len(parts) > 1 {
+			parts = append(parts, sku)
+		}
+	})
+	if at := strings.IndexByte(raw, '\r'); at >= 0 {
+		return strings.Join(parts, "\t") + raw[at:], err
+	}
+	return strings.Join(parts, "\t"), err
+}
+
+// HasNothing reports whether a field of the buyers' hash counts no units. A waiter of format 2 also has queues there.
+func HasNothing(raw string) bool {
+	s := scanner{rest: raw}
+	tallies := scanner{rest: s.until('\r')}
+	s.until('\r')
+	return tallies.until('\t') == "0" && s.rest == ""
 }
 
 // FirstOrder returns the id in a buyer's record, if it has one.

@@ -3,8 +3,6 @@ package format
 import (
 	"hash/crc32"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
@@ -40,15 +38,4 @@ func DecodeCursor(catalog, text string) (Cursor, error) {
 		return c, inventory.Invalidf("cursor must be that of an event of catalog %q", catalog)
 	}
 	return c, nil
-}
-
-// DecodeReader decodes "name,sequence,cursor," and the stamp of the entry that comes next for it, if any.
-func DecodeReader(h *Head, raw string) (inventory.Reader, error) {
-	s := scanner{rest: raw}
-	r := inventory.Reader{Name: s.until(','), Sequence: s.number(','), Cursor: s.until(',')}
-	r.Lag = max(0, h.Sequence-r.Sequence)
-	if s.rest = strings.TrimPrefix(s.rest, rowsMark); s.rest != "" {
-		r.LagTime = time.Duration(max(0, h.Now-s.time())) * time.Millisecond
-	}
-	return r, s.check("reader", raw)
 }

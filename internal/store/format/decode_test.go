@@ -34,12 +34,13 @@ func decodeEverything(t *testing.T, text string) {
 	_, badHead := DecodeHead("default", text)
 	_, badReply := DecodeReply("default", nil, text)
 	_, badCursor := DecodeCursor("default", text)
-	_, badReader := DecodeReader(&Head{}, text)
+	_, badReader := DecodeReaders(text)
+	_, _, badSale := DecodeSale("id", text, 0)
 	_, badSeats := DecodeSeatMap("default", "sku", strings.Split(text, "\x03"))
 	_, badSums := DecodeSums(text)
 	badTallies := DecodeTallies("ann", text, func(string, string, int64) {})
-	for _, err := range []error{badRecord, badEntry, badStock, badHead, badReply, badCursor, badReader, badSeats, badSums, badTallies, DecodeRefusal(text).Err} {
-		if _, caught := errors.AsType[*ScriptError](err); err != nil && inventory.ReasonOf(err) == 0 && !caught && !errors.Is(err, ErrUnlisted) {
+	for _, err := range []error{badRecord, badEntry, badStock, badHead, badReply, badCursor, badReader, badSale, badSeats, badSums, badTallies, DecodeRefusal(text).Err} {
+		if _, caught := errors.AsType[*ScriptError](err); err != nil && inventory.ReasonOf(err) == 0 && !caught {
 			t.Errorf("%q gave the unclassified error %v", text, err)
 		}
 	}

@@ -56,8 +56,18 @@ func DecodeEntry(raw string, keepRecords bool) (Entry, error) {
 	} else {
 		d.lines()
 	}
+	d.markRepeats()
 	d.bad = d.bad || stamp.bad || len(d.Events) == 0
 	return d.Entry, d.check("ledger entry", raw)
+}
+
+func (e *Entry) markRepeats() {
+	expired := map[string]bool{}
+	for i := range e.Events {
+		if event := &e.Events[i]; event.Kind == inventory.EventExpired {
+			event.Repeated, expired[event.Reservation.ID] = expired[event.Reservation.ID], true
+		}
+	}
 }
 
 // rows reads what lua/ledger.lua writes.
@@ -207,11 +217,11 @@ func (d *entryDecoder) subject(e *inventory.Event, name, record string) {
 		e.Catalog = &inventory.Catalog{}
 		e.Catalog.Retention, e.Catalog.Rules = s.settings()
 	default:
-		stock, version := s.stock(name)
-		if e.Stock = &stock; e.Kind == inventory.EventStockCreated {
+		stock := s.stock(name)
+		if e.Stock = new(stock.Stock); e.Kind == inventory.EventStockCreated {
 			e.Delta = stock.Total
 		} else if e.Kind == inventory.EventTotalSet {
-			e.Version = version
+			e.Version = stock.Shelf.Version
 		}
 	}
 	d.bad = d.bad || s.bad

@@ -1,7 +1,6 @@
 package format
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,14 +9,12 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// ErrUnlisted means that a step would create a catalog, which must first be entered in the registry.
-var ErrUnlisted = errors.New("the catalog is not in the registry")
-
-// failure is something that the script reports as a cause and a detail.
+// failure is something that the script or a replica reports as a cause and a detail.
 type failure struct {
-	// constant is its name in Lua, and cause its text, which first answers store.
-	constant, cause string
-	explain         explainer
+	// constant is its name in Lua, if the script reports it.
+	constant string
+	cause    inventory.Cause
+	explain  explainer
 }
 
 type explainer func(catalog, detail string) error
@@ -50,65 +47,66 @@ func unlessEmpty(reason inventory.Reason, message, otherwise string) explainer {
 var errNoSKU = says(inventory.ReasonSKUNotFound, "catalog {catalog} has no SKU {detail}; check the name, or create it with InitStock")
 
 var failures = []failure{
-	{"NO_CATALOG", "catalog", says(inventory.ReasonCatalogNotFound, "there is no catalog {catalog}; check the name, or create it with InitStock")},
-	{"NO_SKU", "sku", errNoSKU},
-	{"NO_RESERVATION", "reservation", says(inventory.ReasonReservationNotFound, "catalog {catalog} has no reservation {detail}; check the id")},
-	{"NO_READER", "reader", says(inventory.ReasonReaderNotFound, "catalog {catalog} has no reader {detail}; check the name, or create it with CreateReader")},
+	{"NO_CATALOG", inventory.CauseNoCatalog, says(inventory.ReasonCatalogNotFound, "there is no catalog {catalog}; check the name, or create it with InitStock")},
+	{"NO_SKU", inventory.CauseNoSKU, errNoSKU},
+	{"NO_RESERVATION", inventory.CauseNoReservation, says(inventory.ReasonReservationNotFound, "catalog {catalog} has no reservation {detail}; check the id")},
+	{"", inventory.CauseNoReader, says(inventory.ReasonReaderNotFound, "catalog {catalog} has no reader {detail}; check the name, or create it with CreateReader")},
 	{"NO_SEAT", "seat", noSeat},
-	{"UNLISTED", "unlisted", func(string, string) error { return ErrUnlisted }},
 
-	{"SKU_EXISTS", "exists", skuExists},
+	{"", inventory.CauseSKUExists, skuExists},
 	{"ID_REUSED", "reused", says(inventory.ReasonIDReused,
 		"this reservation_id was used for another cart, buyer, hold, replaces, wait or exchange; a new attempt needs a new id")},
-	{"REQUEST_REUSED", "request", unlessEmpty(inventory.ReasonIDReused,
+	{"", inventory.CauseRequestReused, unlessEmpty(inventory.ReasonIDReused,
 		"this request_id was used for {detail}; a new request needs a new id", "this request_id was used with other amounts; a new request needs a new id")},
 	{"BUYER_REQUIRED", "buyer", says(inventory.ReasonBuyerRequired, "buyer_id is required, because a per-buyer limit applies")},
-	{"WRONG_STATE", "state", wrongState},
+	{"WRONG_STATE", inventory.CauseWrongState, wrongState},
 
 	{"EXPIRY_TOO_FAR", "expiry", invalid("expire_time must be at most 365 days ahead")},
-	{"TOTAL_TOO_LARGE", "total", invalid("this would take the total of {1} past the limit of %d", int64(inventory.MaxQuantity))},
+	{"", inventory.CauseTotalTooLarge, invalid("this would take the total of {1} past the limit of %d", int64(inventory.MaxQuantity))},
 	{"TOO_MANY_POOLS", "pools", invalid("a cart's SKUs, alternatives and their pools must be at most %d in all", inventory.MaxCartCounters)},
 	{"TOO_MANY_SEATS", "seats", invalid("a cart must ask for at most %d seats", inventory.MaxCartSeats)},
-	{"TOO_MANY_READERS", "readers", invalid("a catalog has at most %d readers; delete one first", inventory.MaxReaders)},
+	{"", inventory.CauseTooManyReaders, invalid("a catalog has at most %d readers; delete one first", inventory.MaxReaders)},
 	{"TOO_MUCH_METADATA", "metadata", invalid("metadata must have at most %d keys and %d bytes, with what the hold has already",
 		inventory.MaxMetadataKeys, inventory.MaxMetadataBytes)},
-	{"NOT_A_POOL", "pool", invalid("SKU {detail} cannot be a pool, because it has seats or pools of its own")},
-	{"SEATED", "seated", invalid("SKU {detail} has numbered seats, so its total cannot change; to keep seats off sale, reserve them")},
+	{"", inventory.CauseNotAPool, invalid("SKU {detail} cannot be a pool, because it has seats or pools of its own")},
+	{"", inventory.CauseSeated, invalid("SKU {detail} has numbered seats, so its total cannot change; to keep seats off sale, reserve them")},
 	{"NOT_SEATED", "unseated", invalid("SKU {detail} has no numbered seats")},
-	{"NAME_THE_SEATS", "which seats", invalid("name the seats of SKU {detail} that come back, or return all that remain")},
-	{"COUNT_IN_FUTURE", "future", invalid("count_time must not be in the future; check the clock of the system that counted")},
+	{"", inventory.CauseNameTheSeats, invalid("name the seats of SKU {detail} that come back, or return all that remain")},
+	{"", inventory.CauseCountInFuture, invalid("count_time must not be in the future; check the clock of the system that counted")},
 
-	{"STALE_EXPECTATION", "stale", says(inventory.ReasonStaleCount, "expected_available is stale: {1} were available; read the counts and use a new request_id")},
-	{"COUNT_OVERTAKEN", "overtaken", countOvertaken},
-	{"COUNT_TOO_OLD", "old count", says(inventory.ReasonStaleCount, "count_time is over 24 hours ago and the shelf has changed since; count again")},
-	{"INSUFFICIENT", "insufficient", says(inventory.ReasonInsufficientStock,
+	{"", inventory.CauseStaleExpectation, says(inventory.ReasonStaleCount, "expected_available is stale: {1} were available; read the counts and use a new request_id")},
+	{"", inventory.CauseCountOvertaken, countOvertaken},
+	{"", inventory.CauseCountTooOld, says(inventory.ReasonStaleCount, "count_time is over 24 hours ago and the shelf has changed since; count again")},
+	{"", inventory.CauseInsufficient, says(inventory.ReasonInsufficientStock,
 		"delta removes more than the {1} that were available; remove fewer with a new request_id")},
-	{"RETURN_EXCEEDS", "excess", says(inventory.ReasonReturnExceedsSold,
+	{"", inventory.CauseReturnExceeds, says(inventory.ReasonReturnExceedsSold,
 		"only {1} of SKU {2} remained sold in this reservation; return fewer with a new request_id")},
-	{"SEATS_NOT_SOLD", "other seats", says(inventory.ReasonReturnExceedsSold,
+	{"", inventory.CauseSeatsNotSold, says(inventory.ReasonReturnExceedsSold,
 		"not all of those seats of SKU {detail} remained sold in this reservation; check them, and use a new request_id")},
-	{"NOT_SHIPPED", "unshipped", unlessEmpty(inventory.ReasonReturnExceedsSold,
+	{"", inventory.CauseNotShipped, unlessEmpty(inventory.ReasonReturnExceedsSold,
 		"only {1} of SKU {2} were shipped and not back; return fewer with a new request_id", "no units of this reservation were shipped and not back")},
-	{"ALREADY_SHIPPED", "shipped", says(inventory.ReasonReturnExceedsSold,
+	{"", inventory.CauseAlreadyShipped, says(inventory.ReasonReturnExceedsSold,
 		"some of those units of SKU {detail} had been shipped; return them when they are back, with a new request_id")},
-	{"SHIPMENT_EXCEEDS", "overshipped", unlessEmpty(inventory.ReasonShipmentExceedsSold,
+	{"", inventory.CauseShipmentExceeds, unlessEmpty(inventory.ReasonShipmentExceedsSold,
 		"only {1} of SKU {2} remained to ship in this reservation; ship fewer with a new request_id", "no units of this reservation remained to ship")},
 	{"LIST_FULL", "list full", says(inventory.ReasonWaitingListFull, fmt.Sprintf(
 		"the waiting list of catalog {catalog} has no room for another kind of cart (at most %d kinds, which name at most %d SKUs, pools and runs of seats); "+
-			"wait for a cart that others wait for", inventory.MaxQueues, inventory.MaxQueueNames))},
-	{"START_PRUNED", "start pruned", says(inventory.ReasonLedgerStartPruned,
+			"wait for a cart that others wait for, or for one SKU", inventory.MaxQueues, inventory.MaxQueueNames))},
+	{"", inventory.CauseStartPruned, says(inventory.ReasonLedgerStartPruned,
 		"the ledger of catalog {catalog} is pruned up to sequence {1}, so a new reader would miss orders; set accept_pruned if that is known")},
-	{"CURSOR_AHEAD", "cursor", says(inventory.ReasonCursorOutOfRange, "the ledger of catalog {catalog} at sequence {1} was lost")},
+	{"", inventory.CauseCursorAhead, says(inventory.ReasonCursorOutOfRange, "the ledger of catalog {catalog} at sequence {1} was lost")},
 
-	{"SKU_IN_USE", "sku in use", skuInUse},
-	{"CATALOG_IN_USE", "catalog in use", says(inventory.ReasonInUse,
+	{"", inventory.CauseSKUInUse, skuInUse},
+	{"", inventory.CauseCatalogInUse, says(inventory.ReasonInUse,
 		"catalog {catalog} has reservations that are held, sold or waiting ({1}); set force to delete them too")},
-	{"CATALOG_UNREAD", "unread", says(inventory.ReasonInUse, "a reader of catalog {catalog} has events still to read; let it finish, or set force")},
+	{"", inventory.CauseCatalogUnread, says(inventory.ReasonInUse, "a reader of catalog {catalog} has events still to read; let it finish, or set force")},
 
 	{"FULL", "full", says(inventory.ReasonStoreFull, "Redis is out of memory or disk and this attempt did nothing; give it more, or set a retention")},
-	{"FROZEN", "frozen", says(inventory.ReasonCatalogFrozen,
-		"catalog {catalog} is frozen, because Redis lost acknowledged data; an operator must put the counts right and call ThawCatalog")},
+	{"FROZEN", inventory.CauseFrozen, says(inventory.ReasonCatalogFrozen,
+		"catalog {catalog} is frozen, because Redis lost acknowledged data or its counts had to be recomputed; "+
+			"an operator must put the counts right and call ThawCatalog")},
 	{"SCRIPT_ERROR", "script", func(catalog, detail string) error { return &ScriptError{Catalog: catalog, Detail: detail} }},
+	{"IMPOSSIBLE", causeImpossible, func(catalog, detail string) error { return &ImpossibleError{Catalog: catalog, What: detail} }},
 	{"OTHER_FORMAT", "format", otherFormat},
 }
 
@@ -117,14 +115,47 @@ type ScriptError struct{ Catalog, Detail string }
 
 func (e *ScriptError) Error() string { return e.Detail }
 
-func decodeFailure(catalog, text string) error {
-	cause, detail, _ := strings.Cut(text, "\t")
+// ImpossibleError is a count that cannot be right. The script wrote nothing, and the catalog must be recounted.
+type ImpossibleError struct{ Catalog, What string }
+
+func (e *ImpossibleError) Error() string { return e.What + " cannot be right" }
+
+// Impossible returns the *ImpossibleError of an answer, or nil if it is anything else.
+func Impossible(catalog, answer string) error {
+	if what, found := strings.CutPrefix(answer, string(codeFailed)+causeImpossible+"\t"); found {
+		return &ImpossibleError{Catalog: catalog, What: what}
+	}
+	return nil
+}
+
+const causeImpossible = "impossible"
+
+// Failure returns an objection as the script would answer it.
+func Failure(o *inventory.Objection) string {
+	return string(codeFailed) + string(o.Cause) + "\t" + o.Detail
+}
+
+// Explain returns the error that a caller gets for a cause and its detail.
+func Explain(catalog string, cause inventory.Cause, detail string) error {
 	for i := range failures {
 		if failures[i].cause == cause {
 			return failures[i].explain(catalog, detail)
 		}
 	}
-	return Corrupt("failure", text)
+	return Corrupt("failure", string(cause)+"\t"+detail)
+}
+
+// ErrorOf is Explain for an objection, and nil if there is none.
+func ErrorOf(catalog string, o *inventory.Objection) error {
+	if o == nil {
+		return nil
+	}
+	return Explain(catalog, o.Cause, o.Detail)
+}
+
+func decodeFailure(catalog, text string) error {
+	cause, detail, _ := strings.Cut(text, "\t")
+	return Explain(catalog, inventory.Cause(cause), detail)
 }
 
 // Corrupt is the error for stored text that cannot be decoded.

@@ -1,14 +1,17 @@
 // Package format owns every text that is stored in Redis or passed to the script:
-// stored format 2, which docs/storage.md describes. It encodes and decodes them for
+// stored format 3, which docs/storage.md describes. It encodes and decodes them for
 // Go, and gives the Lua the same letters, patterns and limits as constants.
 //
-// Every text of format 1 means the same in format 2.
+// Every text of formats 1 and 2 means the same in format 3, but for the waiting list.
 package format
 
 import "strings"
 
-// Version is the stored format that this program writes.
-const Version = "2"
+// Version is the newest stored format. A catalog stays in BaseVersion until it has something that a program of that format would misread.
+const (
+	Version     = "3"
+	BaseVersion = "2"
+)
 
 // Users' text has no control characters, so they are the separators.
 const (
@@ -91,10 +94,14 @@ const (
 	indexDrawer  = "p" // a pool, and a SKU that draws from it
 	indexRefusal = "r" // a time, and a request that was refused then
 	indexShelf   = "s" // a SKU, a time, and the sum of the shelf's movements before it
+	// The letters c, n, o, t, u and w file the queues of waiters, as script/lua/triggers.lua describes.
 )
 
 // OrdersPrefix starts the members of the index that end with a buyer's further orders.
 func OrdersPrefix(buyer string) string { return indexOrder + buyer + "\t" }
+
+// OrderMember is the member of the index for one of a buyer's further orders.
+func OrderMember(buyer, id string) string { return OrdersPrefix(buyer) + id }
 
 // DrawersPrefix starts the members of the index that end with the SKUs that draw from a pool.
 func DrawersPrefix(pool string) string { return indexDrawer + pool + "\t" }

@@ -8,13 +8,15 @@ import (
 )
 
 // A head is "seq,live,due,clock,epoch,frozen,pruned,retention TAB rules" as in format 1,
-// then, each after a tab: "holds,available,held,sold"; "waiters,lapse,turn,place,draw"
+// then, each after a tab: "holds,available,held,sold"; "waiters,lapse,turn,..."
 // if anyone waits; and "origin,slowest,unindexed,adopting".
 const (
-	noRules     = ",,,"
-	headSince1  = "\t0,0,0,0\t\t0,,,"
-	noHead      = "0,,,,0,,0,0\t" + noRules + headSince1
-	headPattern = "^(%d+),(%d*),(%d*),(%d*),(%d+),(%d*),(%d+),(%d+)\t([%d,]+)\t(%d+),(%d+),(%d+),(%d+)\t([%d,]*)\t(%d+),(%d*),(%d*),(%d*)$"
+	noRules    = ",,,"
+	headSince1 = "\t0,0,0,0\t\t0,,,"
+	noHead     = "0,,,,0,,0,0\t" + noRules + headSince1
+	// seq, live, due, the first settings, holds, available, held, sold, the waiting list, the other settings
+	headPattern     = "^(%d+),([^,]*),(%d*),([^\t]*\t[^\t]*)\t([^,]+),(%d+),(%d+),(%d+)\t([^\t]*)\t(.*)$"
+	settingsPattern = "^(%d*),(%d+),(%d*),(%d+),(%d+)\t([%d,]+)\t(%d+),(%d*),(%d*),(%d*)$"
 )
 
 // Position orders the states of a catalog. A thaw starts a new epoch.
@@ -36,11 +38,16 @@ type Head struct {
 	Position
 	Now            inventory.Time
 	Exists, Frozen bool
+	// Recounting is set while a frozen catalog's counts are being recomputed.
+	Recounting bool
+	// Live is how many reservations are held, sold or waiting.
+	Live int64
 	// Logged is set if the call wrote an entry, which then has this sequence and time.
 	Logged bool
 	// Due is at or before the first time at which the script has something to do unasked, or zero.
 	Due       inventory.Time
 	Pruned    int64 // the last sequence that has left the ledger
+	Origin    int64 // the last sequence before the catalog was made
 	Retention time.Duration
 	Rules     inventory.Rules
 	Totals    inventory.Totals
@@ -77,10 +84,14 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	rest, logged := strings.CutPrefix(raw, string(codeDone))
 	s := scanner{rest: rest}
 	h := &Head{Now: s.time(), Logged: logged, Slowest: -1}
-	h.Sequence, h.Exists = s.number(','), s.until(',') != ""
+	h.Sequence = s.number(',')
+	live := s.until(',')
+	h.Exists, h.Live = live != "", s.parse(live, 10)
 	h.dueBy(s.number(','))
 	s.until(',') // clock
-	h.Epoch, h.Frozen, h.Pruned = s.number(','), s.number(',') == 1, s.number(',')
+	h.Epoch = s.number(',')
+	frozen := s.until(',')
+	h.Frozen, h.Recounting, h.Pruned = frozen != NotFrozen, frozen == Recounting, s.number(',')
 	h.Retention, h.Rules = s.settings()
 
 	s.until(',') // holds
@@ -92,7 +103,7 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 		h.dueBy(turn)
 	}
 
-	s.until(',') // origin
+	h.Origin = s.number(',')
 	if slowest := s.until(','); slowest != "" {
 		h.Slowest = s.parse(slowest, 10)
 	}

@@ -24,6 +24,7 @@ func appendItems(b []byte, items []inventory.Item) []byte {
 		for _, sku := range item.Alternatives {
 			b = append(append(b, nameMark), sku...)
 		}
+		b = appendPools(b, item.Pools)
 		for seats := item.Seats; len(seats) > 0; {
 			first, count := seats[0], 1
 			for count < len(seats) && seats[count] == (inventory.Seat{Row: first.Row, Number: first.Number + int32(count)}) {
@@ -37,8 +38,14 @@ func appendItems(b []byte, items []inventory.Item) []byte {
 	return b
 }
 
-// Items appends a list of items as one text.
-func (v Values) Items(items []inventory.Item) Values { return v.Text(string(appendItems(nil, items))) }
+func appendPools(b []byte, pools []inventory.Item) []byte {
+	for _, pool := range pools {
+		b = strconv.AppendInt(append(append(append(b, nameMark), pool.SKU...), nameMark), pool.Quantity, 10)
+	}
+	return b
+}
+
+func itemsText(items []inventory.Item) string { return string(appendItems(nil, items)) }
 
 // items reads a list to the end. The names of what was taken are its pools, and otherwise its alternatives.
 func (s *scanner) items(taken bool) []inventory.Item {

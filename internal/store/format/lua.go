@@ -37,24 +37,22 @@ func LuaConstants() Constants {
 		c.Number(name, value)
 	}
 	for _, f := range failures {
-		c.text(f.constant, f.cause)
+		if f.constant != "" {
+			c.text(f.constant, string(f.cause))
+		}
 	}
 	for key, name := range keyNames[1:] {
 		c.Number("KEY_"+strings.ToUpper(name), int64(key+1))
 	}
 	for state := inventory.StateHeld; state <= inventory.StateWaiting; state++ {
-		c.text(state.String(), stateLetters[state-1:state])
+		c.text(state.String(), letterOfState(state))
 	}
 	for name, kind := range map[string]inventory.EventKind{
-		"STOCK_CREATED": inventory.EventStockCreated, "STOCK_ADJUSTED": inventory.EventStockAdjusted, "TOTAL_SET": inventory.EventTotalSet,
-		"RULES_SET": inventory.EventRulesSet, "STOCK_DELETED": inventory.EventStockDeleted,
-		"CATALOG_UPDATED": inventory.EventCatalogUpdated, "CATALOG_THAWED": inventory.EventCatalogThawed,
 		"MADE_HOLD": inventory.EventHeld, "MADE_SALE": inventory.EventSold, "CONFIRMED": inventory.EventConfirmed,
 		"HOLD_RELEASED": inventory.EventReleased, "HOLD_EXPIRED": inventory.EventExpired, "EXTENDED": inventory.EventExtended,
-		"UNITS_RETURNED": inventory.EventReturned, "SHIPPED": inventory.EventShipped, "ID_ENDED": inventory.EventIDEnded,
-		"JOINED": inventory.EventWaiting, "OFFERED": inventory.EventOffered,
+		"ID_ENDED": inventory.EventIDEnded, "JOINED": inventory.EventWaiting, "OFFERED": inventory.EventOffered,
 	} {
-		c.text(name, string([]byte{kindMark, letterOf(kind)}))
+		c.text(name, Event(kind))
 	}
 	for name, outcome := range map[string]inventory.Outcome{
 		"OPEN": 0, "SOLD_OUT": inventory.OutcomeSoldOut, "BUYER_LIMIT": inventory.OutcomeBuyerLimit,
@@ -65,17 +63,21 @@ func LuaConstants() Constants {
 	return c
 }
 
+// placeDigits is how many hex digits a place on the waiting list has, or a count in the index.
+const placeDigits = 11
+
 func numbers() map[string]int64 {
 	return map[string]int64{
-		"KEYS_EACH": int64(len(keyNames) - 1), "RUN_SIZE": runSize, "DIGEST_RANGE": digestRange,
+		"KEYS_EACH": int64(len(keyNames) - 1), "RUN_SIZE": runSize,
 		// Times that come after and before every other.
 		"NEVER": 999_999_999_999_999, "AT_ONCE": 1,
-		// A waiter's score is its queue's number times PLACES, plus its place. All are exact in a double.
-		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces,
+		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24,
+		"AFTER_CLOSINGS": int64(AfterClosings), "AFTER_EVERYTHING": int64(AfterEverything),
+		"KIND_MISSING": KindMissing, "KIND_PLAIN": KindPlain, "KIND_POOLED": KindPooled, "KIND_SEATED": KindSeated,
 
-		"MAX_QUANTITY": inventory.MaxQuantity, "MAX_HOLD": inventory.MaxHold.Milliseconds(), "MAX_COUNT_AGE": inventory.MaxCountAge.Microseconds(),
+		"MAX_HOLD": inventory.MaxHold.Milliseconds(), "MAX_COUNT_AGE": inventory.MaxCountAge.Microseconds(),
 		"MAX_POOLS": inventory.MaxPools, "MAX_CART_COUNTERS": inventory.MaxCartCounters, "MAX_CART_SEATS": inventory.MaxCartSeats,
-		"MAX_METADATA_KEYS": inventory.MaxMetadataKeys, "MAX_METADATA_BYTES": inventory.MaxMetadataBytes, "MAX_READERS": inventory.MaxReaders,
+		"MAX_METADATA_KEYS": inventory.MaxMetadataKeys, "MAX_METADATA_BYTES": inventory.MaxMetadataBytes,
 		"MAX_QUEUES": inventory.MaxQueues, "MAX_QUEUE_NAMES": inventory.MaxQueueNames, "MAX_QUEUE_BYTES": inventory.MaxQueueBytes,
 	}
 }
@@ -83,58 +85,55 @@ func numbers() map[string]int64 {
 func texts() map[string]string {
 	const (
 		part, extra, name, seat = string(partMark), string(extraMark), string(nameMark), string(seatMark)
-		time                    = "(...........)"
+		time                    = "..........."
 	)
 	return map[string]string{
-		"FORMAT": Version, "FORMAT_1": "1",
-		"FIELD_FORMAT": "format", "FIELD_HEAD": "head", "FIELD_AUDITS": "audits", "FIELD_QUEUES": "queues", "FIELD_READERS": "readers",
+		"FORMAT_1": "1", "FORMAT_2": BaseVersion, "FORMAT_3": Version,
+		"FIELD_FORMAT": "format", "FIELD_HEAD": "head", "FIELD_LARGEST": "largest", "FIELD_READERS": FieldReaders,
+		// What comes before the name of a queue, and before a waiter's buyer and counter; and the field with all the queues of format 2.
+		"FIELD_QUEUE": "Q", "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
 		"PART": part, "EXTRA": extra, "NAME": name, "SEAT": seat, "SPLIT": string(splitMark), "ESCAPE": string(escape),
-		"TIME_HEX": fmt.Sprintf("%%0%dx", timeDigits), "MICROS_HEX": "%014x",
+		"TIME_HEX": fmt.Sprintf("%%0%dx", timeDigits), "FAR_TIME_HEX": "%013x", "MICROS_HEX": microsHex, "PLACE_HEX": fmt.Sprintf("%%0%dx", placeDigits),
 
 		"ANSWER_END": string(answerEnd), "LIST": string(listMark), "REACQUIRE": string(reacquire), "REFUSAL_TEMPLATE": refusalTemplate,
-		"AS_ASKED": AsAsked, "ON_THE_LIST": OnTheList, "AGAIN": Again,
+		"AS_ASKED": AsAsked, "ON_THE_LIST": OnTheList, "AGAIN": Again, "CONFLICT": Conflict, "UNCHANGED": unchanged,
 		"DONE": string(codeDone), "REPLAYED": string(codeReplayed), "FAILED": string(codeFailed),
 
-		"NO_RULES": noRules, "NO_HEAD": noHead, "HEAD_SINCE_1": headSince1, "HEAD_PATTERN": headPattern,
+		"NO_RULES": noRules, "NO_HEAD": noHead, "NO_LIST": "0,,,0,0", "HEAD_SINCE_1": headSince1, "LOST_DATA": LostData, "RECOUNTING": Recounting,
+		"HEAD_PATTERN": headPattern, "SETTINGS_PATTERN": settingsPattern,
 
 		// held, sold, terms, shelf
-		"STOCK_PATTERN": "^(%d+),(%d+),([^" + extra + "]+)(.*)$",
+		"STOCK_PATTERN": "^(%-?%d+),(%d+),([^" + extra + "]+)(.*)$",
 		// total, rules, origin, optional terms
 		"TERMS_PATTERN": "^(%d+)\t([%d,]+)([^" + part + "]*)(.*)$",
 		// waiting, shipped, how many SKUs draw from it, the digest of its rows, its pools
-		"OPTIONAL_TERMS_PATTERN": "^" + part + "(%d+),(%d+),(%d+),(%x*)(.*)$", "OPTIONAL_TERMS_TEMPLATE": part + "%d,%d,%d,%s%s",
+		"OPTIONAL_TERMS_PATTERN": "^" + part + "(%-?%d+),(%d+),(%d+),(%x*)(.*)$",
 
 		// sku, quantity, options
-		"ITEM_PATTERN":   "([^\t]+)\t(%d+)([^\t]*)",
-		"NAME_PATTERN":   name + "([^" + name + seat + "]+)",
-		"POOL_PATTERN":   name + "([^" + name + "]+)" + name + "(%d+)",
-		"SEATS_PATTERN":  seat + "([^" + seat + "]+)" + seat + "(%d+)" + seat + "(%d+)",
-		"CHOICE_PATTERN": "[" + string(splitMark) + name + seat + "]",
-		// the rest of the lines, hold, replaces, wait, the sale to exchange, its items
-		"TAIL_PATTERN": "^([^\r]*)\r?(%d*)\r?([^\r]*)\r?(%d*)\r?([^\r]*)\r?(.*)$",
+		"ITEM_PATTERN":  "([^\t]+)\t(%d+)([^\t]*)",
+		"NAME_PATTERN":  name + "([^" + name + seat + "]+)",
+		"POOL_PATTERN":  name + "([^" + name + "]+)" + name + "(%d+)",
+		"SEATS_PATTERN": seat + "([^" + seat + "]+)" + seat + "(%d+)" + seat + "(%d+)",
+		// a cart that has a wait
+		"WAIT_PATTERN": "^[^\r]*\r%d*\r[^\r]*\r%d",
 
-		// state, created, expires, returned, buyer, content, extras
-		"RECORD_PATTERN": "^(.)" + time + "%x+,?(%d*),?([%d,]*)\t([^\t]*)\t([^" + extra + "]*)(.*)$",
-		// created, buyer, content, extras
-		"HOLD_PATTERN": "^H" + time + "[^\t]+\t([^\t]*)\t([^" + extra + "]*)(.*)",
-		"EXTRA_SEATS":  extra + string(extraSeats), "EXTRA_RETURNED_SEATS": extra + string(extraReturnedSeats),
-		"EXTRA_SHIPPED": extra + string(extraShipped), "EXTRA_METADATA": extra + string(extraMetadata),
+		// state, created, expires, buyer, and where the content starts
+		"RECORD_PATTERN": "^(.)(" + time + ")%x+,?(%d*)[^\t]*\t([^\t]*)\t()",
+		// the entry that last changed a record
+		"CHANGED_PATTERN": "^." + time + "(%x+)",
+		"EXTRA_SEATS":     extra + string(extraSeats), "EXTRA_METADATA": extra + string(extraMetadata),
 
-		// total, the tallies of the first order, its id, the buyer's queues
-		"BUYER_PATTERN": "^(%d+)([^\r]*)\r?([^\r]*)\r?(.*)$",
-		// number, size, touched, lines
-		"QUEUE_PATTERN": "(%d+),(%d+)([^" + part + "]*)" + part + "([^\n]*)",
+		// total, the tallies of the first order, its id
+		"BUYER_PATTERN": "^(%-?%d+)([^\r]*)\r?([^\r]*)",
 		// What follows a SKU in the fields of a page and of a row of its seat map.
 		"PAGE": "\t", "ROW": "\r",
 
-		// Before an id, the field of the requests' hash that says when a hold that was released after it expired was made.
-		"GIVEN_UP": string(reacquiredLetter),
+		"GIVEN_UP": GivenUpPrefix, "DELETED": DeletedPrefix, "CHECKPOINT_TALLIES": CheckpointTallies,
 
 		"ROWS": rowsMark, "POOL_MARK": PoolMark, "ENTRY_LINES": "e", "ENTRY_TOUCHED": "s", "REACQUIRED": string([]byte{kindMark, reacquiredLetter}),
-		"TAG_REPLACED_BY": string(tagReplacedBy), "TAG_SEATS": string(tagSeats), "TAG_SHIPPED": string(tagShipped),
-		"TAG_WRITTEN_OFF": string(tagWrittenOff), "TAG_WAITED": string(tagWaited),
+		"TAG_WAITED": string(tagWaited),
 
-		"INDEX_ORDER": indexOrder, "INDEX_DRAWER": indexDrawer, "INDEX_REFUSAL": indexRefusal, "INDEX_SHELF": indexShelf,
-		"CHECKPOINT_RECORD": CheckpointRecord, "CHECKPOINT_TALLIES": CheckpointTallies,
+		"INDEX_ORDER": indexOrder, "INDEX_SHELF": indexShelf,
+		"INDEX_CLOSED": "c", "INDEX_READY": "n", "INDEX_TIME": "o", "INDEX_FALL": "t", "INDEX_RANGE": "u", "INDEX_RISE": "w",
 	}
 }

@@ -15,6 +15,8 @@ func stateOf(letter byte) inventory.State {
 	return inventory.State(strings.IndexByte(stateLetters, letter) + 1)
 }
 
+func letterOfState(state inventory.State) string { return stateLetters[state-1 : state] }
+
 // The tags of a record's extras.
 const (
 	extraSeats         = 'S'
@@ -136,3 +138,10 @@ func (d *Records) Decode(id, raw string) (Record, error) {
 
 // DecodeRecord decodes a record by itself.
 func DecodeRecord(id, raw string) (Record, error) { return new(Records).Decode(id, raw) }
+
+// BuyerOf returns the buyer in a record, which may be missing.
+func BuyerOf(raw string) string {
+	s := scanner{rest: raw}
+	s.until('\t')
+	return s.until('\t')
+}

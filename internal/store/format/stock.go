@@ -1,8 +1,11 @@
 package format
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
@@ -16,34 +19,99 @@ func (s *scanner) rules() inventory.Rules {
 	}
 }
 
-// stock reads a SKU's record as the script describes it, and its version.
-func (s *scanner) stock(sku string) (stock inventory.Stock, version int64) {
+// StockRecord is all that is stored of a SKU.
+type StockRecord struct {
+	inventory.Stock
+	// Shelf has no time of a count if format 1 wrote the record.
+	Shelf inventory.Shelf
+	// Drawers is how many SKUs draw from it.
+	Drawers int64
+	origin  origin
+}
+
+// stock reads a SKU's record as the script describes it.
+func (s *scanner) stock(sku string) (r StockRecord) {
 	optional := scanner{rest: s.until(extraMark)}
 	basic := scanner{rest: optional.until(partMark)}
 	basic.bad = basic.rest == ""
-	stock = inventory.Stock{SKU: sku, Counts: inventory.Counts{Held: basic.number(','), Sold: basic.number(','), Total: basic.number('\t')}}
-	stock.Rules, version = basic.rules(), basic.number('\t')
+	r.SKU, r.Held, r.Sold = sku, basic.number(','), basic.number(',')
+	r.origin.first = basic.rest
+	r.Total, r.Rules, r.Shelf.Version = basic.number('\t'), basic.rules(), basic.number('\t')
+	r.origin.first = cmp.Or(basic.rest, r.origin.first)
 
-	stock.Waiting, stock.Shipped = optional.number(','), optional.number(',')
-	optional.until(',') // how many SKUs draw from it
-	stock.Seated, stock.Pools = optional.until(nameMark) != "", optional.pools()
+	r.Waiting, r.Shipped, r.Drawers = optional.number(','), optional.number(','), optional.number(',')
+	r.origin.layout = optional.rest
+	r.Seated, r.Pools = optional.until(nameMark) != "", optional.pools()
 
-	s.until(extraMark) // the shelf
-	if stock.Available = stock.Free(); s.rest != "" {
-		stock.Available = s.number(extraMark)
+	shelf := scanner{rest: s.until(extraMark)}
+	r.Shelf.Counted, r.Shelf.Moved, r.Shelf.Changed = shelf.micros(), shelf.number(','), shelf.micros()
+	if r.Available = r.Free(); s.rest != "" {
+		r.Available = s.number(extraMark)
 	}
-	s.bad = s.bad || basic.bad || optional.bad
-	return stock, version
+	s.bad = s.bad || basic.bad || optional.bad || shelf.bad
+	return r
 }
 
-// DecodeStock decodes a SKU's record. An empty one means that the catalog has no such SKU.
-func DecodeStock(catalog, sku, raw string) (inventory.Stock, error) {
+func (s *scanner) micros() time.Time {
+	if s.rest == "" {
+		return time.Time{}
+	}
+	return time.UnixMicro(s.parse(s.until(','), 16))
+}
+
+// DecodeStockRecord decodes a SKU's record. An empty one means that the catalog has no such SKU.
+func DecodeStockRecord(catalog, sku, raw string) (StockRecord, error) {
 	if raw == "" {
-		return inventory.Stock{}, errNoSKU(catalog, sku)
+		return StockRecord{}, errNoSKU(catalog, sku)
 	}
 	s := scanner{rest: raw}
-	stock, _ := s.stock(sku)
-	return stock, s.check("SKU record", raw)
+	r := s.stock(sku)
+	return r, s.check("SKU record", raw)
+}
+
+// DecodeStock is DecodeStockRecord for what callers see of a SKU.
+func DecodeStock(catalog, sku, raw string) (inventory.Stock, error) {
+	r, err := DecodeStockRecord(catalog, sku, raw)
+	return r.Stock, err
+}
+
+// ObjectionToRepeat returns why a new SKU is no repeat of this one's creation, or nil.
+func (r *StockRecord) ObjectionToRepeat(stock *inventory.NewStock) *inventory.Objection {
+	if r.origin == originOf(stock) {
+		return nil
+	}
+	return &inventory.Objection{Cause: inventory.CauseSKUExists, Detail: r.origin.first}
+}
+
+// WithCounts returns a SKU's record with other counts of what is held, sold and waited for.
+func WithCounts(raw string, c inventory.Counts) string {
+	s := scanner{rest: raw}
+	s.until(',')
+	s.until(',')
+	terms, shelf, adopted := strings.Cut(s.rest, string(extraMark))
+	terms, optional, _ := strings.Cut(terms, string(partMark))
+	if _, others, _ := strings.Cut(optional, ","); optional != "" || c.Waiting > 0 {
+		terms += fmt.Sprintf("%c%d,%s", partMark, c.Waiting, cmp.Or(others, "0,0,"))
+	}
+	if adopted {
+		terms += string(extraMark) + shelf
+	}
+	return fmt.Sprintf("%d,%d,%s", c.Held, c.Sold, terms)
+}
+
+// ShelfPrefix starts the members of the index that have a SKU's movements. A time in microseconds follows it, as MicrosHex writes one.
+func ShelfPrefix(sku string) string { return indexShelf + sku + "\t" }
+
+// MicrosHex returns a time as the movements of a shelf have it.
+func MicrosHex(t time.Time) string { return fmt.Sprintf(microsHex, t.UnixMicro()) }
+
+const microsHex = "%014x"
+
+// MovedBefore returns the sum of a shelf's movements before those that a member of the index stands for.
+func MovedBefore(member string) (int64, error) {
+	s := scanner{rest: member[strings.LastIndexByte(member, '\t')+1:]}
+	moved := s.number('\t')
+	return moved, s.check("movement", member)
 }
 
 // DecodeSeatMap decodes a SKU's record followed by the pages of its seat map. A page is

@@ -16,11 +16,14 @@ func (v Values) Flag(set bool) Values {
 }
 
 func (v Values) Text(s string) Values {
-	return append(append(v, '"').escaped(s), '"', ',')
+	return append(appendEscapedJSON(append(v, '"'), s), '"', ',')
 }
 
-// escaped appends part of a string value.
-func (v Values) escaped(s string) Values {
+func (v Values) bytes(b []byte) Values {
+	return append(appendEscapedJSON(append(v, '"'), b), '"', ',')
+}
+
+func appendEscapedJSON[T string | []byte](v Values, s T) Values {
 	const hex = "0123456789abcdef"
 	from := 0
 	for i := range len(s) {
@@ -39,14 +42,6 @@ func (v Values) escaped(s string) Values {
 		}
 	}
 	return append(v, s[from:]...)
-}
-
-// TextIf appends s, or false if it is not set.
-func (v Values) TextIf(set bool, s string) Values {
-	if set {
-		return v.Text(s)
-	}
-	return v.Flag(false)
 }
 
 func (v Values) Texts(list []string) Values {

@@ -41,15 +41,13 @@ type audit struct {
 	// records is how many there were at the audit's sequence. Each should turn out
 	// to be matched by an event, or newer.
 	records, matched, newer int64
+
+	// endedTwice is set if the ledger shows that stored format 2 ended a hold or a wait twice, and miscounted if a count is still wrong.
+	endedTwice, miscounted bool
 }
 
-// sizes are how many members a catalog's keys have at one sequence.
-type sizes struct {
-	*format.Head
-	counters, listed, records, checkpoint, buyers, waiters int64
-}
-
-// Audit recomputes a catalog's state from its ledger and compares it with what is stored.
+// Audit recomputes a catalog's state from its ledger and compares it with what is stored. If it finds counts that
+// are wrong because a hold ended twice, the catalog can oversell, so it is recounted and frozen.
 func (l *Ledger) Audit(ctx context.Context, catalog string) (inventory.Audit, error) {
 	a := &audit{catalog: l.catalog(catalog), name: rand.Text()}
 	err := a.run(ctx)
@@ -58,21 +56,24 @@ func (l *Ledger) Audit(ctx context.Context, catalog string) (inventory.Audit, er
 		a.differ(inventory.Difference{Field: "data", Ledger: "readable", Stored: err.Error()})
 		return a.result, nil
 	}
+	if err == nil && a.endedTwice && a.miscounted {
+		err = l.Recount(ctx, catalog)
+	}
 	return a.result, err
 }
 
 func (a *audit) run(ctx context.Context) error {
-	size, err := a.readSizes(ctx)
+	size, err := a.catalog.Sizes(ctx)
 	if err != nil {
 		return err
 	}
-	claim, err := budget.Process.Audit(ctx, auditBytes+size.listed*bytesPerSKU+size.buyers*bytesPerBuyer)
+	claim, err := budget.Process.Audit(ctx, auditBytes+size.Listed*bytesPerSKU+size.Buyers*bytesPerBuyer)
 	if err != nil {
 		return err
 	}
 	defer claim.Release()
-	a.counters.all = make([]counter, 0, max(0, size.listed))
-	a.tallies.all = make([]tally, 0, 2*max(0, size.buyers))
+	a.counters.all = make([]counter, 0, max(0, size.Listed))
+	a.tallies.all = make([]tally, 0, 2*max(0, size.Buyers))
 
 	for _, phase := range []func(context.Context) error{a.begin, a.readCounters, a.readTallies, a.readCheckpoint, a.replay, a.compareTallies} {
 		if err = phase(ctx); err != nil {
@@ -82,7 +83,7 @@ func (a *audit) run(ctx context.Context) error {
 	if err := a.endLease(ctx, err); err != nil {
 		return err
 	}
-	a.compareCounters()
+	a.counters.each(a.compareCounter)
 	a.compare("", "reservations", a.result.Reservations, a.records)
 	if a.result.DifferenceCount == 0 && a.matched+a.newer < a.records {
 		a.compare("", "records that match an event", a.records, a.matched+a.newer)
@@ -106,51 +107,33 @@ func (a *audit) compare(sku, field string, ledger, stored int64) {
 	}
 }
 
-func (a *audit) readSizes(ctx context.Context) (sizes, error) {
-	reply, err := a.catalog.Call(ctx, script.Sizes, nil, 1)
-	s, values := sizes{Head: reply.Head}, reply.List()
-	for i, size := range []*int64{&s.counters, &s.listed, &s.records, &s.checkpoint, &s.buyers, &s.waiters} {
-		if err == nil {
-			*size, err = strconv.ParseInt(values[min(i, len(values)-1)], 10, 64)
-		}
-	}
-	return s, err
-}
-
-// scan calls visit with each page of a hash.
+// scan calls visit with each page of a hash, and keeps the lease.
 func (a *audit) scan(ctx context.Context, hash format.Key, visit func(script.HashPage) error) error {
-	for cursor, more := uint64(0), true; more; more = cursor != 0 {
-		page, err := a.catalog.Scan(ctx, hash, cursor, 2*script.ScanCount)
-		if err == nil {
-			err = visit(page)
-		}
-		if err == nil {
-			err = a.renew(ctx)
-		}
-		cursor = page.Next
-		if err != nil {
+	return scanAll(ctx, a.catalog, hash, func(page script.HashPage) error {
+		if err := visit(page); err != nil {
 			return err
 		}
-	}
-	return nil
+		return a.renew(ctx)
+	})
 }
 
 // readCheckpoint pins the audit's sequence and takes in the state that pruning left.
 func (a *audit) readCheckpoint(ctx context.Context) error {
-	size, err := a.readSizes(ctx)
+	size, err := a.catalog.Sizes(ctx)
 	if err != nil {
 		return err
 	}
-	a.compare("", "skus", size.listed, size.counters)
-	a.compare("", "waiters", size.Totals.Waiting, size.waiters)
-	a.result.Sequence, a.records = size.Sequence, size.records
+	a.compare("", "skus", size.Listed, size.Counters)
+	a.compare("", "waiters", size.Totals.Waiting, size.Waiters)
+	a.result.Sequence, a.records = size.Sequence, size.Records
 
-	others := map[string]bool{} // a scan may show a field twice
+	others, holds := map[string]bool{}, prunedHolds{seen: map[uint64]bool{}, held: map[string]int64{}} // a scan may show a field twice
 	err = a.scan(ctx, format.KeyCheckpoint, func(page script.HashPage) (err error) {
 		var ids, records []string
 		for pair := range slices.Chunk(page.Pairs, 2) {
 			if id, ok := strings.CutPrefix(pair[0], format.CheckpointRecord); ok {
 				ids, records = append(ids, id), append(records, pair[1])
+				holds.add(id, pair[1])
 			} else if pair[0] != "" && !others[pair[0]] && err == nil {
 				others[strings.Clone(pair[0])] = true
 				err = a.takeCheckpoint(pair[0], pair[1])
@@ -161,7 +144,8 @@ func (a *audit) readCheckpoint(ctx context.Context) error {
 		}
 		return a.compareRecords(ctx, ids, records)
 	})
-	a.result.Reservations = size.checkpoint - int64(len(others))
+	a.checkPrunedHolds(holds)
+	a.result.Reservations = size.Checkpoint - int64(len(others))
 	return err
 }
 
@@ -205,7 +189,7 @@ func (a *audit) sum(e *format.Entry) {
 		event := &e.Events[i]
 		a.counters.add(event)
 		a.tallies.add(event)
-		if event.Creates() {
+		if a.endedTwice = a.endedTwice || event.Repeated; event.Creates() {
 			a.result.Reservations++
 		}
 	}

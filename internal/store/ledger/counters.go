@@ -77,16 +77,19 @@ func (a *audit) readHall(ctx context.Context, sku string) error {
 	if err != nil {
 		return err
 	}
-	found := hall{sequence: h.Sequence}
+	a.counters.halls[sku] = hall{taken: takenSeats(seats), sequence: h.Sequence}
+	return a.renew(ctx)
+}
+
+func takenSeats(seats *inventory.SeatMap) (taken format.Digest) {
 	for i := range seats.Rows {
 		for row, number := &seats.Rows[i], int32(1); number <= row.Seats; number++ {
 			if !row.IsFree(number) {
-				found.taken.AddSeat(inventory.Seat{Row: row.Name, Number: number}, 1)
+				taken.AddSeat(inventory.Seat{Row: row.Name, Number: number}, 1)
 			}
 		}
 	}
-	a.counters.halls[sku] = found
-	return a.renew(ctx)
+	return taken
 }
 
 func (c *counters) of(sku string) *counter {
@@ -109,7 +112,7 @@ func (c *counters) countedUpTo(sku string) int64 {
 func (c *counters) add(e *inventory.Event) {
 	e.Moves(func(sku string, change inventory.Counts) {
 		if e.Sequence <= c.pages[0].sequence || e.Sequence <= c.countedUpTo(sku) {
-			c.of(sku).replayed.Add(change)
+			c.of(sku).replayed.Counts.Add(change)
 		}
 	})
 	eachSeat(e, func(sku string, seat inventory.Seat, sign int64) {
@@ -119,12 +122,36 @@ func (c *counters) add(e *inventory.Event) {
 	})
 }
 
-func (a *audit) compareCounters() {
-	for i := range a.counters.all {
-		a.compareCounter(&a.counters.all[i])
+// prunedHolds sums the units of the holds in the checkpoint, which has every hold that was live when pruning reached it.
+type prunedHolds struct {
+	seen map[uint64]bool
+	held map[string]int64
+}
+
+func (p prunedHolds) add(id, raw string) {
+	if r, err := format.DecodeRecord(id, raw); err == nil && r.State == inventory.StateHeld && !p.seen[format.Hash(id, "")] {
+		p.seen[format.Hash(id, "")] = true
+		inventory.EachCounter(r.Items, func(sku string, units int64) { p.held[strings.Clone(sku)] += units })
 	}
-	for _, sku := range slices.Sorted(maps.Keys(a.counters.unlisted)) {
-		a.compareCounter(a.counters.unlisted[sku])
+}
+
+// checkPrunedHolds holds the checkpoint's counts against its own records, and goes on from those.
+func (a *audit) checkPrunedHolds(p prunedHolds) {
+	for sku := range p.held {
+		a.counters.of(sku)
+	}
+	a.counters.each(func(c *counter) {
+		a.compare(c.sku, "held when pruned", p.held[c.sku], c.replayed.Held)
+		a.endedTwice, c.replayed.Held = a.endedTwice || c.replayed.Held < p.held[c.sku], p.held[c.sku]
+	})
+}
+
+func (c *counters) each(visit func(*counter)) {
+	for i := range c.all {
+		visit(&c.all[i])
+	}
+	for _, sku := range slices.Sorted(maps.Keys(c.unlisted)) {
+		visit(c.unlisted[sku])
 	}
 }
 
@@ -132,6 +159,7 @@ func (a *audit) compareCounter(c *counter) {
 	if c.unreadable {
 		return
 	}
+	a.miscounted = a.miscounted || c.stored.Held < c.replayed.Held || c.stored.Waiting < c.replayed.Waiting
 	a.compare(c.sku, "total", c.replayed.Total, c.stored.Total)
 	a.compare(c.sku, "held", c.replayed.Held, c.stored.Held)
 	a.compare(c.sku, "sold", c.replayed.Sold, c.stored.Sold)

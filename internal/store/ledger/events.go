@@ -38,14 +38,20 @@ func eachSeat(e *inventory.Event, visit func(sku string, seat inventory.Seat, si
 
 // eachTally calls visit with every change that an event made to its buyer's tallies. The SKU is empty for the total.
 func eachTally(e *inventory.Event, visit func(buyer, sku string, units int64)) {
-	items, held, sold := e.Units()
-	if held+sold == 0 || e.Reservation.Buyer == "" {
+	if items, held, sold := e.Units(); held+sold != 0 {
+		eachTallyOf(e.Reservation.Buyer, items, held+sold, visit)
+	}
+}
+
+// eachTallyOf is eachTally for some items that a buyer gets, or with a sign of -1 gives back.
+func eachTallyOf(buyer string, items []inventory.Item, sign int64, visit func(buyer, sku string, units int64)) {
+	if buyer == "" {
 		return
 	}
 	var total int64
 	for i := range items {
 		total += items[i].Quantity
 	}
-	visit(e.Reservation.Buyer, "", (held+sold)*total)
-	inventory.EachCounter(items, func(sku string, units int64) { visit(e.Reservation.Buyer, sku, (held+sold)*units) })
+	visit(buyer, "", sign*total)
+	inventory.EachCounter(items, func(sku string, units int64) { visit(buyer, sku, sign*units) })
 }

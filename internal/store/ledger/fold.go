@@ -1,51 +1,71 @@
 package ledger
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 )
 
-// folded is what some entries come to.
+// sums is what some events did to each SKU.
+type sums map[string]*format.Sums
+
+func (s sums) of(sku string) *format.Sums {
+	if s[sku] == nil {
+		s[sku] = &format.Sums{}
+	}
+	return s[sku]
+}
+
+func (s sums) add(e *inventory.Event) {
+	e.Moves(func(sku string, change inventory.Counts) { s.of(sku).Counts.Add(change) })
+	eachSeat(e, func(sku string, seat inventory.Seat, sign int64) { s.of(sku).Seats.AddSeat(seat, sign) })
+}
+
+// folded is what some consecutive entries come to.
 type folded struct {
-	sums    map[string]*format.Sums
+	// last is their last sequence.
+	last    int64
+	sums    sums
 	tallies format.Digest
-	// older has the reservations that were made before the entries, and newer the rest.
-	older, newer []*outcome
-	byID         map[string]*outcome
-	lowered      map[string]bool // the fields of buyers who may now have nothing
-	requests     []string
+	// ids has the reservations that they changed, and outcomes how they left each.
+	ids      []string
+	outcomes map[string]*outcome
+	bytes    int
+	// lowered has the fields of buyers who may now have nothing, requests those of the
+	// first answers that were logged, and deleted the first sequence of the entry that last deleted each SKU.
+	lowered  map[string]bool
+	requests []string
+	deleted  map[string]int64
 }
 
-// outcome is a reservation as the entries left it.
-type outcome struct{ id, record, buyer string }
+type outcome struct {
+	*inventory.Reservation
+	record string
+	// older is set if it was made before the entries, and so is in the checkpoint.
+	older bool
+}
 
-func (f *folded) outcomeOf(e *inventory.Event) *outcome {
-	o := f.byID[e.Reservation.ID]
-	if o == nil {
-		o = &outcome{id: e.Reservation.ID, buyer: e.Reservation.Buyer}
-		f.byID[o.id] = o
-		if e.Creates() {
-			f.newer = append(f.newer, o)
-		} else {
-			f.older = append(f.older, o)
+// cost is about how many fields the script must read and write to prune the entries.
+func (f *folded) cost() int {
+	const bytesPerField = 250
+	return len(f.ids) + len(f.requests) + 2*len(f.sums) + 2*len(f.lowered) + f.bytes/bytesPerField
+}
+
+// fold takes entries until they cost as much as a budget, and at least one. It returns how many it took.
+func fold(entries []format.Entry, budget int) (f *folded, taken int) {
+	f = &folded{sums: sums{}, outcomes: map[string]*outcome{}, lowered: map[string]bool{}, deleted: map[string]int64{}}
+	for ; taken < len(entries) && (taken == 0 || f.cost() < budget); taken++ {
+		entry := &entries[taken]
+		for i := range entry.Events {
+			f.add(entry, i)
 		}
+		f.last = entry.Last()
 	}
-	return o
+	return f, taken
 }
 
-func (f *folded) sumsOf(sku string) *format.Sums {
-	if f.sums[sku] == nil {
-		f.sums[sku] = &format.Sums{}
-	}
-	return f.sums[sku]
-}
-
-func (f *folded) add(e *inventory.Event, record string) {
-	e.Moves(func(sku string, change inventory.Counts) { f.sumsOf(sku).Add(change) })
-	eachSeat(e, func(sku string, seat inventory.Seat, sign int64) { f.sumsOf(sku).Seats.AddSeat(seat, sign) })
+func (f *folded) add(entry *format.Entry, i int) {
+	e := &entry.Events[i]
+	f.sums.add(e)
 	eachTally(e, func(buyer, sku string, units int64) {
 		f.tallies.Add(format.Hash(buyer, sku), units)
 		if units < 0 && sku != "" {
@@ -53,44 +73,19 @@ func (f *folded) add(e *inventory.Event, record string) {
 		}
 	})
 	if r := e.Reservation; r != nil {
-		f.outcomeOf(e).record = record
-		if r.Buyer != "" && r.State.Ended() {
+		o := f.outcomes[r.ID]
+		if o == nil {
+			o = &outcome{older: !e.Creates()}
+			f.ids, f.outcomes[r.ID], f.bytes = append(f.ids, r.ID), o, f.bytes+len(entry.Records[i])
+		}
+		if o.Reservation, o.record = r, entry.Records[i]; r.Buyer != "" && r.State.Ended() {
 			f.lowered[r.Buyer] = true
 		}
 	}
 	if e.RequestID != "" {
 		f.requests = append(f.requests, format.RequestField(e.Kind, e.RequestID))
 	}
-}
-
-// fold builds the arguments of prune.entries, which is to answer with so many of the next events.
-func fold(h *format.Head, entries []format.Entry, nextEvents int64) format.Values {
-	to := entries[len(entries)-1].Last()
-	f := folded{sums: map[string]*format.Sums{}, byID: make(map[string]*outcome, to-h.Pruned), lowered: map[string]bool{}}
-	for i := range entries {
-		for k := range entries[i].Events {
-			f.add(&entries[i].Events[k], entries[i].Records[k])
-		}
+	if e.Kind == inventory.EventStockDeleted {
+		f.deleted[e.Stock.SKU] = entry.First
 	}
-	fields, changes := format.Values{}.Open().Text(format.CheckpointTallies), format.Values{}.Open().Digest(f.tallies)
-	for sku, sums := range f.sums {
-		fields, changes = fields.Text(format.CheckpointSKU+sku), changes.Sums(sums)
-	}
-	args := format.Values{}.Number(h.Pruned).Number(to).Number(h.Retention.Milliseconds())
-	args = f.appendOutcomes(slices.Concat(args, fields.Shut(), changes.Shut()))
-	args = args.Texts(slices.Collect(maps.Keys(f.lowered))).Texts(f.requests)
-	return args.Open().Number(to + 1).Number(nextEvents).Number(pruneBytes).Shut()
-}
-
-func (f *folded) appendOutcomes(args format.Values) format.Values {
-	all := slices.Concat(f.older, f.newer)
-	ids, records, buyers := format.Values{}.Open(), format.Values{}.Open(), format.Values{}.Open()
-	named := slices.ContainsFunc(all, func(o *outcome) bool { return o.buyer != "" })
-	for i, o := range all {
-		ids, records = ids.Text(o.id), records.TextIf(i == 0 || o.record != all[i-1].record, o.record)
-		if named {
-			buyers = buyers.Text(o.buyer)
-		}
-	}
-	return slices.Concat(args, ids.Shut(), records.Shut().Number(int64(len(f.older))), buyers.Shut())
 }

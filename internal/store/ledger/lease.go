@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,11 +21,20 @@ func (a *audit) begin(ctx context.Context) (err error) {
 	return err
 }
 
-// lease makes the audit's lease last for d from now.
+// lease makes the audit's lease last for d from now, or ends it if d is zero. Each audit has its own, so that the others
+// do not keep alive the lease of one whose replica has died.
 func (a *audit) lease(ctx context.Context, d time.Duration) (*format.Head, error) {
 	a.renewed = time.Now()
-	reply, err := a.catalog.Call(ctx, script.Lease, format.Values{}.Text(a.name).Number(d.Milliseconds()), 1)
-	return reply.Head, err
+	var h *format.Head
+	reply, err := a.catalog.Decide(ctx, nil, func() (script.Decision, error) {
+		reply, err := a.catalog.Call(ctx, script.Head, nil, 1)
+		var until inventory.Time
+		if h = reply.Head; err == nil && d > 0 {
+			until = h.Now.Add(d)
+		}
+		return script.Decision{Change: &format.Change{Head: format.Existing(), Line: format.LeaseLine(a.name, until)}}, err
+	})
+	return cmp.Or(reply.Head, h), err
 }
 
 func (a *audit) renew(ctx context.Context) error {

@@ -1,5 +1,5 @@
 // Package ledger is all that reads a catalog's ledger: streams of events, named
-// readers, audits and pruning.
+// readers, audits, recounts and pruning.
 package ledger
 
 import (
@@ -40,14 +40,15 @@ type page struct {
 // readPage returns about count events, from the entry that has the given sequence or
 // else the next that there is. A failure that the script decided comes with its head.
 func readPage(ctx context.Context, c script.Catalog, from, count int64, keepRecords bool) (page, error) {
-	reply, err := c.Call(ctx, script.Entries, format.Values{}.Number(from).Number(count).Number(script.PageBytes), pageWeight)
+	return readBytes(ctx, c, from, count, script.PageBytes, keepRecords)
+}
+
+// readBytes is readPage for a page of about so many bytes at most.
+func readBytes(ctx context.Context, c script.Catalog, from, count, bytes int64, keepRecords bool) (p page, _ error) {
+	reply, err := c.Call(ctx, script.Entries, format.Values{}.Number(from).Number(count).Number(bytes), pageWeight)
 	if err != nil {
 		return page{Head: reply.Head}, err
 	}
-	return decodePage(reply, keepRecords)
-}
-
-func decodePage(reply format.Reply, keepRecords bool) (p page, err error) {
 	raws := reply.Items()
 	p = page{Head: reply.Head, entries: make([]format.Entry, len(raws))}
 	for i, raw := range raws {
@@ -56,4 +57,18 @@ func decodePage(reply format.Reply, keepRecords bool) (p page, err error) {
 		}
 	}
 	return p, nil
+}
+
+// scanAll calls visit with each page of a hash.
+func scanAll(ctx context.Context, c script.Catalog, hash format.Key, visit func(script.HashPage) error) error {
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		page, err := c.Scan(ctx, hash, cursor, 2*script.ScanCount)
+		if err == nil {
+			err = visit(page)
+		}
+		if cursor = page.Next; err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,8 +11,8 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/format"
 )
 
-// Followers that have caught up ask again after a pause, which grows between these while nothing happens.
-// It also grows with their number, since each run costs a message to every one.
+// Followers that have caught up ask again after a pause, which grows between these while nothing happens, and
+// then they wait for news. The pause also grows with their number, since each run costs a message to every one.
 const (
 	followSoonest   = 5 * time.Millisecond
 	followLatest    = 100 * time.Millisecond
@@ -39,6 +40,7 @@ func (l *Ledger) load(ctx context.Context, f *feed, from int64, pause time.Durat
 	l.cache.mu.Lock()
 	shared := f.loads[from]
 	if shared == nil {
+		idle := pause >= followLatest
 		if pause > 0 {
 			pause = max(pause, time.Duration(f.streams)*followPerStream)
 		}
@@ -46,7 +48,10 @@ func (l *Ledger) load(ctx context.Context, f *feed, from int64, pause time.Durat
 		shared = &load{done: make(chan struct{}), cancel: cancel}
 		f.loads[from] = shared
 		go func() {
-			if shared.err = batch.Pause(wanted, pause); shared.err == nil {
+			if idle {
+				pause, shared.err = pause-followLatest, l.caller.AwaitNews(wanted, f.catalog, from-1)
+			}
+			if shared.err = cmp.Or(shared.err, batch.Pause(wanted, pause)); shared.err == nil {
 				l.fill(wanted, shared, f, from, encode)
 			}
 			l.cache.mu.Lock()

@@ -2,19 +2,22 @@ package ledger
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/inventoryd/inventoryd/internal/batch"
+	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
 const (
-	// One step prunes twice what the sale added during the step before, within these bounds, so that it keeps up.
-	pruneFewest = 2000
-	pruneMost   = 30_000
-	// pruneBytes bounds a step whose events are large.
-	pruneBytes = 8 * script.PageBytes
+	// pruneStep is what one step may cost, in fields. It keeps a script call to some milliseconds.
+	pruneStep = 5000
+	// A page for pruning has up to so many events and bytes.
+	pruneEvents = 2 * pruneStep
+	pruneBytes  = 8 * script.PageBytes
 	// pruneInterval is the least time between two rounds, so that each has something to fold.
 	pruneInterval = 500 * time.Millisecond
 	// pruneRound bounds one round, so that the catalog's other chores get their turn.
@@ -23,51 +26,91 @@ const (
 
 // Prune forgets the refused requests that are past the retention, and folds the entries
 // that are past it and every reader into the checkpoint. It returns how long to wait before the
-// next round. Replicas need no leader for it: the script takes only the first to fold a page.
+// next round. Replicas need no leader for it: only the first to fold a page passes the guards.
 func (l *Ledger) Prune(ctx context.Context, catalog string) (time.Duration, error) {
-	c := l.catalog(catalog)
-	allGone, err := pruneRefusals(ctx, c)
-	if err != nil {
-		return pruneInterval, err
+	c, more := l.catalog(catalog), true
+	for start := time.Now(); more && time.Since(start) < pruneRound; {
+		var err error
+		if more, err = pruneRefusals(ctx, c); err != nil {
+			return pruneInterval, err
+		}
 	}
 	wait, err := pruneEntries(ctx, c)
-	if !allGone {
+	if more {
 		wait = 0
 	}
 	return wait, err
 }
 
-func pruneRefusals(ctx context.Context, c script.Catalog) (allGone bool, _ error) {
-	for start := time.Now(); time.Since(start) < pruneRound; {
-		if reply, err := c.Call(ctx, script.PruneRefusals, nil, pageWeight); err != nil || reply.Replayed {
-			return true, err
+// pruneRefusals forgets a page of them, and reports whether there may be more.
+func pruneRefusals(ctx context.Context, c script.Catalog) (more bool, _ error) {
+	look := script.Look{Prefix: format.RefusalsPrefix, Count: inventory.MaxPageSize}
+	view, err := c.Look(ctx, look)
+	if err != nil || view.Retention == 0 {
+		return false, err
+	}
+	var old []string
+	for _, member := range view.Members {
+		at, field := format.DecodeRefused(strings.TrimPrefix(member, format.RefusalsPrefix))
+		if at.Add(view.Retention) > view.Now {
+			break
+		}
+		old = append(old, member)
+		// Format 2 also filed here the mark of a hold that was given up, which must last as long as its record.
+		if id, isMark := strings.CutPrefix(field, format.GivenUpPrefix); isMark {
+			look.Fields = append(look.Fields, script.Field{Key: format.KeyReservations, Name: id})
+		}
+		look.Fields = append(look.Fields, script.Field{Key: format.KeyRequests, Name: field})
+	}
+	if len(old) == 0 {
+		return false, nil
+	}
+	// The answers are read with their members, since another replica may have pruned one whose id has been used again.
+	look.Count = len(old)
+	if view, err = c.Look(ctx, look); err != nil || !slices.Equal(view.Members, old) {
+		return false, err
+	}
+	answers := format.Texts{Key: format.KeyRequests}
+	for i, field := range look.Fields {
+		if needed := i > 0 && look.Fields[i-1].Key == format.KeyReservations && view.Fields[i-1] != ""; field.Key == format.KeyRequests && !needed {
+			answers.Add(field.Name, view.Fields[i])
 		}
 	}
-	return false, nil
+	_, err = c.Commit(ctx, &format.Change{Drop: []format.Texts{answers}, Commands: []format.Command{format.RemoveMembers(format.KeyIndex, old...)}})
+	return len(old) == inventory.MaxPageSize, err
 }
 
-// pruneEntries starts with one entry, which is all that it reads if nothing is due. Each step brings the next page.
+// pruneEntries starts with one entry, which is all that it reads if nothing is due. With more to do it does not wait its turn behind a sale.
 func pruneEntries(ctx context.Context, c script.Catalog) (time.Duration, error) {
-	start, events := time.Now(), int64(pruneFewest)
+	start, budget := time.Now(), pruneStep
 	p, err := readPage(ctx, c, 1, 1, true)
-	for err == nil && p.Retention > 0 {
+	for err == nil && p.Retention > 0 && !p.Frozen && ctx.Err() == nil {
 		due, wait := p.due()
 		if len(due) == 0 {
 			return wait, nil
 		}
-		step := script.Step{Op: script.Prune, Args: fold(p.Head, due, events), Weight: batch.Alone}
-		step.Urgent = due[len(due)-1].Last()-p.Pruned >= pruneFewest
-		var reply format.Reply
-		switch reply, err = c.Caller.Call(ctx, c.Name, step); {
-		case err != nil || reply.Replayed || ctx.Err() != nil:
-			return pruneInterval, err
-		case len(due) < len(p.entries):
-			return wait, nil
-		case time.Since(start) > pruneRound:
+		if time.Since(start) > pruneRound {
 			return 0, nil
 		}
-		events = min(max(pruneFewest, 2*(reply.Sequence-p.Sequence)), pruneMost)
-		p, err = decodePage(reply, true)
+		f, taken := fold(due, budget)
+		var change *format.Change
+		if change, err = pruneChange(ctx, c, p.Head, f); err == nil {
+			_, err = c.Commit(ctx, change)
+		}
+		switch {
+		case errors.Is(err, errAudited), errors.Is(err, format.ErrConflict) && taken == 1:
+			return pruneInterval, nil
+		case errors.Is(err, format.ErrConflict): // Fewer records are less likely to change meanwhile.
+			budget = f.cost() / 2
+		case err != nil:
+			return pruneInterval, err
+		case taken < len(p.entries):
+			p.entries, p.Pruned = p.entries[taken:], f.last
+			continue
+		case f.cost() > pruneStep/4:
+			c.Lane = script.Urgent
+		}
+		p, err = readBytes(ctx, c, 1, pruneEvents, pruneBytes, true)
 	}
 	return pruneInterval, err
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -10,51 +11,126 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// CreateReader makes a reader at the oldest event kept, or recognises one that exists.
-func (l *Ledger) CreateReader(ctx context.Context, catalog, name string, acceptPruned bool) (_ inventory.Reader, replayed bool, _ error) {
-	reply, err := l.catalog(catalog).Call(ctx, script.CreateReader, format.Values{}.Text(name).Flag(acceptPruned), pageWeight)
+func readReaders(ctx context.Context, c script.Catalog) ([]inventory.Reader, *format.Head, error) {
+	view, err := c.Look(ctx, script.Look{Fields: []script.Field{{Key: format.KeyMeta, Name: format.FieldReaders}}})
 	if err != nil {
-		return inventory.Reader{}, false, err
+		return nil, nil, err
 	}
-	reader, err := format.DecodeReader(reply.Head, reply.Text)
+	readers, err := format.DecodeReaders(view.Fields[0])
+	return readers, view.Head, err
+}
+
+func named(name string) func(inventory.Reader) bool {
+	return func(r inventory.Reader) bool { return r.Name == name }
+}
+
+// readReader returns a reader that must exist.
+func readReader(ctx context.Context, c script.Catalog, name string) (inventory.Reader, *format.Head, error) {
+	readers, h, err := readReaders(ctx, c)
+	if at := slices.IndexFunc(readers, named(name)); at >= 0 {
+		return readers[at], h, err
+	} else if err == nil {
+		err = format.Explain(c.Name, inventory.CauseNoReader, name)
+	}
+	return inventory.Reader{}, nil, err
+}
+
+// addLags works out how far some readers are behind a head, and the age of the first event that each has yet to pass.
+func addLags(ctx context.Context, c script.Catalog, h *format.Head, readers ...*inventory.Reader) error {
+	behind := slices.DeleteFunc(readers, func(r *inventory.Reader) bool { return r.Sequence >= h.Sequence })
+	for len(behind) > 0 {
+		next := format.Values{}.Open()
+		for _, r := range behind {
+			next = next.Number(r.Sequence + 1)
+		}
+		reply, err := c.Call(ctx, script.Stamps, next.Shut(), pageWeight)
+		if err != nil {
+			return err
+		}
+		for _, stamp := range reply.List() {
+			behind[0].Lag, behind[0].LagTime, behind = h.Sequence-behind[0].Sequence, format.AgeOfEntry(stamp, reply.Now), behind[1:]
+		}
+	}
+	return nil
+}
+
+// CreateReader makes a reader at the oldest event kept, or recognises one that exists.
+func (l *Ledger) CreateReader(ctx context.Context, catalog, name string, acceptPruned bool) (reader inventory.Reader, replayed bool, _ error) {
+	c := l.catalog(catalog)
+	var h *format.Head
+	reply, err := c.Decide(ctx, nil, func() (_ script.Decision, err error) {
+		var readers []inventory.Reader
+		readers, h, err = readReaders(ctx, c)
+		switch at := slices.IndexFunc(readers, named(name)); {
+		case err != nil:
+			return script.Decision{}, err
+		case at >= 0:
+			reader = readers[at]
+			return script.Decision{}, nil
+		case h.Pruned != h.Origin && !acceptPruned:
+			return script.Decision{}, format.Explain(catalog, inventory.CauseStartPruned, strconv.FormatInt(h.Pruned, 10))
+		case len(readers) >= inventory.MaxReaders:
+			return script.Decision{}, format.Explain(catalog, inventory.CauseTooManyReaders, "")
+		}
+		reader = inventory.Reader{Name: name, Sequence: h.Pruned}
+		change := &format.Change{Head: format.Existing(), Line: format.ReaderLine(reader, format.NoLine, format.NoLine)}
+		change.Head.Pruned, change.Line.Limit = format.Digits(h.Pruned), inventory.MaxReaders
+		return script.Decision{Change: change}, nil
+	})
+	if err == nil {
+		err = addLags(ctx, c, h, &reader)
+	}
 	return reader, reply.Replayed, err
 }
 
 // AdvanceReader moves a reader to a cursor, unless it is there or further.
-func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string) (inventory.Reader, error) {
-	at := position{catalog: l.catalog(catalog), epoch: unchecked}
-	var err error
+func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string) (reader inventory.Reader, err error) {
+	c := l.catalog(catalog)
+	at := position{catalog: c, epoch: unchecked}
 	if at.Cursor, err = format.DecodeCursor(catalog, cursor); err != nil {
-		return inventory.Reader{}, err
+		return reader, err
 	}
-	// A cursor into a lost past would let pruning take events that the reader has not seen.
-	reply, err := at.catalog.Call(ctx, script.Head, nil, 1)
-	if err == nil && at.Sequence > reply.Pruned {
-		err = at.check(ctx, reply.Head, nil)
-	}
+	var h *format.Head
+	_, err = c.Decide(ctx, nil, func() (_ script.Decision, err error) {
+		// A cursor into a lost past would let pruning take events that the reader has not seen.
+		if reader, h, err = readReader(ctx, c, name); err == nil && at.Sequence > h.Pruned {
+			err = at.check(ctx, h, nil)
+		}
+		if err != nil || at.Sequence <= reader.Sequence {
+			return script.Decision{}, err
+		}
+		reader.Sequence, reader.Cursor = at.Sequence, cursor
+		return script.Decision{Change: &format.Change{
+			Head: format.HeadGuard{Epoch: format.Digits(h.Epoch)}, Line: format.ReaderLine(reader, 0, at.Sequence-1),
+		}}, nil
+	})
 	if err == nil {
-		reply, err = at.catalog.Call(ctx, script.AdvanceReader, format.Values{}.Text(name).Number(at.Sequence).Text(cursor), pageWeight)
+		err = addLags(ctx, c, h, &reader)
 	}
-	if err != nil {
-		return inventory.Reader{}, err
-	}
-	return format.DecodeReader(reply.Head, reply.Text)
+	return reader, err
 }
 
 // ListReaders returns a catalog's readers by name.
 func (l *Ledger) ListReaders(ctx context.Context, catalog string) ([]inventory.Reader, error) {
-	reply, err := l.catalog(catalog).Call(ctx, script.ListReaders, nil, pageWeight)
-	raws := reply.Items()
-	readers := make([]inventory.Reader, len(raws))
-	for i := 0; i < len(raws) && err == nil; i++ {
-		readers[i], err = format.DecodeReader(reply.Head, raws[i])
+	readers, h, err := readReaders(ctx, l.catalog(catalog))
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(readers, func(a, b inventory.Reader) int { return strings.Compare(a.Name, b.Name) })
-	return readers, err
+	each := make([]*inventory.Reader, len(readers))
+	for i := range readers {
+		each[i] = &readers[i]
+	}
+	return readers, addLags(ctx, l.catalog(catalog), h, each...)
 }
 
 // DeleteReader removes a reader.
 func (l *Ledger) DeleteReader(ctx context.Context, catalog, name string) error {
-	_, err := l.catalog(catalog).Call(ctx, script.DeleteReader, format.Values{}.Text(name), 1)
+	c, change := l.catalog(catalog), &format.Change{Line: format.ReaderLine(inventory.Reader{Name: name}, 0, format.Unbounded)}
+	change.Line.Text = ""
+	_, err := c.Decide(ctx, change, func() (script.Decision, error) {
+		_, _, err := readReader(ctx, c, name)
+		return script.Decision{Change: change}, err
+	})
 	return err
 }

@@ -1,4 +1,4 @@
-// Package script is the Lua that decides every call, and the steps that it takes.
+// Package script is the Lua that takes orders and commits changes, and the steps that it takes.
 //
 // Each file in lua/ is a module that returns a table and names what it needs with
 // require. Redis makes a script's functions anew on every call, so the bundle loads
@@ -29,7 +29,10 @@ func Constants() format.Constants {
 	c.Number("MAX_WORK", 3000)
 	c.Number("SWEEP_WORK", 800)
 	c.Number("BYTES_PER_WORK", 256)
-	c.Number("BYTES_PER_LINE", 12)
+	c.Number("WAKE_STEP", 250)
+	// One command reads about READ_BYTES of records at most. A record counts as SMALL_RECORD bytes until a larger one has been seen.
+	c.Number("READ_BYTES", 1<<20)
+	c.Number("SMALL_RECORD", 4<<10)
 	c.Number("GROUP_IDS", 250)
 	c.Number("ADOPT_STEP", 1000)
 	c.Number("PAGE_BYTES", PageBytes)
@@ -74,6 +77,9 @@ func Main(constants format.Constants) *Bundle {
 
 // Registry returns the script of the list of catalogs.
 func Registry() *Bundle { return bundle("registry", nil, Constants()) }
+
+// News returns the script that tells which ledgers have grown.
+func News() *Bundle { return bundle("news", nil, Constants()) }
 
 // bundle joins a file with the given modules and all that any of them requires.
 // The files are embedded, so only a mistake in them makes it panic, and then in every test.

@@ -9,15 +9,16 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/format"
 )
 
-// Catalog reads the stored texts of one catalog.
+// Catalog reads and changes the stored texts of one catalog.
 type Catalog struct {
 	Caller Caller
 	Name   string
+	Lane   Lane
 }
 
 // Call runs a step on the catalog.
 func (c Catalog) Call(ctx context.Context, op *Operation, args format.Values, weight int) (format.Reply, error) {
-	return c.Caller.Call(ctx, c.Name, Step{Op: op, Args: args, Weight: weight})
+	return c.Caller.Call(ctx, c.Name, Step{Op: op, Args: args, Weight: weight, Lane: c.Lane})
 }
 
 // ScanCount is how many fields one step of a scan asks for.
@@ -26,10 +27,26 @@ const ScanCount = 500
 // Fields returns the values of a hash's fields, empty for those that are missing. It
 // reads one page, which has at least the first of them.
 func (c Catalog) Fields(ctx context.Context, hash format.Key, names []string) ([]string, *format.Head, error) {
-	names = names[:min(len(names), inventory.MaxPageSize)]
+	size := inventory.MaxPageSize
+	if c.Lane != Queued {
+		size *= 5
+	}
+	names = names[:min(len(names), size)]
 	reply, err := c.Call(ctx, fields, format.Values{}.Number(int64(hash)).Texts(names), len(names))
 	values := reply.List()
 	return values[:min(len(values), len(names))], reply.Head, err
+}
+
+// AllFields is Fields for as many pages as it takes.
+func (c Catalog) AllFields(ctx context.Context, hash format.Key, names []string) (values []string, _ error) {
+	for len(values) < len(names) {
+		page, _, err := c.Fields(ctx, hash, names[len(values):])
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, page...)
+	}
+	return values, nil
 }
 
 // HashPage is one step of a scan of a hash.
@@ -77,11 +94,7 @@ type StockPage struct {
 
 // Stock returns at most a page of SKUs by name.
 func (c Catalog) Stock(ctx context.Context, skus []string) (StockPage, error) {
-	args := format.Values{}
-	for _, sku := range skus {
-		args = args.Text(sku)
-	}
-	reply, err := c.Call(ctx, getStock, args, 1+len(skus))
+	reply, err := c.Call(ctx, getStock, format.Values{}.Texts(skus), 1+len(skus))
 	if err == nil && reply.Count() != len(skus) {
 		err = format.Corrupt("list of SKU records", reply.Text)
 	}
@@ -114,4 +127,22 @@ func (c Catalog) Seats(ctx context.Context, sku string) (*inventory.SeatMap, *fo
 	}
 	seatMap, err := format.DecodeSeatMap(c.Name, sku, reply.List())
 	return seatMap, reply.Head, err
+}
+
+// Sizes are how many members a catalog's keys have at one sequence.
+type Sizes struct {
+	*format.Head
+	Counters, Listed, Records, Checkpoint, Buyers, Waiters int64
+}
+
+// Sizes reads them.
+func (c Catalog) Sizes(ctx context.Context) (Sizes, error) {
+	reply, err := c.Call(ctx, sizes, nil, 1)
+	s, values := Sizes{Head: reply.Head}, reply.List()
+	for i, size := range []*int64{&s.Counters, &s.Listed, &s.Records, &s.Checkpoint, &s.Buyers, &s.Waiters} {
+		if err == nil {
+			*size, err = strconv.ParseInt(values[min(i, len(values)-1)], 10, 64)
+		}
+	}
+	return s, err
 }

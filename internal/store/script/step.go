@@ -33,46 +33,29 @@ type Operation struct {
 var operations []*Operation
 
 func operation(kind Kind, module, function string) *Operation {
-	op := &Operation{Module: module, Function: function, Kind: kind}
-	if kind != Change {
-		op.Rank = len(operations)
-	}
+	op := &Operation{Module: module, Function: function, Kind: kind, Rank: len(operations)}
 	operations = append(operations, op)
 	return op
 }
 
 // The operations, in the order in which they run. What frees units comes before what takes them.
 var (
-	InitStock     = operation(Change, "stock", "init")
-	SetRules      = operation(Change, "stock", "set_rules")
-	DeleteStock   = operation(Change, "stock", "delete")
-	AdjustStock   = operation(Change, "totals", "adjust")
-	SetTotal      = operation(Change, "totals", "set")
-	Extend        = operation(Change, "reservation", "extend")
-	ReturnItems   = operation(Change, "returns", "return_items")
-	ShipItems     = operation(Change, "shipping", "ship")
-	UpdateCatalog = operation(Change, "catalog", "update")
-	DeleteCatalog = operation(Change, "catalog", "delete")
-	Thaw          = operation(Change, "catalog", "thaw")
-	CreateReader  = operation(Change, "readers", "create")
-	AdvanceReader = operation(Change, "readers", "advance")
-	DeleteReader  = operation(Change, "readers", "delete")
-	Lease         = operation(Change, "prune", "lease")
-	Prune         = operation(Change, "prune", "entries")
-	PruneRefusals = operation(Change, "prune", "refusals")
+	commit = operation(Change, "change", "commit")
 
+	Extend         = operation(Crowd, "reservation", "extend")
 	Confirm        = operation(Crowd, "confirm", "holds")
 	Release        = operation(Crowd, "reservation", "release")
 	GetReservation = operation(Crowd, "reservation", "get")
 	Reserve        = operation(Crowd, "reserve", "orders")
 
-	Head         = operation(Query, "queries", "head")
-	HeadWhenTidy = operation(Query, "queries", "head_when_tidy")
-	Sizes        = operation(Query, "queries", "sizes")
-	Touched      = operation(Query, "entries", "touched")
-	Ahead        = operation(Query, "waiters", "ahead")
-	ListReaders  = operation(Query, "readers", "list")
-	getStock     = operation(Query, "queries", "stock")
+	Head        = operation(Query, "queries", "head")
+	SettledHead = operation(Query, "queries", "settled_head")
+	sizes       = operation(Query, "queries", "sizes")
+	Touched     = operation(Query, "entries", "touched")
+	Stamps      = operation(Query, "entries", "stamps")
+	Ahead       = operation(Query, "waiters", "ahead")
+	look        = operation(Query, "queries", "look")
+	getStock    = operation(Query, "queries", "stock")
 
 	Entries   = operation(Scan, "entries", "read")
 	fields    = operation(Scan, "queries", "fields")
@@ -82,17 +65,32 @@ var (
 	seats     = operation(Scan, "queries", "seats")
 )
 
+// Lane says how a step gets to Redis.
+type Lane int
+
+// The lanes.
+const (
+	// Queued steps share their calls, and a scan among them yields to sales.
+	Queued Lane = iota
+	// Urgent gives a step a call to itself, which does not wait its turn behind a sale.
+	Urgent
+	// Recounting is Urgent for the steps of a recount, which alone may open a catalog whose counts are impossible.
+	Recounting
+)
+
 // Step is an operation with its arguments.
 type Step struct {
 	Op   *Operation
 	Args format.Values
 	// Weight is its share of a call, in cart lines.
 	Weight int
-	// Urgent gives it a call to itself, which does not wait its turn behind a sale.
-	Urgent bool
+	Lane   Lane
 }
 
-// Caller runs a step that has one answer. A failure that the script decided comes with its head.
+// Caller is the way to the catalogs.
 type Caller interface {
+	// Call runs a step that has one answer. A failure that the script decided comes with its head.
 	Call(ctx context.Context, catalog string, step Step) (format.Reply, error)
+	// AwaitNews returns once a catalog that has been idle at a sequence is worth reading again.
+	AwaitNews(ctx context.Context, catalog string, sequence int64) error
 }

@@ -137,9 +137,15 @@ func (f *feed) run() {
 		at = placeAfter(reply.Head)
 		f.announce(func() { f.placed = true })
 	}
-	for !f.retires(err) {
-		if err = batch.Pause(ctx, interval); err == nil {
+	for idle := false; !f.retires(err); {
+		if idle {
+			err = f.hub.caller.AwaitNews(ctx, f.catalog.Name, at.next-1)
+		} else {
+			err = batch.Pause(ctx, interval)
+		}
+		if before := at; err == nil {
 			at, err = f.round(ctx, at)
+			idle = at == before
 		}
 	}
 }

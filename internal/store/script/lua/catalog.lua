@@ -1,10 +1,9 @@
--- Creating, updating, thawing and deleting a catalog.
-local context = require('context')
+-- The part of a change that is about the catalog as a whole. The Go type format.CatalogEdit describes it.
 local db = require('db')
+local heads = require('heads')
 local ledger = require('ledger')
 local numbers = require('numbers')
-local reply = require('reply')
-local rules = require('rules')
+local settings = require('settings')
 
 local catalog = {}
 
@@ -21,67 +20,56 @@ function catalog.make_keys(ctx)
   end
 end
 
--- create makes the catalog if it does not exist, or returns the answer that stops the
--- step. The list of catalogs may be on another shard, so the replica enters it first.
-function catalog.create(ctx, listed)
-  if ctx.head.live then return end
-  if not db.has_room(ctx) then return reply.failure(F.FULL) end
-  if not listed then return reply.failure(F.UNLISTED) end
-  ctx.head.live, ctx.head.origin = 0, ctx.head.pruned
-  catalog.make_keys(ctx)
+-- start_ledger notes that the catalog has pruned nothing of its own.
+function catalog.start_ledger(ctx)
+  settings.set(ctx, {origin = ctx.head.settings.pruned})
   db.put(ctx, 'HSET', F.KEY_CHECKPOINT, F.CHECKPOINT_TALLIES, '0')
 end
 
--- args: the four rules and the retention, each false if it stays; whether the catalog
--- must exist, whether it is listed, and the event's tagged parts.
-function catalog.update(ctx, args)
-  local head, must_exist, listed, notes = ctx.head, unpack(args, 6)
-  local updated, retention = rules.updated(head.rules, args), args[5] or head.retention
-  local settings = retention .. '\t' .. updated
-  if head.live and updated == head.rules and retention == head.retention then return F.DONE .. settings end
-  local stop = must_exist and context.no_catalog(ctx) or (ctx.unserved or ctx.closed_queues) and F.AGAIN or catalog.create(ctx, listed)
-  if stop then return stop end
-  head.rules, head.retention = updated, retention
-  ctx.frees, ctx.rules_changed = ctx.frees + 1, true
-  ledger.log_change(ctx, F.CATALOG_UPDATED .. notes, '', settings)
-  return F.DONE .. settings
-end
-
--- A new epoch outranks every sequence that replicas saw before the loss. It is the
--- time, so that it also outranks epochs that were lost.
-function catalog.thaw(ctx, args)
+-- The indexes of expiries have been filled anew, so the sweep must look at both.
+local function set_counts(ctx, counts)
   local head = ctx.head
-  if head.frozen == '' then return context.no_catalog(ctx) or F.REPLAYED end
-  head.frozen, head.epoch = '', math.max(ctx.now, head.epoch + 1, ctx.seen_epoch + 1)
-  ctx.changed, ctx.rules_changed = true, true
-  if head.live then ledger.log_change(ctx, F.CATALOG_THAWED .. args[1], '', '') end
-  return F.DONE
+  head.live, head.holds, head.available, head.held, head.sold = counts.live, counts.holds, counts.available, counts.held, counts.sold
+  head.due, head.list = F.AT_ONCE, head.list or require('lists').decode(F.NO_LIST)
+  head.list.waiters, head.list.lapse, head.list.converting = counts.waiters, F.AT_ONCE, math.min(counts.waiters, 1)
 end
 
-local function in_use(ctx)
-  local head = ctx.head
-  -- Format 1 went on counting sales that it had pruned.
-  local live = math.min(head.live, db.read(ctx, 'HLEN', F.KEY_RESERVATIONS) - 1)
-  if live > 0 then return reply.failure(F.CATALOG_IN_USE, text[live]) end
-  if head.slowest ~= '' and (ctx.entry or tonumber(head.slowest) < head.seq) then return reply.failure(F.CATALOG_UNREAD) end
+-- change returns the catalog's retention and rules. It logs its event only if a setting has changed, or the catalog is new.
+function catalog.change(ctx, edit)
+  local head, before, old_rules = ctx.head, ctx.head.settings, ctx.rules
+  local is_new = edit.create and not head.live
+  if is_new then
+    head.live = 0
+    catalog.make_keys(ctx)
+    catalog.start_ledger(ctx)
+  end
+  if edit.settings then settings.set(ctx, edit.settings) end
+  if edit.rules then
+    local edits = require('edits')
+    settings.set(ctx, {rules = edits.updated_rules(ctx, old_rules, edit.rules).text})
+    edits.rules_changed(ctx, old_rules, ctx.rules)
+  end
+  if before.frozen ~= '' and head.settings.frozen == '' and head.list then require('triggers').rules_changed(ctx) end
+  if edit.counts then set_counts(ctx, edit.counts) end
+  if edit.pruned_sales then head.live = head.live - edit.pruned_sales end
+  if edit.delete then ctx.deleting, ctx.changed = true, true end
+
+  local record = head.settings.retention .. '\t' .. head.settings.rules
+  if edit.event and head.live and (is_new or head.settings ~= before) then
+    ledger.log(ctx, edit.event, '', false, '', edit.rules and record or '', '', '', 1)
+    ctx.moves, ctx.frees = ctx.moves + 1, ctx.frees + 1
+  end
+  return record
 end
 
--- This step has its call to itself.
-function catalog.delete(ctx, args)
-  local force = args[1]
-  local stop = context.no_catalog(ctx) or not force and (context.untidy(ctx) or in_use(ctx))
-  if stop then return stop end
-  ctx.changed, ctx.deleting = true, true
-  return F.DONE
-end
-
--- prepare_delete leaves only the head. The sequence goes on and skips one, so that no cursor from before is valid.
+-- prepare_delete leaves only the head, and has its call to itself. The sequence goes on and skips one, so that no cursor from before is valid.
 function catalog.prepare_delete(ctx)
-  local heads, old = require('heads'), ctx.head
-  local head = heads.decode(F.NO_HEAD)
-  head.seq, head.epoch, head.frozen, head.pruned = old.seq + 1, old.epoch, old.frozen, text[old.seq + 1]
-  head.text = heads.encode(head)
-  ctx.head, ctx.entry, ctx.writes = head, false, {}
+  local old = ctx.head
+  ctx.head, ctx.entry, ctx.writes = heads.decode(F.NO_HEAD), false, {}
+  settings.set(ctx, {epoch = old.settings.epoch, frozen = old.settings.frozen, pruned = text[old.seq + 1]})
+  ctx.head.seq = old.seq + 1
+  ctx.head.text = heads.encode(ctx.head)
+  db.write_alone(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, F.FORMAT_2, F.FIELD_HEAD, ctx.head.text)
 end
 
 return catalog

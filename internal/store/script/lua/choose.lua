@@ -1,4 +1,4 @@
--- Choosing stock for a cart, line by line. Pools, alternatives, seats, swaps, waiters
+-- Choosing stock for an inspected cart, line by line. Pools, alternatives, seats, swaps, waiters
 -- and late payments all plan through here.
 --
 -- A draft is a plan in the making:
@@ -7,23 +7,30 @@
 --   took   the same for the lines themselves, whose stocks are listed in order
 --   seats  the items with seats that they take
 --   swap   what is given back: back and lines like used and took, units, seats, same_buyer
-local carts = require('carts')
+--
+-- If the mode has tables low and high, they get the bounds on each counter's free units within which the plan comes out the same.
 local claims = require('claims')
 local numbers = require('numbers')
 local plan = require('plan')
-local rules = require('rules')
+local terms = require('terms')
 
 local choose = {}
 
 local NO_SWAP = {back = {}, lines = {}, units = 0, same_buyer = false}
-local NO_POOLS = {}
+
+local function note_bound(draft, stock, refusal, needed, free)
+  local low, high = draft.mode.low, draft.mode.high
+  if refusal == F.OPEN then low[stock] = math.max(low[stock] or 0, needed) end
+  if refusal == F.SOLD_OUT then high[stock] = math.min(high[stock] or math.huge, draft.split and free + 1 or needed) end
+end
 
 -- counter_obstacle is plan.obstacle for some units of a line, each of which takes some of the counter.
 local function counter_obstacle(draft, gate, stock, units, each)
   local swap, used = draft.swap, draft.used[stock] or 0
-  local back = swap.back[stock] or 0
+  local back, needed = swap.back[stock] or 0, used + units * each
   draft.ctx.work = draft.ctx.work + 0.5
-  local refusal, allowed = plan.obstacle(draft.ctx, draft.mode, gate, draft.buyer, stock, used + units * each, back, swap.same_buyer and back or 0)
+  local refusal, allowed = plan.obstacle(draft.ctx, draft.mode, gate, draft.buyer, stock, needed, back, swap.same_buyer and back or 0)
+  if draft.mode.high then note_bound(draft, stock, refusal, needed, allowed) end
   return refusal, allowed and math.floor((allowed - used) / each)
 end
 
@@ -35,12 +42,12 @@ end
 -- judge returns the worst obstacle to some units of a SKU, the stock that it is about, and how many units it would let through.
 local function judge(draft, stock, units)
   local gate = units > covered(draft, stock) and draft.mode.gate
-  local worst, culprit, most = gate and draft.rules[gate] or F.OPEN, nil, 0
+  local worst, culprit, most = gate and draft.ctx.rules[gate] or F.OPEN, nil, 0
   local refusal, allowed = counter_obstacle(draft, gate, stock, units, 1)
   if refusal > worst then worst, culprit, most = refusal, stock, allowed end
-  for _, draw in ipairs(stock.terms.draws or NO_POOLS) do
-    refusal, allowed = counter_obstacle(draft, gate, draw.stock, units, draw.units)
-    if refusal > worst then worst, culprit, most = refusal, draw.stock, allowed end
+  for _, pool in ipairs(terms.pools(draft.ctx, stock)) do
+    refusal, allowed = counter_obstacle(draft, gate, pool.stock, units, pool.units)
+    if refusal > worst then worst, culprit, most = refusal, pool.stock, allowed end
   end
   return worst, culprit, worst > F.BUYER_LIMIT and covered(draft, stock) or most
 end
@@ -55,14 +62,16 @@ local function share(draft, stock, units)
   return 0
 end
 
+-- Any seat that comes free may change a choice of seats, and any that is taken may change one that succeeded.
 local function pick_seats(draft, line, stock, units)
   local seats = require('seats')
   local picked = seats.pick(draft.ctx, stock.name, units, line.seats, line.split or units <= covered(draft, stock))
+  if draft.mode.high then draft.mode.high[stock], draft.mode.low[stock] = 0, picked and math.huge or draft.mode.low[stock] end
   if not picked then return false end
   local item = {sku = stock.name, quantity = units, seats = picked}
   draft.seats = draft.seats or {}
   draft.seats[#draft.seats + 1] = item
-  if draft.marks then seats.mark(draft.ctx, {item}, false) end
+  if draft.marks then seats.move(draft.ctx, {item}, 1) end
   return true
 end
 
@@ -70,12 +79,13 @@ local function take(draft, stock, units)
   local used, took = draft.used, draft.took
   if not took[stock] then draft[#draft + 1] = stock end
   took[stock], used[stock] = (took[stock] or 0) + units, (used[stock] or 0) + units
-  for _, draw in ipairs(stock.terms.draws or NO_POOLS) do used[draw.stock] = (used[draw.stock] or 0) + units * draw.units end
+  for _, pool in ipairs(terms.pools(draft.ctx, stock)) do used[pool.stock] = (used[pool.stock] or 0) + units * pool.units end
 end
 
 -- fill takes a line from its stocks in order. If it cannot, it returns the mildest of their refusals.
 local function fill(draft, line)
   local wanted, mildest, culprit = line.quantity, nil, nil
+  draft.split = line.split
   for _, stock in ipairs(line.stocks) do
     local refusal, cause, most = judge(draft, stock, wanted)
     local units = refusal == F.OPEN and wanted or line.split and share(draft, stock, most) or 0
@@ -98,7 +108,7 @@ local function fill_all(draft, lines)
     units = units + line.quantity
   end
   local own_back = draft.swap.same_buyer and draft.swap.units or 0
-  if worst <= F.BUYER_LIMIT and draft.mode.limits and plan.over_limit(draft.rules, draft.buyer, units, own_back) then
+  if worst <= F.BUYER_LIMIT and draft.mode.limits and plan.over_limit(draft.ctx, draft.buyer, units, own_back) then
     return F.BUYER_LIMIT
   end
   return worst, culprit
@@ -110,27 +120,40 @@ local function taken(draft)
   return table.concat(lines, '\t')
 end
 
--- try plans an inspected cart. It returns what stands in its way or F.OPEN, the stock that this is about, and the draft.
-function choose.try(ctx, cart, buyer, mode, swap)
-  local lines = carts.lines(ctx, cart)
+-- try plans some lines of a cart. It returns what stands in their way or F.OPEN, the stock that this is about, and the draft.
+function choose.try(ctx, lines, buyer, mode, swap)
   swap = swap or NO_SWAP
   local draft = {
-    ctx = ctx, buyer = buyer, mode = mode, swap = swap, rules = rules.of(ctx, ctx.head.rules), used = {}, took = {},
+    ctx = ctx, buyer = buyer, mode = mode, swap = swap, used = {}, took = {}, split = false,
     -- Lines must see the seats that a swap frees and that other lines take, so the map is marked for the time of the plan.
     marks = #lines > 1,
   }
-  if swap.seats then require('seats').mark(ctx, swap.seats, true) end
+  if swap.seats then require('seats').move(ctx, swap.seats, -1) end
   local code, culprit = fill_all(draft, lines)
-  if draft.marks and draft.seats then require('seats').mark(ctx, draft.seats, true) end
-  if swap.seats then require('seats').mark(ctx, swap.seats, false) end
+  if draft.marks and draft.seats then require('seats').move(ctx, draft.seats, -1) end
+  if swap.seats then require('seats').move(ctx, swap.seats, 1) end
   return code, culprit, draft
 end
 
--- cart is try for one who will take it. It returns a claim and any items with seats, or nil and a refusal.
+-- cart plans a whole cart. It returns a claim and any items with seats, or nil and a refusal.
 function choose.cart(ctx, cart, buyer, mode, swap)
-  local code, culprit, draft = choose.try(ctx, cart, buyer, mode, swap)
+  local code, culprit, draft = choose.try(ctx, cart.lines, buyer, mode, swap)
   if code ~= F.OPEN then return nil, {code = code, stock = culprit} end
-  return cart.complex and claims.of(ctx, cart.content .. F.PART .. taken(draft)) or cart, draft.seats
+  return cart.plain and cart or claims.of(ctx, cart.content .. F.PART .. taken(draft)), draft.seats
+end
+
+-- sale is choose.cart with a short cut, which costs a tenth as much. A cart takes the same claim as last time if that still
+-- passes every rule, and if it has no choices or else the buyers are new and nothing has come free. One party gets new seats for it.
+function choose.sale(ctx, cart, buyer)
+  local last = cart.claim
+  if last and (not cart.chooses or not buyer and cart.frees == ctx.frees) and plan.judge(ctx, last, buyer) == F.OPEN then
+    local seats = cart.seated and require('seats').pick_for(ctx, cart.lines[1])
+    if seats or not cart.seated then return last, seats end
+  end
+  local claim, seats = choose.cart(ctx, cart, buyer, plan.SALE)
+  local reusable = not cart.seated or not (cart.chooses or cart.lines[2] or cart.lines[1].seats)
+  if claim and reusable and not (cart.chooses and buyer) then cart.claim, cart.frees = claim, ctx.frees end
+  return claim, seats
 end
 
 return choose

@@ -1,67 +1,54 @@
--- A claim is what a reservation has of each counter, pools included: a list of
--- stocks and units, in turn, with
+-- A claim is what a reservation has of each counter, pools included. It is a list of stocks and their units, in turn, with
 --
---   size     the length of that list
---   units    the sum of the reservation's own lines, without pools
---   content  the text in its record that says so
+--   content     the text in a record that says so
+--   units       the sum of the reservation's own lines, without pools
+--   tally       what buyers.lua writes for a new buyer who has it
+--   kind, form  the form that ledger.lua last gave it
 local counters = require('counters')
 local numbers = require('numbers')
 
 local claims = {}
 
-local value = numbers.value
+local find, gmatch, value, want = string.find, string.gmatch, numbers.value, counters.want
 
 -- taken returns the items that a record's content says were taken.
 function claims.taken(content)
-  local at = string.find(content, F.PART, 1, true)
-  return at and string.sub(content, at + 1) or string.match(content, '^[^\r]*')
+  local at = find(content, F.PART, 1, true)
+  if at then return string.sub(content, at + 1) end
+  at = find(content, '\r', 1, true)
+  return at and string.sub(content, 1, at - 1) or content
 end
 
--- fill makes a claim of a table with a content. Its stocks may not be loaded yet.
-function claims.fill(ctx, claim)
-  local positions, size, own = {}, 0, 0
-  local function add(name, units)
-    local at = positions[name]
-    if at then
-      claim[at] = claim[at] + units
-    else
-      claim[size + 1] = counters.want(ctx, name)
-      claim[size + 2], positions[name], size = units, size + 2, size + 2
+-- Each SKU stands once in what was taken, but a pool may also be a line, or belong to several.
+local function add_pools(ctx, claim, taken)
+  local positions = {}
+  for i = 1, #claim, 2 do positions[claim[i]] = i + 1 end
+  for _, quantity, pools in gmatch(taken, F.ITEM_PATTERN) do
+    for name, units in gmatch(pools, F.POOL_PATTERN) do
+      local stock = want(ctx, name)
+      local at = positions[stock] or #claim + 2
+      positions[stock], claim[at - 1] = at, stock
+      claim[at] = (claim[at] or 0) + value[quantity] * value[units]
     end
   end
-  for sku, quantity, pools in string.gmatch(claims.taken(claim.content), F.ITEM_PATTERN) do
-    quantity = value[quantity]
-    own = own + quantity
-    add(sku, quantity)
-    if pools ~= '' then
-      for pool, units in string.gmatch(pools, F.POOL_PATTERN) do add(pool, quantity * value[units]) end
-    end
-  end
-  claim.size, claim.units = size, own
-  return claim
 end
 
--- of returns the claim of a record's content, or of a list of taken items.
+-- of returns the claim of a record's content, or of a list of taken items. Its stocks may not be loaded yet.
 function claims.of(ctx, content)
+  ctx.claims = ctx.claims or {}
   local claim = ctx.claims[content]
-  if not claim then
-    claim = claims.fill(ctx, {nil, nil, size = 0, units = 0, content = content, tally = false})
-    ctx.claims[content] = claim
+  if claim then return claim end
+  local taken, size, units, pooled = claims.taken(content), 0, 0, false
+  claim = {false, false, content = content, units = 0, kind = false, form = false}
+  for sku, quantity, pools in gmatch(taken, F.ITEM_PATTERN) do
+    quantity = value[quantity]
+    claim[size + 1] = want(ctx, sku)
+    claim[size + 2] = quantity
+    size, units, pooled = size + 2, units + quantity, pooled or pools ~= ''
   end
+  if pooled then add_pools(ctx, claim, taken) end
+  claim.units, ctx.claims[content], ctx.work = units, claim, ctx.work + #taken / F.BYTES_PER_WORK
   return claim
-end
-
--- move adds a claim to the counters, times held and times sold. Nothing else changes them.
-function claims.move(ctx, claim, held, sold)
-  local size = claim.size
-  for i = 1, size, 2 do
-    local stock, units = claim[i], claim[i + 1]
-    if held ~= 0 then stock.held = stock.held + held * units end
-    if sold ~= 0 then stock.sold = stock.sold + sold * units end
-    stock.dirty = true
-    if held + sold < 0 then counters.stir(ctx, stock) end
-  end
-  ctx.work = ctx.work + size / 2
 end
 
 return claims

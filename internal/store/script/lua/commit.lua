@@ -7,16 +7,10 @@ local reply = require('reply')
 
 local commit = {}
 
--- check raises an error if Redis would refuse a write for the key's type or the user's rights.
-local function check(ctx, write)
-  local command, key = write.command, write.key
-  if not ctx.sound[key] and key ~= F.KEY_META and key ~= F.KEY_LEDGER then
-    db.read(ctx, string.sub(command, 1, 1) == 'Z' and 'ZCARD' or 'HLEN', key)
-  end
-  local allowed = redis.acl_check_cmd
-  if allowed and not allowed(command, KEYS[ctx.keys + key], write[1], write[2] or write[1]) then
-    db.refuse({err = 'NOPERM this Redis user may not run ' .. command .. ' on ' .. KEYS[ctx.keys + key]})
-  end
+-- A catalog stays in format 2 until it has something that a program of that format would misread.
+local function format_of(ctx)
+  local list = ctx.head.list
+  return (ctx.format == F.FORMAT_3 or list and list.waiters > 0) and F.FORMAT_3 or F.FORMAT_2
 end
 
 function commit.prepare(ctx)
@@ -26,17 +20,16 @@ function commit.prepare(ctx)
   if not ctx.changed then return end
   if ctx.deleting then return require('catalog').prepare_delete(ctx) end
 
-  local touched = counters.note_writes(ctx)
-  if ctx.buyers then require('buyers').note_writes(ctx) end
-  if ctx.expiry then require('expiry').note_writes(ctx) end
-  if ctx.seats then require('seats').note_writes(ctx) end
+  if ctx.triggers then require('triggers').note_writes(ctx) end
   if ctx.queues then require('queues').note_writes(ctx) end
-  if ctx.entry then ctx.xadd = ctx.entry.close(touched) end
+  if ctx.endings then require('expiry').note_writes(ctx) end
+  if ctx.seats then require('seats').note_writes(ctx) end
+  local touched = counters.note_writes(ctx)
+  if head.settings.frozen ~= F.RECOUNTING then heads.check(head) end
+  if ctx.entry then require('ledger').close(ctx, touched) end
   head.text = heads.encode(head)
-  local writes = ctx.writes
-  for i = 1, #writes do
-    if writes[i][1] then check(ctx, writes[i]) end
-  end
+  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_HEAD, head.text)
+  if ctx.format ~= format_of(ctx) then db.put(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, format_of(ctx)) end
 end
 
 -- write returns a failure if it wrote nothing because the ledger is damaged.
@@ -46,21 +39,13 @@ function commit.write(ctx)
   -- After any write, a full Redis lets a script finish.
   if not db.has_room(ctx) then redis.call('HDEL', meta, '') end
   if ctx.entry then
-    local added = redis.pcall('XADD', KEYS[ctx.keys + F.KEY_LEDGER], unpack(ctx.xadd))
-    if type(added) == 'table' and added.err then return reply.damage(added) end
+    local added = redis.pcall('XADD', KEYS[ctx.keys + F.KEY_LEDGER], unpack(ctx.entry.values))
+    if type(added) == 'table' and added.err then return reply.caught(added) end
   end
-  if ctx.deleting then
-    redis.call('HDEL', meta, F.FIELD_AUDITS, F.FIELD_QUEUES, F.FIELD_READERS)
-    redis.call('UNLINK', unpack(KEYS, ctx.keys + F.KEY_META + 1, ctx.keys + F.KEYS_EACH))
-  end
-  if ctx.changed then
-    if ctx.format ~= F.FORMAT then redis.call('HSET', meta, F.FIELD_FORMAT, F.FORMAT) end
-    redis.call('HSET', meta, F.FIELD_HEAD, ctx.head.text)
-    for i = 1, #ctx.writes do db.send(ctx, ctx.writes[i]) end
-  else
-    redis.call('HSET', meta, F.FIELD_FORMAT, F.FORMAT)
-    if not ctx.format then redis.call('DEL', meta) end -- a name that is unknown leaves nothing behind
-  end
+  if ctx.deleting then redis.call('UNLINK', unpack(KEYS, ctx.keys + 1, ctx.keys + F.KEYS_EACH)) end
+  if ctx.changed then return db.send(ctx) end
+  redis.call('HSET', meta, F.FIELD_FORMAT, ctx.format or F.FORMAT_2)
+  if not ctx.format then redis.call('DEL', meta) end -- a name that is unknown leaves nothing behind
 end
 
 return commit

@@ -1,55 +1,50 @@
--- The counters of SKUs. A stock is one SKU's: its name, held, sold, shelf and terms.
+-- The counters of SKUs. A stock is one SKU's: its name, held, sold, terms and shelf.
 --
--- The terms are what a plain sale does not change. SKUs often have the same ones, so
--- they are decoded once and shared, and edit gives a stock its own. A SKU that does
--- not exist has none.
+-- The terms are what a sale does not change. SKUs often have the same ones, so they are decoded once and shared,
+-- and terms.lua gives a stock its own to edit. They are nil until the stock is read, and false if there is no such SKU.
+--
+-- ctx.moves rises whenever a stock changes, and ctx.frees whenever one may have more to give than before.
+-- While anyone waits, ctx.stirred has the stocks that changed, with true for those that may have more.
 local db = require('db')
 local numbers = require('numbers')
+local reply = require('reply')
 local rules = require('rules')
 
 local counters = {}
 
 local match, text, value = string.match, numbers.text, numbers.value
 
-local function decode_terms(ctx, raw)
+function counters.terms_of(ctx, raw)
   local total, own_rules, origin, optional = match(raw, F.TERMS_PATTERN)
   local terms = {
     text = raw, total = value[total], rules = rules.of(ctx, own_rules), origin = origin,
-    waiting = 0, shipped = 0, drawers = 0, layout = '', pools = '', draws = false,
+    waiting = 0, shipped = 0, drawers = 0, layout = '', pools = '',
+    plain = true, -- it has neither seats nor pools
   }
   if optional ~= '' then
     local waiting, shipped, drawers
     waiting, shipped, drawers, terms.layout, terms.pools = match(optional, F.OPTIONAL_TERMS_PATTERN)
     terms.waiting, terms.shipped, terms.drawers = value[waiting], value[shipped], value[drawers]
-    for pool, units in string.gmatch(terms.pools, F.POOL_PATTERN) do
-      terms.draws = terms.draws or {}
-      terms.draws[#terms.draws + 1] = {stock = counters.want(ctx, pool), units = value[units]}
-    end
+    terms.plain, ctx.work = terms.layout == '' and terms.pools == '', ctx.work + #optional / F.BYTES_PER_WORK
   end
+  ctx.decoded[raw] = terms
   return terms
 end
 
-local function encode_terms(terms)
-  local encoded = text[terms.total] .. '\t' .. terms.rules.text .. terms.origin
-  if terms.waiting + terms.shipped + terms.drawers == 0 and terms.layout == '' and terms.pools == '' then return encoded end
-  return encoded .. string.format(F.OPTIONAL_TERMS_TEMPLATE, terms.waiting, terms.shipped, terms.drawers, terms.layout, terms.pools)
-end
-
-function counters.terms_of(ctx, raw)
-  local terms = ctx.terms[raw]
-  if not terms then
-    terms = decode_terms(ctx, raw)
-    ctx.terms[raw] = terms
+-- check refuses a count below zero, and more taken than the total. Only a count of the shelf
+-- can leave a total below what is taken, and stock.ceiling then has how much was taken.
+function counters.check(stock)
+  local held, sold, terms = stock.held, stock.sold, stock.terms
+  if held < 0 or sold < 0 or terms.waiting < 0 or terms.shipped < 0 or held + sold > (stock.ceiling or terms.total) then
+    reply.impossible('the counts of SKU ' .. stock.name)
   end
-  return terms
 end
 
--- want returns a stock that the next load fills in. Units may move before then,
--- since load adds the stored counts to it.
+-- want returns a stock that the next load fills in. Units may move before then, since the stored counts are added to it.
 function counters.want(ctx, name)
   local stock = ctx.stocks[name]
   if not stock then
-    stock = {name = name, held = 0, sold = 0, terms = false, shelf = '', dirty = false}
+    stock = {name = name, held = 0, sold = 0, terms = nil, shelf = '', dirty = false}
     ctx.stocks[name] = stock
     local unread = ctx.unread
     if unread then unread[#unread + 1] = name else ctx.unread = {name} end
@@ -57,56 +52,35 @@ function counters.want(ctx, name)
   return stock
 end
 
--- The catalog's totals leave out a stock from when it is loaded until the commit. A SKU
--- of format 1 has no shelf and is not in them yet, and drawn units count in their pool.
-local function add_to_totals(head, available, held, sold)
-  head.available, head.held, head.sold = head.available + available, head.held + held, head.sold + sold
-end
-
-local function load_some(ctx, names)
-  local raws, stocks, known_terms = db.fetch(ctx, F.KEY_STOCK, names), ctx.stocks, ctx.terms
+-- read returns the stocks of some SKUs, with one command. The catalog's totals leave a stock out from now
+-- until the commit. They never have a SKU with pools, which counts in those, nor one that format 1 left without a shelf.
+function counters.read(ctx, names)
+  local found, stocks, decoded, head = db.fetch(ctx, F.KEY_STOCK, names), ctx.stocks, ctx.decoded, ctx.head
   local all_free, all_held, all_sold = 0, 0, 0
   for i = 1, #names do
-    local raw = raws[i]
-    if raw then
+    local name, raw = names[i], found[i]
+    local stock = stocks[name] or {name = name, held = 0, sold = 0, terms = nil, shelf = '', dirty = false}
+    if raw and stock.terms == nil then
       local held, sold, terms, shelf = match(raw, F.STOCK_PATTERN)
-      if not held then error('the record of SKU ' .. names[i] .. ' is malformed') end
-      held, sold, terms = value[held], value[sold], known_terms[terms] or counters.terms_of(ctx, terms)
-      local stock = stocks[names[i]]
+      if not held then error('the record of SKU ' .. name .. ' is malformed') end
+      held, sold, terms = value[held], value[sold], decoded[terms] or counters.terms_of(ctx, terms)
+      if held < 0 or terms.waiting < 0 then reply.impossible('the counts of SKU ' .. name) end
       stock.held, stock.sold, stock.terms, stock.shelf = stock.held + held, stock.sold + sold, terms, shelf
-      if shelf ~= '' and not terms.draws then
-        local free = terms.total - held - sold
-        all_free, all_held, all_sold = all_free + (free > 0 and free or 0), all_held + held, all_sold + sold
-      end
+      local free = terms.total - held - sold
+      if free < 0 then stock.ceiling, free = held + sold, 0 end
+      if shelf ~= '' and terms.pools == '' then all_free, all_held, all_sold = all_free + free, all_held + held, all_sold + sold end
     end
+    stock.terms, stocks[name], found[i] = stock.terms or false, stock, stock
   end
-  add_to_totals(ctx.head, -all_free, -all_held, -all_sold)
+  head.available, head.held, head.sold = head.available - all_free, head.held - all_held, head.sold - all_sold
+  return found
 end
 
--- load reads the stocks that are wanted, and then their pools.
+-- load reads the stocks that are wanted.
 function counters.load(ctx)
-  while ctx.unread do
-    local names = ctx.unread
-    ctx.unread = false
-    load_some(ctx, names)
-  end
-end
-
-function counters.get(ctx, name)
-  local stock = counters.want(ctx, name)
-  counters.load(ctx)
-  return stock
-end
-
--- edit returns the terms of a loaded stock, to be changed.
-function counters.edit(stock)
-  if stock.terms.text then
-    local own = {}
-    for name, term in pairs(stock.terms) do own[name] = term end
-    stock.terms, own.text = own, false
-  end
-  stock.dirty = true
-  return stock.terms
+  local names = ctx.unread
+  ctx.unread = false
+  if names then counters.read(ctx, names) end
 end
 
 -- free is what the SKU itself has left.
@@ -115,59 +89,56 @@ function counters.free(stock)
   return free > 0 and free or 0
 end
 
--- available is what could be reserved, pools considered.
-function counters.available(stock)
-  local available = counters.free(stock)
-  for _, draw in ipairs(stock.terms.draws or {}) do
-    available = math.min(available, math.floor(counters.free(draw.stock) / draw.units))
-  end
-  return available
-end
-
--- stir notes that a stock may have more to give than before, for plans and for waiters.
-function counters.stir(ctx, stock)
-  ctx.frees = ctx.frees + 1
-  if ctx.head.list then
+-- note_change says that a stock has changed, for plans that are kept and for waiters.
+function counters.note_change(ctx, stock, freed)
+  ctx.moves, ctx.frees = ctx.moves + 1, ctx.frees + (freed and 1 or 0)
+  if ctx.head.list and not (stock.terms and stock.terms.waiting == 0) then
     ctx.stirred = ctx.stirred or {}
-    ctx.stirred[stock] = true
+    ctx.stirred[stock] = ctx.stirred[stock] or freed
   end
 end
 
-local function encode(stock)
-  return text[stock.held] .. ',' .. text[stock.sold] .. ',' .. (stock.terms.text or encode_terms(stock.terms)) .. stock.shelf
+-- move adds a claim to the counters, so many times as held and so many as sold. Only apply.lua calls it.
+function counters.move(ctx, claim, held, sold)
+  local size, noted = #claim, held + sold < 0 or held + sold > 0 and ctx.head.list
+  for i = 1, size, 2 do
+    local stock, units = claim[i], claim[i + 1]
+    stock.held, stock.sold, stock.dirty = stock.held + held * units, stock.sold + sold * units, true
+    if noted then counters.note_change(ctx, stock, held + sold < 0) end
+  end
+  ctx.moves, ctx.work = ctx.moves + 1, ctx.work + size / 2
 end
 
--- describe is the record for an answer or an event, which also says what pools leave available.
-function counters.describe(stock)
-  if not stock.terms.draws then return encode(stock) end
-  return encode(stock) .. F.EXTRA .. text[counters.available(stock)]
+function counters.encode(stock)
+  return text[stock.held] .. ',' .. text[stock.sold] .. ',' .. (stock.terms.text or require('terms').encode(stock.terms)) .. stock.shelf
 end
 
--- note_writes also brings the catalog's totals up to date. It returns the names that changed, for watchers.
+-- note_writes also puts the stocks back into the catalog's totals. It returns the names that changed, for watchers.
 function counters.note_writes(ctx)
   counters.load(ctx)
-  local touched, changed, set = {nil}, 0, db.write(ctx, 'HSET', F.KEY_STOCK)
-  local size, all_free, all_held, all_sold = #set, 0, 0, 0
+  local touched, changed, head, check, encode, put = {}, 0, ctx.head, counters.check, counters.encode, db.put
+  local all_free, all_held, all_sold = 0, 0, 0
   for name, stock in pairs(ctx.stocks) do
-    local terms = stock.terms
+    local terms, held, sold = stock.terms, stock.held, stock.sold
     if stock.dirty then
       changed = changed + 1
       touched[changed] = terms and terms.drawers > 0 and F.POOL_MARK .. name or name
       if terms then
+        check(stock)
         if stock.shelf == '' then require('shelf').restart(ctx, stock) end
-        set[size + 1] = name
-        set[size + 2], size = encode(stock), size + 2
+        put(ctx, 'HSET', F.KEY_STOCK, name, encode(stock))
+      elseif held == 0 and sold == 0 then
+        put(ctx, 'HDEL', F.KEY_STOCK, name)
       else
-        db.put(ctx, 'HDEL', F.KEY_STOCK, name)
+        error('the record of SKU ' .. name .. ' is missing')
       end
     end
-    if terms and stock.shelf ~= '' and not terms.draws then
-      local held, sold = stock.held, stock.sold
+    if terms and stock.shelf ~= '' and terms.pools == '' then
       local free = terms.total - held - sold
       all_free, all_held, all_sold = all_free + (free > 0 and free or 0), all_held + held, all_sold + sold
     end
   end
-  add_to_totals(ctx.head, all_free, all_held, all_sold)
+  head.available, head.held, head.sold = head.available + all_free, head.held + all_held, head.sold + all_sold
   return touched
 end
 

@@ -1,5 +1,6 @@
--- Redis itself. Reads happen at once, and writes are noted for the commit.
--- A key is one of the F.KEY_ constants.
+-- Redis itself. Reads happen at once, and writes are noted for the commit. A key is one of the F.KEY_ constants.
+--
+-- ctx.used has, for each key that is known to be of the right type, true or else the last write to it.
 local db = {}
 
 local call, concat, min, unpack = redis.call, table.concat, math.min, unpack
@@ -7,11 +8,12 @@ local call, concat, min, unpack = redis.call, table.concat, math.min, unpack
 -- How many values go on Lua's stack at once. It is even, to keep pairs whole.
 local SLICE = 2000
 
--- A key that has been read is known to have the right type.
+local room, refusal
+local allowed = {}
+
 function db.read(ctx, command, key, ...)
-  local result = call(command, KEYS[ctx.keys + key], ...)
-  ctx.sound[key] = true
-  return result
+  ctx.used[key] = ctx.used[key] or true
+  return call(command, KEYS[ctx.keys + key], ...)
 end
 
 -- fetch returns the values of a hash's fields, with false for those missing.
@@ -23,49 +25,49 @@ function db.fetch(ctx, key, fields)
     local more = call('HMGET', name, unpack(fields, from, min(from + SLICE - 1, count)))
     for i = 1, #more do values[from + i - 1] = more[i] end
   end
-  ctx.sound[key] = true
+  ctx.used[key] = ctx.used[key] or true
   return values
 end
 
--- stream is fetch for values that may be large, where the work may stop early. It
--- returns a function that gives the value of fields[i], for rising i, and reads ahead in steps that grow.
-function db.stream(ctx, key, fields)
-  local values, from, to = nil, 1, 0
-  return function(i)
-    if i > to then
-      from, to = i, min(i + min(i + 6, 63), #fields)
-      values = db.read(ctx, 'HMGET', key, unpack(fields, from, to))
-    end
-    return values[i - from + 1]
+-- write_alone notes a command, and returns it for its values to be appended. Whatever Redis would refuse
+-- for the key's type or the user's rights fails now. Redis has checked the right to each key as the call began.
+function db.write_alone(ctx, command, key, ...)
+  local name = KEYS[ctx.keys + key]
+  if not ctx.used[key] then call(string.sub(command, 1, 1) == 'Z' and 'ZCARD' or 'HLEN', name) end
+  if not allowed[command] then
+    allowed[command] = not redis.acl_check_cmd or redis.acl_check_cmd(command, name, '0', '0')
+    if not allowed[command] then refusal = {err = 'NOPERM this Redis user may not run ' .. command .. ' on ' .. name} end
+  end
+  local write = {command, name, ...}
+  ctx.writes[#ctx.writes + 1], ctx.used[key] = write, write
+  return write
+end
+
+-- put notes one field of a hash or one member of a sorted set, or the removal of one. It joins the key's last write if it can.
+function db.put(ctx, command, key, first, second)
+  local last = ctx.used[key]
+  if last and last ~= true and last[1] == command then
+    local count = #last
+    last[count + 1] = first
+    last[count + 2] = second
+  else
+    db.write_alone(ctx, command, key, first, second)
   end
 end
 
--- write notes a command that takes any number of values, and returns their list to
--- append to. The writes to one key happen in the order in which they were noted.
+-- write is put for a caller that appends many values itself, before any other write to the key.
 function db.write(ctx, command, key)
-  local last = ctx.last_write[key]
-  if last and last.command == command then return last end
-  return db.write_alone(ctx, command, key, {nil, nil, command = command, key = key})
+  local last = ctx.used[key]
+  return last and last ~= true and last[1] == command and last or db.write_alone(ctx, command, key)
 end
 
--- write_alone notes a command with exactly these values.
-function db.write_alone(ctx, command, key, values)
-  values.command, values.key = command, key
-  ctx.writes[#ctx.writes + 1], ctx.last_write[key] = values, values
-  return values
-end
-
--- put notes one field of a hash or member of a sorted set, or the removal of one.
-function db.put(ctx, command, key, first, second)
-  local values = db.write(ctx, command, key)
-  local count = #values
-  values[count + 1], values[count + 2] = first, second
-end
-
-function db.send(ctx, write)
-  local name, count = KEYS[ctx.keys + write.key], #write
-  for from = 1, count, SLICE do
-    call(write.command, name, unpack(write, from, min(from + SLICE - 1, count)))
+-- send makes the writes, in the order in which they were noted.
+function db.send(ctx)
+  local writes = ctx.writes
+  for i = 1, #writes do
+    local write = writes[i]
+    local count = #write
+    for from = 3, count, SLICE do call(write[1], write[2], unpack(write, from, min(from + SLICE - 1, count))) end
   end
 end
 
@@ -79,27 +81,19 @@ function db.join(values, separator, count)
   return concat(slices, separator)
 end
 
-local room, refusal
-
--- refuse notes that Redis takes no writes from this user at all, as a replica does.
--- That is no fault of one catalog, so raise_refusal fails the whole call.
-function db.refuse(problem)
-  refusal = problem
-end
-
+-- raise_refusal fails the whole call if Redis takes no writes from this user, as a replica does. That is no fault of one catalog.
 function db.raise_refusal()
   if refusal then error(refusal) end
 end
 
--- has_room reports whether Redis is below maxmemory. Redis refuses only a
--- script's first write, so it makes one that changes nothing.
+-- has_room reports whether Redis is below maxmemory. Redis refuses only a script's first write, so this makes one that changes nothing.
 function db.has_room(ctx)
   if room == nil then
     local meta = KEYS[ctx.keys + F.KEY_META]
-    local probe = redis.pcall('HSETNX', meta, F.FIELD_FORMAT, F.FORMAT)
+    local probe = redis.pcall('HSETNX', meta, F.FIELD_FORMAT, F.FORMAT_2)
     if probe == 1 then call('HDEL', meta, F.FIELD_FORMAT) end
     room = type(probe) ~= 'table'
-    if not room and not string.find(probe.err, 'OOM', 1, true) then db.refuse(probe) end
+    if not room and not string.find(probe.err, 'OOM', 1, true) then refusal = probe end
   end
   return room
 end

@@ -1,6 +1,7 @@
 -- Queries of the ledger. An entry's id is its last sequence.
 local db = require('db')
 local numbers = require('numbers')
+local records = require('records')
 
 local entries = {}
 
@@ -21,15 +22,15 @@ local function each(ctx, from, last, most_bytes, visit)
       visit(values)
       from, count = string.match(entry[1], '^%d+') + 1, count + 1
     end
-    step = math.max(1, math.min(step * 4, 64, math.floor((most_bytes - bytes) * count / bytes / 2)))
+    step = math.max(1, math.min(step * 4, 64, records.at_once(ctx), math.floor((most_bytes - bytes) * count / bytes / 2)))
   end
+  ctx.work = ctx.work + bytes / (4 * F.BYTES_PER_WORK)
   return from
 end
 
--- args: a sequence, and about how many events and bytes. The answer is a list of entries.
-function entries.read(ctx, args)
-  local from, events, bytes = unpack(args)
-  local last = math.min(ctx.head.seq, math.max(from, ctx.head.pruned + 1) + events - 1)
+-- read answers with a list of entries from a sequence on, which have about so many events or bytes.
+function entries.read(ctx, from, events, bytes)
+  local last = math.min(ctx.head.seq, math.max(from, ctx.head.settings.pruned + 1) + events - 1)
   local pieces = {F.DONE}
   each(ctx, from, last, bytes, function(values)
     local separator = pieces[2] and F.LIST or ''
@@ -43,11 +44,10 @@ function entries.read(ctx, args)
   return db.join(pieces, '')
 end
 
--- args: a sequence. The answer is the next sequence to ask for, then lists of the SKUs
--- whose records changed. It is empty if the ledger cannot tell.
-function entries.touched(ctx, args)
-  local from = args[1]
-  local lists, known = {''}, from > tonumber(ctx.head.pruned)
+-- touched answers with the next sequence to ask for, then lists of the SKUs whose
+-- records have changed from a sequence on. The answer is empty if the ledger cannot tell.
+function entries.touched(ctx, from)
+  local lists, known = {''}, from > tonumber(ctx.head.settings.pruned)
   lists[1] = text[each(ctx, from, known and ctx.head.seq or 0, 4 * F.PAGE_BYTES, function(values)
     known = known and values[1] == F.ENTRY_TOUCHED
     if values[2] ~= lists[#lists] or #lists == 1 then lists[#lists + 1] = values[2] end
@@ -55,9 +55,23 @@ function entries.touched(ctx, args)
   return F.DONE .. (known and db.join(lists, F.LIST) or '')
 end
 
+-- stamps answers with the first line of the entry that has each of some sequences, or with as many as it has time for.
+function entries.stamps(ctx, sequences)
+  local stamps, bytes = {}, 0
+  for i = 1, #sequences do
+    stamps[i] = ''
+    each(ctx, sequences[i], sequences[i], 1, function(values)
+      stamps[i] = string.match(values[values[1] == F.ENTRY_TOUCHED and 4 or 2], '^[^\n]*')
+      for k = 2, #values, 2 do bytes = bytes + #values[k] end
+    end)
+    if bytes >= F.READ_BYTES then break end
+  end
+  return F.DONE .. table.concat(stamps, F.LIST)
+end
+
 -- is_lost reports whether an entry that was written at some time has gone, other than by pruning or before a thaw.
 function entries.is_lost(ctx, epoch, seq, time)
-  if epoch ~= ctx.head.epoch or seq <= tonumber(ctx.head.pruned) then return false end
+  if epoch ~= tonumber(ctx.head.settings.epoch) or seq <= tonumber(ctx.head.settings.pruned) then return false end
   local found = db.read(ctx, 'XRANGE', F.KEY_LEDGER, text[seq], text[seq])[1]
   local stamp = F.ROWS .. string.format(F.TIME_HEX, time)
   return not found or string.sub(found[2][4] or '', 1, #stamp) ~= stamp

@@ -1,49 +1,35 @@
--- The end of a hold, and what a record means at this moment.
-local claims = require('claims')
+-- The end of a hold or a wait, and what a record means at this moment.
+local apply = require('apply')
 local numbers = require('numbers')
 local records = require('records')
 local reply = require('reply')
 
 local holds = {}
 
--- give_back frees a claim of a reservation, and the seats in a list of items.
-function holds.give_back(ctx, r, claim, held, sold, seats)
-  claims.move(ctx, claim, held, sold)
-  if r.buyer ~= '' then
-    local buyers = require('buyers')
-    buyers.need(ctx, r.buyer)
-    buyers.add(ctx, r.buyer, claim, -1)
-  end
-  if seats ~= '' then require('seats').mark(ctx, require('items').decode(seats), true) end
+-- release takes the rest of the event's kind: the order that replaces it, or tagged parts.
+function holds.release(ctx, r, detail)
+  r.state, r.expires = F.RELEASED, false
+  apply.reservation(ctx, F.HOLD_RELEASED .. detail, r)
 end
 
--- finish ends a hold as released or expired.
-function holds.finish(ctx, kind, r, state)
-  holds.give_back(ctx, r, claims.of(ctx, r.content), -1, 0, (records.extra(r.extras, F.EXTRA_SEATS)))
-  r.state, ctx.head.live, ctx.head.holds = state, ctx.head.live - 1, ctx.head.holds - 1
-  if state ~= F.EXPIRED then r.expires = '' end
-  records.update(ctx, kind, r)
+-- A waiter's event has the refusal that it ended on.
+function holds.expire(ctx, r, cause)
+  local detail = r.state == F.WAITING and numbers.text[cause or F.SOLD_OUT] or ''
+  r.state = F.EXPIRED
+  apply.reservation(ctx, F.HOLD_EXPIRED .. detail, r)
 end
 
-local function expire(ctx, r)
-  holds.finish(ctx, F.HOLD_EXPIRED, r, F.EXPIRED)
+-- end_id records an id that took nothing, so that it never will.
+function holds.end_id(ctx, id)
+  return apply.reservation(ctx, F.ID_ENDED, {id = id, state = F.RELEASED, created = ctx.now_hex, buyer = '', content = '', extras = ''})
 end
 
-function holds.expire_overdue(ctx)
-  local head, expiry = ctx.head, require('expiry')
-  head.due = F.NEVER
-  local due = head.holds > 0 and expiry.sweep(ctx, F.KEY_EXPIRY, F.HELD, expire) or expiry.drop(ctx, F.KEY_EXPIRY, ctx.now)
-  head.due = math.min(head.due, due)
-  head.clock = head.holds > 0 and head.due <= ctx.now and numbers.text[ctx.now] or ''
-end
-
--- current decodes a record, and first ends it if its time is over. For a waiter who
--- may be about to get an offer it returns only F.AGAIN, as its second result.
-function holds.current(ctx, id, raw)
-  local r = records.decode(ctx, id, raw)
-  if not r then error('the record of reservation ' .. id .. ' is malformed') end
-  if r.state == F.WAITING then return require('waiters').current(ctx, r) end
-  if r.state == F.HELD and numbers.value[r.expires] <= ctx.now then expire(ctx, r) end
+-- current decodes a record that has been read, and first ends it if its time is over.
+-- It returns nothing for a waiter who may be about to get an offer.
+function holds.current(ctx, id)
+  local r = records.decode(ctx, id)
+  if r.state == F.WAITING then return require('waiters').current(ctx, id) end
+  if r.state == F.HELD and r.expires <= ctx.now then holds.expire(ctx, r) end
   return r
 end
 
@@ -51,13 +37,24 @@ function holds.wrong_state(r)
   return reply.failure(F.WRONG_STATE, r.state .. r.id)
 end
 
--- find returns a reservation that is in a state, or else the answer that stops the step.
-function holds.find(ctx, id, state)
-  local raw = records.read(ctx, id)
-  if not raw then return nil, reply.failure(F.NO_RESERVATION, id) end
-  local r, again = holds.current(ctx, id, raw)
-  if r and r.state == state then return r end
-  return nil, again or holds.wrong_state(r)
+-- each answers for every id with known(ctx, r, row), or with unknown(ctx, id) if it has no record. All get the answer stop, if there is one.
+function holds.each(ctx, ids, stop, known, unknown)
+  if stop then return reply.add_many(stop, #ids) end
+  local stored, add, current, read = ctx.records, reply.add, holds.current, 0
+  for row = 1, #ids do
+    if row > read then read = records.read_ahead(ctx, ids, row) end
+    local id = ids[row]
+    local answer
+    if stored[id] then
+      local r = current(ctx, id)
+      answer = r and known(ctx, r, row) or F.AGAIN
+    else
+      answer = unknown and unknown(ctx, id) or reply.failure(F.NO_RESERVATION, id)
+    end
+    add(answer)
+    -- Ids are answered in order, so all that follow one that must wait, wait too.
+    if answer == F.AGAIN or ctx.work > F.MAX_WORK then return reply.add_many(F.AGAIN, #ids - row) end
+  end
 end
 
 return holds

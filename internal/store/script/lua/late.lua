@@ -1,9 +1,11 @@
 -- A late payment: an expired hold takes the same units again, as a sale.
+local apply = require('apply')
+local buyers = require('buyers')
 local carts = require('carts')
 local choose = require('choose')
 local claims = require('claims')
 local context = require('context')
-local counters = require('counters')
+local fields = require('fields')
 local holds = require('holds')
 local items = require('items')
 local plan = require('plan')
@@ -14,46 +16,50 @@ local late = {}
 
 local ANY_TIME = {gate = false, limits = true, stock = true}
 
--- same_units returns a cart for exactly what a hold had, or nothing for a waiter who had no offer.
+-- A SKU that has been deleted since a hold expired is not the same SKU, even if it has been made again.
+local function any_deleted(ctx, r, lines)
+  local names, expired = {}, tonumber(string.match(ctx.records[r.id], F.CHANGED_PATTERN), 16)
+  for i, line in ipairs(lines) do names[i] = F.DELETED .. line.sku end
+  for _, deleted in ipairs(fields.get_all(ctx, F.KEY_REQUESTS, names)) do
+    if deleted ~= '' and tonumber(deleted) >= expired then return true end
+  end
+  return false
+end
+
+-- same_units returns a cart for exactly what a hold had, or nothing if it may not be sold. A waiter who had no offer had nothing.
 local function same_units(ctx, r)
-  if records.asked(r.content) == r.content and carts.decode(ctx, r.content).options.wait then return end
+  if records.asked(r.content) == r.content and string.find(r.content, F.WAIT_PATTERN) then return end
   local lines, seats = items.decode(claims.taken(r.content)), items.by_sku(items.decode((records.extra(r.extras, F.EXTRA_SEATS))))
-  for _, line in ipairs(lines) do line.options, line.seats = '', seats[line.sku] and seats[line.sku].seats end
-  local cart = carts.decode(ctx, items.encode(lines))
-  counters.load(ctx)
-  carts.inspect(ctx, cart)
-  return not cart.failure and cart
+  if fields.get(ctx, F.KEY_REQUESTS, F.GIVEN_UP .. r.id) == r.created or any_deleted(ctx, r, lines) then return end
+  local pools = {}
+  for i, line in ipairs(lines) do pools[i], line.options, line.seats = line.options, '', seats[line.sku] and seats[line.sku].seats end
+  local cart = carts.of(ctx, items.encode(lines))
+  if cart.failure or cart.limited and r.buyer == '' then return end
+  -- Format 2 left no mark of a deletion, but other pools or new seats show one.
+  for i, line in ipairs(cart.lines) do
+    local terms = line.stocks[1].terms
+    if terms.pools ~= pools[i] or terms.layout ~= '' and not line.seats then return end
+  end
+  return cart
 end
 
 function late.reacquire(ctx, r, metadata)
-  if ctx.head.list then require('waiters').serve(ctx) end
-  if context.behind(ctx) then return F.AGAIN end
-  local cart = require('requests').first(ctx, F.GIVEN_UP .. r.id) ~= r.created and same_units(ctx, r)
-  if not cart or cart.limited and r.buyer == '' then return holds.wrong_state(r) end
-  local buyers, buyer = require('buyers'), nil
-  if r.buyer ~= '' then
-    buyers.need(ctx, r.buyer)
-    buyer = buyers.find(ctx, r.buyer)
+  if ctx.stirred then require('waiters').serve(ctx) end
+  if context.units_pending(ctx) then return F.AGAIN end
+  local cart = same_units(ctx, r)
+  if not cart then return holds.wrong_state(r) end
+  local buyer = r.buyer ~= '' and buyers.find(ctx, r.buyer)
+  if choose.try(ctx, cart.lines, buyer, plan.SALE) ~= F.OPEN then
+    if choose.try(ctx, cart.lines, buyer, ANY_TIME) ~= F.OPEN then return holds.wrong_state(r) end
+    -- Behind a shut gate, units can be free although a waiter will get them as it opens.
+    local owed = ctx.head.list and require('waiters').are_owed(ctx, cart.counters)
+    if owed then return owed == F.AGAIN and owed or holds.wrong_state(r) end
   end
 
-  local claim, seats = choose.cart(ctx, cart, buyer, plan.SALE)
-  -- Behind a shut gate, units can be free although a waiter will get them as it opens.
-  if not claim and not (ctx.head.list and require('waiters').are_owed(ctx, carts.counters(cart))) then
-    claim, seats = choose.cart(ctx, cart, buyer, ANY_TIME)
-  end
-  if not claim then return holds.wrong_state(r) end
   if metadata ~= '' then r.extras = require('metadata').add(r.extras, metadata) end
   if not r.extras then return reply.failure(F.TOO_MUCH_METADATA) end
-
-  claims.move(ctx, claim, 0, 1)
-  if ctx.head.list then require('waiters').took(ctx, claim) end
-  if r.buyer ~= '' then buyers.add(ctx, r.buyer, claim, 1) end
-  if seats then r.extras = require('seats').take(ctx, seats) .. records.with_extra(r.extras, F.EXTRA_SEATS, '') end
-  -- A SKU may have been made again since, with other pools.
-  if claims.taken(claim.content) ~= claims.taken(r.content) then r.content = records.asked(r.content) .. F.PART .. claims.taken(claim.content) end
-  r.state, r.expires, ctx.head.live = F.SOLD, '', ctx.head.live + 1
-  records.update(ctx, F.REACQUIRED, r)
-  return r.raw
+  r.state, r.expires = F.SOLD, false
+  return apply.reservation(ctx, F.REACQUIRED, r)
 end
 
 return late

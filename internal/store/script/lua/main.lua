@@ -1,13 +1,16 @@
--- One call of the script decides a batch of steps for each of some catalogs.
+-- One call of the script runs a batch of steps for each of some catalogs.
 --
 -- KEYS     each catalog's keys, in the order of the F.KEY_ constants
 -- ARGV[1]  '1' if the call must write even when it only reads, so that a WAIT covers it
--- ARGV[2]  JSON: for each catalog [epoch, sequence, changes, queries, entry]. The first two are the furthest
---          that the replica has seen it, and the last, if any, is an entry that it wrote.
---          A step is [module, function, arrival, args, ids].
--- Result   answers, joined by NUL. For each catalog: a failure; or F.AGAIN, if those before it have
---          taken the call's time; or F.DONE if it logged events, the time and its head, and then one
---          answer for each id of a step that has ids, or for the step.
+-- ARGV[2]  JSON: a request for each catalog, which is a list of
+--            epoch, sequence  the furthest that the replica has seen the catalog
+--            entry            an entry of the ledger that the replica wrote and wants looked up, or false
+--            recounting       true if the steps belong to a recount, which has the catalog to itself
+--            changes          how many of the steps may write; the others are queries
+--            steps...         each [module, function, arrival, ids or false, arguments...]
+-- Result   answers, joined by NUL. A catalog has one answer if it failed, or F.AGAIN if those before it took
+--          the call's time. Otherwise its first answer is its head, after F.DONE if it logged events and the
+--          time. Then each step has one answer, or one for each of its ids.
 --
 -- Every F.NAME is a constant of the Go package format, which the bundler writes in its place.
 local commit = require('commit')
@@ -15,41 +18,43 @@ local context = require('context')
 local db = require('db')
 local reply = require('reply')
 
--- A step that has ids answers for each of them. Any other returns its answer.
+local FIRST_STEP = 6
+
+-- A step that has ids adds an answer for each of them. Any other returns its answer.
 local function run(ctx, step)
-  local module, name, first_seen, args, ids = unpack(step)
-  ctx.arrival = first_seen > 0 and math.min(first_seen, ctx.now) or ctx.now
+  local module, name, first_seen, ids = unpack(step, 1, 4)
   local operation = require(module)[name]
-  if ids[1] then
-    operation(ctx, args, ids)
+  ctx.arrival = first_seen > 0 and first_seen < ctx.now and first_seen or ctx.now
+  if ctx.work > F.MAX_WORK then
+    reply.add_many(F.AGAIN, ids and #ids or 1)
+  elseif ids then
+    operation(ctx, unpack(step, 4))
   else
-    reply.add(ctx.work > F.MAX_WORK and F.AGAIN or operation(ctx, args))
+    reply.add(operation(ctx, unpack(step, 5)))
   end
 end
 
--- decide is the pipeline. It writes nothing: a script cannot roll back, so all
--- that may fail comes before the first write.
-local function decide(ctx, steps)
+-- catch_up does what has fallen due since the last call. Each stage has its own allowance of work.
+local function catch_up(ctx)
   local head = ctx.head
-  if head.adopting ~= '' then require('upgrade').adopt_stock(ctx) end
-  if head.due <= ctx.now then require('holds').expire_overdue(ctx) end
-  context.restart_work(ctx)
-  if head.list then require('waiters').catch_up(ctx) end
-  context.restart_work(ctx)
-  for i = 1, #steps do
-    local sets_rules = steps[i][2] == 'set_rules' or steps[i][2] == 'update'
-    local unopened = sets_rules and head.list and head.list.draw > 0 and require('waiters').count_unopened(ctx)
-    run(ctx, steps[i])
-    if unopened and require('waiters').count_unopened(ctx) > unopened then head.list.draw = 0 end
-    if head.list then require('waiters').serve(ctx) end
+  if head.list and head.list.converting > 0 then return require('upgrade').convert_waiters(ctx) end
+  if head.settings.adopting ~= '' then require('upgrade').adopt_stock(ctx) end
+  if head.due <= ctx.now then require('sweep').holds(ctx) end
+  if head.list and (ctx.stirred or math.min(head.list.lapse, head.list.turn) <= ctx.now) then require('waiters').catch_up(ctx) end
+  if ctx.work > 0 then context.restart_work(ctx) end
+end
+
+-- decide writes nothing. A script cannot roll back, so all that may fail comes before the first write.
+local function decide(keys, request)
+  local epoch, sequence, entry, recounting, changes = unpack(request, 1, FIRST_STEP - 1)
+  local ctx = context.open(keys, epoch, sequence, entry, recounting)
+  if not recounting then catch_up(ctx) end
+  for i = FIRST_STEP, FIRST_STEP + changes - 1 do
+    run(ctx, request[i])
+    if ctx.stirred then require('waiters').serve(ctx) end
   end
   commit.prepare(ctx)
-end
-
-local function open_and_decide(keys, request)
-  local ctx, unreadable = context.open(keys, request[1], request[2], request[5])
-  if ctx then decide(ctx, request[3]) end
-  return ctx, unreadable
+  return ctx
 end
 
 local function query(ctx, step)
@@ -57,24 +62,21 @@ local function query(ctx, step)
   if ctx.head.live then run(ctx, step) else reply.add(reply.failure(F.NO_CATALOG)) end
 end
 
--- A catalog with damaged data fails alone, and so does a query that meets some.
--- It returns how much work the catalog took.
+-- serve returns how much work a catalog took. One with damaged data fails alone, and so does a query that meets some.
 local function serve(keys, request)
   local start = reply.add('')
-  local decided, ctx, failure = pcall(open_and_decide, keys, request)
+  local decided, ctx = pcall(decide, keys, request)
   db.raise_refusal()
-  if not decided then failure = reply.damage(ctx) end
-  failure = failure or commit.write(ctx)
+  local failure = not decided and reply.caught(ctx) or commit.write(ctx)
   if failure then
     reply.replace(start, failure, true)
     return 0
   end
 
   reply.replace(start, (ctx.entry and F.DONE or '') .. ctx.now_hex .. ctx.head.text)
-  local queries = request[4]
-  for i = 1, #queries do
-    local answered, problem = pcall(query, ctx, queries[i])
-    if not answered then reply.add(reply.damage(problem)) end
+  for i = FIRST_STEP + request[FIRST_STEP - 1], #request do
+    local answered, problem = pcall(query, ctx, request[i])
+    if not answered then reply.add(reply.caught(problem)) end
   end
   return ctx.spent + ctx.work
 end

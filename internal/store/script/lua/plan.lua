@@ -1,15 +1,13 @@
--- Planning: from what a cart asks for to a claim, or to a refusal. It changes nothing.
+-- Planning goes from what a cart asks for to a claim, or to a refusal. It changes no count.
 -- A new rule goes into obstacle, with its data in rules.lua.
 --
--- A refusal is {code, stock}, without a stock if the catalog's rules refuse. The codes
--- are numbered so that the highest is the one to report. A buyer who is new or
--- anonymous is nil: such a buyer owns nothing.
-local rules = require('rules')
-
+-- A refusal is {code, stock}, without a stock if the catalog's rules refuse. The codes are numbered so that
+-- the highest is the one to report. A buyer is an id, or false for one who is new or anonymous and so owns nothing.
 local plan = {}
 
 -- A mode says what a plan heeds: which gate of the rules, if any, the limits, the stock.
-plan.SALE = {gate = 'gate', limits = true, stock = true}
+local SALE = {gate = 'gate', limits = true, stock = true}
+plan.SALE = SALE
 
 -- A buyer's total must stay a number that Lua counts exactly.
 local MAX_BUYER_TOTAL = 8e15
@@ -32,70 +30,39 @@ function plan.obstacle(ctx, mode, gate, buyer, stock, units, back, own_back)
 end
 
 -- over_limit is the same for the catalog's limit, which counts a cart's own lines.
-function plan.over_limit(catalog_rules, buyer, units, own_back)
-  return units > own_back and (buyer and buyer.total or 0) - own_back + units > (catalog_rules.limit or MAX_BUYER_TOTAL)
+function plan.over_limit(ctx, buyer, units, own_back)
+  local owned = buyer and require('buyers').owned(ctx, buyer) or 0
+  return units > own_back and owned - own_back + units > (ctx.rules.limit or MAX_BUYER_TOTAL)
 end
 
-local obstacle, over_limit, SALE = plan.obstacle, plan.over_limit, plan.SALE
+local obstacle, over_limit = plan.obstacle, plan.over_limit
 
--- fits reports whether a claim can be taken some number of times.
-function plan.fits(ctx, claim, buyer, times)
-  local catalog_rules = rules.of(ctx, ctx.head.rules)
-  if catalog_rules.gate ~= F.OPEN or over_limit(catalog_rules, buyer, claim.units * times, 0) then return false end
-  for i = 1, claim.size, 2 do
-    if obstacle(ctx, SALE, 'gate', buyer, claim[i], claim[i + 1] * times, 0, 0) ~= F.OPEN then return false end
+-- judge returns the first of the worst obstacles to a claim, or F.OPEN, and the stock that it is about.
+function plan.judge(ctx, claim, buyer)
+  local worst, culprit = ctx.rules.gate, nil
+  if worst == F.OPEN and over_limit(ctx, buyer, claim.units, 0) then worst = F.BUYER_LIMIT end
+  for i = 1, #claim, 2 do
+    local code = obstacle(ctx, SALE, 'gate', buyer, claim[i], claim[i + 1], 0, 0)
+    if code > worst then worst, culprit = code, claim[i] end
   end
-  return true
+  return worst, culprit
 end
 
--- taken is a number that changes whenever more is taken of what a cart names.
-local function taken(cart)
-  local units = 0
-  for i = 1, cart.size, 2 do
-    local stock = cart[i]
-    units = units + stock.held + stock.sold
-    local draws = stock.terms.draws
-    for k = 1, draws and #draws or 0 do units = units + draws[k].stock.held + draws[k].stock.sold end
+-- sale plans a cart, which must be plain or inspected. It returns a claim and any items with seats, or nil and a refusal.
+-- New buyers who ask the same get the same refusal until a stock changes, which is most of a crowd that loses.
+function plan.sale(ctx, cart, buyer, swap)
+  if swap then return require('choose').cart(ctx, cart, buyer, SALE, swap) end
+  local claim, detail = nil, cart.refusal
+  if detail and not buyer and detail.moves == ctx.moves then return nil, detail end
+  if cart.plain then
+    local code, culprit = plan.judge(ctx, cart, buyer)
+    if code == F.OPEN then return cart end
+    detail = {code = code, stock = culprit, moves = 0, answer = false}
+  else
+    claim, detail = require('choose').sale(ctx, cart, buyer)
   end
-  return units
-end
-
-local function plan_anew(ctx, cart, buyer)
-  local claim, detail, chooses = cart.claim, nil, cart.options.chooses
-  if not claim or chooses or cart.seated or not plan.fits(ctx, claim, buyer, 1) then
-    claim, detail = require('choose').cart(ctx, cart, buyer, SALE)
-  end
-  if buyer then return claim, detail end
-  if not claim then
-    cart.refusal, detail.frees, detail.taken = detail, ctx.frees, taken(cart)
-  elseif not detail or not chooses and not cart.lines[2] then
-    cart.claim, cart.passed = claim, ctx.frees
-    if detail then cart.seated = true end
-  end
+  if not claim and not buyer then cart.refusal, detail.moves = detail, ctx.moves end
   return claim, detail
-end
-
--- sale plans an inspected cart with no swap. It returns a claim and any seats, or nil and a refusal.
---
--- choose.lua decides. A crowd of new buyers asks the same, so its results are used again until
--- something comes free: a claim while there is stock for it, with new seats if it is one
--- party's, and a refusal while no more is taken. Either costs a tenth of a new plan.
-function plan.sale(ctx, cart, buyer)
-  if buyer then return plan_anew(ctx, cart, buyer) end
-  if cart.passed == ctx.frees then
-    local claim, short = cart.claim, false
-    for i = 1, claim.size, 2 do
-      local stock = claim[i]
-      short = short or stock.held + stock.sold + claim[i + 1] > stock.terms.total
-    end
-    if not short and not cart.seated then return claim end
-    local seats = not short and require('seats').pick_for(ctx, cart.lines[1])
-    if seats then return claim, seats end
-    cart.passed = false
-  end
-  local refusal = cart.refusal
-  if refusal and refusal.frees == ctx.frees and refusal.taken == taken(cart) then return nil, refusal end
-  return plan_anew(ctx, cart)
 end
 
 return plan

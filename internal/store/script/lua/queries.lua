@@ -8,11 +8,13 @@ local reply = require('reply')
 
 local queries = {}
 
-local text = numbers.text
+local find, text = string.find, numbers.text
 
-local function list(values)
+local function list(ctx, values)
   for i = 1, #values do values[i] = values[i] or '' end
-  return F.DONE .. db.join(values, F.LIST)
+  local answer = F.DONE .. db.join(values, F.LIST)
+  ctx.work = ctx.work + #values / 4 + #answer / (4 * F.BYTES_PER_WORK)
+  return answer
 end
 
 -- Every result starts with the catalog's head, so these two have nothing to add.
@@ -21,36 +23,36 @@ function queries.head()
   return F.DONE
 end
 
-function queries.head_when_tidy(ctx)
-  return context.untidy(ctx) or F.DONE
+function queries.settled_head(ctx)
+  return context.anything_pending(ctx) or F.DONE
 end
 
--- args: a hash, and its fields. It stops early among large values.
-function queries.fields(ctx, args)
-  local stop = context.behind(ctx)
-  if stop then return stop end
-  local stored, values, bytes = db.stream(ctx, args[1], args[2]), {}, 0
-  for i = 1, #args[2] do
-    values[i] = stored(i) or ''
+-- fields answers with the values of a hash's fields, or with the first of them if they are large.
+function queries.fields(ctx, key, names)
+  local stop = context.units_pending(ctx)
+  if stop or key ~= F.KEY_RESERVATIONS then return stop or list(ctx, db.fetch(ctx, key, names)) end
+  local values, bytes, read = {}, 0, 0
+  for i, id in ipairs(names) do
+    if i > read then read = require('records').read_ahead(ctx, names, i) end
+    values[i] = ctx.records[id] or ''
     bytes = bytes + #values[i]
     if bytes >= F.PAGE_BYTES then break end
   end
-  return list(values)
+  return list(ctx, values)
 end
 
--- args: a hash, a cursor and a count. The answer is the next cursor, then fields and
--- values. It goes in short steps, to stop early among large records.
-function queries.scan(ctx, args)
-  local stop = context.untidy(ctx)
+-- scan answers with the next cursor, then fields and values. It goes in short steps, to stop early among large records.
+function queries.scan(ctx, key, cursor, count)
+  local stop = context.anything_pending(ctx)
   if stop then return stop end
-  local values, bytes, step = {args[2]}, 0, 32
-  for left = args[3], 1, -step do
-    local page = db.read(ctx, 'HSCAN', args[1], values[1], 'COUNT', text[math.min(left, step)])
+  local values, bytes, step = {cursor}, 0, math.min(32, require('records').at_once(ctx))
+  for left = count, 1, -step do
+    local page = db.read(ctx, 'HSCAN', key, values[1], 'COUNT', text[math.min(left, step)])
     values[1] = page[1]
     for _, value in ipairs(page[2]) do values[#values + 1], bytes = value, bytes + #value end
     if page[1] == '0' or bytes >= F.PAGE_BYTES then break end
   end
-  return list(values)
+  return list(ctx, values)
 end
 
 local function members(ctx, key, prefix, after, count)
@@ -58,54 +60,66 @@ local function members(ctx, key, prefix, after, count)
   return db.read(ctx, 'ZRANGEBYLEX', key, from, '(' .. prefix .. '\255', 'LIMIT', '0', text[count])
 end
 
--- args: a sorted set, a prefix, the member to start after if any, and a count.
-function queries.members(ctx, args)
-  return list(members(ctx, unpack(args)))
+-- members answers with up to a count of a sorted set's members that have a prefix, after one if it is given.
+function queries.members(ctx, key, prefix, after, count)
+  return list(ctx, members(ctx, key, prefix, after, count))
 end
 
--- Only the records of SKUs with pools are decoded, to say what is available.
+-- A record is decoded only to say what its pools leave available, or if it has a count below zero.
 local function described(ctx, skus)
-  local raws, pooled = db.fetch(ctx, F.KEY_STOCK, skus), {}
+  local raws, decoded = db.fetch(ctx, F.KEY_STOCK, skus), {}
   for i = 1, #skus do
-    if raws[i] and string.find(raws[i], F.NAME, 1, true) then pooled[i] = counters.want(ctx, skus[i]) end
+    local raw = raws[i]
+    if raw and (find(raw, F.NAME, 1, true) or find(raw, '^%-') or find(raw, F.PART .. '-', 1, true)) then decoded[i] = counters.want(ctx, skus[i]) end
   end
   counters.load(ctx)
-  for i, stock in pairs(pooled) do raws[i] = counters.describe(stock) end
+  for _, stock in pairs(decoded) do require('terms').pools(ctx, stock) end
+  for i, stock in pairs(decoded) do raws[i] = require('terms').describe(ctx, stock) end
   return raws
 end
 
--- args: SKUs. The answer is their records.
-function queries.stock(ctx, args)
-  return context.behind(ctx) or list(described(ctx, args))
+function queries.stock(ctx, skus)
+  return context.units_pending(ctx) or list(ctx, described(ctx, skus))
 end
 
--- args: a prefix, the SKU to start after if any, and a count. The answer is the SKUs, then their records.
-function queries.list_stock(ctx, args)
-  local stop = context.behind(ctx)
+-- list_stock answers with a page of SKUs, then their records.
+function queries.list_stock(ctx, prefix, after, count)
+  local stop = context.units_pending(ctx)
   if stop then return stop end
-  local values = members(ctx, F.KEY_SKUS, unpack(args))
-  local count, raws = #values, described(ctx, values)
-  for i = 1, count do values[count + i] = raws[i] end
-  return list(values)
+  local values = members(ctx, F.KEY_SKUS, prefix, after, count)
+  local size, raws = #values, described(ctx, values)
+  for i = 1, size do values[size + i] = raws[i] end
+  return list(ctx, values)
 end
 
--- args: a SKU. The answer is its record, then the pages of its seat map.
-function queries.seats(ctx, args)
-  local stock, stop = require('stock').existing(ctx, args[1])
+-- look reads what a replica needs to decide a change. It answers with the time in microseconds, a SKU's record,
+-- the value of each field that keys and names give in turn, and the members of the index that further arguments ask for.
+function queries.look(ctx, sku, fields, ...)
+  local stop = sku ~= '' and context.units_pending(ctx)
   if stop then return stop end
-  if stock.terms.layout == '' then return reply.failure(F.NOT_SEATED, stock.name) end
-  local values = require('seats').stored(ctx, stock.name)
-  table.insert(values, 1, counters.describe(stock))
-  return list(values)
+  local values = {text[ctx.micros], sku ~= '' and described(ctx, {sku})[1]}
+  for i = 1, #fields, 2 do values[#values + 1] = db.read(ctx, 'HGET', fields[i], fields[i + 1]) end
+  for _, member in ipairs(... and members(ctx, F.KEY_INDEX, ...) or {}) do values[#values + 1] = member end
+  return list(ctx, values)
 end
 
--- The answer is how many counters, listed SKUs, records, checkpoint fields, buyers' fields and waiters there are.
+-- seats answers with a SKU's record, then the pages of its seat map.
+function queries.seats(ctx, sku)
+  local stop, stock = context.units_pending(ctx), counters.read(ctx, {sku})[1]
+  if stop or not stock.terms then return stop or reply.failure(F.NO_SKU, sku) end
+  if stock.terms.layout == '' then return reply.failure(F.NOT_SEATED, sku) end
+  local values = require('halls').stored(ctx, sku)
+  table.insert(values, 1, require('terms').describe(ctx, stock))
+  return list(ctx, values)
+end
+
+-- sizes answers with how many counters, listed SKUs, records, checkpoint fields, buyers' fields and waiters there are.
 function queries.sizes(ctx)
   local sizes = {}
   for i, key in ipairs({F.KEY_STOCK, F.KEY_SKUS, F.KEY_RESERVATIONS, F.KEY_CHECKPOINT, F.KEY_BUYERS, F.KEY_QUEUE}) do
     sizes[i] = text[db.read(ctx, (key == F.KEY_SKUS or key == F.KEY_QUEUE) and 'ZCARD' or 'HLEN', key) - 1]
   end
-  return list(sizes)
+  return list(ctx, sizes)
 end
 
 return queries

@@ -1,176 +1,172 @@
--- The waiting list. Waiters who ask for the same lines share a queue, so that only
--- the heads are ever tried and a release costs the same however many wait.
+-- The waiting list. Waiters who ask for the same lines share a queue, so that only its first is ever tried.
 --
--- A waiter's score in the sorted set is the queue's number, then the place. Places are
--- ordered across all queues. The directory, a field of the meta hash, has a line for each queue:
+-- A queue is named by a digest of its lines, and has a field in the meta hash:
 --
---   number, size  its number, and how many wait in it
---   touched       the SKUs and pools that it names, each between tabs
---   lines         what its waiters ask for
+--   size      how many wait in it
+--   unopened  how many of its SKUs had yet to open when it was last tried
+--   lines     what its waiters ask for
+--   members   its members of the index, without its name, which triggers.lua chooses
+--
+-- The sorted set of waiters has a queue's name, a place and an id for each. Places are ordered across all queues.
+-- The meta hash has a waiter's place under the buyer and each counter, so that a buyer waits only once for any.
 local buyers = require('buyers')
 local carts = require('carts')
-local counters = require('counters')
 local db = require('db')
-local ledger = require('ledger')
+local expiry = require('expiry')
+local fields = require('fields')
 local numbers = require('numbers')
-local records = require('records')
+local reply = require('reply')
+local terms = require('terms')
 
 local queues = {}
 
 local text = numbers.text
 
--- directory returns the list of queues, which also has them by_lines and by_number.
-function queues.directory(ctx)
-  if not ctx.queues then
-    local directory = {by_lines = {}, by_number = {}, left = {}}
-    local stored = ctx.head.list and db.read(ctx, 'HGET', F.KEY_META, F.FIELD_QUEUES) or ''
-    for number, size, touched, lines in string.gmatch(stored, F.QUEUE_PATTERN) do
-      local queue = {number = numbers.value[number], size = numbers.value[size], touched = touched, lines = lines}
-      directory[#directory + 1], directory.by_lines[lines], directory.by_number[queue.number] = queue, queue, queue
-    end
-    ctx.queues = directory
-  end
-  return ctx.queues
+local NO_UNITS = {units = 0}
+
+local function split(joined)
+  local parts = {}
+  for part in string.gmatch(joined, '[^\n]+') do parts[#parts + 1] = part end
+  return parts
 end
 
+-- named returns a queue, which is empty if there is none. Its stored has the members as they are in the index.
+function queues.named(ctx, name)
+  ctx.queues = ctx.queues or {}
+  if not ctx.queues[name] then
+    local raw = db.read(ctx, 'HGET', F.KEY_META, F.FIELD_QUEUE .. name) or '0,0\n\n'
+    local size, unopened, lines, members = string.match(raw, '^(%d+),(%d+)\n([^\n]*)\n(.*)$')
+    ctx.queues[name] = {
+      name = name, raw = raw, size = tonumber(size), unopened = tonumber(unopened), lines = lines, stored = members, members = members,
+    }
+    ctx.work = ctx.work + 2 + #raw / F.BYTES_PER_WORK
+  end
+  return ctx.queues[name]
+end
+
+-- of returns the queue for a record's content.
 function queues.of(ctx, content)
-  return queues.directory(ctx).by_lines[string.match(content, '^[^\r]*')]
-end
-
--- inspect gives each of some queues its cart.
-function queues.inspect(ctx, list)
-  for _, queue in ipairs(list) do queue.cart = queue.cart or carts.decode(ctx, queue.lines) end
-  counters.load(ctx)
-  for _, queue in ipairs(list) do
-    if queue.cart.limited == nil then
-      carts.inspect(ctx, queue.cart)
-      queue.cart.claim, queue.cart.complex = false, true
-    end
-  end
-end
-
-function queues.touches(queue, stock)
-  return string.find(queue.touched, '\t' .. stock.name .. '\t', 1, true) ~= nil
-end
-
--- Choices are greedy, so a cart with several, or with a split, can come to fit when there is less.
-local function is_fickle(lines)
-  local several, splits, chooses = string.find(lines, '\t.*\t'), string.find(lines, F.SPLIT, 1, true), string.find(lines, F.NAME, 1, true)
-  return several and (splits or chooses) or splits and chooses
-end
-
--- fickle returns the queues of that kind that name any stock of a claim.
-function queues.fickle(ctx, claim)
-  local directory, found = queues.directory(ctx), {}
-  if not directory.fickle or directory.fickle.of < #directory then
-    directory.fickle = {of = #directory}
-    for _, queue in ipairs(directory) do directory.fickle[#directory.fickle + 1] = is_fickle(queue.lines) and queue or nil end
-  end
-  for _, queue in ipairs(directory.fickle) do
-    local touches = false
-    for i = 1, claim.size, 2 do touches = touches or queues.touches(queue, claim[i]) end
-    if touches and queue.size > 0 then found[#found + 1] = queue end
-  end
-  ctx.work = ctx.work + #directory.fickle * claim.size / 16
-  return found
-end
-
--- count changes the number of a queue's waiters, wherever that is kept.
-local function count(ctx, queue, change)
-  if not queue.stocks then
-    queue.stocks = {}
-    for name in string.gmatch(queue.touched, '[^\t]+') do queue.stocks[#queue.stocks + 1] = counters.want(ctx, name) end
-    counters.load(ctx)
-  end
-  for _, stock in ipairs(queue.stocks) do
-    local terms = counters.edit(stock)
-    terms.waiting = terms.waiting + change
-  end
-  local head = ctx.head
-  queue.size, head.list.waiters, head.live = queue.size + change, head.list.waiters + change, head.live + change
-  if head.list.waiters == 0 then head.list.lapse = F.AT_ONCE end -- to clear out the deadlines
-  if queue.size == 0 and head.list.draw > 0 then ctx.rules_changed = true end -- which may end the draw
-  ctx.queues.dirty, ctx.work = true, ctx.work + 1 + #queue.stocks / 4
-end
-
--- tag is the part of an event that says which counters gained or lost a waiter.
-function queues.tag(queue)
-  queue.tag = queue.tag or ledger.tagged(F.TAG_WAITED, queue.touched)
-  return queue.tag
-end
-
-local NO_UNITS = {size = 0, units = 0}
-
-function queues.enter(ctx, queue, id, buyer_id, place)
-  count(ctx, queue, 1)
-  queue.entered = true
-  db.put(ctx, 'ZADD', F.KEY_QUEUE, string.format('%d', queue.number * F.PLACES + place), id)
-  ctx.record_order(buyer_id, NO_UNITS, id, text[queue.number])
-end
-
--- leave takes a waiter out of its queue, which it returns.
-function queues.leave(ctx, r)
-  local queue = queues.of(ctx, r.content)
-  count(ctx, queue, -1)
-  ctx.queues.left[r.id] = true
-  db.put(ctx, 'ZREM', F.KEY_QUEUE, r.id)
-  buyers.need(ctx, r.buyer)
-  local buyer, own = buyers.edit(ctx, r.buyer), text[queue.number] .. ','
-  buyer.queues = buyer.queues == own and '' or string.sub((string.gsub(',' .. buyer.queues, ',' .. own, ',')), 2)
+  local lines = string.match(content, '^[^\r]*')
+  ctx.queue_names = ctx.queue_names or {}
+  ctx.queue_names[lines] = ctx.queue_names[lines] or string.sub(redis.sha1hex(lines), 1, F.QUEUE_NAME_BYTES)
+  local queue = queues.named(ctx, ctx.queue_names[lines])
+  queue.lines = lines
   return queue
 end
 
--- finish ends a waiter as released or expired.
-function queues.finish(ctx, kind, r, state)
-  local queue = queues.leave(ctx, r)
-  r.state = state
-  if state ~= F.EXPIRED then r.expires = '' end
-  records.update(ctx, kind .. queues.tag(queue), r)
+function queues.cart(ctx, queue)
+  queue.cart = queue.cart or carts.of(ctx, queue.lines)
+  if queue.cart.failure then error('a SKU that somebody waits for is missing') end
+  return queue.cart
+end
+
+-- burden returns what a queue counts against the list's limits: carts; SKUs, pools and runs of seats; and bytes.
+-- A wait for some units of one SKU counts as nothing, since it is tried only when those units are there.
+function queues.burden(ctx, queue)
+  if string.find(queue.lines, '^[^\t]+\t%d+$') then return 0, 0, 0 end
+  local stocks, bytes = queues.cart(ctx, queue).counters, #queue.lines
+  for _, stock in ipairs(stocks) do bytes = bytes + #stock.name + 1 end
+  return 1, #stocks + select(2, string.gsub(queue.lines, F.SEAT, '')) / 3, bytes
+end
+
+function queues.wait_field(buyer_id, stock)
+  return F.FIELD_WAIT .. buyer_id .. '\t' .. stock.name
+end
+
+-- member returns a waiter's member of the sorted set.
+function queues.member(ctx, queue, r)
+  local place = fields.get(ctx, F.KEY_META, queues.wait_field(r.buyer, queues.cart(ctx, queue).counters[1]))
+  if place == '' then reply.impossible('the number of waiters') end
+  return queue.name .. place .. r.id
+end
+
+local function resize(ctx, queue, change)
+  queue.size = queue.size + change
+  if queue.size == (change > 0 and 1 or 0) then
+    local list, count, names, bytes = ctx.head.list, queues.burden(ctx, queue)
+    list.carts, list.names, list.bytes = list.carts + change * count, list.names + change * names, list.bytes + change * bytes
+  end
+end
+
+-- enter gives a waiter a place in a queue. Those who have entered in this call are not in the sorted set yet.
+function queues.enter(ctx, queue, r, place)
+  place = string.format(F.PLACE_HEX, place)
+  queue.entered = true
+  for _, stock in ipairs(queues.cart(ctx, queue).counters) do fields.set(ctx, F.KEY_META, queues.wait_field(r.buyer, stock), place) end
+  db.put(ctx, 'ZADD', F.KEY_QUEUE, '0', queue.name .. place .. r.id)
+  resize(ctx, queue, 1)
+end
+
+local function leave(ctx, queue, r)
+  db.put(ctx, 'ZREM', F.KEY_QUEUE, queues.member(ctx, queue, r))
+  for _, stock in ipairs(queue.cart.counters) do fields.set(ctx, F.KEY_META, queues.wait_field(r.buyer, stock), '') end
+  resize(ctx, queue, -1)
+  if queue.size == 0 then require('triggers').remove(ctx, queue) end
+end
+
+-- move puts a reservation on the list, or with a change of -1 takes it off. Only apply.lua calls it.
+-- It returns the part of the event that says which counters gained or lost a waiter.
+function queues.move(ctx, r, change)
+  local queue, head = queues.of(ctx, r.content), ctx.head
+  local stocks = queues.cart(ctx, queue).counters
+  if not head.list then reply.impossible('the number of waiters') end
+  if change > 0 then
+    queues.enter(ctx, queue, r, r.place)
+    expiry.add(ctx, F.KEY_DEADLINES, r.expires, r.id)
+    buyers.add(ctx, r.buyer, NO_UNITS, 1, r.id)
+  else
+    leave(ctx, queue, r)
+  end
+  for _, stock in ipairs(stocks) do terms.edit(stock).waiting = stock.terms.waiting + change end
+  head.list.waiters, head.live, ctx.work = head.list.waiters + change, head.live + change, ctx.work + 1 + #stocks
+  if head.list.waiters == 0 then head.list.lapse = F.AT_ONCE end -- to clear out the deadlines
+
+  if not queue.tag then
+    local names = {}
+    for i, stock in ipairs(stocks) do names[i] = stock.name end
+    queue.tag = F.PART .. F.TAG_WAITED .. '\t' .. table.concat(names, '\t') .. '\t'
+  end
+  return queue.tag
 end
 
 local function read_page(ctx, queue)
-  local lowest, page = queue.number * F.PLACES, queue.page or {read = 0, step = 1}
-  local found = db.read(ctx, 'ZRANGEBYSCORE', F.KEY_QUEUE, text[lowest], '(' .. text[lowest + F.PLACES],
-    'WITHSCORES', 'LIMIT', text[page.read], text[page.step])
-  page = {read = page.read + #found / 2, step = math.min(page.step * 4, 256), at = 1, ids = {}, places = {}}
-  for i = 1, #found / 2 do page.ids[i], page.places[i] = found[2 * i - 1], tonumber(found[2 * i]) - lowest end
-  queue.page = page
+  local last = queue.page or {queue.name, step = 1}
+  local page = db.read(ctx, 'ZRANGEBYLEX', F.KEY_QUEUE, '(' .. last[#last], '(' .. queue.name .. '~', 'LIMIT', '0', text[last.step])
+  page.at, page.step, queue.page = 1, math.min(4 * last.step, 256), page
   return page
 end
 
--- front returns the place of a queue's first waiter among those stored before this call, or nothing.
+-- front returns the place and the id of a queue's first waiter among those stored before this call, or nothing.
 function queues.front(ctx, queue)
-  local page = queue.page or read_page(ctx, queue)
-  while page.ids[1] do
-    while ctx.queues.left[page.ids[page.at] or ''] do page.at = page.at + 1 end
-    if page.ids[page.at] then return page.places[page.at] end
-    page = read_page(ctx, queue)
+  local page, id_at = queue.page or read_page(ctx, queue), F.QUEUE_NAME_BYTES + F.PLACE_BYTES + 1
+  while page[1] do
+    local member = page[page.at]
+    local id = member and string.sub(member, id_at)
+    if not member then
+      page = read_page(ctx, queue)
+    elseif string.sub(ctx.records[id] or F.WAITING, 1, 1) == F.WAITING then
+      return tonumber(string.sub(member, F.QUEUE_NAME_BYTES + 1, id_at - 1), 16), id
+    else
+      page.at = page.at + 1
+    end
   end
 end
 
--- first returns the record of that waiter. It reads the records and buyers of a whole page at once.
-function queues.first(ctx, queue)
-  local page = queue.page
-  if not page.raws then
-    local buyer_ids = {}
-    page.raws = db.fetch(ctx, F.KEY_RESERVATIONS, page.ids)
-    for i = 1, #page.ids do buyer_ids[i] = string.match(page.raws[i] or '', '\t([^\t]+)') or '\t' end
-    buyers.load(ctx, buyer_ids)
-    ctx.work = ctx.work + 4
+local function refile(ctx, queue)
+  local kept = {}
+  for _, member in ipairs(split(queue.members)) do kept[member] = true end
+  for _, member in ipairs(split(queue.stored)) do
+    if kept[member] then kept[member] = nil else db.put(ctx, 'ZREM', F.KEY_INDEX, member .. queue.name) end
   end
-  local id = page.ids[page.at]
-  local r = records.decode(ctx, id, page.raws[page.at] or '')
-  if not r or r.state ~= F.WAITING then error('the record of waiter ' .. id .. ' is malformed') end
-  return r
+  for member in pairs(kept) do db.put(ctx, 'ZADD', F.KEY_INDEX, '0', member .. queue.name) end
 end
 
 function queues.note_writes(ctx)
-  if not ctx.queues.dirty then return end
-  local lines = {}
-  for _, queue in ipairs(ctx.queues) do
-    if queue.size > 0 then lines[#lines + 1] = text[queue.number] .. ',' .. text[queue.size] .. queue.touched .. F.PART .. queue.lines end
+  for name, queue in pairs(ctx.queues) do
+    local raw = queue.size > 0 and text[queue.size] .. ',' .. text[queue.unopened] .. '\n' .. queue.lines .. '\n' .. queue.members or ''
+    if raw ~= queue.raw then fields.set(ctx, F.KEY_META, F.FIELD_QUEUE .. name, raw) end
+    if queue.members ~= queue.stored then refile(ctx, queue) end
   end
-  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_QUEUES, table.concat(lines, '\n'))
 end
 
 return queues

@@ -1,95 +1,71 @@
 -- Reservation records: "head TAB buyer TAB content extras".
 --
---   head     the state, when it was made, the ledger entry that last changed it, and
---            then its expiry and what was returned
+--   head     the state, when it was made, the ledger entry that last changed it, and then its expiry or what was returned
 --   content  what was asked, as the replica encoded it, then what was taken if that differs
 --   extras   tagged parts that belong to this reservation alone: seats, metadata
 --
--- ctx.records has those that this call has written.
+-- ctx.records has the present text of each record that has been read or written.
+-- ctx.largest is the size of the largest that the catalog is known to have had, which bounds how many are read at once.
 local db = require('db')
-local ledger = require('ledger')
+local numbers = require('numbers')
 
 local records = {}
 
--- writer gives the context two functions, for a step that is about to store a record, and returns it.
--- put stores a record, logs it as an event of some kind, and returns it. put_run does so for the
--- anonymous orders in some rows, up to the first whose id is known, and returns that row.
-function records.writer(ctx)
-  if ctx.put then return ctx end
-  local writes, count, written, log = db.write(ctx, 'HSET', F.KEY_RESERVATIONS), 0, ctx.records, ledger.entry(ctx).log
+local find, sub, min = string.find, string.sub, math.min
 
-  function ctx.put(kind, id, head, buyer, content, extras)
-    local raw, at = head .. '\t' .. buyer .. '\t' .. content .. extras, count
-    writes[at + 1] = id
-    writes[at + 2] = raw
-    written[id], count = raw, at + 2
-    log(kind, head, buyer, content, extras, id, 1)
-    return raw
-  end
+-- note_size keeps a size above ctx.largest. It is stored with the call's writes, if there are any.
+function records.note_size(ctx, size)
+  ctx.largest = size
+  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_LARGEST, numbers.text[size])
+end
 
-  function ctx.put_run(kind, ids, stored, from, to, head, content)
-    local raw, row, at = head .. '\t\t' .. content, from, count
-    while row <= to do
-      local id = ids[row]
-      if written[id] or stored[row] then break end
-      writes[at + 1] = id
-      writes[at + 2] = raw
-      written[id], row, at = raw, row + 1, at + 2
+-- at_once returns how many records or ledger entries one command may read.
+function records.at_once(ctx)
+  return math.ceil(F.READ_BYTES / ctx.largest)
+end
+
+-- read_ahead reads the records of some ids from a row on, and returns the last row that it has read.
+-- Its steps start small, because the large records of an earlier release have not been noted.
+function records.read_ahead(ctx, ids, from)
+  local to = min(#ids, from + min(3 * from + 4, records.at_once(ctx) - 1))
+  local raws, known, bytes = db.read(ctx, 'HMGET', F.KEY_RESERVATIONS, unpack(ids, from, to)), ctx.records, 0
+  for i = 1, #raws do
+    local raw = raws[i]
+    if raw then
+      local id, size = ids[from + i - 1], #raw
+      known[id], bytes = known[id] or raw, bytes + size
+      if size > ctx.largest then records.note_size(ctx, size) end
     end
-    count = at
-    log(kind, head, '', content, '', table.concat(ids, '\t', from, row - 1), row - from)
-    return row
   end
-  return ctx
+  ctx.work = ctx.work + bytes / (4 * F.BYTES_PER_WORK)
+  return to
 end
 
-function records.read(ctx, id)
-  return ctx.records[id] or db.read(ctx, 'HGET', F.KEY_RESERVATIONS, id)
-end
-
--- decode returns nothing for a record that is malformed.
-function records.decode(ctx, id, raw)
+-- decode returns the reservation in a record that has been read. What has been returned of a sale is left out, since only the replica changes that.
+function records.decode(ctx, id)
+  local raw = ctx.records[id]
+  local state, created, expires, buyer, at = string.match(raw, F.RECORD_PATTERN)
+  if not state then error('the record of reservation ' .. id .. ' is malformed') end
+  local extras = find(raw, F.EXTRA, at, true)
   ctx.work = ctx.work + #raw / F.BYTES_PER_WORK
-  local state, created, expires, returned, buyer, content, extras = string.match(raw, F.RECORD_PATTERN)
-  return state and {
-    id = id, raw = raw, state = state, created = created, expires = expires, returned = returned,
-    buyer = buyer, content = content, extras = extras,
+  return {
+    id = id, state = state, created = created, expires = expires ~= '' and numbers.value[expires], buyer = buyer,
+    content = sub(raw, at, (extras or 0) - 1), extras = extras and sub(raw, extras) or '',
   }
-end
-
--- update stores a decoded record that has changed.
-function records.update(ctx, kind, r)
-  local head = r.state .. r.created .. ctx.seq_hex
-  if r.returned ~= '' then
-    head = head .. ',,' .. r.returned
-  elseif r.expires ~= '' then
-    head = head .. ',' .. r.expires
-  end
-  r.raw = records.writer(ctx).put(kind, r.id, head, r.buyer, r.content, r.extras)
-end
-
--- end_id records an id that took nothing, so that it never will.
-function records.end_id(ctx, id)
-  return records.writer(ctx).put(F.ID_ENDED, id, F.RELEASED .. ctx.now_hex .. ctx.seq_hex, '', '', '')
 end
 
 -- asked returns the part of a record's content that a repeat must match.
 function records.asked(content)
-  local at = string.find(content, F.PART, 1, true)
-  return at and string.sub(content, 1, at - 1) or content
+  local at = find(content, F.PART, 1, true)
+  return at and sub(content, 1, at - 1) or content
 end
 
 -- extra returns a tagged part of some extras, and the extras without it.
 function records.extra(extras, tag)
-  local from = string.find(extras, tag, 1, true)
+  local from = find(extras, tag, 1, true)
   if not from then return '', extras end
-  local after = string.find(extras, F.EXTRA, from + 1, true) or #extras + 1
-  return string.sub(extras, from + #tag, after - 1), string.sub(extras, 1, from - 1) .. string.sub(extras, after)
-end
-
-function records.with_extra(extras, tag, part)
-  local _, others = records.extra(extras, tag)
-  return part ~= '' and others .. tag .. part or others
+  local after = find(extras, F.EXTRA, from + 1, true) or #extras + 1
+  return sub(extras, from + #tag, after - 1), sub(extras, 1, from - 1) .. sub(extras, after)
 end
 
 return records

@@ -29,9 +29,15 @@ function reply.failure(cause, detail)
   return F.FAILED .. cause .. '\t' .. (detail or '')
 end
 
--- damage is the failure for what pcall caught.
-function reply.damage(problem)
-  return reply.failure(F.SCRIPT_ERROR, type(problem) == 'table' and problem.err or tostring(problem))
+-- caught returns the failure for what pcall caught. A failure that was raised with error(failure, 0) stays as it is.
+function reply.caught(problem)
+  problem = type(problem) == 'table' and problem.err or tostring(problem)
+  return string.sub(problem, 1, 1) == F.FAILED and problem or reply.failure(F.SCRIPT_ERROR, problem)
+end
+
+-- impossible stops a catalog whose counts cannot be right, before anything is written. The replica then recounts it.
+function reply.impossible(what)
+  error(reply.failure(F.IMPOSSIBLE, what), 0)
 end
 
 return reply

@@ -24,19 +24,12 @@ end
 
 function rules.of(ctx, text)
   if text == F.NO_RULES then return ALLOW_ALL end
-  local found = ctx.rules[text]
+  local found = ctx.decoded[text]
   if not found then
     found = decode(text, ctx.now)
-    ctx.rules[text] = found
+    ctx.decoded[text] = found
   end
   return found
-end
-
--- updated replaces each of the four rules for which update has a string.
-function rules.updated(text, update)
-  local fields = {string.match(text, PATTERN)}
-  for i = 1, #fields do fields[i] = update[i] or fields[i] end
-  return table.concat(fields, ',')
 end
 
 return rules

@@ -18,7 +18,7 @@ local function read(ctx, field)
   return cjson.decode(raw)
 end
 
-local function hall_of(ctx, sku)
+function seats.hall(ctx, sku)
   ctx.seats = ctx.seats or {}
   if not ctx.seats[sku] then
     ctx.seats[sku] = {sku = sku, grades = read(ctx, sku), pages = {}, rows = {}, page_of = {}, starts = {}, dirty = {}, regraded = false}
@@ -26,14 +26,14 @@ local function hall_of(ctx, sku)
   return ctx.seats[sku]
 end
 
-local function page_field(sku, number)
+function seats.page_field(sku, number)
   return sku .. F.PAGE .. numbers.text[number]
 end
 
-local function page_at(ctx, hall, number)
+function seats.page(ctx, hall, number)
   local page = hall.pages[number]
   if not page then
-    page = read(ctx, page_field(hall.sku, number))
+    page = read(ctx, seats.page_field(hall.sku, number))
     hall.pages[number] = page
     for _, row in ipairs(page) do hall.rows[row[1]], hall.page_of[row[1]] = row, number end
   end
@@ -43,14 +43,14 @@ end
 local function row_named(ctx, hall, name)
   if not hall.rows[name] then
     local number = db.read(ctx, 'HGET', F.KEY_SEATS, hall.sku .. F.ROW .. name)
-    if number then page_at(ctx, hall, tonumber(number)) end
+    if number then seats.page(ctx, hall, tonumber(number)) end
   end
   return hall.rows[name]
 end
 
 local function check_named(ctx, line)
   if line.stocks[1].terms.layout == '' then return reply.failure(F.NOT_SEATED, line.sku) end
-  local hall, named = hall_of(ctx, line.sku), line.seats
+  local hall, named = seats.hall(ctx, line.sku), line.seats
   for i = 1, #named, 3 do
     local row, last = row_named(ctx, hall, named[i]), named[i + 1] + named[i + 2] - 1
     if not row or last > row[2] then return reply.failure(F.NO_SEAT, numbers.text[last] .. '\t' .. named[i] .. '\t' .. line.sku) end
@@ -90,7 +90,7 @@ local function side_by_side(ctx, hall, party)
     while grades[number] and grades[number] < 2 * party do number = number + 1 end
     if not grades[number] then return end
   end
-  for _, row in ipairs(page_at(ctx, hall, number)) do
+  for _, row in ipairs(seats.page(ctx, hall, number)) do
     local first = row[3] and rows.block(row, party, tidy)
     if first then return {row[1], first, party} end
   end
@@ -99,7 +99,7 @@ end
 local function scattered(ctx, hall, party)
   local picked = {}
   for number, grade in ipairs(hall.grades) do
-    for _, row in ipairs(grade > 1 and page_at(ctx, hall, number) or {}) do
+    for _, row in ipairs(grade > 1 and seats.page(ctx, hall, number) or {}) do
       for at = 3, #row, 2 do
         local count = math.min(party, row[at + 1] - row[at] + 1)
         items.add_seats(picked, row[1], row[at], count)
@@ -113,7 +113,7 @@ end
 -- pick returns the runs of seats for a party: those named if they are free, else the
 -- best side by side, else any if it may scatter. It takes nothing.
 function seats.pick(ctx, sku, party, named, may_scatter)
-  local hall = hall_of(ctx, sku)
+  local hall = seats.hall(ctx, sku)
   if not named then return side_by_side(ctx, hall, party) or may_scatter and scattered(ctx, hall, party) end
   for i = 1, #named, 3 do
     if not rows.is_free(row_named(ctx, hall, named[i]), named[i + 1], named[i + 2]) then return end
@@ -123,7 +123,7 @@ end
 
 -- pick_for returns a line with the best seats side by side, as a list of items.
 function seats.pick_for(ctx, line)
-  local picked = side_by_side(ctx, hall_of(ctx, line.sku), line.quantity)
+  local picked = side_by_side(ctx, seats.hall(ctx, line.sku), line.quantity)
   return picked and {{sku = line.sku, quantity = line.quantity, seats = picked}}
 end
 
@@ -137,11 +137,11 @@ local function regrade(hall, number)
   end
 end
 
--- mark makes the seats of a list of items free, or taken.
-function seats.mark(ctx, list, free)
-  local change = free and rows.free or rows.take
-  for _, item in ipairs(list) do
-    local hall, runs = hall_of(ctx, item.sku), item.seats
+-- move takes the seats of a list of items, or with a sign of -1 frees them. The list may still be text.
+function seats.move(ctx, list, sign)
+  local change = sign < 0 and rows.free or rows.take
+  for _, item in ipairs(type(list) == 'string' and items.decode(list) or list) do
+    local hall, runs = seats.hall(ctx, item.sku), item.seats
     for i = 1, #runs, 3 do
       change(row_named(ctx, hall, runs[i]), runs[i + 1], runs[i + 2])
       local number = hall.page_of[runs[i]]
@@ -163,49 +163,14 @@ local function merged(list)
   return result
 end
 
--- take marks a plan's seats as taken, and returns them as a record's extra.
-function seats.take(ctx, list)
-  seats.mark(ctx, list, false)
-  return F.EXTRA_SEATS .. items.encode(list[2] and merged(list) or list)
-end
-
--- No later step of the call may read a map that is being made or removed.
-
--- create takes the name and size of each row, in turn.
-function seats.create(ctx, sku, layout)
-  local PAGE_SEATS, PAGE_ROWS = 250, 32
-  local hall, size = {sku = sku, grades = {}, pages = {}, dirty = {}, regraded = true}, PAGE_SEATS
-  for i = 1, #layout, 2 do
-    if size >= PAGE_SEATS or #hall.pages[#hall.pages] == PAGE_ROWS then hall.pages[#hall.pages + 1], size = {}, 0 end
-    table.insert(hall.pages[#hall.pages], {layout[i], layout[i + 1], 1, layout[i + 1]})
-    db.put(ctx, 'HSET', F.KEY_SEATS, sku .. F.ROW .. layout[i], numbers.text[#hall.pages])
-    size = size + layout[i + 1]
-  end
-  for number, page in ipairs(hall.pages) do hall.grades[number], hall.dirty[number] = rows.grade(page), true end
-  ctx.seats = ctx.seats or {}
-  ctx.seats[sku], ctx.work = hall, math.huge
-end
-
-function seats.delete(ctx, sku)
-  local hall = hall_of(ctx, sku)
-  db.put(ctx, 'HDEL', F.KEY_SEATS, sku)
-  for number = 1, #hall.grades do
-    db.put(ctx, 'HDEL', F.KEY_SEATS, page_field(sku, number))
-    for _, row in ipairs(page_at(ctx, hall, number)) do db.put(ctx, 'HDEL', F.KEY_SEATS, sku .. F.ROW .. row[1]) end
-  end
-  ctx.seats[sku], ctx.work = nil, math.huge
-end
-
--- stored returns the text of each page of a hall.
-function seats.stored(ctx, sku)
-  local fields = {}
-  for number = 1, #read(ctx, sku) do fields[number] = page_field(sku, number) end
-  return db.fetch(ctx, F.KEY_SEATS, fields)
+-- assign writes a plan's seats into a reservation that is about to be applied.
+function seats.assign(r, list)
+  r.seats, r.extras = list, F.EXTRA_SEATS .. items.encode(list[2] and merged(list) or list) .. r.extras
 end
 
 function seats.note_writes(ctx)
   for sku, hall in pairs(ctx.seats) do
-    for number in pairs(hall.dirty) do db.put(ctx, 'HSET', F.KEY_SEATS, page_field(sku, number), cjson.encode(hall.pages[number])) end
+    for number in pairs(hall.dirty) do db.put(ctx, 'HSET', F.KEY_SEATS, seats.page_field(sku, number), cjson.encode(hall.pages[number])) end
     if hall.regraded then
       local texts = {} -- cjson would format each number anew
       for number, grade in ipairs(hall.grades) do texts[number] = numbers.text[grade] end

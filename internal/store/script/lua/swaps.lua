@@ -4,39 +4,39 @@ local claims = require('claims')
 local counters = require('counters')
 local holds = require('holds')
 local items = require('items')
-local ledger = require('ledger')
 local records = require('records')
+local reply = require('reply')
 
 local swaps = {}
 
--- open returns a swap as choose.lua takes it, or the answer that stops the order.
-function swaps.open(ctx, options, buyer_id)
-  local r, stop = holds.find(ctx, options.replaces or options.exchange, options.replaces and F.HELD or F.SOLD)
-  if stop then return nil, stop end
-  local swap = {r = r, same_buyer = r.buyer == buyer_id, back = {}, lines = {}}
-  local taken, seats
-  if options.replaces then
-    taken, seats = claims.taken(r.content), records.extra(r.extras, F.EXTRA_SEATS)
-  else
-    swap.returned, stop = require('returns').plan(ctx, r, options.returns, false)
-    if stop then return nil, stop end
-    taken, seats = swap.returned.taken, swap.returned.seats
-  end
-
+local function describe(ctx, swap, taken, seats)
   local claim = claims.of(ctx, taken)
-  for i = 1, claim.size, 2 do swap.back[claim[i]] = claim[i + 1] end
-  for _, item in ipairs(items.decode(taken)) do swap.lines[counters.want(ctx, item.sku)] = item.quantity end
-  swap.units, swap.seats = claim.units, seats ~= '' and items.decode(seats)
+  swap.units, swap.seats, swap.back, swap.lines = claim.units, seats ~= '' and items.decode(seats), {}, {}
+  for i = 1, #claim, 2 do swap.back[claim[i]] = claim[i + 1] end
+  for sku, quantity in string.gmatch(taken, F.ITEM_PATTERN) do swap.lines[ctx.stocks[sku]] = tonumber(quantity) end
   counters.load(ctx)
   return swap
 end
 
-function swaps.close(ctx, swap, new_id)
-  if swap.returned then
-    require('returns').apply(ctx, swap.r, swap.returned, '', ledger.tagged(F.TAG_REPLACED_BY, new_id))
-  else
-    holds.finish(ctx, F.HOLD_RELEASED .. new_id, swap.r, F.RELEASED)
+-- open returns a swap as choose.lua takes it, or nil and the answer that stops the order.
+-- The replica has worked out the return of an exchange as a change, or else why there can be none.
+function swaps.open(ctx, options, buyer_id)
+  local change, id = options.exchange, options.replaces
+  if change then
+    local stop = require('change').check(ctx, change) or change.refusal
+    if stop then return nil, stop end
+    return describe(ctx, {change = change, same_buyer = change.sale.buyer == buyer_id}, change.sale.back, change.sale.seats)
   end
+
+  records.read_ahead(ctx, {id}, 1)
+  if not ctx.records[id] then return nil, reply.failure(F.NO_RESERVATION, id) end
+  local r = holds.current(ctx, id)
+  if not r or r.state ~= F.HELD then return nil, r and holds.wrong_state(r) or F.AGAIN end
+  return describe(ctx, {r = r, same_buyer = r.buyer == buyer_id}, claims.taken(r.content), (records.extra(r.extras, F.EXTRA_SEATS)))
+end
+
+function swaps.close(ctx, swap, new_id)
+  if swap.change then require('change').make(ctx, swap.change) else holds.release(ctx, swap.r, new_id) end
 end
 
 return swaps

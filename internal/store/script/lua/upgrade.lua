@@ -1,34 +1,55 @@
--- From format 1 to format 2. Every text of format 1 means the same in format 2, so
--- nothing is rewritten: the first call adds the new keys and the rest of the head.
+-- Opening the catalogs of earlier formats.
 local counters = require('counters')
 local db = require('db')
+local numbers = require('numbers')
+local settings = require('settings')
 
 local upgrade = {}
 
-function upgrade.start(ctx)
-  local head = ctx.head
+-- Every text of format 1 means the same in format 2, so nothing is rewritten: the first call adds the new keys and the rest of the head.
+function upgrade.from_format_1(ctx)
+  local head, catalog = ctx.head, require('catalog')
   ctx.changed = true
   if not head.live then return end
-  require('catalog').make_keys(ctx)
+  catalog.make_keys(ctx)
   head.holds = db.read(ctx, 'ZCARD', F.KEY_EXPIRY) - 1 -- format 1 has one member for each live hold
-  head.adopting = '0'
-  if db.read(ctx, 'HLEN', F.KEY_RESERVATIONS) > 1 then head.unindexed = '1' end
+  settings.set(ctx, {adopting = '0', unindexed = db.read(ctx, 'HLEN', F.KEY_RESERVATIONS) > 1 and '1' or ''})
   -- An empty checkpoint means that what is pruned belonged to a deleted catalog of this name.
-  if db.read(ctx, 'HLEN', F.KEY_CHECKPOINT) <= 1 then
-    head.origin = head.pruned
-    db.put(ctx, 'HSET', F.KEY_CHECKPOINT, F.CHECKPOINT_TALLIES, '0')
-  end
+  if db.read(ctx, 'HLEN', F.KEY_CHECKPOINT) <= 1 then catalog.start_ledger(ctx) end
 end
 
--- adopt_stock brings some SKUs into the catalog's totals, which happens as their
--- records are first written in format 2. head.adopting is the cursor of its scan.
+-- adopt_stock brings some SKUs of format 1 into the catalog's totals, which happens as their
+-- records are first written in format 2. The setting adopting is the cursor of its scan.
 function upgrade.adopt_stock(ctx)
-  local page = db.read(ctx, 'HSCAN', F.KEY_STOCK, ctx.head.adopting, 'COUNT', F.ADOPT_STEP)
+  local page = db.read(ctx, 'HSCAN', F.KEY_STOCK, ctx.head.settings.adopting, 'COUNT', F.ADOPT_STEP)
   for i = 1, #page[2], 2 do
     if string.match(page[2][i + 1], '^%d+,%d+,%d+\t[^' .. F.EXTRA .. ']+$') then counters.want(ctx, page[2][i]).dirty = true end
   end
   ctx.spent = ctx.spent + #page[2]
-  ctx.head.adopting, ctx.changed = page[1] ~= '0' and page[1] or '', true
+  settings.set(ctx, {adopting = page[1] ~= '0' and page[1] or ''})
+end
+
+-- convert_waiters moves some waiters of format 2 into their queues, and makes every step wait until all have been moved.
+-- There a waiter is an id, whose score is the number of its queue times F.PLACES, plus its place.
+function upgrade.convert_waiters(ctx)
+  local queues, records, list = require('queues'), require('records'), ctx.head.list
+  if db.read(ctx, 'ZCARD', F.KEY_QUEUE) - 1 ~= list.waiters then require('reply').impossible('the number of waiters') end
+  local found = db.read(ctx, 'ZRANGEBYSCORE', F.KEY_QUEUE, '1', '+inf', 'WITHSCORES', 'LIMIT', '0', numbers.text[F.SWEEP_WORK])
+  for i = 1, #found, 2 do
+    records.read_ahead(ctx, {found[i]}, 1)
+    local r, place = records.decode(ctx, found[i]), tonumber(found[i + 1]) % F.PLACES
+    local queue = queues.of(ctx, r.content)
+    db.put(ctx, 'ZREM', F.KEY_QUEUE, r.id)
+    queues.enter(ctx, queue, r, place)
+    if queue.size == 1 then require('triggers').add(ctx, queue, F.OPEN) end
+    list.place, ctx.work = math.max(list.place, place), ctx.work + 2 + #queue.cart.counters
+    if ctx.work > F.MAX_WORK then break end
+  end
+  if not found[1] then
+    db.put(ctx, 'HDEL', F.KEY_META, F.FIELD_QUEUES_2)
+    list.converting = 0
+  end
+  list.turn, ctx.changed, ctx.unserved, ctx.work = F.AT_ONCE, true, true, math.huge
 end
 
 return upgrade

@@ -1,0 +1,174 @@
+package format
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"github.com/inventoryd/inventoryd/internal/inventory"
+)
+
+// runSize is how many values a run of orders has.
+const runSize = 5
+
+// DrawPlaces is how many places a draw has, and so the range of a lot.
+const DrawPlaces = 1 << 30
+
+// OrderOptions is what few orders have.
+type OrderOptions struct {
+	Retry    bool    `json:"retry,omitempty"`
+	Wait     int64   `json:"wait,omitempty"`
+	Lot      int64   `json:"lot"`
+	Replaces string  `json:"replaces,omitempty"`
+	Exchange *Change `json:"exchange,omitempty"`
+}
+
+// Orders prepares a batch as reserve.orders in script/lua/reserve.lua reads it, so that the script reads
+// each SKU once and parses no plain cart. It can be used again after AppendTo.
+type Orders struct {
+	ids, skus, buyers, carts, runs Values
+	// These have the position of each SKU and each cart, from one.
+	skuAt, cartAt map[string]int
+	buyerCount    int
+
+	// The last run is written when it ends. It has a length, and the rest of its values as they will be written.
+	length    int
+	run, next Values
+	last      *inventory.Order
+	lastCart  int
+	text      []byte
+}
+
+// Add adds an order, which must not change until AppendTo. options is nil if it has none.
+func (b *Orders) Add(order *inventory.Order, options *OrderOptions) {
+	b.ids = b.ids.Text(order.ID)
+	plain := options == nil && b.last != nil && order.Hold == b.last.Hold && inventory.SamePlainItems(order.Items, b.last.Items)
+	if plain && order.Buyer == "" && b.last.Buyer == "" && len(order.Metadata)+len(b.last.Metadata) == 0 {
+		b.length++
+		return
+	}
+	if !plain {
+		b.lastCart = b.cart(order)
+	}
+	b.endRun()
+	b.length, b.run, b.last = 1, b.run.Number(int64(b.lastCart)), order
+	if order.Buyer == "" {
+		b.run = b.run.Number(0)
+	} else {
+		b.buyerCount++
+		b.buyers, b.run = b.buyers.Text(order.Buyer), b.run.Number(int64(b.buyerCount))
+	}
+	if b.text = b.text[:0]; len(order.Metadata) > 0 {
+		b.text = appendMetadata(append(b.text, extraMark, extraMetadata), order.Metadata)
+	}
+	if b.run = b.run.bytes(b.text); options == nil {
+		b.run = b.run.Flag(false)
+	} else {
+		b.run, b.last = b.run.Object(options), nil
+	}
+}
+
+func (b *Orders) endRun() {
+	if b.length > 0 {
+		b.runs, b.run = append(b.runs.Number(int64(b.length)), b.run...), b.run[:0]
+	}
+}
+
+// cart returns the position of an order's cart.
+func (b *Orders) cart(order *inventory.Order) int {
+	b.text = appendCart(b.text[:0], order)
+	if at := b.cartAt[string(b.text)]; at > 0 {
+		return at
+	}
+	if b.cartAt == nil {
+		b.cartAt, b.skuAt = map[string]int{}, map[string]int{}
+	}
+	b.cartAt[string(b.text)] = len(b.cartAt) + 1
+	if b.carts = b.carts.bytes(b.text); order.Hold == 0 {
+		b.carts = b.carts.Flag(false)
+	} else {
+		b.carts = b.carts.Number(order.Hold.Milliseconds())
+	}
+
+	// The record of a cart with a wait says what was taken, which tells it from that of a waiter who had no offer.
+	plain := order.Wait == 0
+	b.next = b.next[:0]
+	for i := range order.Items {
+		item := &order.Items[i]
+		b.next, plain = b.next.Number(int64(b.sku(item.SKU))).Number(item.Quantity), plain && item.Plain()
+		for _, sku := range item.Alternatives {
+			b.sku(sku)
+		}
+	}
+	if plain {
+		b.carts = append(b.carts.Number(int64(len(order.Items))), b.next...)
+	} else {
+		b.carts = b.carts.Number(0)
+	}
+	return len(b.cartAt)
+}
+
+func (b *Orders) sku(name string) int {
+	at := b.skuAt[name]
+	if at == 0 {
+		at, b.skus = len(b.skuAt)+1, b.skus.Text(name)
+		b.skuAt[name] = at
+	}
+	return at
+}
+
+// AppendTo appends the ids and the arguments of the step, and empties the batch.
+func (b *Orders) AppendTo(v Values) Values {
+	b.endRun()
+	for _, list := range []*Values{&b.ids, &b.skus, &b.buyers, &b.carts, &b.runs} {
+		v, *list = append(v.Open(), *list...).Shut(), (*list)[:0]
+	}
+	clear(b.skuAt)
+	clear(b.cartAt)
+	b.buyerCount, b.length, b.last = 0, 0, nil
+	return v
+}
+
+// appendCart appends what an order asks for, which a repeat must match. After the
+// lines come, each after a CR: hold and replaces if anything is set, then wait and exchange if either is.
+func appendCart(b []byte, order *inventory.Order) []byte {
+	b = appendItems(b, order.Items)
+	more := order.Wait != 0 || order.Exchange != nil
+	if more || order.Hold != 0 || order.Replaces != "" {
+		b = append(append(appendDigits(append(b, '\r'), order.Hold.Milliseconds()), '\r'), order.Replaces...)
+	}
+	if more {
+		b = appendDigits(append(b, '\r'), order.Wait.Milliseconds())
+	}
+	if order.Exchange != nil {
+		b = appendItems(append(append(append(b, '\r'), order.Exchange.ID...), '\r'), order.Exchange.Items)
+	}
+	return b
+}
+
+func appendDigits(b []byte, n int64) []byte {
+	if n == 0 {
+		return b
+	}
+	return strconv.AppendInt(b, n, 10)
+}
+
+// PaymentNote returns what a payment says besides its id.
+func PaymentNote(c *inventory.Confirmation) string {
+	var note []byte
+	if c.Reacquire {
+		note = append(note, reacquire)
+	}
+	if len(c.Metadata) > 0 {
+		note = appendMetadata(note, c.Metadata)
+	}
+	return string(note)
+}
+
+// Object appends a change or an order's options.
+func (v Values) Object(object interface{ isObject() }) Values {
+	encoded, _ := json.Marshal(object) // Neither has anything that JSON cannot hold.
+	return append(append(v, encoded...), ',')
+}
+
+func (*Change) isObject()       {}
+func (*OrderOptions) isObject() {}

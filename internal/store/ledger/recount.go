@@ -1,0 +1,228 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/store/format"
+	"github.com/inventoryd/inventoryd/internal/store/script"
+)
+
+// recount recomputes a catalog's counts from its reservations, which are the truth when the two disagree.
+//
+// What is held and who waits follow from the records alone. Pruned sales have no record, so a
+// count of sold units or a buyer's tally is only raised to what the records need.
+type recount struct {
+	catalog script.Catalog
+	head    *format.Head
+
+	stocks  map[string]*recounted
+	tallies map[[2]string]int64 // by buyer and SKU, which is empty for a total
+	counts  format.HeadCounts
+}
+
+type recounted struct {
+	format.StockRecord
+	raw     string
+	records inventory.Counts
+}
+
+// Recount recomputes a catalog's counts and leaves it frozen. No other call can use the catalog
+// meanwhile. Replicas may recount it at the same time, and any can start again where one has died.
+func (l *Ledger) Recount(ctx context.Context, catalog string) error {
+	c := script.Catalog{Caller: l.caller, Name: catalog, Lane: script.Recounting}
+	reply, err := c.Commit(ctx, &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Recounting)}}})
+	for err == nil && reply.Recounting {
+		r := &recount{catalog: c, head: reply.Head, stocks: map[string]*recounted{}, tallies: map[[2]string]int64{}}
+		if err := r.run(ctx); !errors.Is(err, format.ErrConflict) {
+			return err
+		}
+		reply, err = c.Call(ctx, script.Head, nil, 1)
+	}
+	return err
+}
+
+func (r *recount) run(ctx context.Context) error {
+	for _, phase := range []func(context.Context) error{r.readStocks, r.readRecords, r.writeStocks, r.writeTallies, r.writeCheckpoint} {
+		if err := phase(ctx); err != nil {
+			return err
+		}
+	}
+	return r.commit(ctx, &format.Change{Catalog: &format.CatalogEdit{Counts: &r.counts, Settings: &format.Settings{Frozen: new(format.LostData)}}})
+}
+
+// commit makes a change unless another replica has finished the recount, or one of format 2 has swept the catalog.
+func (r *recount) commit(ctx context.Context, change *format.Change) error {
+	change.Head = format.HeadGuard{Frozen: new(format.Recounting), Sequence: format.Digits(r.head.Sequence)}
+	_, err := r.catalog.Commit(ctx, change)
+	return err
+}
+
+func (r *recount) set(ctx context.Context, texts format.Texts) error {
+	for from := 0; from < len(texts.Fields); from += inventory.MaxPageSize {
+		to := min(from+inventory.MaxPageSize, len(texts.Fields))
+		if err := r.commit(ctx, &format.Change{Set: []format.Texts{{Key: texts.Key, Fields: texts.Fields[from:to], Texts: texts.Texts[from:to]}}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachField calls visit with every field of a hash, and done after each page.
+func (r *recount) eachField(ctx context.Context, hash format.Key, visit func(field, raw string) error, done func() error) error {
+	return scanAll(ctx, r.catalog, hash, func(page script.HashPage) error {
+		if !page.Recounting {
+			return format.ErrConflict
+		}
+		for pair := range slices.Chunk(page.Pairs, 2) {
+			if pair[0] == "" {
+				continue
+			}
+			if err := visit(strings.Clone(pair[0]), strings.Clone(pair[1])); err != nil {
+				return err
+			}
+		}
+		return done()
+	})
+}
+
+func nothingMore() error { return nil }
+
+func (r *recount) readStocks(ctx context.Context) error {
+	return r.eachField(ctx, format.KeyStock, func(sku, raw string) error {
+		stock, err := format.DecodeStockRecord(r.catalog.Name, sku, raw)
+		r.stocks[sku] = &recounted{StockRecord: stock, raw: raw}
+		return err
+	}, nothingMore)
+}
+
+// readRecords also files every hold and wait again, since a count that was too low may have had them dropped from their index.
+func (r *recount) readRecords(ctx context.Context) error {
+	seen, endings := map[uint64]bool{}, map[inventory.State][]string{} // a scan may show a field twice
+	return r.eachField(ctx, format.KeyReservations, func(id, raw string) error {
+		record, err := format.DecodeRecord(id, raw)
+		if hash := format.Hash(id, ""); err == nil && !record.State.Ended() && !seen[hash] {
+			seen[hash], endings[record.State] = true, append(endings[record.State], strconv.FormatInt(int64(record.Expires), 10), id)
+			r.add(&record.Reservation)
+		}
+		return err
+	}, func() error {
+		defer clear(endings)
+		return r.commit(ctx, &format.Change{Commands: []format.Command{
+			{Name: "ZADD", Key: format.KeyExpiry, Values: endings[inventory.StateHeld]},
+			{Name: "ZADD", Key: format.KeyDeadlines, Values: endings[inventory.StateWaiting]},
+		}})
+	})
+}
+
+func (r *recount) count(sku string, change inventory.Counts) {
+	if stock := r.stocks[sku]; stock != nil {
+		stock.records.Add(change)
+	}
+}
+
+func (r *recount) add(reservation *inventory.Reservation) {
+	r.counts.Live++
+	if reservation.State == inventory.StateWaiting {
+		r.counts.Waiters++
+		for sku := range r.awaited(reservation.Items) {
+			r.count(sku, inventory.Counts{Waiting: 1})
+		}
+		return
+	}
+	held, sold := int64(0), int64(1)
+	if reservation.State == inventory.StateHeld {
+		held, sold, r.counts.Holds = 1, 0, r.counts.Holds+1
+	}
+	remaining := reservation.Remaining()
+	inventory.EachCounter(remaining, func(sku string, units int64) { r.count(sku, inventory.Counts{Held: held * units, Sold: sold * units}) })
+	eachTallyOf(reservation.Buyer, remaining, 1, func(buyer, sku string, units int64) { r.tallies[[2]string{buyer, sku}] += units })
+}
+
+// awaited returns the SKUs that a cart names, and their pools.
+func (r *recount) awaited(cart []inventory.Item) map[string]bool {
+	skus := map[string]bool{}
+	for _, item := range cart {
+		for _, sku := range append([]string{item.SKU}, item.Alternatives...) {
+			skus[sku] = true
+			for i := 0; r.stocks[sku] != nil && i < len(r.stocks[sku].Pools); i++ {
+				skus[r.stocks[sku].Pools[i].SKU] = true
+			}
+		}
+	}
+	return skus
+}
+
+func (r *recount) writeStocks(ctx context.Context) error {
+	wrong := format.Texts{Key: format.KeyStock}
+	for sku, stock := range r.stocks {
+		stored := stock.Counts
+		if stock.Held, stock.Sold, stock.Waiting = stock.records.Held, max(stock.Sold, stock.records.Sold), stock.records.Waiting; stock.Counts != stored {
+			wrong.Add(sku, format.WithCounts(stock.raw, stock.Counts))
+		}
+		// The head's sums leave out a SKU with pools, and one that format 1 wrote until it is written again.
+		if len(stock.Pools) == 0 && !stock.Shelf.Counted.IsZero() {
+			r.counts.Available, r.counts.Held, r.counts.Sold = r.counts.Available+stock.Free(), r.counts.Held+stock.Held, r.counts.Sold+stock.Sold
+		}
+	}
+	return r.set(ctx, wrong)
+}
+
+func (r *recount) writeTallies(ctx context.Context) error {
+	wrong := format.Texts{Key: format.KeyBuyers}
+	err := r.eachField(ctx, format.KeyBuyers, func(field, raw string) error {
+		raised, err := format.WithTallies(field, raw, func(buyer, sku string, units int64) int64 {
+			defer delete(r.tallies, [2]string{buyer, sku})
+			return max(units, r.tallies[[2]string{buyer, sku}])
+		})
+		if raised != raw && !slices.Contains(wrong.Fields, field) {
+			wrong.Add(field, raised)
+		}
+		return err
+	}, nothingMore)
+	if err != nil {
+		return err
+	}
+	for key, units := range r.tallies { // These had fallen to zero, and been pruned.
+		wrong.Add(strings.TrimSuffix(format.TallyField(key[0], key[1]), "\t"), strconv.FormatInt(units, 10))
+	}
+	return r.set(ctx, wrong)
+}
+
+// writeCheckpoint makes the checkpoint what the new counts were before the ledger's first event, so that an audit agrees with them.
+func (r *recount) writeCheckpoint(ctx context.Context) error {
+	if r.head.Pruned == r.head.Origin {
+		return nil
+	}
+	logged := sums{}
+	for next := r.head.Pruned + 1; next <= r.head.Sequence; {
+		p, err := readPage(ctx, r.catalog, next, pageEvents, false)
+		if err != nil || len(p.entries) == 0 {
+			return err
+		}
+		for _, entry := range p.entries {
+			for i := range entry.Events {
+				logged.add(&entry.Events[i])
+			}
+			next = max(next, entry.Last()) + 1
+		}
+	}
+	checkpoint := format.Text(format.KeyCheckpoint, format.CheckpointTallies, "") // The pruned tallies are unknown from now on.
+	for sku, stock := range r.stocks {
+		before := format.Sums{Counts: stock.Counts}
+		if stock.Seated {
+			seats, _, err := r.catalog.Seats(ctx, sku)
+			if err != nil {
+				return err
+			}
+			before.Seats = takenSeats(seats)
+		}
+		before.Subtract(logged.of(sku))
+		checkpoint.Add(format.CheckpointSKU+sku, before.String())
+	}
+	return r.set(ctx, checkpoint)
+}

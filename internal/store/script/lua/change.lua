@@ -1,0 +1,100 @@
+-- The step that commits what a replica has decided. The Go type format.Change says what each part of a change means.
+--
+-- Its guards are checked first. If one fails the answer is F.CONFLICT, and the replica reads and decides again.
+local context = require('context')
+local counters = require('counters')
+local db = require('db')
+local fields = require('fields')
+local records = require('records')
+local reply = require('reply')
+
+local change = {}
+
+local NONE = {}
+
+local function head_holds(ctx, expected)
+  local head = ctx.head
+  for name, text in pairs(expected) do
+    local part = head.settings[name]
+    if name == 'exists' then part = head.live and '1' or '' end
+    if name == 'sequence' then part = string.format('%d', head.seq + (ctx.entry and ctx.entry.events or 0)) end
+    if name == 'read_up_to' then part = (tonumber(head.settings.slowest) or math.huge) >= tonumber(text) and text end
+    if part ~= text then return false end
+  end
+  return true
+end
+
+local function texts_hold(ctx, expected)
+  local names, read = expected.fields or NONE, 0
+  local found = expected.key ~= F.KEY_RESERVATIONS and fields.get_all(ctx, expected.key, names)
+  for i = 1, #names do
+    if not found and i > read then read = records.read_ahead(ctx, names, i) end
+    if (found and found[i] or ctx.records[names[i]] or '') ~= expected.texts[i] then return false end
+  end
+  return true
+end
+
+local function all_hold(ctx, guards, holds)
+  for _, guard in ipairs(guards) do
+    if not holds(ctx, guard) then return false end
+  end
+  return true
+end
+
+local function must_wait(ctx, c)
+  local list = ctx.head.list
+  if c.after == F.AFTER_EVERYTHING then return context.anything_pending(ctx) end
+  -- Rules that closed a sale stay until its waiters have left.
+  if c.after == F.AFTER_CLOSINGS and list and list.closing > 0 then return F.AGAIN end
+  return c.after and context.units_pending(ctx)
+end
+
+-- check returns the answer that stops a change, if there is one.
+function change.check(ctx, c)
+  local stop = must_wait(ctx, c)
+  if stop then return stop end
+  for _, bound in ipairs(c.bounds or NONE) do counters.want(ctx, bound.sku) end
+  for _, edit in ipairs(c.stocks or NONE) do counters.want(ctx, edit.sku) end
+  counters.load(ctx)
+  local holds = head_holds(ctx, c.head or NONE) and all_hold(ctx, c.expect or NONE, texts_hold)
+    and (not c.bounds or all_hold(ctx, c.bounds, require('edits').within)) and (not c.line or require('lines').holds(ctx, c.line))
+  if not holds then return F.CONFLICT end
+  if c.grows and not db.has_room(ctx) then return reply.failure(F.FULL) end
+end
+
+local function put_all(ctx, c)
+  for _, set in ipairs(c.set or NONE) do
+    for i, name in ipairs(set.fields or NONE) do fields.set(ctx, set.key, name, set.texts and set.texts[i] or '') end
+  end
+  for _, drop in ipairs(c.drop or NONE) do
+    for i, text in ipairs(fields.get_all(ctx, drop.key, drop.fields or NONE)) do
+      if text == drop.texts[i] then fields.set(ctx, drop.key, drop.fields[i], '') end
+    end
+  end
+  for _, command in ipairs(c.commands or NONE) do
+    local write = db.write_alone(ctx, command.name, command.key)
+    for i, value in ipairs(command.values or NONE) do write[i + 2] = value end
+    ctx.changed = true
+  end
+end
+
+-- make applies a change whose guards hold. It returns the record of its sale, or else of its last SKU or of the catalog's settings.
+function change.make(ctx, c)
+  local record = c.catalog and require('catalog').change(ctx, c.catalog)
+  local sale = c.sale and require('apply').reservation(ctx, c.sale.event, c.sale)
+  for _, edit in ipairs(c.stocks or NONE) do record = require('edits').make(ctx, edit) or record end
+  if c.line then require('lines').set(ctx, c.line) end
+  put_all(ctx, c)
+  return sale or record or ''
+end
+
+function change.commit(ctx, c)
+  local stop = change.check(ctx, c)
+  if stop then return stop end
+  local record = change.make(ctx, c)
+  local answer = c.refusal or F.DONE .. record
+  if c.keep then fields.set(ctx, F.KEY_REQUESTS, c.keep.field, c.keep.prefix .. answer) end
+  return answer
+end
+
+return change

@@ -1,0 +1,112 @@
+-- The guards and the moves of a change that are about one SKU. The Go types format.Bound and format.StockEdit describe them.
+local counters = require('counters')
+local ledger = require('ledger')
+local numbers = require('numbers')
+local rules = require('rules')
+local shelf = require('shelf')
+local terms = require('terms')
+
+local edits = {}
+
+local text = numbers.text
+
+local function count_of(ctx, stock, name)
+  local own = stock.terms
+  if name == 'kind' then return not own and F.KIND_MISSING or own.plain and F.KIND_PLAIN or own.layout == '' and F.KIND_POOLED or F.KIND_SEATED end
+  if not own then return end
+  if name == 'free' then return counters.free(stock) end
+  if name == 'available' then return terms.available(ctx, stock) end
+  if name == 'counted' then return (shelf.decode(ctx, stock)) end
+  if name == 'uses' then return stock.held + stock.sold + own.waiting + own.drawers end
+  return own[name]
+end
+
+-- A version can be larger than Lua counts exactly, so it stays in digits.
+local function is_above(version, stock)
+  local last = string.match(stock.terms.origin, '^\t?(%d*)')
+  return #version > #last or #version == #last and version > last
+end
+
+function edits.within(ctx, bound)
+  local stock = ctx.stocks[bound.sku]
+  local count = count_of(ctx, stock, bound.count)
+  return count and bound.least <= count and count <= bound.most and (not bound.below_version or is_above(bound.below_version, stock))
+end
+
+-- updated_rules replaces each of the four parts of some rules for which the update has a string.
+function edits.updated_rules(ctx, old, update)
+  local parts = {string.match(old.text, '^(%d*),(%d*),(%d*),(%d*)$')}
+  for i = 1, #parts do parts[i] = update[i] ~= F.UNCHANGED and update[i] or parts[i] end
+  return rules.of(ctx, table.concat(parts, ','))
+end
+
+-- rules_changed wakes the waiters of a stock, or of the catalog, unless only a limit has changed.
+function edits.rules_changed(ctx, old, new, stock)
+  local awaited = ctx.head.list and (stock and stock.terms.waiting or ctx.head.list.waiters) > 0
+  if awaited and (old.gate ~= new.gate or old.next ~= new.next) then require('triggers').rules_changed(ctx, stock) end
+end
+
+-- A SKU's origin is "version, first total, first rules", each after a tab. Every sale writes the
+-- record again, so the origin is left out until the total or the rules change.
+local function keep_origin(stock, version)
+  local own = terms.edit(stock)
+  if own.origin == '' then own.origin = '\t\t' .. text[own.total] .. '\t' .. own.rules.text end
+  if version then own.origin = '\t' .. version .. string.match(own.origin, '^\t%d*(.*)') end
+  return own
+end
+
+local function change_total(ctx, stock, edit)
+  counters.check(stock)
+  local own, count = keep_origin(stock, edit.version), edit.count
+  if count then
+    own.total = count.total or math.max(0, count.on_hand + select(2, shelf.decode(ctx, stock))) + own.shipped
+    shelf.restart(ctx, stock, count.time)
+  else
+    own.total = own.total + edit.total
+  end
+  stock.ceiling = math.max(own.total, stock.held + stock.sold)
+end
+
+local function change_rules(ctx, stock, update)
+  local old = stock.terms.rules
+  local new = edits.updated_rules(ctx, old, update)
+  if new.text == old.text then return false end
+  keep_origin(stock).rules = new
+  edits.rules_changed(ctx, old, new, stock)
+  return true
+end
+
+-- A deletion leaves a mark with its entry's sequence, for late payments, until that entry is pruned.
+local function delete(ctx, stock)
+  if stock.terms.layout ~= '' then require('halls').delete(ctx, stock.name) end
+  require('fields').set(ctx, F.KEY_REQUESTS, F.DELETED .. stock.name, text[ctx.head.seq + 1])
+  stock.terms, stock.shelf, stock.ceiling, stock.dirty = false, '', nil, true
+end
+
+-- make returns the SKU's record, or nothing if there is no such SKU.
+function edits.make(ctx, edit)
+  local stock = ctx.stocks[edit.sku]
+  if edit.create then
+    stock.terms = counters.terms_of(ctx, edit.create)
+    shelf.restart(ctx, stock)
+    if edit.rows then require('halls').create(ctx, stock.name, edit.rows) end
+  end
+  if not stock.terms then return end
+  ctx.work = ctx.work + 3
+  if edit.rules and not change_rules(ctx, stock, edit.rules) then return terms.describe(ctx, stock) end
+
+  local total = stock.terms.total
+  if edit.total or edit.count then change_total(ctx, stock, edit) end
+  if edit.shipped then terms.edit(stock).shipped = stock.terms.shipped + edit.shipped end
+  if edit.drawers then terms.edit(stock).drawers = stock.terms.drawers + edit.drawers end
+  if edit.moved then shelf.move(ctx, stock, edit.moved) end
+  counters.note_change(ctx, stock, edit.rules ~= nil or stock.terms.total > total)
+  if not edit.event then return end
+
+  local record, difference = terms.describe(ctx, stock), edit.count and text[stock.terms.total - total] or ''
+  ledger.log(ctx, edit.event .. difference .. (edit.note or ''), '', false, '', record, '', stock.name, 1)
+  if edit.delete then delete(ctx, stock) end
+  return record
+end
+
+return edits

@@ -1,0 +1,82 @@
+-- Ending the holds and the waits that are overdue, a bounded number in each call.
+local db = require('db')
+local expiry = require('expiry')
+local holds = require('holds')
+local numbers = require('numbers')
+local records = require('records')
+
+local sweep = {}
+
+local text = numbers.text
+
+-- An index may list a record that has ended or was tampered with, and may list an id more than once.
+local function sweep_record(ctx, key, state, id)
+  local raw = ctx.records[id] or ''
+  ctx.work = ctx.work + 0.25
+  if string.sub(raw, 1, 1) ~= state or not string.find(raw, F.RECORD_PATTERN) then return end
+  local r = records.decode(ctx, id)
+  if r.expires > ctx.now then expiry.add(ctx, key, r.expires, id) else holds.expire(ctx, r) end
+end
+
+-- The ids that the call has no time for are filed again.
+local function sweep_member(ctx, key, state, member, time)
+  local ids, read = {}, 0
+  for id in string.gmatch(member, '[^\t]+') do ids[#ids + 1] = id end
+  for row, id in ipairs(ids) do
+    if row > 1 and ctx.work >= F.SWEEP_WORK then
+      expiry.add(ctx, key, time, id)
+    else
+      if row > read then read = records.read_ahead(ctx, ids, row) end
+      sweep_record(ctx, key, state, id)
+    end
+  end
+end
+
+-- remove_first takes out an index's first members, and returns when the next one is due.
+local function remove_first(ctx, key, members)
+  if members > 0 then db.write_alone(ctx, 'ZREMRANGEBYRANK', key, '0', text[members - 1]) end
+  ctx.changed = true
+  return tonumber(db.read(ctx, 'ZRANGE', key, text[members], text[members], 'WITHSCORES')[2] or F.NEVER)
+end
+
+local function sweep_index(ctx, key, state)
+  local swept, step = 0, 2
+  repeat
+    local found = db.read(ctx, 'ZRANGEBYSCORE', key, '-inf', text[ctx.now], 'WITHSCORES', 'LIMIT', text[swept], text[step])
+    for i = 1, #found, 2 do
+      if swept > 0 and ctx.work >= F.SWEEP_WORK then break end
+      sweep_member(ctx, key, state, found[i], tonumber(found[i + 1]))
+      swept, ctx.work = swept + 1, ctx.work + 1
+    end
+    local more = #found == 2 * step
+    step = math.min(step * 4, 64)
+  until not more or ctx.work >= F.SWEEP_WORK
+  return remove_first(ctx, key, swept)
+end
+
+-- drop is for an index that is known to list nothing that is still live.
+local function drop(ctx, key, time)
+  return remove_first(ctx, key, math.min(db.read(ctx, 'ZCOUNT', key, '-inf', text[time]), 1000))
+end
+
+function sweep.holds(ctx)
+  local head = ctx.head
+  head.due = F.NEVER
+  local due = head.holds > 0 and sweep_index(ctx, F.KEY_EXPIRY, F.HELD) or drop(ctx, F.KEY_EXPIRY, ctx.now)
+  head.due = math.min(head.due, due)
+  local clock = head.holds > 0 and head.due <= ctx.now and text[ctx.now] or ''
+  if clock ~= head.settings.clock then require('settings').set(ctx, {clock = clock}) end
+end
+
+function sweep.waiters(ctx)
+  local list = ctx.head.list
+  if list.waiters == 0 then
+    list.lapse = drop(ctx, F.KEY_DEADLINES, F.NEVER - 1) < F.NEVER and F.AT_ONCE or F.NEVER
+    return
+  end
+  list.lapse = F.NEVER
+  local lapse = sweep_index(ctx, F.KEY_DEADLINES, F.WAITING)
+  list.lapse = math.min(list.lapse, lapse)
+end
+
+return sweep

@@ -1,0 +1,239 @@
+-- What wakes a queue of waiters. A change pays only for the queues that it could unblock.
+--
+-- A queue that cannot be served is filed in the index under what would have to happen first. Each member ends with the queue's name:
+--
+--   F.INDEX_RISE, counter, units   the counter has at least so many free. Every counter of the cart has such a member, so that a
+--                                  change of its rules finds the queue. If no rise would help, a letter stands for the units.
+--   F.INDEX_FALL, counter, units   the counter has fewer free. Choices are greedy, so a cart can come to fit when there is less.
+--   F.INDEX_TIME, time             an opening or a closing
+--
+-- A change becomes a range of those members, and the queues in it become ready: they are tried, earliest first. A call
+-- that runs out of time stores its ranges under F.INDEX_RANGE, and its ready queues under F.INDEX_READY with their places.
+-- A queue whose sale has closed is under F.INDEX_CLOSED until its waiters have been ended.
+local carts = require('carts')
+local choose = require('choose')
+local counters = require('counters')
+local db = require('db')
+local numbers = require('numbers')
+local queues = require('queues')
+
+local triggers = {}
+
+local text = numbers.text
+
+-- Both letters come after every number.
+local NO_HELP, NEEDS_OPENING = 'y', 'z'
+
+local function hex(number)
+  return string.format(F.PLACE_HEX, math.min(number, F.PLACES))
+end
+
+-- The index cannot be read for a counter in refiled, since this call has changed it and not written it yet.
+-- floors has, for a counter, the highest units of its members under F.INDEX_FALL. No queue past horizon may be served, since
+-- stored ready queues that this call has not read could be ahead of it.
+local function state_of(ctx)
+  ctx.triggers = ctx.triggers or {ranges = {}, ready = {}, closed = {}, refiled = {}, floors = {}, horizon = math.huge}
+  return ctx.triggers
+end
+
+local function members(ctx, from, to, count)
+  return db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. from, '(' .. to, 'LIMIT', '0', text[count])
+end
+
+local function queue_of(ctx, member)
+  return queues.named(ctx, string.sub(member, -F.QUEUE_NAME_BYTES))
+end
+
+local function floor_of(ctx, stock)
+  local floors, prefix = state_of(ctx).floors, F.INDEX_FALL .. stock.name .. '\t'
+  if not floors[stock] then
+    local top = db.read(ctx, 'ZREVRANGEBYLEX', F.KEY_INDEX, '(' .. prefix .. '~', '[' .. prefix, 'LIMIT', '0', '1')[1]
+    floors[stock] = top and tonumber(string.sub(top, #prefix + 1, #prefix + F.PLACE_BYTES), 16) or 0
+  end
+  return floors[stock]
+end
+
+local function set_members(ctx, queue, list, unopened, needs_opening)
+  local summary, state, joined = ctx.head.list, state_of(ctx), table.concat(list, '\n')
+  summary.closing = summary.closing + (joined == F.INDEX_CLOSED and 1 or 0) - (queue.members == F.INDEX_CLOSED and 1 or 0)
+  summary.unopened = summary.unopened + math.min(unopened, 1) - math.min(queue.unopened, 1)
+  -- A new opening time for an open SKU starts a new draw. Its entrants must not pass those who have waited since the last one began.
+  if unopened > queue.unopened and queue.members ~= '' then summary.draw = 0 end
+  queue.members, queue.unopened, ctx.changed = joined, unopened, true
+  if joined == queue.stored then return end
+  state.refiled[''] = true
+  for _, stock in ipairs(needs_opening and queue.stored == '' and {} or queue.cart and queue.cart.counters or {}) do
+    state.refiled[stock.name] = true
+  end
+end
+
+-- remove takes a queue that is empty out of the index.
+function triggers.remove(ctx, queue)
+  set_members(ctx, queue, {}, 0)
+end
+
+-- bounds plans a cart that does not fit, and returns a mode with its bounds. A line that does not fit
+-- even by itself is reason enough, and then changes to the other lines' counters wake nobody.
+local function bounds(ctx, cart)
+  local function try(lines)
+    local mode = {gate = 'gate', limits = false, stock = true, low = {}, high = {}}
+    return choose.try(ctx, lines, false, mode) ~= F.OPEN and mode
+  end
+  for _, line in ipairs(cart.lines) do
+    local mode = try({line})
+    if mode then return mode end
+  end
+  return try(cart.lines)
+end
+
+-- file puts a queue to sleep, given the obstacle to its cart.
+function triggers.file(ctx, queue, obstacle)
+  local cart, state = queues.cart(ctx, queue), state_of(ctx)
+  if obstacle == F.CLOSED then
+    state.closed[#state.closed + 1] = queue
+    return set_members(ctx, queue, {F.INDEX_CLOSED}, 0)
+  end
+  local unopened, needs_opening = carts.unopened(ctx, cart)
+  local list, time, mode = {}, ctx.rules.next, needs_opening and {low = {}, high = {}} or bounds(ctx, cart)
+  for _, stock in ipairs(cart.counters) do
+    local low, high = mode.low[stock], mode.high[stock]
+    list[#list + 1] = F.INDEX_RISE .. stock.name .. '\t' .. (high and hex(high) or needs_opening and NEEDS_OPENING or NO_HELP)
+    if low then
+      list[#list + 1], state.floors[stock] = F.INDEX_FALL .. stock.name .. '\t' .. hex(low), math.max(floor_of(ctx, stock), low)
+    end
+    time = math.min(time, stock.terms.rules.next)
+  end
+  if time < F.NEVER then
+    list[#list + 1], ctx.head.list.turn = F.INDEX_TIME .. string.format(F.FAR_TIME_HEX, time), math.min(ctx.head.list.turn, time)
+  end
+  set_members(ctx, queue, list, unopened, needs_opening)
+end
+
+-- line_up makes a queue ready, with a place that is at or before that of its first waiter. The earliest is last.
+function triggers.line_up(ctx, queue, place)
+  local ready = state_of(ctx).ready
+  local low, high = 1, #ready + 1
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    if ready[middle].place >= place then low = middle + 1 else high = middle end
+  end
+  queue.place = place
+  table.insert(ready, low, queue)
+end
+
+-- add takes in a new queue, given the obstacle to its cart. One that has none is ready.
+function triggers.add(ctx, queue, obstacle)
+  if obstacle ~= F.OPEN then return triggers.file(ctx, queue, obstacle) end
+  set_members(ctx, queue, {F.INDEX_READY .. hex(0)}, (carts.unopened(ctx, queues.cart(ctx, queue))))
+  if not queue.place then triggers.line_up(ctx, queue, 0) end
+  ctx.unserved = true
+end
+
+local function add_range(ctx, counter, from, to)
+  local ranges = state_of(ctx).ranges
+  ranges[#ranges + 1] = {counter = counter, from = from, to = to}
+end
+
+-- rules_changed wakes the queues that name a stock, or without one all queues.
+function triggers.rules_changed(ctx, stock)
+  local prefix = F.INDEX_RISE .. (stock and stock.name .. '\t' or '')
+  add_range(ctx, '', prefix, prefix .. '\255')
+  ctx.stirred = ctx.stirred or {}
+end
+
+-- collect turns the stocks that have changed into ranges.
+local function collect(ctx)
+  local stirred = ctx.stirred
+  ctx.stirred = false
+  counters.load(ctx)
+  for stock, freed in pairs(stirred) do
+    if stock.terms and stock.terms.waiting > 0 then
+      local free, prefix = counters.free(stock), stock.name .. '\t'
+      if freed then add_range(ctx, stock.name, F.INDEX_RISE .. prefix, F.INDEX_RISE .. prefix .. hex(free + 1)) end
+      if free < floor_of(ctx, stock) then add_range(ctx, stock.name, F.INDEX_FALL .. prefix .. hex(free + 1), F.INDEX_FALL .. prefix .. '~') end
+    end
+  end
+end
+
+-- pending reports whether any range or queue is still to be looked at.
+function triggers.pending(ctx)
+  if ctx.stirred then collect(ctx) end
+  local state = state_of(ctx)
+  return state.ranges[1] or state.ready[1] or state.horizon < math.huge
+end
+
+-- wake makes the queues of the ranges ready, and reports whether that is all done.
+function triggers.wake(ctx)
+  local state, left = state_of(ctx), {}
+  local room = F.WAKE_STEP - #state.ready
+  for _, range in ipairs(state.ranges) do
+    local found = not state.refiled[range.counter] and members(ctx, range.from, range.to, math.max(0, room) + 1)
+    if not found or #found > math.max(0, room) then left[#left + 1] = range end
+    for i = 1, found and math.min(#found, room) or 0 do
+      local queue = queue_of(ctx, found[i])
+      if queue.size > 0 and not queue.place then triggers.line_up(ctx, queue, 0) end
+    end
+    room, ctx.work = room - (found and #found or 0), ctx.work + 1
+  end
+  state.ranges = left
+  return not left[1] and state.horizon >= 0
+end
+
+-- next_ready takes the earliest ready queue, if no other can be ahead of it.
+function triggers.next_ready(ctx)
+  local state = state_of(ctx)
+  local queue = state.ready[#state.ready]
+  if not queue or queue.place > state.horizon then return end
+  local place = queue.place
+  state.ready[#state.ready], queue.place = nil, nil
+  return queue, place
+end
+
+-- resume reads the ranges that earlier calls have left, and wakes the queues whose time has come. It reports whether that is all done.
+function triggers.resume(ctx)
+  local state, stored = state_of(ctx), members(ctx, F.INDEX_RANGE, F.INDEX_RANGE .. '\255', F.WAKE_STEP + 1)
+  for i = 1, math.min(#stored, F.WAKE_STEP) do
+    add_range(ctx, false, string.match(stored[i], '^.(.*)\n(.*)$'))
+    db.put(ctx, 'ZREM', F.KEY_INDEX, stored[i])
+  end
+  if stored[F.WAKE_STEP + 1] then state.horizon = -1 end
+  local later = F.INDEX_TIME .. string.format(F.FAR_TIME_HEX, ctx.now + 1)
+  add_range(ctx, false, F.INDEX_TIME, later)
+  local first = members(ctx, later, F.INDEX_TIME .. '~', 1)[1]
+  ctx.head.list.turn, ctx.changed = first and tonumber(string.sub(first, 2, -F.QUEUE_NAME_BYTES - 1), 16) or F.NEVER, true
+  if not triggers.wake(ctx) then return false end
+
+  local ready = members(ctx, F.INDEX_READY, F.INDEX_READY .. '~', F.WAKE_STEP + 1)
+  for i, member in ipairs(ready) do
+    local place, queue = tonumber(string.sub(member, 2, F.PLACE_BYTES + 1), 16), queue_of(ctx, member)
+    if i > F.WAKE_STEP then state.horizon = place elseif queue.size > 0 then triggers.line_up(ctx, queue, place) end
+  end
+  for _, member in ipairs(members(ctx, F.INDEX_CLOSED, F.INDEX_CLOSED .. '~', F.WAKE_STEP)) do
+    state.closed[#state.closed + 1] = queue_of(ctx, member)
+  end
+  return true
+end
+
+-- waiting_for returns up to a count of the queues that name a stock, or nothing if this call cannot tell. If
+-- only_open is set, it leaves out those that can get nothing before an opening. No queue may be ready.
+function triggers.waiting_for(ctx, stock, only_open, count)
+  if state_of(ctx).refiled[only_open and stock.name or ''] then return end
+  local prefix = F.INDEX_RISE .. stock.name .. '\t'
+  local found = members(ctx, prefix, prefix .. (only_open and NEEDS_OPENING or '~'), count)
+  for i, member in ipairs(found) do found[i] = string.sub(member, -F.QUEUE_NAME_BYTES) end
+  return found
+end
+
+-- note_writes stores what the call has left undone. A frozen catalog needs no ranges, since its thaw wakes every queue.
+function triggers.note_writes(ctx)
+  local state, list = ctx.triggers, ctx.head.list
+  for _, range in ipairs(ctx.head.settings.frozen == '' and state.ranges or {}) do
+    db.put(ctx, 'ZADD', F.KEY_INDEX, '0', F.INDEX_RANGE .. range.from .. '\n' .. range.to)
+  end
+  for _, queue in ipairs(state.ready) do
+    if queue.size > 0 then set_members(ctx, queue, {F.INDEX_READY .. hex(queue.place)}, queue.unopened) end
+  end
+  if ctx.unserved or list.closing > 0 then list.turn = F.AT_ONCE end
+end
+
+return triggers

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/store/format"
+	"github.com/inventoryd/inventoryd/internal/store/script"
+)
+
+func unseated(sku string) format.Bound {
+	return format.Bound{SKU: sku, Count: format.CountKind, Least: format.KindPlain, Most: format.KindPooled}
+}
+
+// AdjustStock changes a SKU's total by a difference, once for each request id.
+func (s *Store) AdjustStock(ctx context.Context, catalog string, a *inventory.Adjustment) (_ inventory.Stock, replayed bool, _ error) {
+	c, request := s.catalog(catalog), format.AdjustmentRequest(a)
+	reply, err := c.Decide(ctx, request.Once(adjustment(a)), func() (script.Decision, error) {
+		view, err := c.Look(ctx, script.Look{SKU: a.SKU, Fields: []script.Field{{Key: format.KeyRequests, Name: request.Field}}})
+		if err != nil {
+			return script.Decision{}, err
+		}
+		return once(catalog, request, view, func() (*format.Change, *inventory.Objection, error) {
+			stock, err := format.DecodeStock(catalog, a.SKU, view.Stock)
+			return adjustment(a), a.Objection(&stock), err
+		})
+	})
+	return stockOf(catalog, a.SKU, reply, err)
+}
+
+// adjustment returns a change whose guards hold for as long as the adjustment meets no objection.
+func adjustment(a *inventory.Adjustment) *format.Change {
+	c := &format.Change{
+		After: format.AfterUnits, Grows: true,
+		Bounds: []format.Bound{
+			unseated(a.SKU),
+			{SKU: a.SKU, Count: format.CountFree, Least: -a.Delta, Most: format.Unbounded},
+			{SKU: a.SKU, Count: format.CountTotal, Most: inventory.MaxQuantity - a.Delta},
+		},
+		Stocks: []format.StockEdit{{SKU: a.SKU, Total: a.Delta, Moved: a.Delta, Event: format.AdjustmentEvent(a)}},
+	}
+	if a.Expected != nil {
+		c.Bounds = append(c.Bounds, format.Bound{SKU: a.SKU, Count: format.CountAvailable, Least: *a.Expected, Most: *a.Expected})
+	}
+	return c
+}
+
+// SetTotal sets a SKU's total, unless the count is late.
+func (s *Store) SetTotal(ctx context.Context, catalog string, r *inventory.Recount, note inventory.Note) (_ inventory.Stock, late bool, _ error) {
+	c, plain := s.catalog(catalog), recount(r, note, &format.Recount{Total: &r.Units})
+	guess, look := plain, script.Look{SKU: r.SKU, Fields: []script.Field{deletionOf(r.SKU)}}
+	if !r.Counted.IsZero() {
+		r.Counted = r.Counted.Truncate(time.Microsecond)
+		guess, look.Count, look.Prefix = nil, 1, format.ShelfPrefix(r.SKU)
+		look.After = look.Prefix + format.MicrosHex(r.Counted.Add(time.Microsecond))
+	}
+	reply, err := c.Decide(ctx, guess, func() (script.Decision, error) {
+		view, stock, err := lookAtStock(ctx, c, look)
+		switch {
+		case err != nil:
+			return script.Decision{}, err
+		case stock.Seated:
+			return script.Decision{}, format.Explain(catalog, inventory.CauseSeated, r.SKU)
+		case r.IsLate(stock.Shelf):
+			return script.Decision{Text: view.Stock}, nil
+		case r.Counted.IsZero():
+			return script.Decision{Change: plain}, nil
+		}
+		change, err := shelfCount(catalog, r, note, view, &stock)
+		return script.Decision{Change: change}, err
+	})
+	return stockOf(catalog, r.SKU, reply, err)
+}
+
+func recount(r *inventory.Recount, note inventory.Note, count *format.Recount) *format.Change {
+	bound := unseated(r.SKU)
+	bound.BelowVersion = r.Version
+	return &format.Change{
+		After: format.AfterUnits, Grows: true, Bounds: []format.Bound{bound},
+		Stocks: []format.StockEdit{{SKU: r.SKU, Recount: count, Version: r.Version, Event: format.Event(inventory.EventTotalSet), Note: format.Note(note)}},
+	}
+}
+
+// shelfCount returns the change for a count of a shelf. The view has the first movement after the count, if there is one.
+func shelfCount(catalog string, r *inventory.Recount, note inventory.Note, view script.View, stock *format.StockRecord) (*format.Change, error) {
+	shelf := stock.Shelf
+	if shelf.Counted.IsZero() { // Format 1 kept no history.
+		shelf.Counted = view.Time
+	}
+	var movedSince *int64
+	if !shelf.Changed.After(r.Counted) {
+		movedSince = new(int64(0))
+	} else if len(view.Members) > 0 {
+		before, err := format.MovedBefore(view.Members[0])
+		if err != nil {
+			return nil, err
+		}
+		movedSince = new(shelf.Moved - before)
+	}
+	if objection := r.Objection(&stock.Stock, shelf, movedSince, view.Time); objection != nil {
+		return nil, format.ErrorOf(catalog, objection)
+	}
+
+	at := r.Counted.UnixMicro()
+	c := recount(r, note, &format.Recount{OnHand: r.Units + *movedSince - shelf.Moved, Time: at})
+	notOvertaken := format.Bound{SKU: r.SKU, Count: format.CountCounted, Most: at}
+	if r.Version == 0 {
+		notOvertaken.Most-- // A count at the same time would be this one's repeat.
+	}
+	c.Bounds, c.Expect = append(c.Bounds, notOvertaken), sameSKU(r.SKU, view)
+	return c, nil
+}
