@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"weak"
 
@@ -34,6 +35,7 @@ import (
 	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
 
+	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/wire"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
@@ -47,6 +49,9 @@ type Client struct {
 	open     context.Context
 	close    context.CancelFunc
 	catalogs sync.Map // name to weak.Pointer[Catalog]
+	shards   sync.Map // name to *folders
+	// everyCatalog has the folders of the only shard, once a replica has said that there is just one.
+	everyCatalog atomic.Pointer[folders]
 }
 
 type config struct {
@@ -197,14 +202,16 @@ func (c *Client) Ping(ctx context.Context) error {
 type Catalog struct {
 	client *Client
 	name   string
-	// Each catalog folds by itself, so one on a dead shard holds up no other.
-	reserves *folder[reserveEntry, *inventoryv1.ReserveResponse]
-	confirms *folder[confirmEntry, *Reservation]
+	// A catalog folds by itself until it is known to be on a shard, and then with that shard's others.
+	// So one on a dead shard holds up none that could be served.
+	own      func() *folders
+	shared   atomic.Pointer[folders]
+	mayShare bool // unless its name could make a whole batch fail
 	offers   offerFeeds
 }
 
 // Catalog returns the handle on a catalog, which need not exist yet. The empty
-// name means "default". It is cheap, and callers of the same name share batches.
+// name means "default". It is cheap, and all callers share batches.
 func (c *Client) Catalog(name string) *Catalog {
 	known, _ := c.catalogs.Load(name)
 	if pointer, ok := known.(weak.Pointer[Catalog]); ok {
@@ -212,9 +219,7 @@ func (c *Client) Catalog(name string) *Catalog {
 			return catalog
 		}
 	}
-	catalog := &Catalog{client: c, name: name}
-	catalog.reserves = newFolder(c, catalog.sendReserves)
-	catalog.confirms = newFolder(c, catalog.sendConfirms)
+	catalog := &Catalog{client: c, name: name, own: sync.OnceValue(c.newFolders), mayShare: inventory.CheckCatalog(name) == nil}
 	// The table is weak so that a process that meets ever new catalogs does not
 	// grow. Two handles made at the same instant merely fold apart.
 	pointer := weak.Make(catalog)

@@ -28,11 +28,11 @@ func (c *Catalog) Confirm(ctx context.Context, id string) (*Reservation, error) 
 
 // ConfirmWith is [Catalog.Confirm] for a late payment, or one with metadata.
 func (c *Catalog) ConfirmWith(ctx context.Context, confirmation Confirmation) (*Reservation, error) {
-	j, err := confirmation.job()
+	j, err := c.confirmJob(&confirmation)
 	if err != nil {
 		return nil, err
 	}
-	return c.confirms.fold(ctx, j)
+	return fold(ctx, j, func(f *folders) *folder[confirmEntry, *Reservation] { return f.confirms })
 }
 
 // BatchConfirm confirms any number of holds and returns a result for each.
@@ -47,7 +47,7 @@ func (c *Catalog) BatchConfirm(ctx context.Context, ids []string) []Result {
 
 // BatchConfirmWith is [Catalog.BatchConfirm] for late payments, or ones with metadata.
 func (c *Catalog) BatchConfirmWith(ctx context.Context, confirmations []Confirmation) []Result {
-	return sendAll(ctx, c.confirms, confirmations, (*Confirmation).job, func(_ string, sale *Reservation) Result {
+	return sendAll(ctx, c.folders().confirms, confirmations, c.confirmJob, func(_ string, sale *Reservation) Result {
 		return Result{Reservation: sale}
 	})
 }
@@ -60,31 +60,48 @@ type confirmEntry struct {
 
 type confirmJob = job[confirmEntry, *Reservation]
 
-func (c *Confirmation) job() (*confirmJob, error) {
-	weight, err := weighMetadata(c.Metadata)
-	if err := cmp.Or(inventory.CheckText("reservation_id", c.ID), err); err != nil {
+func (c *Catalog) confirmJob(payment *Confirmation) (*confirmJob, error) {
+	weight, err := weighMetadata(payment.Metadata)
+	if err := cmp.Or(inventory.CheckText("reservation_id", payment.ID), err); err != nil {
 		return nil, invalid(err)
 	}
 	j := new(confirmJob)
-	j.id, j.weight, j.request = c.ID, 1+weight, confirmEntry{c.Reacquire, maps.Clone(c.Metadata)}
+	j.catalog, j.id, j.weight, j.request = c, payment.ID, 1+weight, confirmEntry{payment.Reacquire, maps.Clone(payment.Metadata)}
 	return j, nil
 }
 
-func (c *Catalog) sendConfirms(ctx context.Context, jobs []*confirmJob, counter *sendCounter) *Error {
-	request := &inventoryv1.BatchConfirmRequest{Catalog: c.name}
-	if slices.ContainsFunc(jobs, func(j *confirmJob) bool { return j.request.reacquire || len(j.request.metadata) > 0 }) {
+// confirmRequest returns the shortest form of request that can say all that some jobs do.
+func confirmRequest(jobs []*confirmJob) *inventoryv1.BatchConfirmRequest {
+	request := &inventoryv1.BatchConfirmRequest{Catalog: jobs[0].catalog.name}
+	switch {
+	case slices.ContainsFunc(jobs, func(j *confirmJob) bool { return j.catalog.name != request.GetCatalog() }):
+		entries := make([]inventoryv1.ConfirmRequest, len(jobs))
+		request.Requests = make([]*inventoryv1.ConfirmRequest, len(jobs))
+		for i, j := range jobs {
+			e := &entries[i]
+			request.Requests[i], e.Catalog, e.ReservationId, e.Reacquire, e.Metadata = e, j.catalog.name, j.id, j.request.reacquire, j.request.metadata
+		}
+	case slices.ContainsFunc(jobs, func(j *confirmJob) bool { return j.request.reacquire || len(j.request.metadata) > 0 }):
 		entries := make([]inventoryv1.Confirmation, len(jobs))
 		request.Confirmations = make([]*inventoryv1.Confirmation, len(jobs))
 		for i, j := range jobs {
-			entries[i].ReservationId, entries[i].Reacquire, entries[i].Metadata = j.id, j.request.reacquire, j.request.metadata
-			request.Confirmations[i] = &entries[i]
+			e := &entries[i]
+			request.Confirmations[i], e.ReservationId, e.Reacquire, e.Metadata = e, j.id, j.request.reacquire, j.request.metadata
 		}
-	} else {
+	default:
 		request.ReservationIds = make([]string, len(jobs))
 		for i, j := range jobs {
 			request.ReservationIds[i] = j.id
 		}
 	}
-	response, err := c.client.api.BatchConfirm(ctx, request, counter.option())
-	return deliver(jobs, counter, err, response.GetResults(), (*inventoryv1.BatchConfirmResult).GetReservation)
+	return request
+}
+
+func (c *Client) sendConfirms(ctx context.Context, jobs []*confirmJob, counter *sendCounter) *Error {
+	request := confirmRequest(jobs)
+	response, err := c.api.BatchConfirm(ctx, request, counter.option())
+	if err == nil && len(request.GetRequests()) > 0 && len(response.GetResults()) == 0 {
+		return errOlderReplica // In a rolling upgrade, it saw no entries.
+	}
+	return deliver(jobs, counter, err, response, (*inventoryv1.BatchConfirmResult).GetReservation)
 }

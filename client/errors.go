@@ -167,7 +167,10 @@ var (
 	errQueueFull    = &Error{
 		Code:    codes.ResourceExhausted,
 		Reason:  inventoryv1.ErrorReason_ERROR_REASON_OVERLOADED,
-		Message: "too many calls of this process are waiting for the catalog",
+		Message: "too many calls of this process are waiting to be sent",
+	}
+	errOlderReplica = &Error{
+		Code: codes.Unavailable, Message: "the replica is too old to take the payments of several catalogs in one call", notApplied: true,
 	}
 	errMalformed = &Error{
 		Code:    codes.Internal,

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// flights is how many batches of one kind a catalog has out at once.
+	// flights is how many batches of one kind a folder has out at once.
 	flights = 2
 	// More leave whenever surgeWeight has gathered, so that this process, the replica and
 	// Redis all have work at once. That makes a checkout of 1,000 callers a quarter faster.
@@ -28,6 +28,7 @@ const (
 // job is one entry of a batch. It owns its request, so that its caller may leave
 // while it is in flight.
 type job[Q, R any] struct {
+	catalog *Catalog
 	request Q
 	id      string
 	weight  int
@@ -94,15 +95,23 @@ func (f *folder[Q, R]) fly(ctx context.Context, jobs []*job[Q, R]) {
 	}
 }
 
+// batchResponse is the answer to a batch.
+type batchResponse[B batchResult] interface {
+	GetResults() []B
+	GetShard() string
+}
+
 // batchResult is one element of a batch's answer.
 type batchResult interface{ GetError() *inventoryv1.Error }
 
 // deliver ends a sender: it gives each job its part of the call's answer.
-func deliver[Q, R any, B batchResult](jobs []*job[Q, *R], counter *sendCounter, err error, results []B, response func(B) *R) *Error {
-	switch {
-	case err != nil:
+func deliver[Q, R any, B batchResult](jobs []*job[Q, *R], counter *sendCounter, err error, answer batchResponse[B], response func(B) *R) *Error {
+	if err != nil {
 		return fromStatus(err)
-	case len(results) != len(jobs):
+	}
+	noteShard(jobs[0].catalog.client, jobs, answer.GetShard())
+	results := answer.GetResults()
+	if len(results) != len(jobs) {
 		return errMalformed
 	}
 	for i, result := range results {
@@ -135,11 +144,11 @@ func (f *folder[Q, R]) do(ctx context.Context, j *job[Q, R]) (response R, _ fail
 	}
 }
 
-// fold repeats one job until it has an answer.
-func (f *folder[Q, R]) fold(ctx context.Context, j *job[Q, R]) (response R, _ error) {
-	history := j.history(f.client)
-	for {
-		response, failed := f.do(ctx, j)
+// fold repeats one job until it has an answer. Only its first attempt goes with other catalogs, which may be why it failed.
+func fold[Q, R any](ctx context.Context, j *job[Q, R], pick func(*folders) *folder[Q, R]) (response R, _ error) {
+	history := j.history(j.catalog.client)
+	for through := j.catalog.folders(); ; through = j.catalog.own() {
+		response, failed := pick(through).do(ctx, j)
 		if failed.err == nil {
 			return response, nil
 		}
@@ -153,7 +162,9 @@ func (f *folder[Q, R]) fold(ctx context.Context, j *job[Q, R]) (response R, _ er
 
 // sendAll sends one caller's entries in order, in as few calls as the limits
 // allow, and returns each one's result. A call is settled before the next leaves.
-func sendAll[E, Q, R any](ctx context.Context, f *folder[Q, R], entries []E, newJob func(*E) (*job[Q, R], error), result func(id string, response R) Result) []Result {
+func sendAll[E, Q, R any](ctx context.Context, f *folder[Q, R], entries []E, newJob func(*E) (*job[Q, R], error),
+	result func(id string, response R) Result,
+) []Result {
 	type entry struct {
 		*job[Q, R]
 		attempts

@@ -59,11 +59,11 @@ type Result struct {
 // An order with Wait may instead be put on the waiting list. That is no error: the
 // reservation is then in [StateWaiting] and has no units yet. See [Catalog.AwaitOffer].
 func (c *Catalog) Reserve(ctx context.Context, order Order) (*Reservation, error) {
-	j, err := order.job()
+	j, err := c.reserveJob(&order)
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.reserves.fold(ctx, j)
+	response, err := fold(ctx, j, func(f *folders) *folder[reserveEntry, *inventoryv1.ReserveResponse] { return f.reserves })
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (c *Catalog) Reserve(ctx context.Context, order Order) (*Reservation, error
 // for each. They apply in order, except that one which has to be sent again may
 // come after its successors. Concurrent callers need only [Catalog.Reserve].
 func (c *Catalog) BatchReserve(ctx context.Context, orders []Order) []Result {
-	return sendAll(ctx, c.reserves, orders, (*Order).job, reserveResult)
+	return sendAll(ctx, c.folders().reserves, orders, c.reserveJob, reserveResult)
 }
 
 func reserveResult(id string, response *inventoryv1.ReserveResponse) Result {
@@ -133,13 +133,13 @@ func (e *Exchange) weigh() (int, error) {
 	return 1 + items, cmp.Or(inventory.CheckText("exchange.reservation_id", e.ReservationID), err)
 }
 
-func (o *Order) job() (*reserveJob, error) {
+func (c *Catalog) reserveJob(o *Order) (*reserveJob, error) {
 	weight, err := o.weigh()
 	if err != nil {
 		return nil, invalid(err)
 	}
 	j := new(reserveJob)
-	j.id, j.weight, j.isRetry = orNewID(o.ID), weight, o.IsRetry
+	j.catalog, j.id, j.weight, j.isRetry = c, orNewID(o.ID), weight, o.IsRetry
 	e, m := &j.request, &j.request.message
 	m.ReservationId, m.BuyerId, m.Replaces, m.Metadata = j.id, o.Buyer, o.Replaces, maps.Clone(o.Metadata)
 	if len(o.Items) == 1 {
@@ -162,12 +162,12 @@ func (o *Order) job() (*reserveJob, error) {
 	return j, nil
 }
 
-func (c *Catalog) sendReserves(ctx context.Context, jobs []*reserveJob, counter *sendCounter) *Error {
+func (c *Client) sendReserves(ctx context.Context, jobs []*reserveJob, counter *sendCounter) *Error {
 	requests := make([]*inventoryv1.ReserveRequest, len(jobs))
 	for i, j := range jobs {
 		requests[i] = &j.request.message
-		requests[i].Catalog, requests[i].IsRetry = c.name, j.isRetry
+		requests[i].Catalog, requests[i].IsRetry = j.catalog.name, j.isRetry
 	}
-	response, err := c.client.api.BatchReserve(ctx, &inventoryv1.BatchReserveRequest{Requests: requests}, counter.option())
-	return deliver(jobs, counter, err, response.GetResults(), (*inventoryv1.BatchReserveResult).GetResponse)
+	response, err := c.api.BatchReserve(ctx, &inventoryv1.BatchReserveRequest{Requests: requests}, counter.option())
+	return deliver(jobs, counter, err, response, (*inventoryv1.BatchReserveResult).GetResponse)
 }

@@ -103,10 +103,20 @@ func New[T any](config Config[T]) *Batcher[T] {
 	return &Batcher[T]{config: config, started: time.Now(), queues: map[string]*queue[T]{}}
 }
 
-// Do queues an item and returns nil once Send has handled it. If ctx ends first,
-// Do returns its error: an item that is still queued is dropped unsent, and one
-// that has left belongs to Send, so the caller must not touch it again.
+// Do is Submit and then Wait.
 func (b *Batcher[T]) Do(ctx context.Context, key string, item T, weight int) error {
+	pending, err := b.Submit(ctx, key, item, weight)
+	if err != nil {
+		return err
+	}
+	return pending.Wait(ctx)
+}
+
+// Pending is an item that has been queued.
+type Pending struct{ done chan struct{} }
+
+// Submit queues an item, which is dropped unsent if ctx ends first.
+func (b *Batcher[T]) Submit(ctx context.Context, key string, item T, weight int) (Pending, error) {
 	w := waiter[T]{item: item, weight: max(1, weight), alone: weight == Alone, gone: ctx.Done(), done: make(chan struct{}, 1)}
 	if b.config.Shed {
 		w.arrived = time.Since(b.started)
@@ -114,16 +124,19 @@ func (b *Batcher[T]) Do(ctx context.Context, key string, item T, weight int) err
 			w.patience = deadline.Sub(b.started) - w.arrived
 		}
 	}
-	if err := b.enqueue(key, w); err != nil {
-		return err
-	}
+	return Pending{w.done}, b.enqueue(key, w)
+}
+
+// Wait returns nil once Send has handled the item. If ctx ends first, it returns that error.
+// An item that has left by then belongs to Send, so the caller must not touch it again.
+func (p Pending) Wait(ctx context.Context) error {
 	select {
-	case _, shed := <-w.done:
+	case _, shed := <-p.done:
 		if shed {
 			return ErrFull
 		}
 		return nil
-	case <-w.gone:
+	case <-ctx.Done():
 		return ctx.Err()
 	}
 }

@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"slices"
+
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/internal/bench/checkout"
 	"github.com/inventoryd/inventoryd/internal/load"
@@ -96,6 +98,24 @@ func bigCarts(s *side)     { s.sale.SKUs, s.sale.MinLines, s.sale.MaxLines = 1_0
 // scarce leaves 500 units for the crowd that comes after the first thousand holds.
 func scarce(s *side) { s.checkout.Stock, s.checkout.Unpaid = 250, 1_000 }
 
+func shopsDay(s *side)      { s.checkout.Day = checkout.Day{SKUs: 20_000, MaxLines: 5, Buyers: 10_000} }
+func thousandShops(s *side) { s.checkout.Catalogs = 1_000 }
+
+// ordinaryDay returns the real checkout away from a crowd. Each baseline gets the same orders.
+func ordinaryDay(scale float64) []scenario {
+	viaSDK, viaUnary := realCheckout(scale)
+	few := viaUnary
+	few.label, few.checkout.Callers, few.checkout.Unpaid = "unary, 8 callers", 8, viaUnary.checkout.Unpaid/10
+	day, shops := viaUnary.with("20,000 SKUs", shopsDay), viaUnary.with("1,000 catalogs", thousandShops)
+	return []scenario{
+		against("day-sdk", "20,000 SKUs, carts of 1–5 lines, 10,000 buyers who come again: SDK", viaSDK.with("20,000 SKUs", shopsDay), day.usual()),
+		against("day-unary", "The same, unary", day, day.usual()),
+		against("shops-sdk", "Real checkout over 1,000 catalogs: SDK", viaSDK.with("1,000 catalogs", thousandShops), shops.usual()),
+		against("shops-unary", "The same, unary", shops, shops.usual()),
+		against("few-callers", "Real checkout, unary, 8 callers", few, few.usual()),
+	}
+}
+
 // varied turns the real checkout into a variant, to be compared with the plain one.
 func varied(v checkout.Variant) func(*side) { return func(s *side) { s.checkout.Variant = v } }
 
@@ -117,17 +137,18 @@ func preloaded(sales int64) func(*side) {
 	}
 }
 
-// headline returns the real checkout, and then the plain sales that show the limits of each way to call.
+// headline returns the real checkout, the ordinary day, and then the plain sales that show the limits of each way to call.
 func headline(scale float64) []scenario {
 	stored := int64(10_000_000 * scale)
 	checkoutSDK, checkoutUnary := realCheckout(scale)
 	usualCheckout := checkoutUnary.usual()
 	perSale := row{"Its Redis memory per sale", memory}
-	return []scenario{
+	return slices.Concat([]scenario{
 		against("checkout-sdk", "Real checkout, SDK, 1,000 callers", checkoutSDK, usualCheckout,
 			row{"Its Redis CPU for a paid checkout", redisCPU}, row{"Its Redis memory for a paid checkout", memory}),
 		against("checkout-unary", "Real checkout, unary, 256 callers", checkoutUnary, usualCheckout, row{"Its p99", p99}),
 		against("checkout-losers", "Different buyers who nearly all lose, SDK", checkoutSDK.with("scarce", scarce), usualCheckout.with("scarce", scarce)),
+	}, ordinaryDay(scale), []scenario{
 		against("checkout-pools", "Real checkout with a pool and three alternatives", checkoutSDK.with("pools", varied(warehouses)), checkoutSDK),
 		against("checkout-seats", "Real checkout of the best seats in empty halls", checkoutSDK.with("seats", varied(halls(false))), checkoutSDK),
 		against("checkout-full-hall", "The same in halls that are nearly full", checkoutSDK.with("nearly full", varied(halls(true))), checkoutSDK),
@@ -143,7 +164,7 @@ func headline(scale float64) []scenario {
 		{"lone", "One caller alone, median latency", lone, lone.usual(), []row{{metric: p50}}},
 		against("stored", english.Sprintf("`BatchReserve` with %d reservations stored", stored),
 			batch.with("full store", preloaded(stored)), batch.with("empty store", noRewrite)),
-	}
+	})
 }
 
 // wide returns the scenarios on settings and inputs that nothing is tuned to.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -51,6 +52,15 @@ func scriptCases() []scriptCase {
 			}
 		}}, reserved},
 		{"checkout", 1, 250, 6, inventory.NewStock{Total: 1e9, Rules: limited}, checkout(), reserved},
+		{"catalog-checkout", 200, 1, 6, inventory.NewStock{Total: 1e9, Rules: limited}, checkout(), reserved},
+		{"few", 1, 4, 6, inventory.NewStock{Total: 1e9, Rules: limited}, checkout(), reserved},
+		{"day", 1, 250, 20_000, plenty, []func(*inventory.Order){hold, func(o *inventory.Order) {
+			o.Buyer, o.Items = fmt.Sprintf("%016x", rand.IntN(10_000)), nil
+			for first := rand.IntN(4000); len(o.Items) <= first%5; {
+				o.Items = append(o.Items, inventory.Item{SKU: fmt.Sprint("sku-", 4000*len(o.Items)+rand.IntN(4000)), Quantity: 1})
+			}
+			slices.SortFunc(o.Items, func(a, b inventory.Item) int { return strings.Compare(a.SKU, b.SKU) })
+		}}, reserved},
 		{"losers", 1, 500, 6, inventory.NewStock{Rules: limited}, checkout(), inventory.OutcomeSoldOut},
 		{"returning", 1, 250, 6, inventory.NewStock{Total: 1e9, Rules: inventory.Rules{PerBuyerLimit: 1e6}}, []func(*inventory.Order){func(o *inventory.Order) {
 			o.Buyer = fmt.Sprintf("%016x", rand.IntN(1000))
@@ -129,7 +139,7 @@ func (c *scriptCase) sellBatch(ctx context.Context, s *Store, catalog string) (f
 			change(&orders[i])
 		}
 	}
-	s.Reserve(ctx, catalog, orders, results)
+	s.Reserve(ctx, []Orders{{Catalog: catalog, Orders: orders, Results: results}})
 	var payments []inventory.Confirmation
 	for i := range results {
 		if results[i].Outcome != c.want {
@@ -139,6 +149,8 @@ func (c *scriptCase) sellBatch(ctx context.Context, s *Store, catalog string) (f
 			payments = append(payments, inventory.Confirmation{ID: orders[i].ID})
 		}
 	}
-	s.Confirm(ctx, catalog, payments, func(_ int, _ *inventory.Reservation, err error) { failure = cmp.Or(failure, err) })
+	if len(payments) > 0 {
+		s.Confirm(ctx, []Payments{{Catalog: catalog, Payments: payments, Report: func(_ int, _ *inventory.Reservation, err error) { failure = cmp.Or(failure, err) }}})
+	}
 	return failure
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/inventoryd/inventoryd/internal/batch"
@@ -25,6 +24,7 @@ type job struct {
 
 	arrival inventory.Time // when Redis first saw it, if it is being sent again
 	queued  time.Time
+	pending batch.Pending
 
 	head    *format.Head
 	answers []string
@@ -40,17 +40,25 @@ const (
 	migrationStep     = 20 * time.Millisecond
 )
 
-// send gets a job its answers.
-func (s *Store) send(ctx context.Context, catalog string, j *job) error {
+// submit starts a job on its way, for await.
+func (s *Store) submit(ctx context.Context, catalog string, j *job) (err error) {
+	if s.observer != nil {
+		j.queued = time.Now()
+	}
+	if j.Lane == script.Queued {
+		j.pending, err = s.shardOf(catalog).queue.Submit(ctx, catalog, j, j.Weight)
+	} else {
+		s.fly([]batch.Group[*job]{{Key: catalog, Items: []*job{j}}})
+	}
+	return queueError(err)
+}
+
+// await gets a job that has been submitted its answers. It submits it again if it provably did not run.
+func (s *Store) await(ctx context.Context, catalog string, j *job) error {
 	for waited, recounted := time.Duration(0), false; ; {
-		if s.observer != nil {
-			j.queued = time.Now()
-		}
 		var err error
-		if j.Lane != script.Queued {
-			s.fly([]batch.Group[*job]{{Key: catalog, Items: []*job{j}}})
-		} else {
-			err = s.shardOf(catalog).queue.Do(ctx, catalog, j, j.Weight)
+		if j.Lane == script.Queued {
+			err = j.pending.Wait(ctx)
 		}
 		switch {
 		case err != nil:
@@ -58,17 +66,19 @@ func (s *Store) send(ctx context.Context, catalog string, j *job) error {
 		case j.err == nil:
 			return nil
 		case errors.Is(j.err, errLeftOver):
-			continue
 		case !recounted && j.Lane != script.Recounting && isImpossible(j.err):
-			if recounted = true; s.recount(ctx, catalog, j.err) == nil {
-				continue
+			if recounted = true; s.recount(ctx, catalog, j.err) != nil {
+				return s.located(j.err)
 			}
-			return s.located(j.err)
 		case !errors.Is(j.err, conn.ErrTryAgain) || waited >= migrationPatience:
 			return flightError(s.located(j.err))
+		default:
+			waited, err = waited+migrationStep, batch.Pause(ctx, migrationStep)
 		}
-		waited += migrationStep
-		if err := batch.Pause(ctx, migrationStep); err != nil {
+		if err == nil {
+			err = s.submit(ctx, catalog, j)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -117,7 +127,10 @@ func (s *Store) Call(ctx context.Context, catalog string, step script.Step) (for
 func (s *Store) call(ctx context.Context, catalog string, j *job) (format.Reply, error) {
 	j.rows = 1
 	for {
-		if err := s.send(ctx, catalog, j); err != nil {
+		if err := s.submit(ctx, catalog, j); err != nil {
+			return format.Reply{}, err
+		}
+		if err := s.await(ctx, catalog, j); err != nil {
 			return format.Reply{}, err
 		}
 		if j.answers[0] != format.Again {
@@ -147,41 +160,3 @@ func (p patient) Call(ctx context.Context, catalog string, step script.Step) (fo
 		}
 	}
 }
-
-// rows is work that has an answer for each of its rows, which apply in order.
-type rows interface {
-	count() int
-	// job prepares as many rows from the given one as fit a script call.
-	job(ctx context.Context, from int) (*job, error)
-	answer(row int, answer string, h *format.Head)
-	fail(row int, err error)
-}
-
-// callRows sends rows in as many script calls as they need, one after another.
-// After an error the rest fail unsent, since they must not overtake.
-func (s *Store) callRows(ctx context.Context, catalog string, work rows) {
-	var arrival inventory.Time
-	for next := 0; next < work.count(); {
-		j, err := work.job(ctx, next)
-		if err == nil {
-			j.arrival = arrival
-			err = s.send(ctx, catalog, j)
-		}
-		if err != nil {
-			for ; next < work.count(); next++ {
-				work.fail(next, err)
-			}
-			return
-		}
-		decided := j.answers
-		if isUndecided(decided[len(decided)-1]) {
-			decided, arrival = decided[:slices.IndexFunc(decided, isUndecided)], cmp.Or(arrival, j.head.Now)
-		}
-		for _, answer := range decided {
-			work.answer(next, answer, j.head)
-			next++
-		}
-	}
-}
-
-func isUndecided(answer string) bool { return answer == format.Again || answer == format.Conflict }

@@ -9,38 +9,45 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// Confirm turns holds into sales, and reports on each in order. The caller keeps
-// what it has room for, since the ids say nothing of how large the carts are.
-func (s *Store) Confirm(ctx context.Context, catalog string, payments []inventory.Confirmation, report func(row int, r *inventory.Reservation, err error)) {
-	s.callRows(ctx, catalog, &confirmRows{catalog: catalog, payments: payments, report: report})
+// Payments is one catalog's payments, of which there is at least one.
+type Payments struct {
+	Catalog  string
+	Payments []inventory.Confirmation
+	// Report is told of each in order, by its row after First. It keeps what it has room for, since the ids say nothing of how large the carts are.
+	Report func(row int, r *inventory.Reservation, err error)
+	First  int
+
+	records format.Records
+	current inventory.Reservation // what Report is shown, until it returns
 }
 
-type confirmRows struct {
-	catalog  string
-	payments []inventory.Confirmation
-	report   func(row int, r *inventory.Reservation, err error)
-	records  format.Records
-	current  inventory.Reservation // what report is shown, until it returns
+// Confirm turns holds into sales. Catalogs go side by side, so their reports may come at the same time.
+func (s *Store) Confirm(ctx context.Context, batch []Payments) {
+	parts := make([]progress, len(batch))
+	for i := range batch {
+		parts[i].catalog, parts[i].rows = batch[i].Catalog, &batch[i]
+	}
+	s.runRows(ctx, parts)
 }
 
-func (r *confirmRows) count() int { return len(r.payments) }
+func (r *Payments) count() int { return len(r.Payments) }
 
-func (r *confirmRows) fail(row int, err error) { r.report(row, nil, err) }
+func (r *Payments) fail(row int, err error) { r.Report(r.First+row, nil, err) }
 
-func (r *confirmRows) job(_ context.Context, from int) (*job, error) {
+func (r *Payments) prepare(_ context.Context, j *job, from int) error {
 	const weight = 2 // a record is read, parsed and written again
-	payments := r.payments[from:min(len(r.payments), from+scriptWeight/weight)]
-	j := &job{Step: script.Step{Op: script.Confirm, Weight: weight * len(payments)}, rows: len(payments), targets: make([]target, len(payments))}
+	payments := r.Payments[from:min(len(r.Payments), from+scriptWeight/weight)]
+	j.Op, j.Weight, j.rows, j.targets = script.Confirm, weight*len(payments), len(payments), make([]target, len(payments))
 	for i := range payments {
 		j.targets[i] = target{id: payments[i].ID, note: format.PaymentNote(&payments[i])}
 	}
-	return j, nil
+	return nil
 }
 
-func (r *confirmRows) answer(row int, answer string, _ *format.Head) {
+func (r *Payments) answer(row int, answer string, _ *format.Head) {
 	var err error
-	r.current, _, err = readReservation(&r.records, r.catalog, r.payments[row].ID, answer)
-	r.report(row, &r.current, err)
+	r.current, _, err = readReservation(&r.records, r.Catalog, r.Payments[row].ID, answer)
+	r.Report(r.First+row, &r.current, err)
 }
 
 func readReservation(records *format.Records, catalog, id, answer string) (_ inventory.Reservation, replayed bool, _ error) {

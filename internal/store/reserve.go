@@ -10,9 +10,25 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// Reserve decides a catalog's normalized orders, in order, and fills in one result for each.
-func (s *Store) Reserve(ctx context.Context, catalog string, orders []inventory.Order, results []inventory.Result) {
-	s.callRows(ctx, catalog, &orderRows{store: s, catalog: catalog, orders: orders, results: results})
+// Orders is one catalog's normalized orders, of which there is at least one, and room for a result for each.
+type Orders struct {
+	Catalog string
+	Orders  []inventory.Order
+	Results []inventory.Result
+
+	store   *Store
+	records format.Records
+	// refusals has those that have been decoded, since a crowd gets the same few.
+	refusals map[string]inventory.Result
+}
+
+// Reserve decides the orders of some catalogs side by side, and each catalog's in order.
+func (s *Store) Reserve(ctx context.Context, batch []Orders) {
+	parts := make([]progress, len(batch))
+	for i := range batch {
+		batch[i].store, parts[i].catalog, parts[i].rows = s, batch[i].Catalog, &batch[i]
+	}
+	s.runRows(ctx, parts)
 }
 
 // randomLot returns a place in a draw that nobody can foresee.
@@ -22,19 +38,9 @@ func randomLot(string) int64 {
 	return int64(binary.LittleEndian.Uint32(random[:]) % format.DrawPlaces)
 }
 
-type orderRows struct {
-	store   *Store
-	catalog string
-	orders  []inventory.Order
-	results []inventory.Result
-	records format.Records
-	// refusals has those that have been decoded, since a crowd gets the same few.
-	refusals map[string]inventory.Result
-}
+func (r *Orders) count() int { return len(r.Orders) }
 
-func (r *orderRows) count() int { return len(r.orders) }
-
-func (r *orderRows) fail(row int, err error) { r.results[row].Err = err }
+func (r *Orders) fail(row int, err error) { r.Results[row].Err = err }
 
 // weightOf returns an order's share of a script call.
 func weightOf(order *inventory.Order) (weight int) {
@@ -52,9 +58,9 @@ func weightOf(order *inventory.Order) (weight int) {
 	return weight + bytes/bytesPerLine
 }
 
-func (r *orderRows) job(ctx context.Context, from int) (*job, error) {
-	j, orders := &job{Step: script.Step{Op: script.Reserve}}, r.orders[from:]
-	for ; j.rows < len(orders); j.rows++ {
+func (r *Orders) prepare(ctx context.Context, j *job, from int) error {
+	orders := r.Orders[from:]
+	for j.Op = script.Reserve; j.rows < len(orders); j.rows++ {
 		order := &orders[j.rows]
 		weight := weightOf(order)
 		if j.rows > 0 && j.Weight+weight > scriptWeight {
@@ -68,12 +74,12 @@ func (r *orderRows) job(ctx context.Context, from int) (*job, error) {
 		}
 	}
 	if j.orders = orders[:j.rows]; j.options == nil {
-		return j, nil
+		return nil
 	}
-	return j, r.store.prepareExchanges(ctx, r.catalog, j)
+	return r.store.prepareExchanges(ctx, r.Catalog, j)
 }
 
-func (r *orderRows) optionsOf(order *inventory.Order) *format.OrderOptions {
+func (r *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
 	options := &format.OrderOptions{Retry: order.Retry, Wait: order.Wait.Milliseconds(), Replaces: order.Replaces}
 	if order.Wait != 0 {
 		options.Lot = r.store.lot(order.ID)
@@ -81,8 +87,8 @@ func (r *orderRows) optionsOf(order *inventory.Order) *format.OrderOptions {
 	return options
 }
 
-func (r *orderRows) answer(row int, answer string, h *format.Head) {
-	order, result := &r.orders[row], &r.results[row]
+func (r *Orders) answer(row int, answer string, h *format.Head) {
+	order, result := &r.Orders[row], &r.Results[row]
 	switch {
 	case answer == format.AsAsked || answer == format.OnTheList:
 		made := &result.Reservation
@@ -99,7 +105,7 @@ func (r *orderRows) answer(row int, answer string, h *format.Head) {
 		*result = r.refusal(answer)
 		return
 	default:
-		result.Reservation, result.Replayed, result.Err = readReservation(&r.records, r.catalog, order.ID, answer)
+		result.Reservation, result.Replayed, result.Err = readReservation(&r.records, r.Catalog, order.ID, answer)
 	}
 	switch state := result.Reservation.State; {
 	case state == inventory.StateWaiting:
@@ -111,10 +117,10 @@ func (r *orderRows) answer(row int, answer string, h *format.Head) {
 	}
 }
 
-func (r *orderRows) refusal(answer string) inventory.Result {
+func (r *Orders) refusal(answer string) inventory.Result {
 	result, known := r.refusals[answer]
 	if !known {
-		if result = format.DecodeRefusal(answer); len(r.orders) > 1 {
+		if result = format.DecodeRefusal(answer); len(r.Orders) > 1 {
 			if r.refusals == nil {
 				r.refusals = map[string]inventory.Result{}
 			}

@@ -10,6 +10,7 @@ package store
 import (
 	"context"
 	"log/slog"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,6 +90,7 @@ type Store struct {
 
 // shard is the queue of one Redis primary, so a dead one stops only its own catalogs.
 type shard struct {
+	name    string // tells it from the others, and tells callers nothing of its address
 	queue   *batch.Batcher[*job]
 	pacer   *pacer
 	visits  chan struct{} // has a value for each visit of the sweep that is under way
@@ -144,6 +146,7 @@ func (s *Store) shardOf(catalog string) *shard {
 	found, ok := s.shards.Load(name)
 	if !ok {
 		found, _ = s.shards.LoadOrStore(name, &shard{
+			name: strconv.FormatUint(format.Hash(name, ""), 36),
 			queue: batch.New(batch.Config[*job]{
 				Flights: flights, Crowd: crowdWeight, MaxGroup: scriptWeight, MaxFlight: flightWeight, MaxKeys: flightCatalogs,
 				MaxQueued: queueWeight, Shed: true, Send: s.fly,

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/store"
 	"github.com/inventoryd/inventoryd/internal/store/ledger"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
@@ -100,7 +101,7 @@ func TestStreamsWaitOutAFullQueue(t *testing.T) {
 	finished := make(chan struct{}, callers)
 	for range callers {
 		crowd.Go(func() {
-			r.store.Reserve(r.ctx, "default", orders, make([]inventory.Result, len(orders)))
+			r.store.Reserve(r.ctx, []store.Orders{{Catalog: "default", Orders: orders, Results: make([]inventory.Result, len(orders))}})
 			finished <- struct{}{}
 		})
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/wire"
+	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 // copiesOfRequest is how often a request's bytes are in memory: as read and as decoded.
@@ -57,6 +58,10 @@ func (c *call) receive(ctx context.Context, request any) error {
 	}
 	if err := c.decode(request); err != nil {
 		return err
+	}
+	// The handler of a batch whose entries name their own catalogs checks each of them.
+	if payments, ok := request.(*inventoryv1.BatchConfirmRequest); ok && len(payments.GetRequests()) > 0 {
+		return nil
 	}
 	if check := c.method.config.CheckCatalog; check != nil {
 		if named, ok := request.(interface{ GetCatalog() string }); ok {

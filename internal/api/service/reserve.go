@@ -2,10 +2,10 @@ package service
 
 import (
 	"context"
-	"sync"
 
 	"github.com/inventoryd/inventoryd/internal/api/status"
 	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/store"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -15,6 +15,7 @@ func (s *Service) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.Rese
 	call := new(struct {
 		order  [1]inventory.Order
 		result [1]inventory.Result
+		part   [1]store.Orders
 		answer answer
 	})
 	order, result := &call.order[0], &call.result[0]
@@ -22,7 +23,8 @@ func (s *Service) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.Rese
 	if err != nil {
 		return nil, status.Of(err)
 	}
-	s.store.Reserve(ctx, catalog, call.order[:], call.result[:])
+	call.part[0] = store.Orders{Catalog: catalog, Orders: call.order[:], Results: call.result[:]}
+	s.store.Reserve(ctx, call.part[:])
 	if result.Err != nil {
 		return nil, status.OfAttempt(result.Err, order.Retry)
 	}
@@ -37,18 +39,24 @@ func (s *Service) BatchReserve(ctx context.Context, req *pb.BatchReserveRequest)
 	if err != nil {
 		return nil, status.Of(err)
 	}
-	slots := make([]batchSlot, len(requests))
-	parts := s.split(ctx, requests, make([]inventory.Item, lines), slots)
+	slots, items, retry := make([]batchSlot, len(requests)), make([]inventory.Item, lines), status.MarkedAsRetry(ctx)
+	orders, decided := make([]inventory.Order, len(requests)), make([]inventory.Result, len(requests))
+	rows, spans := s.split(ctx, len(requests), func(row int) string { return requests[row].GetCatalog() }, func(row, at int) error {
+		_, err := parseOrder(requests[row], retry, items, &orders[at])
+		items = items[len(requests[row].GetItems()):]
+		return err
+	}, func(row int, err error) { slots[row].fail(err, false) })
 
-	var others sync.WaitGroup
-	for i, p := range parts {
-		if i == len(parts)-1 {
-			s.decide(ctx, p)
-		} else {
-			others.Go(func() { s.decide(ctx, p) })
-		}
+	parts := make([]store.Orders, len(spans))
+	for i, span := range spans {
+		parts[i] = store.Orders{Catalog: span.catalog, Orders: orders[span.from:span.to], Results: decided[span.from:span.to]}
 	}
-	others.Wait()
+	s.store.Reserve(ctx, parts)
+	s.count(decided[:len(rows)])
+	var writer answerWriter
+	for at, row := range rows {
+		slots[row].fill(&decided[at], &orders[at], &writer)
+	}
 
 	results, room := make([]*pb.BatchReserveResult, len(slots)), responseBytes
 	for i := range slots {
@@ -59,7 +67,7 @@ func (s *Service) BatchReserve(ctx context.Context, req *pb.BatchReserveRequest)
 			}
 		}
 	}
-	return &pb.BatchReserveResponse{Results: results}, nil
+	return &pb.BatchReserveResponse{Results: results, Shard: s.shardName(spans)}, nil
 }
 
 // checkBatch returns how many lines a batch has, if it is within the limits.
@@ -78,62 +86,6 @@ func checkBatch(requests []*pb.ReserveRequest) (int, error) {
 		return 0, inventory.Invalidf("requests must have at most %d lines in all, with alternatives and named seats, not %d", inventory.MaxBatchLines, lines+choices)
 	}
 	return lines, nil
-}
-
-// part is a batch's valid orders for one catalog, and where their results go.
-type part struct {
-	catalog string
-	allowed bool
-	orders  []inventory.Order
-	slots   []*batchSlot
-}
-
-// split sorts requests by catalog, and fails in their slots those that are not valid or allowed.
-func (s *Service) split(ctx context.Context, requests []*pb.ReserveRequest, room []inventory.Item, slots []batchSlot) []*part {
-	retry := status.MarkedAsRetry(ctx)
-	var parts []*part
-	var p *part
-	byCatalog := map[string]*part{}
-	for i, request := range requests {
-		var order inventory.Order
-		catalog, err := parseOrder(request, retry, room, &order)
-		room = room[len(request.GetItems()):]
-		if err != nil {
-			slots[i].fail(err, false)
-			continue
-		}
-		if p == nil || p.catalog != catalog {
-			p = byCatalog[catalog]
-		}
-		if p == nil {
-			p = &part{catalog: catalog, allowed: s.config.Allows(ctx, catalog)}
-			if len(parts) == 0 { // most batches have one catalog
-				p.orders, p.slots = make([]inventory.Order, 0, len(requests)), make([]*batchSlot, 0, len(requests))
-			}
-			byCatalog[catalog], parts = p, append(parts, p)
-		}
-		if p.allowed {
-			p.orders, p.slots = append(p.orders, order), append(p.slots, &slots[i])
-		} else {
-			slots[i].fail(inventory.Errorf(inventory.ReasonPermissionDenied, "this token may not use catalog %q", catalog), false)
-		}
-	}
-	return parts
-}
-
-func (s *Service) decide(ctx context.Context, p *part) {
-	results := make([]inventory.Result, len(p.orders))
-	s.store.Reserve(ctx, p.catalog, p.orders, results)
-	s.count(results)
-	var writer answerWriter
-	for i, slot := range p.slots {
-		if err := results[i].Err; err != nil {
-			slot.fail(err, p.orders[i].Retry)
-		} else {
-			slot.response.Response = slot.answer.write(&results[i], &writer)
-			slot.result.Result, slot.large = &slot.response, mayBeLarge(&results[i], &p.orders[i])
-		}
-	}
 }
 
 // mayBeLarge reports whether a reservation has more than the plain lines and metadata that its order had too.
@@ -165,6 +117,15 @@ type batchSlot struct {
 	response pb.BatchReserveResult_Response
 	answer   answer
 	large    bool
+}
+
+func (slot *batchSlot) fill(result *inventory.Result, order *inventory.Order, writer *answerWriter) {
+	if result.Err != nil {
+		slot.fail(result.Err, order.Retry)
+		return
+	}
+	slot.response.Response = slot.answer.write(result, writer)
+	slot.result.Result, slot.large = &slot.response, mayBeLarge(result, order)
 }
 
 func (slot *batchSlot) fail(err error, retry bool) {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -14,35 +16,29 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// units is what buyers were told about one SKU.
-type units struct {
-	taken, paid int64
-	soldOut     bool
-}
-
-// caller serves one buyer after another, and keeps its own books.
+// caller serves one buyer after another.
 type caller struct {
-	calls  calls
-	change func(*client.Order)
+	*Sale
 	random *rand.Rand
 	// buyer counts in steps of the number of callers, so no two callers meet.
-	buyer, step uint32
-	order       client.Order
-	// orders is how many it may make while it sells, or zero for any number.
-	orders int
+	buyer uint32
+	order client.Order
 
-	unpaid    []string
-	books     map[string]*units
+	unpaid    []placed
 	lastPaid  *client.Reservation
+	paidIn    *shop
 	refusals  int64
 	latencies []time.Duration
 }
 
-func newCaller(calls calls, config Config, number int) *caller {
-	return &caller{
-		calls: calls, change: config.Change, random: rand.New(rand.NewPCG(uint64(number), 0)),
-		buyer: uint32(number), step: uint32(config.Callers), books: map[string]*units{}, orders: config.Orders / config.Callers,
-	}
+// placed is a hold and where it is.
+type placed struct {
+	shop *shop
+	id   string
+}
+
+func newCaller(s *Sale, number int) *caller {
+	return &caller{Sale: s, random: rand.New(rand.NewPCG(uint64(number), 0)), buyer: uint32(number)}
 }
 
 func (c *caller) prepare(ctx context.Context, holds int) error {
@@ -68,7 +64,7 @@ func (c *caller) sell(ctx context.Context, end time.Time) error {
 			}
 			now = time.Now()
 		}
-		if sent = now; now.After(end) || len(c.latencies) == c.orders {
+		if sent = now; now.After(end) || len(c.latencies) == c.config.Orders/c.config.Callers {
 			return nil
 		}
 	}
@@ -76,62 +72,65 @@ func (c *caller) sell(ctx context.Context, end time.Time) error {
 
 func (c *caller) nextBuyer() string {
 	const scatter = 2654435761 // odd, so that different numbers stay different
-	c.buyer += c.step
+	if c.buyer += uint32(c.config.Callers); c.config.Buyers > 0 {
+		c.buyer = uint32(c.random.IntN(c.config.Buyers))
+	}
 	return string(strconv.AppendUint(append(make([]byte, 0, 16), "buyer-"...), uint64(c.buyer*scatter), 16))
 }
 
+// nextCart has one unit of each of some SKUs, in the order of their names.
+func (c *caller) nextCart() []client.Item {
+	cart := c.order.Items[:0]
+	for lines := 1 + c.random.IntN(max(1, c.config.MaxLines)); len(cart) < lines; {
+		sku := c.skus[c.random.IntN(len(c.skus))]
+		if at, has := slices.BinarySearchFunc(cart, sku, func(line client.Item, sku string) int { return strings.Compare(line.SKU, sku) }); !has {
+			cart = slices.Insert(cart, at, client.Item{SKU: sku, Quantity: 1})
+		}
+	}
+	return cart
+}
+
 func (c *caller) hold(ctx context.Context) error {
-	size := Sizes[c.random.IntN(len(Sizes))]
-	c.order = client.Order{
-		ID: client.NewID(), Buyer: c.nextBuyer(), Hold: holdFor,
-		Items: append(c.order.Items[:0], client.Item{SKU: size, Quantity: 1}),
+	own := c.shops[c.random.IntN(len(c.shops))]
+	c.order = client.Order{ID: client.NewID(), Buyer: c.nextBuyer(), Hold: holdFor, Items: c.nextCart()}
+	first := c.order.Items[0].SKU
+	if c.config.Change != nil {
+		c.config.Change(&c.order)
 	}
-	if c.change != nil {
-		c.change(&c.order)
-	}
-	hold, err := c.calls.reserve(ctx, c.order)
+	hold, err := own.calls.reserve(ctx, c.order)
 	switch {
 	case err != nil:
 		return err
 	case hold == nil:
 		c.refusals++
-		c.about(size).soldOut = true
+		own.about(first).soldOut.Store(true)
 		return nil
 	case hold.State != client.StateHeld || hold.ReservationId != c.order.ID || hold.BuyerId != c.order.Buyer || len(hold.Items) == 0:
 		return fmt.Errorf("the order %+v was answered with %v", c.order, hold)
 	}
 	for _, line := range hold.Items {
-		c.about(line.Sku).taken += line.Quantity
+		own.about(line.Sku).taken.Add(line.Quantity)
 	}
-	c.unpaid = append(c.unpaid, c.order.ID)
+	c.unpaid = append(c.unpaid, placed{own, c.order.ID})
 	return nil
 }
 
 func (c *caller) pay(ctx context.Context) error {
 	i, last := c.random.IntN(len(c.unpaid)), len(c.unpaid)-1
-	id := c.unpaid[i]
+	hold := c.unpaid[i]
 	c.unpaid[i], c.unpaid = c.unpaid[last], c.unpaid[:last]
-	sale, err := c.calls.confirm(ctx, id)
+	sale, err := hold.shop.calls.confirm(ctx, hold.id)
 	if err != nil {
 		return err
 	}
-	if sale.GetState() != client.StateSold || sale.ReservationId != id {
-		return fmt.Errorf("the payment of %s was answered with %v", id, sale)
+	if sale.GetState() != client.StateSold || sale.ReservationId != hold.id {
+		return fmt.Errorf("the payment of %s was answered with %v", hold.id, sale)
 	}
 	for _, line := range sale.Items {
-		c.about(line.Sku).paid += line.Quantity
+		hold.shop.about(line.Sku).paid.Add(line.Quantity)
 	}
-	c.lastPaid = sale
+	c.lastPaid, c.paidIn = sale, hold.shop
 	return nil
-}
-
-func (c *caller) about(sku string) *units {
-	u := c.books[sku]
-	if u == nil {
-		u = new(units)
-		c.books[sku] = u
-	}
-	return u
 }
 
 // calls is a way to reach the server.
@@ -168,10 +167,11 @@ type unaryCalls struct {
 }
 
 func (u unaryCalls) reserve(ctx context.Context, order client.Order) (*client.Reservation, error) {
-	response, err := u.api.Reserve(ctx, &inventoryv1.ReserveRequest{
-		Catalog: u.catalog, ReservationId: order.ID, BuyerId: order.Buyer, Hold: durationpb.New(order.Hold),
-		Items: []*inventoryv1.Item{{Sku: order.Items[0].SKU, Quantity: order.Items[0].Quantity}},
-	})
+	request := &inventoryv1.ReserveRequest{Catalog: u.catalog, ReservationId: order.ID, BuyerId: order.Buyer, Hold: durationpb.New(order.Hold)}
+	for _, line := range order.Items {
+		request.Items = append(request.Items, &inventoryv1.Item{Sku: line.SKU, Quantity: line.Quantity})
+	}
+	response, err := u.api.Reserve(ctx, request)
 	switch {
 	case err != nil || response.Outcome == inventoryv1.Outcome_OUTCOME_SOLD_OUT:
 		return nil, err

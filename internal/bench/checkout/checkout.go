@@ -1,12 +1,14 @@
 // Package checkout runs the sale that a shop runs: every buyer is different, there
 // are six sizes and a buyer limit, units are held for ten minutes, and payments come
-// back later and in another order than the holds.
+// back later and in another order than the holds. It also runs an ordinary day, on
+// which the orders are spread over many SKUs or many catalogs.
 package checkout
 
 import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,7 +34,36 @@ type Config struct {
 	// Unpaid is how many holds are made before the timing starts. Each later hold
 	// joins them and one of them, picked at random, is paid.
 	Unpaid int
+	Day
 	Variant
+}
+
+// Day spreads the orders out. Its zero value is a crowd of different buyers for the six sizes of one catalog.
+type Day struct {
+	// Catalogs is how many there are, each with the same SKUs, and SKUs how many those are in place of the Sizes.
+	Catalogs, SKUs int
+	// MaxLines is the most that a cart has, from one.
+	MaxLines int
+	// Buyers is how many there are if they come again. Their limit is then too high to be reached.
+	Buyers int
+}
+
+func (d Day) limit() int64 {
+	if d.Buyers > 0 {
+		return 1_000_000
+	}
+	return buyerLimit
+}
+
+func (d Day) skus() []string {
+	if d.SKUs == 0 {
+		return Sizes
+	}
+	skus := make([]string, d.SKUs)
+	for i := range skus {
+		skus[i] = "sku-" + strconv.Itoa(i)
+	}
+	return skus
 }
 
 // Variant changes what is sold or asked for. Its zero value is the plain checkout.
@@ -48,11 +79,11 @@ type Variant struct {
 // Sale is a run in steps, so that the selling can be measured alone. Call Sell and
 // then Judge, once each.
 type Sale struct {
-	catalog *client.Catalog
+	config  Config
+	skus    []string
+	shops   []*shop
 	callers []*caller
 	elapsed time.Duration
-	// presold is what Create sold of each SKU.
-	presold map[string]int64
 }
 
 // Result is the figures of a sale that was right. A checkout is a refusal, or a
@@ -65,54 +96,58 @@ type Result struct {
 	P50, P99 time.Duration
 }
 
-// Open creates a catalog with its stock, its limit and the first unpaid holds.
+// Open creates the catalogs with their stock and their limit, and makes the first unpaid holds.
 func Open(ctx context.Context, c *client.Client, config Config) (*Sale, error) {
 	if config.Unary && config.Change != nil {
 		return nil, errors.New("only the SDK sends a variant's orders")
 	}
-	s := &Sale{catalog: c.Catalog("checkout-" + client.NewID()[:6])}
-	if err := s.stock(ctx, config); err != nil {
-		return nil, err
+	s, name := &Sale{config: config, skus: config.skus()}, "checkout-"+client.NewID()[:6]+"-"
+	for i := range max(1, config.Catalogs) {
+		own := &shop{catalog: c.Catalog(name + strconv.Itoa(i))}
+		if own.calls = (sdkCalls{own.catalog}); config.Unary {
+			own.calls = unaryCalls{c.API(), own.catalog.Name()}
+		}
+		s.shops = append(s.shops, own)
 	}
-	if _, err := s.catalog.Update(ctx, client.PerBuyerLimit(buyerLimit)); err != nil {
+	if err := s.stock(ctx); err != nil {
 		return nil, err
-	}
-	var calls calls = sdkCalls{s.catalog}
-	if config.Unary {
-		calls = unaryCalls{c.API(), s.catalog.Name()}
 	}
 	for i := range config.Callers {
-		s.callers = append(s.callers, newCaller(calls, config, i))
+		s.callers = append(s.callers, newCaller(s, i))
 	}
 	each := (config.Unpaid + config.Callers - 1) / config.Callers
 	return s, s.together(ctx, 0, func(ctx context.Context, c *caller) error { return c.prepare(ctx, each) })
 }
 
-// stock creates the SKUs, and notes what a variant has sold in doing so.
-func (s *Sale) stock(ctx context.Context, config Config) error {
-	if config.Create == nil {
-		return createSizes(ctx, s.catalog, config.Stock)
+// atOnce is how many calls stock and judge a sale at the same time.
+const atOnce = 200
+
+func (s *Sale) stock(ctx context.Context) error {
+	var making, limiting errgroup.Group
+	making.SetLimit(atOnce)
+	limiting.SetLimit(atOnce)
+	for _, own := range s.shops {
+		if s.config.Create != nil {
+			making.Go(func() error { return own.stockVariant(ctx, s.config) })
+			continue
+		}
+		for _, sku := range s.skus {
+			making.Go(func() error {
+				_, _, err := own.catalog.InitStock(ctx, sku, s.config.Stock)
+				return err
+			})
+		}
 	}
-	if err := config.Create(ctx, s.catalog, config.Stock); err != nil {
+	if err := making.Wait(); err != nil {
 		return err
 	}
-	s.presold = map[string]int64{}
-	for stock, err := range s.catalog.ListStock(ctx) {
-		if err != nil {
+	for _, own := range s.shops {
+		limiting.Go(func() error {
+			_, err := own.catalog.Update(ctx, client.PerBuyerLimit(s.config.limit()))
 			return err
-		}
-		s.presold[stock.Sku] = stock.Sold
+		})
 	}
-	return nil
-}
-
-func createSizes(ctx context.Context, catalog *client.Catalog, stock int64) error {
-	for _, size := range Sizes {
-		if _, _, err := catalog.InitStock(ctx, size, stock); err != nil {
-			return err
-		}
-	}
-	return nil
+	return limiting.Wait()
 }
 
 // Sell keeps every caller busy for a time. Any failed call fails the sale.

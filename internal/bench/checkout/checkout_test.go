@@ -39,7 +39,7 @@ func TestEveryBuyerIsNewAndTheUnpaidStayAsMany(t *testing.T) {
 		result, err := sale.Judge(t.Context())
 		must(t, err)
 		buyers, states := map[string]bool{}, map[client.State]int64{}
-		for r, err := range sale.catalog.ListReservations(t.Context(), client.Filter{}) {
+		for r, err := range sale.shops[0].catalog.ListReservations(t.Context(), client.Filter{}) {
 			must(t, err)
 			buyers[r.BuyerId] = true
 			states[r.State]++
@@ -60,7 +60,7 @@ func TestVariantIsWhatIsSold(t *testing.T) {
 	}})
 	result, err := sale.Judge(t.Context())
 	must(t, err)
-	if counts, err := sale.catalog.GetSold(t.Context(), Sizes[0]); counts.GetSold() != 2*result.Checkouts {
+	if counts, err := sale.shops[0].catalog.GetSold(t.Context(), Sizes[0]); counts.GetSold() != 2*result.Checkouts {
 		t.Errorf("after %d checkouts of two units: %v, %v", result.Checkouts, counts, err)
 	}
 }
@@ -89,7 +89,7 @@ func TestWrongSaleIsFound(t *testing.T) {
 		}},
 	} {
 		sale := sell(t, c, Config{Callers: 10, Stock: fault.stock, Unpaid: 100})
-		must(t, fault.cause(sale.catalog))
+		must(t, fault.cause(sale.shops[0].catalog))
 		if _, err := sale.Judge(ctx); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

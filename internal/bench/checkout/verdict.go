@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/inventoryd/inventoryd/client"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
@@ -12,60 +14,52 @@ import (
 // Judge compares what the buyers were told with the server's counts, and gives the
 // figures only if the sale was right.
 func (s *Sale) Judge(ctx context.Context) (Result, error) {
-	for sku, told := range s.books() {
-		counts, err := s.catalog.GetSold(ctx, sku)
-		if err != nil {
-			return Result{}, err
+	var checks errgroup.Group
+	checks.SetLimit(atOnce)
+	for _, own := range s.shops {
+		for sku := range own.books.Range {
+			checks.Go(func() error { return own.check(ctx, sku.(string)) })
 		}
-		if err := told.check(counts); err != nil {
-			return Result{}, fmt.Errorf("%s: %w: buyers were told %+v, and the server has %v", sku, err, told, counts)
-		}
+	}
+	if err := checks.Wait(); err != nil {
+		return Result{}, err
 	}
 	return s.figures(), s.checkLimit(ctx)
 }
 
-func (s *Sale) books() map[string]units {
-	all := map[string]units{}
-	for sku, sold := range s.presold {
-		if sold > 0 {
-			all[sku] = units{taken: sold, paid: sold}
-		}
-	}
-	for _, c := range s.callers {
-		for sku, u := range c.books {
-			sum := all[sku]
-			all[sku] = units{sum.taken + u.taken, sum.paid + u.paid, sum.soldOut || u.soldOut}
-		}
-	}
-	return all
-}
-
-func (told units) check(counts *client.Counts) error {
+func (s *shop) check(ctx context.Context, sku string) error {
+	counts, err := s.catalog.GetSold(ctx, sku)
+	told := s.about(sku)
+	taken, paid := told.taken.Load(), told.paid.Load()
 	switch {
-	case told.taken > counts.Total:
-		return errors.New("oversold")
-	case told.soldOut && counts.Available > 0:
-		return errors.New("undersold")
-	case told.paid != counts.Sold || told.taken-told.paid != counts.Held:
-		return errors.New("the counts disagree")
+	case err != nil:
+		return err
+	case taken > counts.Total:
+		err = errors.New("oversold")
+	case told.soldOut.Load() && counts.Available > 0:
+		err = errors.New("undersold")
+	case paid != counts.Sold || taken-paid != counts.Held:
+		err = errors.New("the counts disagree")
+	default:
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%s: %w: buyers were told of %d taken and %d paid, and the server has %v", sku, err, taken, paid, counts)
 }
 
 // checkLimit shows that the server kept the buyers' tallies, which no order of the
-// sale can, since every buyer came once.
+// sale can, since no buyer reached the limit.
 func (s *Sale) checkLimit(ctx context.Context) error {
 	for _, c := range s.callers {
 		if c.lastPaid == nil {
 			continue
 		}
 		// Either refusal fits a size that is short too.
-		counts, err := s.catalog.GetSold(ctx, Sizes[0])
-		if err != nil || counts.Available < buyerLimit {
+		counts, err := c.paidIn.catalog.GetSold(ctx, s.skus[0])
+		if err != nil || counts.Available < s.config.limit() {
 			return err
 		}
-		order := client.Order{ID: client.NewID(), Buyer: c.lastPaid.BuyerId, Hold: holdFor, Items: []client.Item{{SKU: Sizes[0], Quantity: buyerLimit}}}
-		if _, err := c.calls.reserve(ctx, order); outcome(err) != inventoryv1.Outcome_OUTCOME_BUYER_LIMIT {
+		order := client.Order{ID: client.NewID(), Buyer: c.lastPaid.BuyerId, Hold: holdFor, Items: []client.Item{{SKU: s.skus[0], Quantity: s.config.limit()}}}
+		if _, err := c.paidIn.calls.reserve(ctx, order); outcome(err) != inventoryv1.Outcome_OUTCOME_BUYER_LIMIT {
 			return errors.Join(errors.New("a buyer who had paid was not held to the limit"), err)
 		}
 		return nil

@@ -20,6 +20,8 @@ import (
 const (
 	sweepEvery = 100 * time.Millisecond
 	sweepHolds = 500
+	// With many catalogs each is swept less often, so that the sweep costs the sale next to nothing.
+	sweepCatalogs = 10
 	// catalogsKey is the set of catalogs to sweep.
 	catalogsKey = "rival:catalogs"
 )
@@ -77,7 +79,7 @@ func holdKeys(catalog string) redis.Args {
 func (s *HoldServer) sweep() error {
 	conn := s.pool.Get()
 	defer conn.Close()
-	catalogs, err := redis.Strings(conn.Do("SMEMBERS", catalogsKey))
+	catalogs, err := redis.Strings(conn.Do("SRANDMEMBER", catalogsKey, sweepCatalogs))
 	for _, catalog := range catalogs {
 		for ended := sweepHolds; ended == sweepHolds && err == nil; {
 			ended, err = redis.Int(expireScript.Do(conn, append(holdKeys(catalog), time.Now().UnixMilli(), sweepHolds)...))

@@ -117,22 +117,36 @@ func (r *Record) fill(head, buyer string, c *content, extras string) bool {
 
 // Records decodes records. Those with the same content share its items, so callers must not change them.
 type Records struct {
-	contents map[string]*content
+	// The first content is kept apart, so that a lone record needs no map.
+	firstText string
+	first     *content
+	contents  map[string]*content
+}
+
+func (d *Records) content(text string) *content {
+	switch {
+	case d.first == nil:
+		d.firstText, d.first = text, decodeContent(text)
+		return d.first
+	case text == d.firstText:
+		return d.first
+	case d.contents == nil:
+		d.contents = map[string]*content{}
+	}
+	c := d.contents[text]
+	if c == nil {
+		c = decodeContent(text)
+		d.contents[text] = c
+	}
+	return c
 }
 
 // Decode decodes one record.
 func (d *Records) Decode(id, raw string) (Record, error) {
 	s := scanner{rest: raw}
 	head, buyer, text := s.until('\t'), s.until('\t'), s.until(extraMark)
-	c := d.contents[text]
-	if c == nil {
-		if c = decodeContent(text); d.contents == nil {
-			d.contents = map[string]*content{}
-		}
-		d.contents[text] = c
-	}
 	r := Record{Reservation: inventory.Reservation{ID: id}}
-	s.bad = !r.fill(head, buyer, c, s.rest)
+	s.bad = !r.fill(head, buyer, d.content(text), s.rest)
 	return r, s.check("reservation record", raw)
 }
 

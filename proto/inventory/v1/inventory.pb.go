@@ -3610,7 +3610,11 @@ func (*BatchReserveResult_Error) isBatchReserveResult_Result() {}
 type BatchReserveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The results, in the order of the requests.
-	Results       []*BatchReserveResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	Results []*BatchReserveResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	// A name for the Redis shard that has the batch's catalogs: "*" if one has
+	// every catalog, and empty if they are on several. A batch waits for its
+	// slowest shard, so clients put only catalogs of one shard together.
+	Shard         string `protobuf:"bytes,2,opt,name=shard,proto3" json:"shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3650,6 +3654,13 @@ func (x *BatchReserveResponse) GetResults() []*BatchReserveResult {
 		return x.Results
 	}
 	return nil
+}
+
+func (x *BatchReserveResponse) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
 }
 
 // ConfirmRequest names a hold.
@@ -3849,6 +3860,8 @@ type BatchConfirmRequest struct {
 	ReservationIds []string `protobuf:"bytes,2,rep,name=reservation_ids,json=reservationIds,proto3" json:"reservation_ids,omitempty"`
 	// In place of reservation_ids, for entries that say more than the id.
 	Confirmations []*Confirmation `protobuf:"bytes,3,rep,name=confirmations,proto3" json:"confirmations,omitempty"`
+	// In place of both, for entries that each name their own catalog.
+	Requests      []*ConfirmRequest `protobuf:"bytes,4,rep,name=requests,proto3" json:"requests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3900,6 +3913,13 @@ func (x *BatchConfirmRequest) GetReservationIds() []string {
 func (x *BatchConfirmRequest) GetConfirmations() []*Confirmation {
 	if x != nil {
 		return x.Confirmations
+	}
+	return nil
+}
+
+func (x *BatchConfirmRequest) GetRequests() []*ConfirmRequest {
+	if x != nil {
+		return x.Requests
 	}
 	return nil
 }
@@ -3995,7 +4015,9 @@ func (*BatchConfirmResult_Error) isBatchConfirmResult_Result() {}
 type BatchConfirmResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The results, in the order of the ids.
-	Results       []*BatchConfirmResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	Results []*BatchConfirmResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	// As in BatchReserveResponse.
+	Shard         string `protobuf:"bytes,2,opt,name=shard,proto3" json:"shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4035,6 +4057,13 @@ func (x *BatchConfirmResponse) GetResults() []*BatchConfirmResult {
 		return x.Results
 	}
 	return nil
+}
+
+func (x *BatchConfirmResponse) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
 }
 
 // ReleaseRequest names a hold.
@@ -6116,9 +6145,10 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x12BatchReserveResult\x12;\n" +
 	"\bresponse\x18\x01 \x01(\v2\x1d.inventory.v1.ReserveResponseH\x00R\bresponse\x12+\n" +
 	"\x05error\x18\x02 \x01(\v2\x13.inventory.v1.ErrorH\x00R\x05errorB\b\n" +
-	"\x06result\"R\n" +
+	"\x06result\"h\n" +
 	"\x14BatchReserveResponse\x12:\n" +
-	"\aresults\x18\x01 \x03(\v2 .inventory.v1.BatchReserveResultR\aresults\"\xf4\x01\n" +
+	"\aresults\x18\x01 \x03(\v2 .inventory.v1.BatchReserveResultR\aresults\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\tR\x05shard\"\xf4\x01\n" +
 	"\x0eConfirmRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x1c\n" +
@@ -6135,17 +6165,19 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\bmetadata\x18\x03 \x03(\v2(.inventory.v1.Confirmation.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd4\x01\n" +
 	"\x13BatchConfirmRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12'\n" +
 	"\x0freservation_ids\x18\x02 \x03(\tR\x0ereservationIds\x12@\n" +
-	"\rconfirmations\x18\x03 \x03(\v2\x1a.inventory.v1.ConfirmationR\rconfirmations\"\x8a\x01\n" +
+	"\rconfirmations\x18\x03 \x03(\v2\x1a.inventory.v1.ConfirmationR\rconfirmations\x128\n" +
+	"\brequests\x18\x04 \x03(\v2\x1c.inventory.v1.ConfirmRequestR\brequests\"\x8a\x01\n" +
 	"\x12BatchConfirmResult\x12=\n" +
 	"\vreservation\x18\x01 \x01(\v2\x19.inventory.v1.ReservationH\x00R\vreservation\x12+\n" +
 	"\x05error\x18\x02 \x01(\v2\x13.inventory.v1.ErrorH\x00R\x05errorB\b\n" +
-	"\x06result\"R\n" +
+	"\x06result\"h\n" +
 	"\x14BatchConfirmResponse\x12:\n" +
-	"\aresults\x18\x01 \x03(\v2 .inventory.v1.BatchConfirmResultR\aresults\"i\n" +
+	"\aresults\x18\x01 \x03(\v2 .inventory.v1.BatchConfirmResultR\aresults\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\tR\x05shard\"i\n" +
 	"\x0eReleaseRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x16\n" +
@@ -6548,99 +6580,100 @@ var file_inventory_v1_inventory_proto_depIdxs = []int32{
 	12,  // 51: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
 	85,  // 52: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
 	51,  // 53: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
-	12,  // 54: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
-	14,  // 55: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
-	53,  // 56: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
-	12,  // 57: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
-	86,  // 58: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
-	12,  // 59: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 60: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
-	12,  // 61: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 62: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
-	12,  // 63: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	12,  // 64: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
-	0,   // 65: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
-	12,  // 66: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
-	86,  // 67: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,   // 68: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
-	12,  // 69: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
-	5,   // 70: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
-	6,   // 71: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
-	8,   // 72: inventory.v1.Event.returned:type_name -> inventory.v1.Item
-	8,   // 73: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
-	8,   // 74: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
-	1,   // 75: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
-	67,  // 76: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
-	71,  // 77: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
-	87,  // 78: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
-	73,  // 79: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
-	73,  // 80: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
-	73,  // 81: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
-	15,  // 82: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
-	17,  // 83: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
-	19,  // 84: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
-	21,  // 85: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
-	23,  // 86: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
-	25,  // 87: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
-	27,  // 88: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
-	29,  // 89: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
-	32,  // 90: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
-	34,  // 91: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
-	36,  // 92: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
-	38,  // 93: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
-	40,  // 94: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
-	42,  // 95: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
-	44,  // 96: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
-	46,  // 97: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
-	49,  // 98: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
-	52,  // 99: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
-	55,  // 100: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
-	57,  // 101: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
-	59,  // 102: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
-	61,  // 103: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
-	63,  // 104: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
-	65,  // 105: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
-	68,  // 106: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
-	70,  // 107: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
-	74,  // 108: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
-	76,  // 109: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
-	78,  // 110: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
-	80,  // 111: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
-	16,  // 112: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
-	18,  // 113: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
-	20,  // 114: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
-	22,  // 115: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
-	24,  // 116: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
-	26,  // 117: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
-	28,  // 118: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
-	31,  // 119: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
-	33,  // 120: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
-	35,  // 121: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
-	37,  // 122: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
-	39,  // 123: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
-	41,  // 124: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
-	43,  // 125: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
-	45,  // 126: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
-	48,  // 127: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
-	50,  // 128: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
-	54,  // 129: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
-	56,  // 130: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
-	58,  // 131: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
-	60,  // 132: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
-	62,  // 133: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
-	64,  // 134: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
-	66,  // 135: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
-	69,  // 136: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
-	72,  // 137: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
-	75,  // 138: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
-	77,  // 139: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
-	79,  // 140: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
-	81,  // 141: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
-	112, // [112:142] is the sub-list for method output_type
-	82,  // [82:112] is the sub-list for method input_type
-	82,  // [82:82] is the sub-list for extension type_name
-	82,  // [82:82] is the sub-list for extension extendee
-	0,   // [0:82] is the sub-list for field type_name
+	49,  // 54: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
+	12,  // 55: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
+	14,  // 56: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
+	53,  // 57: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
+	12,  // 58: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
+	86,  // 59: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
+	12,  // 60: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 61: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
+	12,  // 62: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 63: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
+	12,  // 64: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	12,  // 65: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
+	0,   // 66: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
+	12,  // 67: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
+	86,  // 68: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,   // 69: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
+	12,  // 70: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
+	5,   // 71: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
+	6,   // 72: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
+	8,   // 73: inventory.v1.Event.returned:type_name -> inventory.v1.Item
+	8,   // 74: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
+	8,   // 75: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
+	1,   // 76: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
+	67,  // 77: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
+	71,  // 78: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
+	87,  // 79: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
+	73,  // 80: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
+	73,  // 81: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
+	73,  // 82: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
+	15,  // 83: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
+	17,  // 84: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
+	19,  // 85: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
+	21,  // 86: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
+	23,  // 87: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
+	25,  // 88: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
+	27,  // 89: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
+	29,  // 90: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
+	32,  // 91: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
+	34,  // 92: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
+	36,  // 93: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
+	38,  // 94: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
+	40,  // 95: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
+	42,  // 96: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
+	44,  // 97: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
+	46,  // 98: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
+	49,  // 99: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
+	52,  // 100: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
+	55,  // 101: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
+	57,  // 102: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
+	59,  // 103: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
+	61,  // 104: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
+	63,  // 105: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
+	65,  // 106: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
+	68,  // 107: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
+	70,  // 108: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
+	74,  // 109: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
+	76,  // 110: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
+	78,  // 111: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
+	80,  // 112: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
+	16,  // 113: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
+	18,  // 114: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
+	20,  // 115: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
+	22,  // 116: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
+	24,  // 117: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
+	26,  // 118: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
+	28,  // 119: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
+	31,  // 120: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
+	33,  // 121: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
+	35,  // 122: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
+	37,  // 123: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
+	39,  // 124: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
+	41,  // 125: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
+	43,  // 126: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
+	45,  // 127: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
+	48,  // 128: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
+	50,  // 129: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
+	54,  // 130: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
+	56,  // 131: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
+	58,  // 132: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
+	60,  // 133: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
+	62,  // 134: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
+	64,  // 135: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
+	66,  // 136: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
+	69,  // 137: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
+	72,  // 138: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
+	75,  // 139: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
+	77,  // 140: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
+	79,  // 141: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
+	81,  // 142: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
+	113, // [113:143] is the sub-list for method output_type
+	83,  // [83:113] is the sub-list for method input_type
+	83,  // [83:83] is the sub-list for extension type_name
+	83,  // [83:83] is the sub-list for extension extendee
+	0,   // [0:83] is the sub-list for field type_name
 }
 
 func init() { file_inventory_v1_inventory_proto_init() }

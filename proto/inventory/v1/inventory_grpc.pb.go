@@ -119,7 +119,7 @@ type InventoryServiceClient interface {
 	// Turns a live hold into a sale. On a sale it succeeds again; on a
 	// waiter or a reservation that has ended it is FAILED_PRECONDITION.
 	Confirm(ctx context.Context, in *ConfirmRequest, opts ...grpc.CallOption) (*ConfirmResponse, error)
-	// Runs independent Confirm requests for one catalog.
+	// Runs independent Confirm requests, for one catalog or for several.
 	BatchConfirm(ctx context.Context, in *BatchConfirmRequest, opts ...grpc.CallOption) (*BatchConfirmResponse, error)
 	// Gives a hold's units back, or takes a waiter off the list. On one that was
 	// released or has expired it succeeds again. On a sale it is
@@ -560,7 +560,7 @@ type InventoryServiceServer interface {
 	// Turns a live hold into a sale. On a sale it succeeds again; on a
 	// waiter or a reservation that has ended it is FAILED_PRECONDITION.
 	Confirm(context.Context, *ConfirmRequest) (*ConfirmResponse, error)
-	// Runs independent Confirm requests for one catalog.
+	// Runs independent Confirm requests, for one catalog or for several.
 	BatchConfirm(context.Context, *BatchConfirmRequest) (*BatchConfirmResponse, error)
 	// Gives a hold's units back, or takes a waiter off the list. On one that was
 	// released or has expired it succeeds again. On a sale it is
