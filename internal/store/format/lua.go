@@ -123,8 +123,6 @@ func texts() map[string]string {
 		"CHANGED_PATTERN": "^." + time + "(%x+)",
 		"EXTRA_SEATS":     extra + string(extraSeats), "EXTRA_METADATA": extra + string(extraMetadata),
 
-		// total, the tallies of the first order, its id
-		"BUYER_PATTERN": "^(%-?%d+)([^\r]*)\r?([^\r]*)",
 		// What follows a SKU in the fields of a page and of a row of its seat map.
 		"PAGE": "\t", "ROW": "\r",
 

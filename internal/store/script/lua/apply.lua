@@ -3,25 +3,32 @@
 -- A reservation goes from its stored state to its next one. The counters, the buyer's tallies, the seats, the
 -- indexes of expiries and the waiting list all follow from the difference, so nothing can be given back twice.
 local counters = require('counters')
-local db = require('db')
 local ledger = require('ledger')
-local numbers = require('numbers')
 local records = require('records')
 
 local apply = {}
 
-local sub, text, move, put, log = string.sub, numbers.text, counters.move, db.put, ledger.log
+local byte, move, log = string.byte, counters.move, ledger.log
 
--- move_owner gives a claim to a reservation's buyer and takes its seats, or with a sign of -1 gives them back.
-local function move_owner(ctx, r, claim, sign, is_new)
-  if r.buyer ~= '' then require('buyers').add(ctx, r.buyer, claim, sign, is_new and r.id) end
-  local seats = r.seats or r.extras ~= '' and records.extra(r.extras, F.EXTRA_SEATS)
-  if seats and seats ~= '' then require('seats').move(ctx, seats, sign) end
-end
+-- The first bytes of the records that are live.
+local HELD, SOLD, WAITING = byte(F.HELD .. F.SOLD .. F.WAITING, 1, 3)
+
+-- Reservations that change together mostly get the same head, so the last is kept.
+local last_state, last_created, last_expires, last_sequence, last_head
 
 local function head_of(ctx, r)
-  if r.expires then return r.state .. r.created .. ctx.seq_hex .. ',' .. text[r.expires] end
-  return r.state .. r.created .. ctx.seq_hex .. (r.returned or '')
+  local state, created, expires = r.state, r.created, r.expires
+  if expires == '' then return state .. created .. ctx.seq_hex .. (r.returned or '') end
+  if expires ~= last_expires or created ~= last_created or state ~= last_state or ctx.seq_hex ~= last_sequence then
+    last_state, last_created, last_expires, last_sequence = state, created, expires, ctx.seq_hex
+    last_head = state .. created .. ctx.seq_hex .. ',' .. expires
+  end
+  return last_head
+end
+
+local function move_seats(ctx, r, sign)
+  local seats = r.seats or records.extra(r.extras, F.EXTRA_SEATS)
+  if seats ~= '' then require('seats').move(ctx, seats, sign) end
 end
 
 -- reservation stores r, whose record must have been read, and logs it as an event of some kind. It returns the record.
@@ -33,38 +40,40 @@ end
 --   seats     the seats that move, if they are not all of its own, or if the caller has them decoded
 --   returned  the end of its head, once any units have been returned
 function apply.reservation(ctx, kind, r)
-  local id, state, claim, head = r.id, r.state, r.claim, ctx.head
+  local id, state, buyer, content, extras, claim, head = r.id, r.state, r.buyer, r.content, r.extras, r.claim, ctx.head
   local stored = ctx.records[id]
-  local was = stored and sub(stored, 1, 1)
-  local held = (state == F.HELD and 1 or 0) - (was == F.HELD and 1 or 0)
-  local sold = (state == F.SOLD and 1 or 0) - (was == F.SOLD and 1 or 0)
+  local was = stored and byte(stored)
+  local held = (state == F.HELD and 1 or 0) - (was == HELD and 1 or 0)
+  local sold = (state == F.SOLD and 1 or 0) - (was == SOLD and 1 or 0)
   head.holds, head.live = head.holds + held, head.live + held + sold
+  if (state == F.WAITING) ~= (was == WAITING) then kind = kind .. require('queues').move(ctx, r, was == WAITING and -1 or 1) end
 
-  if (state == F.WAITING) ~= (was == F.WAITING) then kind = kind .. require('queues').move(ctx, r, state == F.WAITING and 1 or -1) end
-  if r.back and was == F.SOLD then
-    local part = require('claims').of(ctx, r.back)
-    move(ctx, part, 0, -1)
-    move_owner(ctx, r, part, -1)
-  elseif held ~= 0 or sold ~= 0 then
-    claim = claim or require('claims').of(ctx, r.content)
+  local moving = content
+  if was == SOLD and r.back then moving, sold = r.back, -1 end
+  if held ~= 0 or sold ~= 0 then
+    claim = claim or ctx.claims and ctx.claims[moving] or require('claims').of(ctx, moving)
     move(ctx, claim, held, sold)
-    if held + sold ~= 0 then move_owner(ctx, r, claim, held + sold, not stored) end
+    local gained = held + sold
+    if gained ~= 0 and buyer ~= '' then require('buyers').add(ctx, buyer, claim, gained, not stored and id) end
+    if gained ~= 0 and extras ~= '' then move_seats(ctx, r, gained) end
+    if held > 0 then require('expiry').add(ctx, F.KEY_EXPIRY, r.expires, id) end
   end
-  if held > 0 then require('expiry').add(ctx, F.KEY_EXPIRY, r.expires, id) end
 
   local record_head = head_of(ctx, r)
-  local raw = record_head .. '\t' .. r.buyer .. '\t' .. r.content .. r.extras
-  if #raw > ctx.largest then records.note_size(ctx, #raw) end
+  local raw, writes = record_head .. '\t' .. buyer .. '\t' .. content .. extras, ctx.record_writes or records.start_writes(ctx)
+  local at = #writes
+  writes[at + 1] = id
+  writes[at + 2] = raw
   ctx.records[id] = raw
-  put(ctx, 'HSET', F.KEY_RESERVATIONS, id, raw)
-  log(ctx, kind, r.content, claim, record_head, r.buyer, r.extras, id, 1)
+  if #raw > ctx.largest then records.note_size(ctx, #raw) end
+  log(ctx, kind, content, moving == content and claim, record_head, buyer, extras, id, 1)
   return raw
 end
 
 -- copies makes reservations just like r, which this call has made with no buyer, seats or extras. It takes the ids of
 -- some rows, whose records must have been read, up to the first that has one, and returns how many it made.
 function apply.copies(ctx, kind, r, ids, from, to)
-  local known, writes, row = ctx.records, db.write(ctx, 'HSET', F.KEY_RESERVATIONS), from
+  local known, writes, row = ctx.records, ctx.record_writes, from
   local raw, at = known[r.id], #writes
   while row <= to and not known[ids[row]] do
     local id = ids[row]

@@ -68,8 +68,9 @@ function catalog.prepare_delete(ctx)
   ctx.head, ctx.entry, ctx.writes = heads.decode(F.NO_HEAD), false, {}
   settings.set(ctx, {epoch = old.settings.epoch, frozen = old.settings.frozen, pruned = text[old.seq + 1]})
   ctx.head.seq = old.seq + 1
-  ctx.head.text = heads.encode(ctx.head)
-  db.write_alone(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, F.FORMAT_2, F.FIELD_HEAD, ctx.head.text)
+  ctx.head_text = heads.encode(ctx.head)
+  db.write_alone(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, F.FORMAT_2)
+  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_HEAD, ctx.head_text)
 end
 
 return catalog

@@ -26,10 +26,11 @@ function commit.prepare(ctx)
   if ctx.seats then require('seats').note_writes(ctx) end
   local touched = counters.note_writes(ctx)
   if head.settings.frozen ~= F.RECOUNTING then heads.check(head) end
-  if ctx.entry then require('ledger').close(ctx, touched) end
-  head.text = heads.encode(head)
-  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_HEAD, head.text)
-  if ctx.format ~= format_of(ctx) then db.put(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, format_of(ctx)) end
+  if ctx.entry then ctx.xadd = require('ledger').close(ctx, touched) end
+  ctx.head_text = heads.encode(head)
+  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_HEAD, ctx.head_text)
+  local format = format_of(ctx)
+  if format ~= ctx.format then db.put(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, format) end
 end
 
 -- write returns a failure if it wrote nothing because the ledger is damaged.
@@ -39,7 +40,7 @@ function commit.write(ctx)
   -- After any write, a full Redis lets a script finish.
   if not db.has_room(ctx) then redis.call('HDEL', meta, '') end
   if ctx.entry then
-    local added = redis.pcall('XADD', KEYS[ctx.keys + F.KEY_LEDGER], unpack(ctx.entry.values))
+    local added = redis.pcall('XADD', KEYS[ctx.keys + F.KEY_LEDGER], unpack(ctx.xadd))
     if type(added) == 'table' and added.err then return reply.caught(added) end
   end
   if ctx.deleting then redis.call('UNLINK', unpack(KEYS, ctx.keys + 1, ctx.keys + F.KEYS_EACH)) end

@@ -17,7 +17,7 @@ function confirm.holds(ctx, ids, notes)
 
     if metadata ~= '' then r.extras = require('metadata').add(r.extras, metadata) end
     if not r.extras then return reply.failure(F.TOO_MUCH_METADATA) end
-    r.state, r.expires = F.SOLD, false
+    r.state, r.expires = F.SOLD, ''
     return apply.reservation(ctx, F.CONFIRMED, r)
   end)
 end

@@ -24,13 +24,14 @@ function context.open(keys, seen_epoch, seen_seq, entry, recounting)
   local format, stored, largest = unpack(redis.call('HMGET', KEYS[keys + F.KEY_META], F.FIELD_FORMAT, F.FIELD_HEAD, F.FIELD_LARGEST))
   if format and format ~= F.FORMAT_2 and format ~= F.FORMAT_3 and format ~= F.FORMAT_1 then error(reply.failure(F.OTHER_FORMAT, format), 0) end
   local upgrading = format == F.FORMAT_1 and stored
-  local head = heads.decode(upgrading and stored .. F.HEAD_SINCE_1 or stored or F.NO_HEAD)
+  stored = upgrading and stored .. F.HEAD_SINCE_1 or stored or F.NO_HEAD
+  local head = heads.decode(stored)
   local settings = head.settings
   if not recounting then heads.check(head) end
 
   local clock = clock_of(settings)
   local ctx = {
-    keys = keys, format = format, head = head, decoded = clock.decoded,
+    keys = keys, format = format, head = head, head_text = stored, decoded = clock.decoded,
     now = clock.now, now_hex = clock.hex, micros = clock == shared_clock and micros or clock.now * 1000,
     seq_hex = string.format('%x', head.seq + 1), -- the first sequence of this call's entry
     arrival = clock.now, -- when the step that is running was first seen
@@ -41,7 +42,8 @@ function context.open(keys, seen_epoch, seen_seq, entry, recounting)
     rules = false,                                                        -- settings.lua
     used = {true, false, false, true, false, false}, writes = {},         -- db.lua
     stocks = {}, unread = false, moves = 0, frees = 0, stirred = false,   -- counters.lua
-    records = {}, largest = largest and largest + 0 or F.SMALL_RECORD,    -- records.lua
+    records = {}, record_writes = false,                                  -- records.lua
+    largest = largest and largest + 0 or F.SMALL_RECORD,
     claims = false, buyers = false, endings = false, entry = false,       -- claims.lua, buyers.lua, expiry.lua, ledger.lua
   }
   ctx.rules = rules.of(ctx, settings.rules)

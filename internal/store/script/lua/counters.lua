@@ -103,43 +103,48 @@ function counters.move(ctx, claim, held, sold)
   local size, noted = #claim, held + sold < 0 or held + sold > 0 and ctx.head.list
   for i = 1, size, 2 do
     local stock, units = claim[i], claim[i + 1]
-    stock.held, stock.sold, stock.dirty = stock.held + held * units, stock.sold + sold * units, true
+    stock.held, stock.dirty = stock.held + held * units, true
+    if sold ~= 0 then stock.sold = stock.sold + sold * units end
     if noted then counters.note_change(ctx, stock, held + sold < 0) end
   end
   ctx.moves, ctx.work = ctx.moves + 1, ctx.work + size / 2
 end
 
-function counters.encode(stock)
+local function encode(stock)
   return text[stock.held] .. ',' .. text[stock.sold] .. ',' .. (stock.terms.text or require('terms').encode(stock.terms)) .. stock.shelf
 end
 
--- note_writes also puts the stocks back into the catalog's totals. It returns the names that changed, for watchers.
+counters.encode = encode
+
+-- note_writes also puts the stocks back into the catalog's totals. It returns the names that changed, joined by tabs, for watchers.
 function counters.note_writes(ctx)
   counters.load(ctx)
-  local touched, changed, head, check, encode, put = {}, 0, ctx.head, counters.check, counters.encode, db.put
-  local all_free, all_held, all_sold = 0, 0, 0
+  local touched, changed, head = {false}, 0, ctx.head
+  local all_free, all_held, all_sold, writes, at = 0, 0, 0, nil, 2
   for name, stock in pairs(ctx.stocks) do
     local terms, held, sold = stock.terms, stock.held, stock.sold
+    local free = terms and terms.total - held - sold
     if stock.dirty then
       changed = changed + 1
       touched[changed] = terms and terms.drawers > 0 and F.POOL_MARK .. name or name
       if terms then
-        check(stock)
+        if held < 0 or sold < 0 or free < 0 or not terms.text then counters.check(stock) end
         if stock.shelf == '' then require('shelf').restart(ctx, stock) end
-        put(ctx, 'HSET', F.KEY_STOCK, name, encode(stock))
+        writes = writes or db.write_alone(ctx, 'HSET', F.KEY_STOCK)
+        writes[at + 1] = name
+        writes[at + 2], at = encode(stock), at + 2
       elseif held == 0 and sold == 0 then
-        put(ctx, 'HDEL', F.KEY_STOCK, name)
+        db.put(ctx, 'HDEL', F.KEY_STOCK, name)
       else
         error('the record of SKU ' .. name .. ' is missing')
       end
     end
     if terms and stock.shelf ~= '' and terms.pools == '' then
-      local free = terms.total - held - sold
       all_free, all_held, all_sold = all_free + (free > 0 and free or 0), all_held + held, all_sold + sold
     end
   end
   head.available, head.held, head.sold = head.available + all_free, head.held + all_held, head.sold + all_sold
-  return touched
+  return db.join(touched, '\t', changed)
 end
 
 return counters

@@ -20,7 +20,7 @@ end
 function db.fetch(ctx, key, fields)
   local count, name = #fields, KEYS[ctx.keys + key]
   if count == 0 then return {} end
-  local values = call('HMGET', name, unpack(fields, 1, min(SLICE, count)))
+  local values = call('HMGET', name, unpack(fields, 1, count < SLICE and count or SLICE))
   for from = SLICE + 1, count, SLICE do
     local more = call('HMGET', name, unpack(fields, from, min(from + SLICE - 1, count)))
     for i = 1, #more do values[from + i - 1] = more[i] end
@@ -31,14 +31,14 @@ end
 
 -- write_alone notes a command, and returns it for its values to be appended. Whatever Redis would refuse
 -- for the key's type or the user's rights fails now. Redis has checked the right to each key as the call began.
-function db.write_alone(ctx, command, key, ...)
+function db.write_alone(ctx, command, key, first, second)
   local name = KEYS[ctx.keys + key]
   if not ctx.used[key] then call(string.sub(command, 1, 1) == 'Z' and 'ZCARD' or 'HLEN', name) end
   if not allowed[command] then
     allowed[command] = not redis.acl_check_cmd or redis.acl_check_cmd(command, name, '0', '0')
     if not allowed[command] then refusal = {err = 'NOPERM this Redis user may not run ' .. command .. ' on ' .. name} end
   end
-  local write = {command, name, ...}
+  local write = {command, name, first, second}
   ctx.writes[#ctx.writes + 1], ctx.used[key] = write, write
   return write
 end
@@ -55,19 +55,17 @@ function db.put(ctx, command, key, first, second)
   end
 end
 
--- write is put for a caller that appends many values itself, before any other write to the key.
-function db.write(ctx, command, key)
-  local last = ctx.used[key]
-  return last and last ~= true and last[1] == command and last or db.write_alone(ctx, command, key)
-end
-
 -- send makes the writes, in the order in which they were noted.
 function db.send(ctx)
   local writes = ctx.writes
   for i = 1, #writes do
     local write = writes[i]
     local count = #write
-    for from = 3, count, SLICE do call(write[1], write[2], unpack(write, from, min(from + SLICE - 1, count))) end
+    if count > SLICE then
+      for from = 3, count, SLICE do call(write[1], write[2], unpack(write, from, min(from + SLICE - 1, count))) end
+    elseif count > 2 then
+      call(unpack(write))
+    end
   end
 end
 

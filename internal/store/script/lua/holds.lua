@@ -6,9 +6,11 @@ local reply = require('reply')
 
 local holds = {}
 
+local decode = records.decode
+
 -- release takes the rest of the event's kind: the order that replaces it, or tagged parts.
 function holds.release(ctx, r, detail)
-  r.state, r.expires = F.RELEASED, false
+  r.state, r.expires = F.RELEASED, ''
   apply.reservation(ctx, F.HOLD_RELEASED .. detail, r)
 end
 
@@ -21,15 +23,16 @@ end
 
 -- end_id records an id that took nothing, so that it never will.
 function holds.end_id(ctx, id)
-  return apply.reservation(ctx, F.ID_ENDED, {id = id, state = F.RELEASED, created = ctx.now_hex, buyer = '', content = '', extras = ''})
+  local r = {id = id, state = F.RELEASED, created = ctx.now_hex, expires = '', buyer = '', content = '', extras = ''}
+  return apply.reservation(ctx, F.ID_ENDED, r)
 end
 
--- current decodes a record that has been read, and first ends it if its time is over.
+-- current is records.decode, but first ends a reservation whose time is over.
 -- It returns nothing for a waiter who may be about to get an offer.
-function holds.current(ctx, id)
-  local r = records.decode(ctx, id)
+function holds.current(ctx, id, r)
+  r = decode(ctx, id, r)
   if r.state == F.WAITING then return require('waiters').current(ctx, id) end
-  if r.state == F.HELD and r.expires <= ctx.now then holds.expire(ctx, r) end
+  if ctx.head.due <= ctx.now and r.state == F.HELD and tonumber(r.expires) <= ctx.now then holds.expire(ctx, r) end
   return r
 end
 
@@ -41,17 +44,19 @@ end
 function holds.each(ctx, ids, stop, known, unknown)
   if stop then return reply.add_many(stop, #ids) end
   local stored, add, current, read = ctx.records, reply.add, holds.current, 0
+  local reused = {id = '', state = '', created = '', expires = '', buyer = '', content = '', extras = ''}
   for row = 1, #ids do
     if row > read then read = records.read_ahead(ctx, ids, row) end
     local id = ids[row]
     local answer
     if stored[id] then
-      local r = current(ctx, id)
+      local r = current(ctx, id, reused)
       answer = r and known(ctx, r, row) or F.AGAIN
     else
       answer = unknown and unknown(ctx, id) or reply.failure(F.NO_RESERVATION, id)
     end
     add(answer)
+    ctx.work = ctx.work + #answer / F.BYTES_PER_WORK
     -- Ids are answered in order, so all that follow one that must wait, wait too.
     if answer == F.AGAIN or ctx.work > F.MAX_WORK then return reply.add_many(F.AGAIN, #ids - row) end
   end

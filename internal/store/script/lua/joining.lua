@@ -10,6 +10,7 @@ local context = require('context')
 local db = require('db')
 local fields = require('fields')
 local lists = require('lists')
+local numbers = require('numbers')
 local plan = require('plan')
 local queues = require('queues')
 local reply = require('reply')
@@ -106,8 +107,8 @@ function joining.join(ctx, id, buyer_id, cart, extras, options, refusal)
   local place = next_place(ctx, cart, options.lot)
   if not place then return F.AGAIN end
   apply.reservation(ctx, F.JOINED, {
-    id = id, state = F.WAITING, created = ctx.now_hex, expires = ctx.now + options.wait, buyer = buyer_id, content = cart.content, extras = extras,
-    place = place,
+    id = id, state = F.WAITING, created = ctx.now_hex, expires = numbers.text[ctx.now + options.wait], buyer = buyer_id,
+    content = cart.content, extras = extras, place = place,
   })
   if queue.size == 1 then triggers.add(ctx, queue, waiters.obstacle(ctx, queue)) end
   return F.ON_THE_LIST

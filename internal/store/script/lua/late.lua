@@ -58,7 +58,7 @@ function late.reacquire(ctx, r, metadata)
 
   if metadata ~= '' then r.extras = require('metadata').add(r.extras, metadata) end
   if not r.extras then return reply.failure(F.TOO_MUCH_METADATA) end
-  r.state, r.expires = F.SOLD, false
+  r.state, r.expires = F.SOLD, ''
   return apply.reservation(ctx, F.REACQUIRED, r)
 end
 

@@ -73,7 +73,7 @@ local function serve(keys, request)
     return 0
   end
 
-  reply.replace(start, (ctx.entry and F.DONE or '') .. ctx.now_hex .. ctx.head.text)
+  reply.replace(start, (ctx.entry and F.DONE or '') .. ctx.now_hex .. ctx.head_text)
   for i = FIRST_STEP + request[FIRST_STEP - 1], #request do
     local answered, problem = pcall(query, ctx, request[i])
     if not answered then reply.add(reply.caught(problem)) end

@@ -19,7 +19,7 @@ function plan.obstacle(ctx, mode, gate, buyer, stock, units, back, own_back)
   local own_rules = terms.rules
   if gate and own_rules[gate] ~= F.OPEN then return own_rules[gate], 0 end
   if own_rules.limit and mode.limits then
-    local allowed = own_rules.limit - (buyer and require('buyers').owned(ctx, buyer, stock.name) or 0)
+    local allowed = own_rules.limit - (buyer and require('tallies').owned(ctx, buyer, stock.name) or 0)
     allowed = own_back + (allowed > 0 and allowed or 0)
     if units > allowed then return F.BUYER_LIMIT, allowed end
   end
@@ -31,7 +31,7 @@ end
 
 -- over_limit is the same for the catalog's limit, which counts a cart's own lines.
 function plan.over_limit(ctx, buyer, units, own_back)
-  local owned = buyer and require('buyers').owned(ctx, buyer) or 0
+  local owned = buyer and require('tallies').owned(ctx, buyer) or 0
   return units > own_back and owned - own_back + units > (ctx.rules.limit or MAX_BUYER_TOTAL)
 end
 
@@ -40,13 +40,15 @@ local obstacle, over_limit = plan.obstacle, plan.over_limit
 -- judge returns the first of the worst obstacles to a claim, or F.OPEN, and the stock that it is about.
 function plan.judge(ctx, claim, buyer)
   local worst, culprit = ctx.rules.gate, nil
-  if worst == F.OPEN and over_limit(ctx, buyer, claim.units, 0) then worst = F.BUYER_LIMIT end
+  if worst == F.OPEN and (buyer or ctx.rules.limit) and over_limit(ctx, buyer, claim.units, 0) then worst = F.BUYER_LIMIT end
   for i = 1, #claim, 2 do
     local code = obstacle(ctx, SALE, 'gate', buyer, claim[i], claim[i + 1], 0, 0)
     if code > worst then worst, culprit = code, claim[i] end
   end
   return worst, culprit
 end
+
+local judge = plan.judge
 
 -- sale plans a cart, which must be plain or inspected. It returns a claim and any items with seats, or nil and a refusal.
 -- New buyers who ask the same get the same refusal until a stock changes, which is most of a crowd that loses.
@@ -55,7 +57,7 @@ function plan.sale(ctx, cart, buyer, swap)
   local claim, detail = nil, cart.refusal
   if detail and not buyer and detail.moves == ctx.moves then return nil, detail end
   if cart.plain then
-    local code, culprit = plan.judge(ctx, cart, buyer)
+    local code, culprit = judge(ctx, cart, buyer)
     if code == F.OPEN then return cart end
     detail = {code = code, stock = culprit, moves = 0, answer = false}
   else

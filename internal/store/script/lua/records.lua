@@ -7,16 +7,21 @@
 -- ctx.records has the present text of each record that has been read or written.
 -- ctx.largest is the size of the largest that the catalog is known to have had, which bounds how many are read at once.
 local db = require('db')
-local numbers = require('numbers')
 
 local records = {}
 
-local find, sub, min = string.find, string.sub, math.min
+local find, match, sub, min = string.find, string.match, string.sub, math.min
 
 -- note_size keeps a size above ctx.largest. It is stored with the call's writes, if there are any.
 function records.note_size(ctx, size)
   ctx.largest = size
-  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_LARGEST, numbers.text[size])
+  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_LARGEST, string.format('%d', size))
+end
+
+-- start_writes returns ctx.record_writes, the one command that stores all of a call's records.
+function records.start_writes(ctx)
+  ctx.record_writes = db.write_alone(ctx, 'HSET', F.KEY_RESERVATIONS)
+  return ctx.record_writes
 end
 
 -- at_once returns how many records or ledger entries one command may read.
@@ -27,7 +32,7 @@ end
 -- read_ahead reads the records of some ids from a row on, and returns the last row that it has read.
 -- Its steps start small, because the large records of an earlier release have not been noted.
 function records.read_ahead(ctx, ids, from)
-  local to = min(#ids, from + min(3 * from + 4, records.at_once(ctx) - 1))
+  local to = min(#ids, 4 * from + 4, from + records.at_once(ctx) - 1)
   local raws, known, bytes = db.read(ctx, 'HMGET', F.KEY_RESERVATIONS, unpack(ids, from, to)), ctx.records, 0
   for i = 1, #raws do
     local raw = raws[i]
@@ -37,21 +42,21 @@ function records.read_ahead(ctx, ids, from)
       if size > ctx.largest then records.note_size(ctx, size) end
     end
   end
-  ctx.work = ctx.work + bytes / (4 * F.BYTES_PER_WORK)
+  ctx.work = ctx.work + bytes / F.BYTES_PER_WORK
   return to
 end
 
--- decode returns the reservation in a record that has been read. What has been returned of a sale is left out, since only the replica changes that.
-function records.decode(ctx, id)
+-- decode returns the reservation in a record that has been read. Its expiry stays in digits, and is empty if it has none.
+-- What has been returned of a sale is left out, since only the replica changes that. A loop may give a table to fill again.
+function records.decode(ctx, id, r)
   local raw = ctx.records[id]
-  local state, created, expires, buyer, at = string.match(raw, F.RECORD_PATTERN)
+  local state, created, expires, buyer, at = match(raw, F.RECORD_PATTERN)
   if not state then error('the record of reservation ' .. id .. ' is malformed') end
   local extras = find(raw, F.EXTRA, at, true)
-  ctx.work = ctx.work + #raw / F.BYTES_PER_WORK
-  return {
-    id = id, state = state, created = created, expires = expires ~= '' and numbers.value[expires], buyer = buyer,
-    content = sub(raw, at, (extras or 0) - 1), extras = extras and sub(raw, extras) or '',
-  }
+  r = r or {}
+  r.id, r.state, r.created, r.expires, r.buyer = id, state, created, expires, buyer
+  if extras then r.content, r.extras = sub(raw, at, extras - 1), sub(raw, extras) else r.content, r.extras = sub(raw, at), '' end
+  return r
 end
 
 -- asked returns the part of a record's content that a repeat must match.

@@ -10,7 +10,7 @@ local function encode(ctx, buyer, refusal, final)
   local stock, limit, owned, available = refusal.stock, 0, 0, 0
   if refusal.code == F.BUYER_LIMIT and not refusal.already_waiting then
     limit = (stock and stock.terms.rules or ctx.rules).limit or 0
-    owned = buyer and require('buyers').owned(ctx, buyer, stock and stock.name) or 0
+    owned = buyer and require('tallies').owned(ctx, buyer, stock and stock.name) or 0
   end
   if stock then available = stock.terms.plain and counters.free(stock) or require('terms').available(ctx, stock) end
   return string.format(F.REFUSAL_TEMPLATE, refusal.code, final and 1 or 0, refusal.already_waiting and 1 or 0, limit, owned,

@@ -32,8 +32,8 @@ function reservation.extend(ctx, ids, times)
     local expires = tonumber(times[row])
     if expires > ctx.now + F.MAX_HOLD then return reply.failure(F.EXPIRY_TOO_FAR) end
     if r.state ~= F.HELD then return holds.wrong_state(r) end
-    if expires <= r.expires then return ctx.records[r.id] end
-    r.expires = expires
+    if expires <= tonumber(r.expires) then return ctx.records[r.id] end
+    r.expires = times[row]
     return db.has_room(ctx) and apply.reservation(ctx, F.EXTENDED, r) or reply.failure(F.FULL)
   end)
 end

@@ -3,11 +3,14 @@ local apply = require('apply')
 local context = require('context')
 local counters = require('counters')
 local db = require('db')
+local numbers = require('numbers')
 local plan = require('plan')
 local records = require('records')
 local reply = require('reply')
 
 local reserve = {}
+
+local apply_reservation, has_room, sale, text = apply.reservation, db.has_room, plan.sale, numbers.text
 
 -- A cart is what some orders ask for:
 --
@@ -48,29 +51,31 @@ local function read_buyers(ctx, buyer_ids, carts, runs)
       fields[count] = id .. '\t' .. cart[k].name
     end
   end
-  buyers.read(ctx, fields, '0')
+  buyers.read(ctx, fields, '')
 end
 
 local function replay(ctx, id, buyer_id, cart)
-  local r = require('holds').current(ctx, id)
-  if not r then return F.AGAIN end
-  if r.content ~= '' and (records.asked(r.content) ~= cart.content or r.buyer ~= buyer_id) then return reply.failure(F.ID_REUSED) end
+  local known = require('holds').current(ctx, id)
+  if not known then return F.AGAIN end
+  ctx.work = ctx.work + #known.content / F.BYTES_PER_WORK
+  if known.content ~= '' and (records.asked(known.content) ~= cart.content or known.buyer ~= buyer_id) then return reply.failure(F.ID_REUSED) end
   return F.REPLAYED .. ctx.records[id]
 end
 
--- take makes the reservation of a plan. It returns the answer and the reservation.
+-- The reservation that is being made. One table serves for all of them.
+local r = {id = '', state = '', created = '', expires = '', buyer = '', content = '', extras = '', claim = false, seats = false}
+
+-- take makes the reservation of a plan. It returns the answer, and true.
 local function take(ctx, id, buyer_id, cart, extras, claim, seats)
   local hold = cart.hold
-  local r = {
-    id = id, state = hold and F.HELD or F.SOLD, created = ctx.now_hex, expires = hold and ctx.now + hold,
-    buyer = buyer_id, content = claim.content, extras = extras, claim = claim,
-  }
+  r.id, r.buyer, r.content, r.extras, r.claim, r.seats = id, buyer_id, claim.content, extras, claim, false
+  r.state, r.created, r.expires = hold and F.HELD or F.SOLD, ctx.now_hex, hold and text[ctx.now + hold] or ''
   if seats then require('seats').assign(r, seats) end
-  local raw = apply.reservation(ctx, hold and F.MADE_HOLD or F.MADE_SALE, r)
-  return claim == cart and F.AS_ASKED or raw, r
+  local raw = apply_reservation(ctx, hold and F.MADE_HOLD or F.MADE_SALE, r)
+  return claim == cart and F.AS_ASKED or raw, true
 end
 
--- admit decides an order whose id is new. It returns the answer, and the reservation if it made one.
+-- admit decides an order whose id is new. It returns the answer, and whether it made a reservation.
 local function admit(ctx, id, buyer_id, cart, extras, options)
   local swap, stop
   if options and (options.replaces or options.exchange) then swap, stop = require('swaps').open(ctx, options, buyer_id) end
@@ -82,19 +87,19 @@ local function admit(ctx, id, buyer_id, cart, extras, options)
     if context.units_pending(ctx) then return F.AGAIN end
   end
 
-  local claim, detail = plan.sale(ctx, cart, buyer_id ~= '' and ctx.buyers[buyer_id] and buyer_id, swap)
+  local claim, detail = sale(ctx, cart, buyer_id ~= '' and ctx.buyers[buyer_id] and buyer_id, swap)
   if not claim then return require('refusals').answer(ctx, id, buyer_id, cart, extras, options, detail) end
-  if not db.has_room(ctx) then return reply.failure(F.FULL) end
+  if not has_room(ctx) then return reply.failure(F.FULL) end
   if swap then require('swaps').close(ctx, swap, id) end
   return take(ctx, id, buyer_id, cart, extras, claim, detail)
 end
 
 -- repeat_order is a short cut for the anonymous orders that follow r and are just like it. They would pass every
 -- rule that it has passed, so only the stock can stop them. It saves two thirds of their time, and returns how many it took.
-local function repeat_order(ctx, r, ids, from, to)
+local function repeat_order(ctx, ids, from, to)
   local claim = r.claim
   for i = 1, #claim, 2 do to = math.min(to, from - 1 + math.floor(counters.free(claim[i]) / claim[i + 1])) end
-  local count = apply.copies(ctx, r.expires and F.MADE_HOLD or F.MADE_SALE, r, ids, from, to)
+  local count = apply.copies(ctx, r.state == F.HELD and F.MADE_HOLD or F.MADE_SALE, r, ids, from, to)
   reply.add_many(F.AS_ASKED, count)
   return count
 end
@@ -119,11 +124,11 @@ function reserve.orders(ctx, ids, skus, buyer_ids, carts, runs)
       row = row + 1
       if row > read then read = records.read_ahead(ctx, ids, row) end
       local id = ids[row]
-      local answer, r
-      if stored[id] then answer = replay(ctx, id, buyer_id, cart) else answer, r = admit(ctx, id, buyer_id, cart, extras, options) end
+      local answer, made
+      if stored[id] then answer = replay(ctx, id, buyer_id, cart) else answer, made = admit(ctx, id, buyer_id, cart, extras, options) end
       add(answer)
-      if r and row < last and r.claim == cart and buyer_id == '' and extras == '' and not options and not ctx.head.list then
-        row = row + repeat_order(ctx, r, ids, row + 1, math.min(last, read))
+      if made and row < last and r.claim == cart and buyer_id == '' and extras == '' and not options and not ctx.head.list then
+        row = row + repeat_order(ctx, ids, row + 1, math.min(last, read))
       end
       -- Orders apply in order, so all that follow one that must wait, wait too.
       if answer == F.AGAIN or answer == F.CONFLICT or ctx.work > F.MAX_WORK then return reply.add_many(F.AGAIN, #ids - row) end

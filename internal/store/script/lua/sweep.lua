@@ -15,7 +15,7 @@ local function sweep_record(ctx, key, state, id)
   ctx.work = ctx.work + 0.25
   if string.sub(raw, 1, 1) ~= state or not string.find(raw, F.RECORD_PATTERN) then return end
   local r = records.decode(ctx, id)
-  if r.expires > ctx.now then expiry.add(ctx, key, r.expires, id) else holds.expire(ctx, r) end
+  if tonumber(r.expires) > ctx.now then expiry.add(ctx, key, r.expires, id) else holds.expire(ctx, r) end
 end
 
 -- The ids that the call has no time for are filed again.
@@ -45,7 +45,7 @@ local function sweep_index(ctx, key, state)
     local found = db.read(ctx, 'ZRANGEBYSCORE', key, '-inf', text[ctx.now], 'WITHSCORES', 'LIMIT', text[swept], text[step])
     for i = 1, #found, 2 do
       if swept > 0 and ctx.work >= F.SWEEP_WORK then break end
-      sweep_member(ctx, key, state, found[i], tonumber(found[i + 1]))
+      sweep_member(ctx, key, state, found[i], text[tonumber(found[i + 1])])
       swept, ctx.work = swept + 1, ctx.work + 1
     end
     local more = #found == 2 * step

@@ -34,11 +34,11 @@ end
 
 -- offer holds a waiter's cart, or ends a waiter whose time is over or who is past a limit.
 local function offer(ctx, queue, r)
-  if r.expires <= ctx.now then return holds.expire(ctx, r) end
+  if tonumber(r.expires) <= ctx.now then return holds.expire(ctx, r) end
   local claim, seats = plan.sale(ctx, queue.cart, buyers.find(ctx, r.buyer))
   if not claim then return holds.expire(ctx, r, F.BUYER_LIMIT) end
   if seats then require('seats').assign(r, seats) end
-  r.state, r.expires = F.HELD, ctx.now + numbers.value[string.match(r.content, '\r(%d+)')]
+  r.state, r.expires = F.HELD, numbers.text[ctx.now + numbers.value[string.match(r.content, '\r(%d+)')]]
   r.content = r.content .. F.PART .. claims.taken(claim.content)
   apply.reservation(ctx, F.OFFERED, r)
 end
@@ -120,7 +120,7 @@ function waiters.current(ctx, id)
   if context.units_pending(ctx) then return end
   local r = records.decode(ctx, id)
   if r.state ~= F.WAITING then return r end
-  if r.expires <= ctx.now then
+  if tonumber(r.expires) <= ctx.now then
     holds.expire(ctx, r)
   elseif queues.of(ctx, r.content).members == F.INDEX_CLOSED then
     holds.expire(ctx, r, F.CLOSED)
