@@ -35,7 +35,7 @@ end
 -- r has the fields that records.decode gives, and may have
 --
 --   claim     the claim of its content, if the caller has it
---   place     its place, as it joins the waiting list
+--   place     its place in its queue, which it has too, as it joins the waiting list
 --   back      the units that come back, for a return
 --   seats     the seats that move, if they are not all of its own, or if the caller has them decoded
 --   returned  the end of its head, once any units have been returned

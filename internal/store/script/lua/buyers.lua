@@ -9,7 +9,7 @@ local numbers = require('numbers')
 
 local buyers = {}
 
-local text = numbers.text
+local put, text = db.put, numbers.text
 
 -- read reads some fields with one command, and reports whether any of them exists. Those that do not become missing, if that is given.
 function buyers.read(ctx, names, missing)
@@ -49,7 +49,7 @@ function buyers.add(ctx, id, claim, sign, order_id)
     raw = require('tallies').add(ctx, id, claim, sign, order_id)
   end
   known[id] = raw
-  db.put(ctx, 'HSET', F.KEY_BUYERS, id, raw)
+  put(ctx, 'HSET', F.KEY_BUYERS, id, raw)
 end
 
 return buyers

@@ -39,10 +39,7 @@ local function find_failure(ctx, cart)
   local failure = list_counters(ctx, cart)
   if failure then return failure end
   counters.load(ctx)
-  cart.limited = ctx.rules.limit
-  for _, stock in ipairs(cart.counters) do
-    cart.limited, cart.seated = cart.limited or stock.terms.rules.limit, cart.seated or stock.terms.layout ~= ''
-  end
+  for _, stock in ipairs(cart.counters) do cart.seated = cart.seated or stock.terms.layout ~= '' end
   return cart.seated and require('seats').check(ctx, cart.lines)
 end
 

@@ -17,7 +17,7 @@ local function head_holds(ctx, expected)
   for name, text in pairs(expected) do
     local part = head.settings[name]
     if name == 'exists' then part = head.live and '1' or '' end
-    if name == 'sequence' then part = string.format('%d', head.seq + (ctx.entry and ctx.entry.events or 0)) end
+    if name == 'sequence' then part = string.format('%d', require('ledger').sequence(ctx)) end
     if name == 'read_up_to' then part = (tonumber(head.settings.slowest) or math.huge) >= tonumber(text) and text end
     if part ~= text then return false end
   end

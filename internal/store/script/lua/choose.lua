@@ -142,17 +142,16 @@ function choose.cart(ctx, cart, buyer, mode, swap)
   return cart.plain and cart or claims.of(ctx, cart.content .. F.PART .. taken(draft)), draft.seats
 end
 
--- sale is choose.cart with a short cut, which costs a tenth as much. A cart takes the same claim as last time if that still
--- passes every rule, and if it has no choices or else the buyers are new and nothing has come free. One party gets new seats for it.
+-- sale is choose.cart with a short cut, which costs a tenth as much: a cart that has no
+-- choices takes the same claim as last time if that passes every rule. One party gets new seats for it.
 function choose.sale(ctx, cart, buyer)
-  local last = cart.claim
-  if last and (not cart.chooses or not buyer and cart.frees == ctx.frees) and plan.judge(ctx, last, buyer) == F.OPEN then
-    local seats = cart.seated and require('seats').pick_for(ctx, cart.lines[1])
+  local last, line = cart.claim, cart.lines[1]
+  if last and not cart.chooses and not (cart.seated and (cart.lines[2] or line.seats)) and plan.judge(ctx, last, buyer) == F.OPEN then
+    local seats = cart.seated and require('seats').pick_for(ctx, line)
     if seats or not cart.seated then return last, seats end
   end
   local claim, seats = choose.cart(ctx, cart, buyer, plan.SALE)
-  local reusable = not cart.seated or not (cart.chooses or cart.lines[2] or cart.lines[1].seats)
-  if claim and reusable and not (cart.chooses and buyer) then cart.claim, cart.frees = claim, ctx.frees end
+  if claim and not (cart.chooses and buyer) then cart.claim = claim end
   return claim, seats
 end
 

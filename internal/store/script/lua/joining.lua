@@ -74,7 +74,8 @@ end
 local function next_place(ctx, cart, lot)
   local list = ctx.head.list
   if list.unopened == 0 then list.draw = 0 end
-  if carts.unopened(ctx, cart) > 0 then
+  cart.unopened = cart.unopened or carts.unopened(ctx, cart)
+  if cart.unopened > 0 then
     local behind = could_overtake(ctx, cart)
     if behind == F.AGAIN then return end
     if list.draw == 0 then list.draw, list.place = list.place + 1, list.place + F.DRAW_PLACES end
@@ -102,13 +103,14 @@ function joining.join(ctx, id, buyer_id, cart, extras, options, refusal)
   if not db.has_room(ctx) then return reply.failure(F.FULL) end
 
   if not ctx.head.list or ctx.head.list.waiters == 0 then start_list(ctx) end
-  local queue = queues.of(ctx, cart.content)
+  local queue = cart.queue or queues.of(ctx, cart.content)
+  cart.queue = queue
   if not has_room_for(ctx, queue) then return context.anything_pending(ctx) or reply.failure(F.LIST_FULL) end
   local place = next_place(ctx, cart, options.lot)
   if not place then return F.AGAIN end
   apply.reservation(ctx, F.JOINED, {
     id = id, state = F.WAITING, created = ctx.now_hex, expires = numbers.text[ctx.now + options.wait], buyer = buyer_id,
-    content = cart.content, extras = extras, place = place,
+    content = cart.content, extras = extras, place = place, queue = queue,
   })
   if queue.size == 1 then triggers.add(ctx, queue, waiters.obstacle(ctx, queue)) end
   return F.ON_THE_LIST

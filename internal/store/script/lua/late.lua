@@ -34,7 +34,7 @@ local function same_units(ctx, r)
   local pools = {}
   for i, line in ipairs(lines) do pools[i], line.options, line.seats = line.options, '', seats[line.sku] and seats[line.sku].seats end
   local cart = carts.of(ctx, items.encode(lines))
-  if cart.failure or cart.limited and r.buyer == '' then return end
+  if cart.failure or r.buyer == '' and plan.needs_buyer(ctx, cart) then return end
   -- Format 2 left no mark of a deletion, but other pools or new seats show one.
   for i, line in ipairs(cart.lines) do
     local terms = line.stocks[1].terms

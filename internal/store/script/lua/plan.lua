@@ -50,20 +50,44 @@ end
 
 local judge = plan.judge
 
+-- needs_buyer reports whether any limit applies to a cart, which must be plain or inspected.
+function plan.needs_buyer(ctx, cart)
+  local stocks, limited = cart.counters or cart, ctx.rules.limit
+  for i = 1, #stocks, cart.counters and 1 or 2 do limited = limited or stocks[i].terms.rules.limit end
+  return limited
+end
+
+local function in_stock(claim)
+  for i = 1, #claim, 2 do
+    local stock = claim[i]
+    if stock.held + stock.sold + claim[i + 1] > stock.terms.total then return false end
+  end
+  return true
+end
+
+local function plan_anew(ctx, cart, buyer)
+  if not cart.plain then return require('choose').sale(ctx, cart, buyer) end
+  local code, culprit = judge(ctx, cart, buyer)
+  if code == F.OPEN then return cart end
+  return nil, {code = code, stock = culprit, moves = 0, answer = false}
+end
+
 -- sale plans a cart, which must be plain or inspected. It returns a claim and any items with seats, or nil and a refusal.
--- New buyers who ask the same get the same refusal until a stock changes, which is most of a crowd that loses.
+--
+-- New buyers who ask the same fare the same under every rule, so a crowd has two short cuts. Once a claim has passed, only the
+-- stock can stop the next, until something comes free. And a refusal stands until a stock changes. Each saves a tenth of a checkout.
 function plan.sale(ctx, cart, buyer, swap)
   if swap then return require('choose').cart(ctx, cart, buyer, SALE, swap) end
-  local claim, detail = nil, cart.refusal
-  if detail and not buyer and detail.moves == ctx.moves then return nil, detail end
-  if cart.plain then
-    local code, culprit = judge(ctx, cart, buyer)
-    if code == F.OPEN then return cart end
-    detail = {code = code, stock = culprit, moves = 0, answer = false}
-  else
-    claim, detail = require('choose').sale(ctx, cart, buyer)
+  if buyer then return plan_anew(ctx, cart, buyer) end
+  if cart.passed == ctx.frees then
+    local claim = cart.claim or cart
+    if in_stock(claim) then return claim end
   end
-  if not claim and not buyer then cart.refusal, detail.moves = detail, ctx.moves end
+  local refusal = cart.refusal
+  if refusal and refusal.moves == ctx.moves then return nil, refusal end
+  local claim, detail = plan_anew(ctx, cart, false)
+  cart.passed = claim and not cart.seated and ctx.frees
+  if not claim then cart.refusal, detail.moves = detail, ctx.moves end
   return claim, detail
 end
 

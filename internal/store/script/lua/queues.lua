@@ -107,7 +107,7 @@ end
 -- move puts a reservation on the list, or with a change of -1 takes it off. Only apply.lua calls it.
 -- It returns the part of the event that says which counters gained or lost a waiter.
 function queues.move(ctx, r, change)
-  local queue, head = queues.of(ctx, r.content), ctx.head
+  local queue, head = r.queue or queues.of(ctx, r.content), ctx.head
   local stocks = queues.cart(ctx, queue).counters
   if not head.list then reply.impossible('the number of waiters') end
   if change > 0 then

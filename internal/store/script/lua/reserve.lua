@@ -17,23 +17,22 @@ local apply_reservation, has_room, sale, text = apply.reservation, db.has_room, 
 --   content  its text, as a record holds it
 --   hold     for how long it is held, or false for a sale
 --   plain    whether it takes just its lines, in which case it is its own claim; carts.lua inspects any other
---   limited  whether it needs a buyer
-local function make_carts(ctx, values, stocks)
-  local carts, count, at = {}, 0, 1
+local function make_carts(values, stocks)
+  local carts, count, at = {false}, 0, 1
   while values[at] do
     local size = 2 * values[at + 2]
     local cart = {
-      content = values[at], hold = values[at + 1], units = 0, plain = false, limited = false, tally = false, kind = false, form = false,
+      content = values[at], hold = values[at + 1], units = 0, plain = false, passed = false, tally = false, kind = false, form = false,
       unpack(values, at + 3, at + 2 + size),
     }
-    local plain, limited, units = size > 0, ctx.rules.limit, 0
+    local plain, units = size > 0, 0
     for i = 1, size, 2 do
       local stock = stocks[cart[i]]
-      local terms = stock.terms
-      cart[i], units = stock, units + cart[i + 1]
-      if terms and terms.plain then limited = limited or terms.rules.limit else plain = false end
+      cart[i] = stock
+      plain = plain and stock.terms and stock.terms.plain
+      units = units + cart[i + 1]
     end
-    cart.plain, cart.limited, cart.units = plain, limited, units
+    cart.plain, cart.units = plain, units
     count, at = count + 1, at + 3 + size
     carts[count] = cart
   end
@@ -42,8 +41,9 @@ end
 
 -- read_buyers reads the buyers with one command, and with another what those who have come before own of their carts.
 local function read_buyers(ctx, buyer_ids, carts, runs)
-  local buyers, fields, count = require('buyers'), {}, 0
+  local buyers = require('buyers')
   if not buyers.read(ctx, buyer_ids) then return end
+  local fields, count = {}, 0
   for i = 1, #runs, F.RUN_SIZE do
     local cart, id = carts[runs[i + 1]], buyer_ids[runs[i + 2]]
     for k = 1, id and ctx.buyers[id] and #cart or 0, 2 do
@@ -81,7 +81,7 @@ local function admit(ctx, id, buyer_id, cart, extras, options)
   if options and (options.replaces or options.exchange) then swap, stop = require('swaps').open(ctx, options, buyer_id) end
   stop = stop or (swap or not cart.plain) and require('carts').inspect(ctx, cart)
   if stop then return stop end
-  if buyer_id == '' and cart.limited then return reply.failure(F.BUYER_REQUIRED) end
+  if buyer_id == '' and plan.needs_buyer(ctx, cart) then return reply.failure(F.BUYER_REQUIRED) end
   if ctx.head.list then
     if ctx.stirred then require('waiters').serve(ctx) end
     if context.units_pending(ctx) then return F.AGAIN end
@@ -114,7 +114,7 @@ end
 function reserve.orders(ctx, ids, skus, buyer_ids, carts, runs)
   local stop = context.cannot_sell(ctx)
   if stop then return reply.add_many(stop, #ids) end
-  carts = make_carts(ctx, carts, counters.read(ctx, skus))
+  carts = make_carts(carts, counters.read(ctx, skus))
   if buyer_ids[1] then read_buyers(ctx, buyer_ids, carts, runs) end
 
   local stored, add, row, read = ctx.records, reply.add, 0, 0

@@ -66,7 +66,8 @@ function rows.grade(page)
     for at = FIRST_RUN, #row, 2 do
       local length = row[at + 1] - row[at] + 1
       if length > longest then
-        longest, shorter = length, length == longest + 1 and 1 or 0
+        shorter = length == longest + 1 and 1 or 0
+        longest = length
       elseif length == longest - 1 then
         shorter = 1
       end

@@ -173,7 +173,8 @@ function triggers.wake(ctx)
       local queue = queue_of(ctx, found[i])
       if queue.size > 0 and not queue.place then triggers.line_up(ctx, queue, 0) end
     end
-    room, ctx.work = room - (found and #found or 0), ctx.work + 1
+    room = room - (found and #found or 0)
+    ctx.work = ctx.work + 1
   end
   state.ranges = left
   return not left[1] and state.horizon >= 0
