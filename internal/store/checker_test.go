@@ -63,20 +63,27 @@ func (p puppets) Prune(ctx context.Context, replica int, catalog string) error {
 	return p.stores[replica].PruneAll(ctx, catalog)
 }
 
-func onBothTables(t *testing.T, test func(*testing.T, *checker.Table)) {
-	for _, cramped := range []bool{false, true} {
-		t.Run(fmt.Sprint("cramped=", cramped), func(t *testing.T) {
+// tableKind is a kind of store to play on. The one in memory is slow, so it gets a share of the games.
+type tableKind struct {
+	backend backend
+	cramped bool
+	share   int
+}
+
+func onEveryTable(t *testing.T, test func(t *testing.T, table *checker.Table, share int)) {
+	for _, kind := range []tableKind{{unsyncedRedis, false, 1}, {unsyncedRedis, true, 1}, {inMemory, false, 20}} {
+		t.Run(fmt.Sprintf("%s cramped=%t", kind.backend.name, kind.cramped), func(t *testing.T) {
 			t.Parallel()
-			config, table := unsyncedRedis.start(t), &checker.Table{}
+			config, table := kind.backend.start(t), &checker.Table{}
 			world := puppets{clock: must(redis.DialURL(config.URL))}
 			defer world.clock.Close()
 			for range 2 {
-				r := newPuppet(t, config, cramped)
+				r := newPuppet(t, config, kind.cramped)
 				r.store.SetLots(lotOf)
 				world.stores, table.Replicas = append(world.stores, r.store), append(table.Replicas, r.InventoryServiceClient)
 			}
 			table.World = world
-			test(t, table)
+			test(t, table, kind.share)
 		})
 	}
 }
@@ -84,8 +91,8 @@ func onBothTables(t *testing.T, test func(*testing.T, *checker.Table)) {
 func TestChecker(t *testing.T) {
 	const usual = 100
 	first, games := gamesToPlay(t, usual)
-	onBothTables(t, func(t *testing.T, table *checker.Table) {
-		began := time.Now()
+	onEveryTable(t, func(t *testing.T, table *checker.Table, share int) {
+		games, began := games/share, time.Now()
 		for i := range uint64(games) {
 			game := checker.Generate(first + i)
 			if failure := table.Play(t.Context(), game); failure != nil {
@@ -105,7 +112,7 @@ func TestChecker(t *testing.T) {
 
 // TestCheckerOnKeptGames plays the games that once broke a promise.
 func TestCheckerOnKeptGames(t *testing.T) {
-	onBothTables(t, func(t *testing.T, table *checker.Table) {
+	onEveryTable(t, func(t *testing.T, table *checker.Table, _ int) {
 		for _, file := range must(os.ReadDir("testdata/games")) {
 			game := must(checker.Parse(string(must(os.ReadFile(filepath.Join("testdata/games", file.Name()))))))
 			if failure := table.Play(t.Context(), game); failure != nil {

@@ -32,10 +32,11 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // rig is a store behind the real handlers, with a way into its Redis.
 type rig struct {
 	pb.InventoryServiceClient
-	t     *testing.T
-	ctx   context.Context
-	store *store.Store
-	url   string
+	t      *testing.T
+	ctx    context.Context
+	store  *store.Store
+	url    string
+	config conn.Config
 }
 
 type backend struct {
@@ -72,7 +73,7 @@ func newPuppet(t *testing.T, config conn.Config, cramped bool) *rig {
 
 func serve(t *testing.T, config conn.Config, open func(*conn.DB) *store.Store) *rig {
 	db := must(conn.Open(t.Context(), config))
-	r := &rig{t: t, ctx: t.Context(), store: open(db), url: config.URL}
+	r := &rig{t: t, ctx: t.Context(), store: open(db), url: config.URL, config: config}
 	server := grpc.NewServer(grpc.ForceServerCodecV2(wire.Codec()))
 	pb.RegisterInventoryServiceServer(server, service.New(r.store, service.Config{}))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -202,4 +203,4 @@ func (r *rig) retain(retention time.Duration) {
 func key(name string) string { return store.Key("default", name) }
 
 // redisConfig leads another replica to a rig's Redis.
-func redisConfig(r *rig) conn.Config { return conn.Config{URL: r.url} }
+func redisConfig(r *rig) conn.Config { return r.config }

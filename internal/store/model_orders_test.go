@@ -218,7 +218,7 @@ func (m *model) lookUp(id string) (*pb.Reservation, pb.ErrorReason) {
 
 // canReacquire reports whether an expired hold can have the same units again.
 func (m *model) canReacquire(r *modelRecord) bool {
-	if r.waited || r.givenUp || m.fault(r.GetItems(), r.GetBuyerId()) != 0 {
+	if r.waited || r.givenUp || r.orphaned || m.fault(r.GetItems(), r.GetBuyerId()) != 0 {
 		return false
 	}
 	gates := []pb.Outcome{closed, notOpen, paused}

@@ -56,6 +56,8 @@ type modelRecord struct {
 	unopened int
 	// givenUp is set on a hold that was released after it expired.
 	givenUp bool
+	// orphaned is set once one of its SKUs has been deleted.
+	orphaned bool
 }
 
 type modelRequest struct {
@@ -374,6 +376,9 @@ func (m *model) deleteStock(sku string) pb.ErrorReason {
 		if stock.GetHeld()+stock.GetSold()+stock.GetWaiting()+quantityOf(m.pools(other), sku) > 0 {
 			return inUse
 		}
+	}
+	for _, r := range m.records {
+		r.orphaned = r.orphaned || quantityOf(r.GetItems(), sku) > 0
 	}
 	delete(m.skus, sku)
 	return reason

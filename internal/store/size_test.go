@@ -114,6 +114,11 @@ func TestScriptCallsStayShortAmongLargeRecords(t *testing.T) {
 func (r *rig) countCalls(command string, work func()) int {
 	r.redis("CONFIG", "RESETSTAT")
 	work()
+	return r.calls(command)
+}
+
+// calls is countCalls for another command during the same work.
+func (r *rig) calls(command string) int {
 	_, stats, _ := strings.Cut(must(redis.String(r.redis("INFO", "commandstats"), nil)), "cmdstat_"+command+":calls=")
 	calls, _, _ := strings.Cut(stats, ",")
 	return must(strconv.Atoi("0" + calls))

@@ -28,7 +28,7 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// `scripts/format1 record` has the last release of format 1 write these: its data, and
+// scripts/format1 has the last release of format 1 write these: its data, and
 // what it answered from then on. The tests set the clock to the time of the recording.
 const (
 	format1Data    = "testdata/format1.rdb"

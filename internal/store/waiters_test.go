@@ -1,11 +1,16 @@
 package store_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -26,5 +31,96 @@ func TestWaiterIsServedWhenASaleChangesAGreedyChoice(t *testing.T) {
 	}
 	r.wantCounts("a", 1, 1)
 	r.wantCounts("b", 2, 0)
+	r.wantConsistent()
+}
+
+const onTheList = pb.Outcome_OUTCOME_WAITING
+
+func waiter(id, buyer string, items []*pb.Item) *pb.ReserveRequest {
+	hour := durationpb.New(time.Hour)
+	return &pb.ReserveRequest{ReservationId: id, BuyerId: buyer, Hold: hour, Wait: hour, Items: items}
+}
+
+// initMany creates SKUs that are named by their numbers.
+func (r *rig) initMany(count int, quantity int64) {
+	var making errgroup.Group
+	making.SetLimit(200)
+	for i := range count {
+		making.Go(func() error {
+			return errorOf(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: fmt.Sprint(i), Quantity: &quantity}))
+		})
+	}
+	must(0, making.Wait())
+}
+
+// join puts a waiter with each of some carts on the list.
+func (r *rig) join(prefix string, count int, cart func(i int) []*pb.Item) {
+	r.t.Helper()
+	requests := make([]*pb.ReserveRequest, count)
+	for i := range requests {
+		requests[i] = waiter(fmt.Sprint(prefix, i), fmt.Sprint(prefix, i), cart(i))
+	}
+	for some := range slices.Chunk(requests, 2000) {
+		for _, result := range r.batch(some...) {
+			if result.GetResponse().GetOutcome() != onTheList {
+				r.t.Fatalf("got %v, want a place on the list", result)
+			}
+		}
+	}
+}
+
+// A queue is read with HGET, so those count the queues that a call has paid for.
+func TestChangeTriesOnlyTheQueuesThatItCouldUnblock(t *testing.T) {
+	for name, cart := range map[string]func(i int) []*pb.Item{
+		"with an alternative": func(i int) []*pb.Item {
+			return append(line(fmt.Sprint(i), 1), &pb.Item{Sku: "addon", Quantity: 1, Alternatives: []string{"other"}})
+		},
+		"both required":   func(i int) []*pb.Item { return slices.Concat(line(fmt.Sprint(i), 1), line("addon", 1)) },
+		"for larger lots": func(i int) []*pb.Item { return line("addon", int64(10+i)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPuppet(t, unsyncedRedis.start(t), false)
+			r.initMany(inventory.MaxQueues, 0)
+			r.init("addon", 5)
+			r.init("other", 5)
+			r.join("w", inventory.MaxQueues, cart)
+			reads := r.countCalls("hget", func() {
+				r.fill("sale", "addon", 5, time.Hour)
+				must(r.Release(r.ctx, &pb.ReleaseRequest{ReservationId: "sale0"}))
+				r.reserve(order("again", "addon", 0), reserved)
+			})
+			if reads != 0 {
+				t.Errorf("selling out, a release and a sale read %d queues", reads)
+			}
+		})
+	}
+}
+
+func TestWaitForOneSKUAlwaysHasRoom(t *testing.T) {
+	skus := 3 * inventory.MaxQueues
+	if _, soaking := proctest.Soak(t); soaking {
+		skus = 50_000
+	}
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r.initMany(skus, 0)
+	r.init("one", 1)
+	r.join("lots", 1000, func(i int) []*pb.Item { return line("one", int64(2+i)) })
+	r.join("pairs", inventory.MaxQueues, func(i int) []*pb.Item { return slices.Concat(line(fmt.Sprint(i), 9), line("one", 2)) })
+	wantReason(t, errorOf(r.Reserve(r.ctx, waiter("x", "x", slices.Concat(line("0", 7), line("one", 3))))), pb.ErrorReason_ERROR_REASON_WAITING_LIST_FULL)
+	r.join("w", skus, func(i int) []*pb.Item { return line(fmt.Sprint(i), 2) })
+
+	// A pause and its end make every queue ready, which takes many calls and keeps the order.
+	for _, pause := range []bool{true, false} {
+		must(r.UpdateCatalog(r.ctx, &pb.UpdateCatalogRequest{Rules: &pb.Rules{Paused: pause}, UpdateMask: maskOf("rules.paused")}))
+		if pause {
+			must(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "one", RequestId: "one", Delta: 4}))
+			must(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "2999", RequestId: "last", Delta: 2}))
+		}
+	}
+	r.reserve(order("latecomer", "2999", 0), soldOut)
+	r.wantState("lots0", held)
+	r.wantState("lots1", held)
+	r.wantState("lots2", waiting)
+	r.wantState("w2999", held)
 	r.wantConsistent()
 }

@@ -88,7 +88,7 @@ func countConfirmations(req *pb.BatchConfirmRequest) (int, error) {
 	ids, entries, requests := len(req.GetReservationIds()), len(req.GetConfirmations()), len(req.GetRequests())
 	switch count := ids + entries + requests; {
 	case count > max(ids, entries, requests):
-		return 0, inventory.Invalidf("give one of reservation_ids, confirmations and requests, not more")
+		return 0, inventory.Invalidf("give reservation_ids or confirmations, not both, and neither with requests")
 	case count > inventory.MaxBatchRequests:
 		return 0, inventory.Invalidf("reservation_ids, confirmations or requests must have at most %d entries, not %d", inventory.MaxBatchRequests, count)
 	case requests > 0:

@@ -168,7 +168,7 @@ type SaleEdit struct {
 	ID       string `json:"id"`
 	State    string `json:"state"`
 	Created  string `json:"created"`
-	Expires string `json:"expires"`
+	Expires  string `json:"expires"`
 	Returned string `json:"returned"`
 	Buyer    string `json:"buyer"`
 	Content  string `json:"content"`

@@ -21,10 +21,6 @@ var knownFaults = map[string]func(*player, Step) bool{
 	"a write-off takes the total below what was shipped": func(p *player, s Step) bool {
 		return s.WriteOff && p.mayBeMissing(s)
 	},
-	"a late payment takes a SKU that was deleted and made again": func(p *player, s Step) bool {
-		making := slices.ContainsFunc(p.group, func(other Step) bool { return other.Do == doInit })
-		return s.Reacquire && (making || p.books.madeAgain(p.books.orders[s.ID]))
-	},
 }
 
 // allowed leaves out the steps and the entries of batches that meet a known fault, and parcels of units that are not there.

@@ -64,7 +64,7 @@ function counters.read(ctx, names)
       local held, sold, terms, shelf = match(raw, F.STOCK_PATTERN)
       if not held then error('the record of SKU ' .. name .. ' is malformed') end
       held, sold, terms = value[held], value[sold], decoded[terms] or counters.terms_of(ctx, terms)
-      if held < 0 or terms.waiting < 0 then reply.impossible('the counts of SKU ' .. name) end
+      if held < 0 or stock.held + held < 0 or terms.waiting < 0 then reply.impossible('the counts of SKU ' .. name) end
       stock.held, stock.sold, stock.terms, stock.shelf = stock.held + held, stock.sold + sold, terms, shelf
       local free = terms.total - held - sold
       if free < 0 then stock.ceiling, free = held + sold, 0 end
@@ -91,6 +91,7 @@ end
 
 -- note_change says that a stock has changed, for plans that are kept and for waiters.
 function counters.note_change(ctx, stock, freed)
+  if freed and stock.terms then counters.check(stock) end -- before anyone gets units that were never there
   ctx.moves, ctx.frees = ctx.moves + 1, ctx.frees + (freed and 1 or 0)
   if ctx.head.list and not (stock.terms and stock.terms.waiting == 0) then
     ctx.stirred = ctx.stirred or {}

@@ -29,7 +29,7 @@ local function make_carts(values, stocks)
     for i = 1, size, 2 do
       local stock = stocks[cart[i]]
       cart[i] = stock
-      plain = plain and stock.terms and stock.terms.plain
+      if not (stock.terms and stock.terms.plain) then plain = false end
       units = units + cart[i + 1]
     end
     cart.plain, cart.units = plain, units

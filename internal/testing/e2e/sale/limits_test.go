@@ -212,9 +212,9 @@ var crowdBounds = map[string]bound{
 	}},
 	"different carts that wait": {most: inventory.MaxQueues, code: codes.FailedPrecondition, prepare: func(s *shop, n int) func() error {
 		s.init("a", 1e9)
-		carts := make([][]*pb.Item, n)
+		carts, none := make([][]*pb.Item, n), s.initMany("sku", 1, 0)[0]
 		for i := range carts {
-			carts[i] = []*pb.Item{item("a", int64(1+i))}
+			carts[i] = []*pb.Item{firstOf(int64(1+i), none, "a")}
 		}
 		return s.waitAndServe(carts)
 	}},

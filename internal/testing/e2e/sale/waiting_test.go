@@ -140,7 +140,7 @@ func TestAnOfferMovesOnWithNobodyCalling(t *testing.T) {
 	s.addUnits("a", 1)
 	s.replicas[0].Kill()
 	s.only = s.each[1]
-	proctest.Eventually(t, "the list to empty", func() bool { return s.redis.Text("HGET", format.KeyMeta.Of(s.catalog), "queues") == "" })
+	proctest.Eventually(t, "the list to empty", func() bool { return s.redis.Do("ZCARD", format.KeyQueue.Of(s.catalog)) == int64(1) })
 	s.wantOffers(waiters...)
 	s.audit()
 }

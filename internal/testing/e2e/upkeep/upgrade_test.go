@@ -27,14 +27,28 @@ import (
 
 const formatTooNew = pb.ErrorReason_ERROR_REASON_FORMAT_TOO_NEW
 
+// The commits of the releases that wrote the earlier formats.
+const (
+	format1Release = "21afe47"
+	format2Release = "4db8f88"
+)
+
+// releasedProgram builds the server of a release from the repository's history.
+func releasedProgram(t *testing.T, commit string) string {
+	if exec.Command("git", "-C", proctest.Root(t), "cat-file", "-e", commit).Run() != nil {
+		t.Skip("this checkout lacks the history of", commit)
+	}
+	build := exec.Command(filepath.Join(proctest.Root(t), "scripts", "release"), commit)
+	build.Stderr = os.Stderr
+	return filepath.Join(strings.TrimSpace(string(must(build.Output()))), "inventoryd")
+}
+
 // formerProgram returns a program of the last release that wrote format 1.
 func formerProgram(t *testing.T, name string) string {
 	if !soaking(t) {
-		t.Skip("the soak builds the former release")
+		t.Skip("the soak builds the release of format 1")
 	}
-	build := exec.Command(filepath.Join(proctest.Root(t), "scripts", "format1"), "build")
-	build.Stderr = os.Stderr
-	return filepath.Join(strings.TrimSpace(string(must(build.Output()))), name)
+	return filepath.Join(filepath.Dir(releasedProgram(t, format1Release)), name)
 }
 
 func openFormerShop(t *testing.T, env ...string) *shop {
@@ -140,7 +154,7 @@ func TestSoakFormerReplicaLeftRunning(t *testing.T) {
 	crowd.Stock(t, former, "late", 1)
 	must(former.Reserve(t.Context(), crowd.Order("late", "only")))
 	s.replica.WaitUntil("the new replica to find a catalog that the former one made", func() bool {
-		return s.redis.Text("HGET", format.KeyMeta.Of("late"), "format") == format.Version
+		return s.redis.Text("HGET", format.KeyMeta.Of("late"), "format") == format.BaseVersion
 	})
 	if got := must(s.Reserve(t.Context(), crowd.Order("late", "another"))); got.GetOutcome() != pb.Outcome_OUTCOME_SOLD_OUT {
 		t.Errorf("its only unit was sold, and another order got %v", got)

@@ -1,0 +1,196 @@
+package store_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// initLargestCart returns a cart that has the most lines and counters that the API allows, with the longest names.
+func (r *rig) initLargestCart(poolsEach int) (cart []*pb.Item) {
+	const pools, plenty = inventory.MaxCartCounters - inventory.MaxCartLines, int64(1e9)
+	var poolMaking, lineMaking errgroup.Group
+	poolMaking.SetLimit(200)
+	lineMaking.SetLimit(200)
+	for i := range pools {
+		poolMaking.Go(func() error {
+			return errorOf(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: long(1e6 + i), Quantity: new(plenty)}))
+		})
+	}
+	must(0, poolMaking.Wait())
+	for i := range inventory.MaxCartLines {
+		request := &pb.InitStockRequest{Sku: long(i), Quantity: new(plenty)}
+		for k := range poolsEach {
+			request.DrawsFrom = append(request.DrawsFrom, &pb.Item{Sku: long(1e6 + (2*i+k)%pools), Quantity: 1})
+		}
+		cart = append(cart, &pb.Item{Sku: long(i), Quantity: 1})
+		lineMaking.Go(func() error { return errorOf(r.InitStock(r.ctx, request)) })
+	}
+	must(0, lineMaking.Wait())
+	return cart
+}
+
+// heavyWork is what callers can do with some of the largest holds, in an order in which each can follow the one before.
+func (r *rig) heavyWork(cart []*pb.Item, holds int) (names []string, work []func()) {
+	add := func(name string, do func()) { names, work = append(names, name), append(work, do) }
+	ids := make([]string, holds)
+	big := func(id string) *pb.ReserveRequest {
+		request := order(id, "", time.Minute)
+		request.Items, request.BuyerId = cart, "ann"
+		return request
+	}
+	add("holds", func() {
+		for i := range ids {
+			ids[i] = fmt.Sprint("big", i)
+			r.reserve(big(ids[i]), reserved)
+		}
+	})
+	add("repeats", func() {
+		repeats := make([]*pb.ReserveRequest, 2*holds)
+		for i := range repeats {
+			repeats[i] = order(ids[i%holds], long(0), 0)
+		}
+		r.batch(repeats...)
+	})
+	add("payments", func() { must(r.BatchConfirm(r.ctx, &pb.BatchConfirmRequest{ReservationIds: ids[:holds/2]})) })
+	add("shipments and returns", func() {
+		for _, id := range ids[:holds/2] {
+			must(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: id, RequestId: id}))
+			must(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: id, RequestId: id, WriteOff: true}))
+		}
+	})
+	add("expiry", func() {
+		r.setClock(epoch.Add(time.Minute))
+		r.wantCounts(long(0), 0, 0)
+	})
+	add("audit", func() { r.wantConsistent() })
+	add("pruning", func() {
+		r.retain(time.Second)
+		r.pruneAt(time.Hour)
+	})
+	return names, work
+}
+
+// The calls are counted, because their time would depend on the machine. Each of these holds is as much as one call should do.
+func TestLargestOrdersGetACallEach(t *testing.T) {
+	const holds = 6
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	names, work := r.heavyWork(r.initLargestCart(2), holds)
+	for i, name := range names {
+		if calls := r.countCalls("evalsha", work[i]); calls < holds/2 {
+			t.Errorf("%s of %d orders took %d script calls", name, holds, calls)
+		}
+	}
+}
+
+// TestSoakLongestCall reports the longest script call of each kind of heavy work.
+func TestSoakLongestCall(t *testing.T) {
+	if _, soaking := proctest.Soak(t); !soaking {
+		t.Skip("it is timed")
+	}
+	for _, poolsEach := range []int{0, 2, inventory.MaxPools} {
+		r := newPuppet(t, unsyncedRedis.start(t), false)
+		r.redis("CONFIG", "SET", "slowlog-log-slower-than", "1000", "slowlog-max-len", "100000")
+		names, work := r.heavyWork(r.initLargestCart(poolsEach), 20)
+		rows := make([]*pb.Row, inventory.MaxRows)
+		for i := range rows {
+			rows[i] = &pb.Row{Name: long(i), Seats: inventory.MaxSeats / inventory.MaxRows}
+		}
+		names, work = append(names, "the largest hall"), append(work, func() {
+			must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "hall", Rows: rows}))
+			must(r.DeleteStock(r.ctx, &pb.DeleteStockRequest{Sku: "hall"}))
+		})
+		for i, name := range names {
+			r.redis("SLOWLOG", "RESET")
+			work[i]()
+			longest := []int64{0}
+			for _, entry := range must(redis.Values(r.redis("SLOWLOG", "GET", -1), nil)) {
+				longest = append(longest, entry.([]any)[2].(int64))
+			}
+			t.Logf("%d pools for each line, %s: %.1f ms", poolsEach, name, float64(slices.Max(longest))/1000)
+		}
+	}
+}
+
+func TestFullRedisRefusesWhatCouldBeRepeatedWithoutEnd(t *testing.T) {
+	r := newPuppet(t, realRedis.start(t), false)
+	r.init("a", 10)
+	r.reserve(order("hold", "a", time.Minute), reserved)
+	r.reserve(&pb.ReserveRequest{ReservationId: "sale", Items: line("a", 3)}, reserved)
+	r.redis("CONFIG", "SET", "maxmemory", "1")
+	for _, err := range []error{
+		errorOf(r.Extend(r.ctx, &pb.ExtendRequest{ReservationId: "hold", ExpireTime: timestamppb.New(epoch.Add(time.Hour))})),
+		errorOf(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "a", RequestId: "more", Delta: 1})),
+		errorOf(r.SetTotal(r.ctx, &pb.SetTotalRequest{Sku: "a", Total: new(int64(9)), Version: 1})),
+		errorOf(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "a", Rules: &pb.Rules{PerBuyerLimit: 1}})),
+		errorOf(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: "sale", RequestId: "part", Items: line("a", 1)})),
+		errorOf(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: "sale", RequestId: "part", Items: line("a", 1)})),
+	} {
+		wantReason(t, err, storeFull)
+	}
+	must(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: "sale", RequestId: "all"}))
+	must(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: "sale", RequestId: "all"}))
+	must(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "a", Rules: &pb.Rules{Paused: true}, UpdateMask: maskOf("rules.paused")}))
+	r.retain(time.Second)
+	r.wantConsistent()
+}
+
+// Moves commute, so none of these calls meets a conflict, however they interleave with each other and with a sale.
+func TestCallersOnOneSKUNeverConflict(t *testing.T) {
+	const callers = 64
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r.init("a", 1e6)
+	r.fill("sale", "a", callers, 0)
+	var crowd errgroup.Group
+	reads := r.countCalls("hget", func() {
+		for i := range callers {
+			id := fmt.Sprint("sale", i)
+			crowd.Go(func() error {
+				return errorOf(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "a", RequestId: id, Delta: -1}))
+			})
+			crowd.Go(func() error {
+				return errorOf(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: id, RequestId: id}))
+			})
+			crowd.Go(func() error { return errorOf(r.Reserve(r.ctx, order("new"+id, "a", 0))) })
+		}
+		must(0, crowd.Wait())
+	})
+	// Deciding a shipment reads two fields, and an adjustment that passes its guards needs no reading.
+	if reads != 2*callers {
+		t.Errorf("%d fields were read to decide %d shipments and as many adjustments", reads, callers)
+	}
+	r.wantConsistent()
+}
+
+func TestIdleStreamsShareOnePoll(t *testing.T) {
+	const catalogs = 400
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	followers := make([]pb.InventoryService_ReadEventsClient, catalogs)
+	for i := range followers {
+		must(r.InitStock(r.ctx, &pb.InitStockRequest{Catalog: fmt.Sprint(i), Sku: "a", Quantity: new(int64(1))}))
+		followers[i] = must(r.ReadEvents(ctx, &pb.ReadEventsRequest{Catalog: fmt.Sprint(i), Follow: true}))
+		must(followers[i].Recv())
+	}
+	// Each poll is one XREAD, so those are the clock. A stream that asked for itself would read its head as often.
+	proctest.Eventually(t, "the streams to be idle", func() bool {
+		polls := r.countCalls("xread", func() { time.Sleep(time.Second) })
+		return polls > 0 && r.calls("hmget") < polls*catalogs/4
+	})
+	other := newPuppet(t, redisConfig(r), false)
+	must(other.Reserve(r.ctx, cart("7", "id", "", 0, "a")))
+	if events := must(followers[7].Recv()).GetEvents(); events[0].GetKind() != pb.EventKind_EVENT_KIND_SOLD {
+		t.Errorf("got %v", events)
+	}
+}
