@@ -95,8 +95,8 @@ func Run(ctx context.Context, o Options) error {
 		if len(scenarios) > 0 {
 			b.runScenarios(ctx, s, scenarios)
 		}
-		if rpcs {
-			timeRPCs(ctx, s, b.builds[0], o.Common)
+		for i := 0; rpcs && i < len(b.builds); i++ {
+			s.nested(func(s *scope) { timeRPCs(ctx, s, b.builds[i], o.Common) })
 		}
 	})
 }

@@ -107,7 +107,7 @@ func (s *Store) prepareExchanges(ctx context.Context, catalog string, j *job) er
 	if len(ids) == 0 {
 		return nil
 	}
-	records, h, err := s.urgent(catalog).Fields(ctx, format.KeyReservations, ids)
+	records, h, err := s.catalog(catalog).Records(ctx, ids)
 	if inventory.ReasonOf(err) == inventory.ReasonCatalogNotFound {
 		records, err = make([]string, len(ids)), nil // The orders get the script's own answer.
 	}

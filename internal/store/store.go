@@ -158,7 +158,3 @@ func (s *Store) shardOf(catalog string) *shard {
 }
 
 func (s *Store) catalog(name string) script.Catalog { return script.Catalog{Caller: s, Name: name} }
-
-func (s *Store) urgent(name string) script.Catalog {
-	return script.Catalog{Caller: s, Name: name, Lane: script.Urgent}
-}

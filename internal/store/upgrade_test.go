@@ -86,15 +86,15 @@ func openFormat1(t *testing.T, cramped bool) (*rig, recording) {
 }
 
 func TestFormat1AnswersAsItsOwnProgramDid(t *testing.T) {
-	fieldsOfFormat2 := cmp.Options{
+	laterFields := cmp.Options{
 		protocmp.IgnoreFields(&pb.Stock{}, "on_hand"), protocmp.IgnoreFields(&pb.GetSoldResponse{}, "on_hand"), protocmp.IgnoreFields(&pb.Catalog{}, "totals"),
-		protocmp.IgnoreFields(&pb.Refusal{}, "limit", "buyer_has"),
+		protocmp.IgnoreFields(&pb.Refusal{}, "limit", "buyer_has"), protocmp.IgnoreFields(&pb.BatchReserveResponse{}, "shard"),
 	}
 	for _, cramped := range []bool{false, true} {
 		r, recorded := openFormat1(t, cramped)
 		for _, call := range recorded.Calls {
 			got, failure := invoke(r.ctx, r, unpack(call.Request))
-			if diff := cmp.Diff(unpack(call.Response), got, protocmp.Transform(), fieldsOfFormat2); diff != "" || failure != call.Failure {
+			if diff := cmp.Diff(unpack(call.Response), got, protocmp.Transform(), laterFields); diff != "" || failure != call.Failure {
 				t.Errorf("%s failed with %q, want %q: %s", call.Request, failure, call.Failure, diff)
 			}
 		}

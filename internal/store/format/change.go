@@ -1,7 +1,6 @@
 package format
 
 import (
-	"math"
 	"strconv"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -127,7 +126,7 @@ const (
 )
 
 // Unbounded is above every count.
-const Unbounded = math.MaxInt64
+const Unbounded = 1 << 53
 
 // StockEdit changes one SKU, and does nothing if that is missing.
 type StockEdit struct {

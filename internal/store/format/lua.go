@@ -104,15 +104,14 @@ func texts() map[string]string {
 
 		// held, sold, terms, shelf
 		"STOCK_PATTERN": "^(%-?%d+),(%d+),([^" + extra + "]+)(.*)$",
-		// total, rules, origin, optional terms
-		"TERMS_PATTERN": "^(%d+)\t([%d,]+)([^" + part + "]*)(.*)$",
-		// waiting, shipped, how many SKUs draw from it, the digest of its rows, its pools
-		"OPTIONAL_TERMS_PATTERN": "^" + part + "(%-?%d+),(%d+),(%d+),(%x*)(.*)$",
+		// total, rules, origin, and where the optional terms start
+		"TERMS_PATTERN": "^(%d+)\t([%d,]+)([^" + part + "]*)()",
+		// waiting, shipped, how many SKUs draw from it, the digest of its rows, and where its pools start
+		"OPTIONAL_TERMS_PATTERN": "^" + part + "(%-?%d+),(%d+),(%d+),(%x*)()",
 
 		// sku, quantity, options
 		"ITEM_PATTERN":  "([^\t]+)\t(%d+)([^\t]*)",
 		"NAME_PATTERN":  name + "([^" + name + seat + "]+)",
-		"POOL_PATTERN":  name + "([^" + name + "]+)" + name + "(%d+)",
 		"SEATS_PATTERN": seat + "([^" + seat + "]+)" + seat + "(%d+)" + seat + "(%d+)",
 		// a cart that has a wait
 		"WAIT_PATTERN": "^[^\r]*\r%d*\r[^\r]*\r%d",

@@ -120,13 +120,19 @@ func (s *StoredSale) Return(h *inventory.Handover, m *inventory.Movement, totals
 	if c.Grows = !h.After.AllReturned(); !m.WriteOff {
 		return c
 	}
-	lost := inventory.Counters(h.Returned)
+	lost, shipped := inventory.Counters(h.Returned), make(map[string]int64, len(c.Stocks))
+	for _, edit := range c.Stocks {
+		shipped[edit.SKU] = edit.Moved
+	}
+	c.Stocks = c.Stocks[:0]
 	for i, counter := range lost {
 		bound := Bound{SKU: counter.SKU, Count: CountTotal, Least: counter.Quantity, Most: Unbounded}
 		if total, known := totals[counter.SKU]; known && total < counter.Quantity {
 			lost[i].Quantity, bound.Least, bound.Most = total, total, total
 		}
-		c.Bounds, c.Stocks = append(c.Bounds, bound), append(c.Stocks, StockEdit{SKU: counter.SKU, Total: -lost[i].Quantity, Moved: -counter.Quantity})
+		back := shipped[counter.SKU]
+		c.Bounds = append(c.Bounds, bound)
+		c.Stocks = append(c.Stocks, StockEdit{SKU: counter.SKU, Total: -lost[i].Quantity, Shipped: -back, Moved: back - counter.Quantity})
 	}
 	c.Sale.Event += tagged(tagWrittenOff, itemsText(lost))
 	return c

@@ -32,7 +32,16 @@ func (c Catalog) Fields(ctx context.Context, hash format.Key, names []string) ([
 		size *= 5
 	}
 	names = names[:min(len(names), size)]
-	reply, err := c.Call(ctx, fields, format.Values{}.Number(int64(hash)).Texts(names), len(names))
+	return c.fields(ctx, fields, hash, names)
+}
+
+// Records is Fields for the records that a sale needs, which does not yield to sales.
+func (c Catalog) Records(ctx context.Context, ids []string) ([]string, *format.Head, error) {
+	return c.fields(ctx, records, format.KeyReservations, ids)
+}
+
+func (c Catalog) fields(ctx context.Context, op *Operation, hash format.Key, names []string) ([]string, *format.Head, error) {
+	reply, err := c.Call(ctx, op, format.Values{}.Number(int64(hash)).Texts(names), len(names))
 	values := reply.List()
 	return values[:min(len(values), len(names))], reply.Head, err
 }

@@ -55,6 +55,7 @@ var (
 	Stamps      = operation(Query, "entries", "stamps")
 	Ahead       = operation(Query, "waiters", "ahead")
 	look        = operation(Query, "queries", "look")
+	records     = operation(Query, "queries", "fields")
 	getStock    = operation(Query, "queries", "stock")
 
 	Entries   = operation(Scan, "entries", "read")

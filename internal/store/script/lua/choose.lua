@@ -114,10 +114,24 @@ local function fill_all(draft, lines)
   return worst, culprit
 end
 
-local function taken(draft)
-  local lines = {}
+-- claim_of returns the claim of a cart whose draft has passed.
+local function claim_of(ctx, cart, draft)
+  local lines, claim, units = {}, {}, 0
   for i, stock in ipairs(draft) do lines[i] = stock.name .. '\t' .. numbers.text[draft.took[stock]] .. stock.terms.pools end
-  return table.concat(lines, '\t')
+  local content = cart.content .. F.PART .. table.concat(lines, '\t')
+  if ctx.claims and ctx.claims[content] then return ctx.claims[content] end
+  local function add(stock)
+    if draft.used[stock] then
+      claim[#claim + 1] = stock
+      claim[#claim + 1], draft.used[stock] = draft.used[stock], nil
+    end
+  end
+  for _, stock in ipairs(draft) do
+    units = units + draft.took[stock]
+    add(stock)
+    for _, pool in ipairs(terms.pools(ctx, stock)) do add(pool.stock) end
+  end
+  return claims.keep(ctx, content, claim, units)
 end
 
 -- try plans some lines of a cart. It returns what stands in their way or F.OPEN, the stock that this is about, and the draft.
@@ -139,7 +153,7 @@ end
 function choose.cart(ctx, cart, buyer, mode, swap)
   local code, culprit, draft = choose.try(ctx, cart.lines, buyer, mode, swap)
   if code ~= F.OPEN then return nil, {code = code, stock = culprit} end
-  return cart.plain and cart or claims.of(ctx, cart.content .. F.PART .. taken(draft)), draft.seats
+  return cart.plain and cart or claim_of(ctx, cart, draft), draft.seats
 end
 
 -- sale is choose.cart with a short cut, which costs a tenth as much: a cart that has no

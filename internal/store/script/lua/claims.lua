@@ -19,36 +19,27 @@ function claims.taken(content)
   return at and string.sub(content, 1, at - 1) or content
 end
 
--- Each SKU stands once in what was taken, but a pool may also be a line, or belong to several.
-local function add_pools(ctx, claim, taken)
-  local positions = {}
-  for i = 1, #claim, 2 do positions[claim[i]] = i + 1 end
-  for _, quantity, pools in gmatch(taken, F.ITEM_PATTERN) do
-    for name, units in gmatch(pools, F.POOL_PATTERN) do
-      local stock = want(ctx, name)
-      local at = positions[stock] or #claim + 2
-      positions[stock], claim[at - 1] = at, stock
-      claim[at] = (claim[at] or 0) + value[quantity] * value[units]
-    end
-  end
+-- keep makes a list of stocks and units the claim of a content, for the rest of the call.
+function claims.keep(ctx, content, claim, units)
+  ctx.claims = ctx.claims or {}
+  claim.content, claim.units, ctx.claims[content] = content, units, claim
+  return claim
 end
 
 -- of returns the claim of a record's content, or of a list of taken items. Its stocks may not be loaded yet.
 function claims.of(ctx, content)
-  ctx.claims = ctx.claims or {}
-  local claim = ctx.claims[content]
-  if claim then return claim end
-  local taken, size, units, pooled = claims.taken(content), 0, 0, false
-  claim = {false, false, content = content, units = 0, kind = false, form = false}
-  for sku, quantity, pools in gmatch(taken, F.ITEM_PATTERN) do
+  if ctx.claims and ctx.claims[content] then return ctx.claims[content] end
+  local taken, size, units = claims.taken(content), 0, 0
+  local claim = {false, false, content = content, units = 0, kind = false, form = false}
+  ctx.work = ctx.work + #taken / F.BYTES_PER_WORK
+  if find(taken, F.NAME, 1, true) then return claims.keep(ctx, content, require('terms').pooled_claim(ctx, taken)) end
+  for sku, quantity in gmatch(taken, '([^\t]+)\t(%d+)') do
     quantity = value[quantity]
     claim[size + 1] = want(ctx, sku)
     claim[size + 2] = quantity
-    size, units, pooled = size + 2, units + quantity, pooled or pools ~= ''
+    size, units = size + 2, units + quantity
   end
-  if pooled then add_pools(ctx, claim, taken) end
-  claim.units, ctx.claims[content], ctx.work = units, claim, ctx.work + #taken / F.BYTES_PER_WORK
-  return claim
+  return claims.keep(ctx, content, claim, units)
 end
 
 return claims

@@ -21,11 +21,11 @@ function counters.terms_of(ctx, raw)
     waiting = 0, shipped = 0, drawers = 0, layout = '', pools = '',
     plain = true, -- it has neither seats nor pools
   }
-  if optional ~= '' then
-    local waiting, shipped, drawers
-    waiting, shipped, drawers, terms.layout, terms.pools = match(optional, F.OPTIONAL_TERMS_PATTERN)
+  if optional <= #raw then
+    local waiting, shipped, drawers, layout, pools = match(raw, F.OPTIONAL_TERMS_PATTERN, optional)
     terms.waiting, terms.shipped, terms.drawers = value[waiting], value[shipped], value[drawers]
-    terms.plain, ctx.work = terms.layout == '' and terms.pools == '', ctx.work + #optional / F.BYTES_PER_WORK
+    terms.layout, terms.pools, terms.plain = layout, string.sub(raw, pools), layout == '' and pools > #raw
+    ctx.work = ctx.work + #raw / F.BYTES_PER_WORK
   end
   ctx.decoded[raw] = terms
   return terms

@@ -36,7 +36,8 @@ function shelf.move(ctx, stock, units)
   local now, prefix = math.max(ctx.micros, changed), F.INDEX_SHELF .. stock.name .. '\t'
   if not stock.moved_in_call then
     local too_old = prefix .. hex(now - F.MAX_COUNT_AGE)
-    local old = changed > 0 and db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. prefix, '(' .. too_old, 'LIMIT', '0', '4')
+    -- Looking costs as much as the rest, so only one call in four does.
+    local old = changed > 0 and now % 4 == 0 and db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. prefix, '(' .. too_old, 'LIMIT', '0', '16')
     for _, member in ipairs(old or {}) do db.put(ctx, 'ZREM', F.KEY_INDEX, member) end
     db.put(ctx, 'ZADD', F.KEY_INDEX, '0', prefix .. hex(now) .. hex(ctx.head.seq) .. '\t' .. numbers.text[moved])
     stock.moved_in_call, ctx.work = true, ctx.work + 2

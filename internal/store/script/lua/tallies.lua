@@ -36,6 +36,18 @@ local function own_field(ctx, field)
   return ctx.buyers[field]
 end
 
+-- The fields of a claim with more than so many counters are read together.
+local MANY = 8
+
+local function read_own_fields(ctx, id, claim)
+  local fields = {}
+  for i = 1, #claim, 2 do
+    local field = id .. '\t' .. claim[i].name
+    if not ctx.buyers[field] then fields[#fields + 1] = field end
+  end
+  buyers.read(ctx, fields, '')
+end
+
 -- owned returns what a buyer has of a counter, or of the whole catalog.
 function tallies.owned(ctx, id, sku)
   local raw = ctx.buyers[id]
@@ -54,8 +66,9 @@ function tallies.add(ctx, id, claim, sign, order_id)
   local total, start = match(raw, '^(%-?%d+)()')
   if not total then error('the record of buyer ' .. id .. ' is malformed') end
   local finish = find(raw, '\r', start, true) or #raw + 1
-  local counts, first = sub(raw, start, finish - 1), match(raw, '^[^\r]*', finish + 1)
+  local counts, first = sub(raw, start, finish - 1), match(raw, '\r([^\r]*)', start) or ''
   local is_first = counts == ''
+  if not is_first and #claim > 2 * MANY then read_own_fields(ctx, id, claim) end
   for i = 1, #claim, 2 do
     local sku, change = claim[i].name, sign * claim[i + 1]
     local units, from, to = inline(counts, sku)
@@ -70,6 +83,7 @@ function tallies.add(ctx, id, claim, sign, order_id)
       db.put(ctx, 'HSET', F.KEY_BUYERS, field, ctx.buyers[field])
     end
   end
+  ctx.work = ctx.work + #claim / 4
   if order_id and first ~= '' then db.put(ctx, 'ZADD', F.KEY_INDEX, '0', F.INDEX_ORDER .. id .. '\t' .. order_id) end
   return counted(id, value[total] + sign * claim.units) .. counts .. '\r' .. (first == '' and order_id or first)
 end

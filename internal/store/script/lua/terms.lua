@@ -4,18 +4,47 @@ local numbers = require('numbers')
 
 local terms = {}
 
-local text = numbers.text
+local text, value = numbers.text, numbers.value
 
 local NO_POOLS = {}
+
+-- split takes a tenth of the time of a pattern where names are long.
+local function split(joined, separator)
+  local parts, from = {}, 1
+  repeat
+    local at = string.find(joined, separator, from, true) or #joined + 1
+    parts[#parts + 1] = string.sub(joined, from, at - 1)
+    from = at + 1
+  until at > #joined
+  return parts
+end
+
+-- pooled_claim returns the stocks and units of some taken items that have pools, and the sum of their own units.
+-- Each SKU stands once in them, but a pool may also be a line, or belong to several.
+function terms.pooled_claim(ctx, taken)
+  local claim, positions, units, lines = {}, {}, 0, split(taken, '\t')
+  local function add(name, more)
+    local at = positions[name] or #claim + 1
+    claim[at] = claim[at] or counters.want(ctx, name)
+    positions[name], claim[at + 1] = at, (claim[at + 1] or 0) + more
+  end
+  for i = 1, #lines, 2 do
+    local parts = split(lines[i + 1], F.NAME)
+    local quantity = value[parts[1]]
+    units = units + quantity
+    add(lines[i], quantity)
+    for k = 2, #parts, 2 do add(parts[k], quantity * value[parts[k + 1]]) end
+  end
+  return claim, units
+end
 
 -- pools returns a list of {stock, units} for the pools of a stock that has been read. They are wanted, and may not be loaded yet.
 function terms.pools(ctx, stock)
   if stock.terms.pools == '' then return NO_POOLS end
   if stock.pools_of ~= stock.terms.pools then
     stock.pools, stock.pools_of = {}, stock.terms.pools
-    for name, units in string.gmatch(stock.terms.pools, F.POOL_PATTERN) do
-      stock.pools[#stock.pools + 1] = {stock = counters.want(ctx, name), units = numbers.value[units]}
-    end
+    local parts = split(stock.terms.pools, F.NAME)
+    for k = 2, #parts, 2 do stock.pools[k / 2] = {stock = counters.want(ctx, parts[k]), units = value[parts[k + 1]]} end
   end
   return stock.pools
 end
@@ -36,9 +65,11 @@ end
 -- edit returns the terms of a stock that has been read, to be changed.
 function terms.edit(stock)
   if stock.terms.text then
-    local own = {}
-    for name, term in pairs(stock.terms) do own[name] = term end
-    stock.terms, own.text = own, false
+    local old = stock.terms
+    stock.terms = {
+      total = old.total, rules = old.rules, origin = old.origin, waiting = old.waiting, shipped = old.shipped, drawers = old.drawers,
+      layout = old.layout, pools = old.pools, plain = old.plain,
+    }
   end
   stock.dirty = true
   return stock.terms
