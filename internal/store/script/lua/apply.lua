@@ -42,7 +42,7 @@ end
 function apply.reservation(ctx, kind, r)
   local id, state, buyer, content, extras, claim, head = r.id, r.state, r.buyer, r.content, r.extras, r.claim, ctx.head
   local stored = ctx.records[id]
-  local was = stored and byte(stored)
+  local was = stored and byte(stored, 1)
   local held = (state == F.HELD and 1 or 0) - (was == HELD and 1 or 0)
   local sold = (state == F.SOLD and 1 or 0) - (was == SOLD and 1 or 0)
   head.holds, head.live = head.holds + held, head.live + held + sold
