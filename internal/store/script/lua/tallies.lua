@@ -13,17 +13,13 @@ local INLINE_BYTES = 1000
 
 -- inline returns the units of a counter in a record, and the positions at which their digits start and end.
 local function inline(raw, sku)
-  local at = find(raw, sku, 1, true)
-  while at do
-    local after = string.byte(raw, at + #sku)
-    if string.byte(raw, at - 1) == 9 and (not after or after < 32) then
-      -- The text is a whole field, but a SKU could be named like a number, so the fields are walked.
-      for from, units, to, name in string.gmatch(raw, '\t()([^\t]+)()\t([^\t\r]+)') do
-        if name == sku then return value[units], from, to end
-      end
-      return
-    end
-    at = find(raw, sku, at + 1, true)
+  local field = '\t' .. sku
+  local at = find(raw, field, 1, true)
+  while at and (string.byte(raw, at + #field) or 0) >= 32 do at = find(raw, field, at + 1, true) end
+  if not at then return end
+  -- The text is a whole field, but a SKU could be named like a number, so the fields are walked.
+  for from, units, to, name in string.gmatch(raw, '\t()([^\t]+)()\t([^\t\r]+)') do
+    if name == sku then return value[units], from, to end
   end
 end
 
