@@ -40,7 +40,7 @@ func gamesToPlay(t *testing.T, usual int) (seed uint64, games int) {
 }
 
 // unsyncedRedis is a real Redis that keeps no files, since games never restart it.
-var unsyncedRedis = backend{"redis", func(t *testing.T) conn.Config {
+var unsyncedRedis = backend{"redis", func(t testing.TB) conn.Config {
 	return conn.Config{URL: redistest.Start(t, "--appendonly", "no").URL(), Durability: conn.Relaxed}
 }}
 

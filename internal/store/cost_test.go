@@ -3,7 +3,6 @@ package store_test
 import (
 	"context"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -16,24 +15,25 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// initLargestCart returns a cart that has the most lines and counters that the API allows, with the longest names.
-func (r *rig) initLargestCart(poolsEach int) (cart []*pb.Item) {
+// initLargestCart returns a cart that has the most lines and counters that the API allows.
+func (r *rig) initLargestCart(poolsEach, nameBytes int) (cart []*pb.Item) {
+	name := func(n int) string { return fmt.Sprintf("%0*d", nameBytes, n) }
 	const pools, plenty = inventory.MaxCartCounters - inventory.MaxCartLines, int64(1e9)
 	var poolMaking, lineMaking errgroup.Group
 	poolMaking.SetLimit(200)
 	lineMaking.SetLimit(200)
 	for i := range pools {
 		poolMaking.Go(func() error {
-			return errorOf(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: long(1e6 + i), Quantity: new(plenty)}))
+			return errorOf(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: name(1e6 + i), Quantity: new(plenty)}))
 		})
 	}
 	must(0, poolMaking.Wait())
 	for i := range inventory.MaxCartLines {
-		request := &pb.InitStockRequest{Sku: long(i), Quantity: new(plenty)}
+		request := &pb.InitStockRequest{Sku: name(i), Quantity: new(plenty)}
 		for k := range poolsEach {
-			request.DrawsFrom = append(request.DrawsFrom, &pb.Item{Sku: long(1e6 + (2*i+k)%pools), Quantity: 1})
+			request.DrawsFrom = append(request.DrawsFrom, &pb.Item{Sku: name(1e6 + (2*i+k)%pools), Quantity: 1})
 		}
-		cart = append(cart, &pb.Item{Sku: long(i), Quantity: 1})
+		cart = append(cart, &pb.Item{Sku: name(i), Quantity: 1})
 		lineMaking.Go(func() error { return errorOf(r.InitStock(r.ctx, request)) })
 	}
 	must(0, lineMaking.Wait())
@@ -58,12 +58,12 @@ func (r *rig) heavyWork(cart []*pb.Item, holds int) (names []string, work []func
 	add("repeats", func() {
 		repeats := make([]*pb.ReserveRequest, 2*holds)
 		for i := range repeats {
-			repeats[i] = order(ids[i%holds], long(0), 0)
+			repeats[i] = order(ids[i%holds], cart[0].GetSku(), 0)
 		}
 		r.batch(repeats...)
 	})
 	add("payments", func() { must(r.BatchConfirm(r.ctx, &pb.BatchConfirmRequest{ReservationIds: ids[:holds/2]})) })
-	add("shipments and returns", func() {
+	add("returns", func() {
 		for _, id := range ids[:holds/2] {
 			must(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: id, RequestId: id}))
 			must(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: id, RequestId: id, WriteOff: true}))
@@ -71,7 +71,7 @@ func (r *rig) heavyWork(cart []*pb.Item, holds int) (names []string, work []func
 	})
 	add("expiry", func() {
 		r.setClock(epoch.Add(time.Minute))
-		r.wantCounts(long(0), 0, 0)
+		r.wantCounts(cart[0].GetSku(), 0, 0)
 	})
 	add("audit", func() { r.wantConsistent() })
 	add("pruning", func() {
@@ -85,7 +85,7 @@ func (r *rig) heavyWork(cart []*pb.Item, holds int) (names []string, work []func
 func TestLargestOrdersGetACallEach(t *testing.T) {
 	const holds = 6
 	r := newPuppet(t, unsyncedRedis.start(t), false)
-	names, work := r.heavyWork(r.initLargestCart(2), holds)
+	names, work := r.heavyWork(r.initLargestCart(2, 128), holds)
 	for i, name := range names {
 		if calls := r.countCalls("evalsha", work[i]); calls < holds/2 {
 			t.Errorf("%s of %d orders took %d script calls", name, holds, calls)
@@ -93,33 +93,39 @@ func TestLargestOrdersGetACallEach(t *testing.T) {
 	}
 }
 
-// TestSoakLongestCall reports the longest script call of each kind of heavy work.
-func TestSoakLongestCall(t *testing.T) {
-	if _, soaking := proctest.Soak(t); !soaking {
-		t.Skip("it is timed")
+// BenchmarkLongestCall reports the longest script call of each kind of heavy work, from Redis's slow log.
+func BenchmarkLongestCall(b *testing.B) {
+	rows := make([]*pb.Row, inventory.MaxRows)
+	for i := range rows {
+		rows[i] = &pb.Row{Name: long(i), Seats: inventory.MaxSeats / inventory.MaxRows}
 	}
-	for _, poolsEach := range []int{0, 2, inventory.MaxPools} {
-		r := newPuppet(t, unsyncedRedis.start(t), false)
-		r.redis("CONFIG", "SET", "slowlog-log-slower-than", "1000", "slowlog-max-len", "100000")
-		names, work := r.heavyWork(r.initLargestCart(poolsEach), 20)
-		rows := make([]*pb.Row, inventory.MaxRows)
-		for i := range rows {
-			rows[i] = &pb.Row{Name: long(i), Seats: inventory.MaxSeats / inventory.MaxRows}
-		}
-		names, work = append(names, "the largest hall"), append(work, func() {
-			must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "hall", Rows: rows}))
-			must(r.DeleteStock(r.ctx, &pb.DeleteStockRequest{Sku: "hall"}))
-		})
-		for i, name := range names {
-			r.redis("SLOWLOG", "RESET")
-			work[i]()
-			longest := []int64{0}
-			for _, entry := range must(redis.Values(r.redis("SLOWLOG", "GET", -1), nil)) {
-				longest = append(longest, entry.([]any)[2].(int64))
+	for _, size := range []struct{ pools, nameBytes int }{{0, 128}, {2, 16}, {inventory.MaxPools, 16}, {2, 128}, {inventory.MaxPools, 128}} {
+		b.Run(fmt.Sprintf("pools=%d/name=%d", size.pools, size.nameBytes), func(b *testing.B) {
+			for b.Loop() {
+				r := newPuppet(b, unsyncedRedis.start(b), false)
+				r.redis("CONFIG", "SET", "slowlog-log-slower-than", "1000", "slowlog-max-len", "100000")
+				names, work := r.heavyWork(r.initLargestCart(size.pools, size.nameBytes), 20)
+				for i, name := range names {
+					b.ReportMetric(r.longestCall(work[i]), name+"-ms")
+				}
+				b.ReportMetric(r.longestCall(func() {
+					must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "hall", Rows: rows}))
+					must(r.DeleteStock(r.ctx, &pb.DeleteStockRequest{Sku: "hall"}))
+				}), "hall-ms")
 			}
-			t.Logf("%d pools for each line, %s: %.1f ms", poolsEach, name, float64(slices.Max(longest))/1000)
-		}
+		})
 	}
+}
+
+// longestCall returns the milliseconds of the longest command that Redis ran during some work.
+func (r *rig) longestCall(work func()) float64 {
+	r.redis("SLOWLOG", "RESET")
+	work()
+	var longest int64
+	for _, entry := range must(redis.Values(r.redis("SLOWLOG", "GET", -1), nil)) {
+		longest = max(longest, must(redis.Int64(must(redis.Values(entry, nil))[2], nil)))
+	}
+	return float64(longest) / 1000
 }
 
 func TestFullRedisRefusesWhatCouldBeRepeatedWithoutEnd(t *testing.T) {

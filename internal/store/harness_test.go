@@ -32,7 +32,7 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // rig is a store behind the real handlers, with a way into its Redis.
 type rig struct {
 	pb.InventoryServiceClient
-	t      *testing.T
+	t      testing.TB
 	ctx    context.Context
 	store  *store.Store
 	url    string
@@ -41,14 +41,14 @@ type rig struct {
 
 type backend struct {
 	name  string
-	start func(t *testing.T) conn.Config
+	start func(t testing.TB) conn.Config
 }
 
 var (
-	realRedis = backend{"redis", func(t *testing.T) conn.Config {
+	realRedis = backend{"redis", func(t testing.TB) conn.Config {
 		return conn.Config{URL: redistest.Start(t).URL()}
 	}}
-	inMemory = backend{"in-memory", func(t *testing.T) conn.Config {
+	inMemory = backend{"in-memory", func(t testing.TB) conn.Config {
 		return conn.Config{URL: "redis://" + miniredis.RunT(t).Addr(), Durability: conn.Relaxed}
 	}}
 )
@@ -65,13 +65,13 @@ func newRig(t *testing.T, config conn.Config) *rig {
 }
 
 // newPuppet starts a store whose clock stands at epoch until setClock.
-func newPuppet(t *testing.T, config conn.Config, cramped bool) *rig {
+func newPuppet(t testing.TB, config conn.Config, cramped bool) *rig {
 	r := serve(t, config, func(db *conn.DB) *store.Store { return store.NewPuppet(t, db, cramped) })
 	r.setClock(epoch)
 	return r
 }
 
-func serve(t *testing.T, config conn.Config, open func(*conn.DB) *store.Store) *rig {
+func serve(t testing.TB, config conn.Config, open func(*conn.DB) *store.Store) *rig {
 	db := must(conn.Open(t.Context(), config))
 	r := &rig{t: t, ctx: t.Context(), store: open(db), url: config.URL, config: config}
 	server := grpc.NewServer(grpc.ForceServerCodecV2(wire.Codec()))
@@ -170,7 +170,7 @@ func reasonOf(err error) pb.ErrorReason {
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func wantReason(t *testing.T, err error, want pb.ErrorReason) {
+func wantReason(t testing.TB, err error, want pb.ErrorReason) {
 	t.Helper()
 	if reasonOf(err) != want {
 		t.Fatalf("got %v (%v), want %v", reasonOf(err), err, want)
