@@ -26,9 +26,17 @@ local function head_of(ctx, r)
   return last_head
 end
 
-local function move_seats(ctx, r, sign)
-  local seats = r.seats or records.extra(r.extras, F.EXTRA_SEATS)
-  if seats ~= '' then require('seats').move(ctx, seats, sign) end
+-- move_units adds some units of r to what is held and sold, and so to its buyer and its seats. It returns their claim.
+local function move_units(ctx, r, units, held, sold, is_new)
+  local claim, gained = r.claim or ctx.claims and ctx.claims[units] or require('claims').of(ctx, units), held + sold
+  move(ctx, claim, held, sold)
+  if gained ~= 0 and r.buyer ~= '' then require('buyers').add(ctx, r.buyer, claim, gained, is_new and r.id) end
+  if gained ~= 0 and r.extras ~= '' then
+    local seats = r.seats or records.extra(r.extras, F.EXTRA_SEATS)
+    if seats ~= '' then require('seats').move(ctx, seats, gained) end
+  end
+  if held > 0 then require('expiry').add(ctx, F.KEY_EXPIRY, r.expires, r.id) end
+  return claim
 end
 
 -- reservation stores r, whose record must have been read, and logs it as an event of some kind. It returns the record.
@@ -50,14 +58,7 @@ function apply.reservation(ctx, kind, r)
 
   local moving = content
   if was == SOLD and r.back then moving, sold = r.back, -1 end
-  if held ~= 0 or sold ~= 0 then
-    claim = claim or ctx.claims and ctx.claims[moving] or require('claims').of(ctx, moving)
-    move(ctx, claim, held, sold)
-    local gained = held + sold
-    if gained ~= 0 and buyer ~= '' then require('buyers').add(ctx, buyer, claim, gained, not stored and id) end
-    if gained ~= 0 and extras ~= '' then move_seats(ctx, r, gained) end
-    if held > 0 then require('expiry').add(ctx, F.KEY_EXPIRY, r.expires, id) end
-  end
+  if held ~= 0 or sold ~= 0 then claim = move_units(ctx, r, moving, held, sold, not stored) end
 
   local record_head = head_of(ctx, r)
   local raw, writes = record_head .. '\t' .. buyer .. '\t' .. content .. extras, ctx.record_writes or records.start_writes(ctx)

@@ -19,7 +19,7 @@ function claims.taken(content)
   return at and string.sub(content, 1, at - 1) or content
 end
 
--- keep makes a list of stocks and units the claim of a content, for the rest of the call.
+-- keep turns a list of stocks and units into the claim of a content, and remembers it for the rest of the call.
 function claims.keep(ctx, content, claim, units)
   ctx.claims = ctx.claims or {}
   claim.content, claim.units, ctx.claims[content] = content, units, claim
