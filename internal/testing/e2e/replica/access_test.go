@@ -103,6 +103,19 @@ func TestATokensCatalogsBindBatchEntriesAndLists(t *testing.T) {
 			t.Errorf("catalog %q: got %v, and %d sold", catalog, result, counts.GetSold())
 		}
 	}
+	payments := &pb.BatchConfirmRequest{Catalog: "shop"}
+	for _, order := range batch.GetRequests() {
+		payments.Requests = append(payments.Requests, &pb.ConfirmRequest{Catalog: order.GetCatalog(), ReservationId: "order"})
+	}
+	paid, err := api.BatchConfirm(shop, payments)
+	must(t, err)
+	for i, payment := range payments.GetRequests() {
+		result := paid.GetResults()[i]
+		denied := result.GetError().GetReason() == pb.ErrorReason_ERROR_REASON_PERMISSION_DENIED
+		if own := payment.GetCatalog() == "shop"; denied == own || (result.GetReservation() != nil) != own {
+			t.Errorf("the payment in catalog %q got %v", payment.GetCatalog(), result)
+		}
+	}
 	list, err := api.ListCatalogs(shop, &pb.ListCatalogsRequest{})
 	if got := list.GetCatalogs(); len(got) != 1 || got[0].GetName() != "shop" {
 		t.Errorf("the token sees %v (%v)", got, err)
