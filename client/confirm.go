@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
@@ -100,8 +103,9 @@ func confirmRequest(jobs []*confirmJob) *inventoryv1.BatchConfirmRequest {
 func (c *Client) sendConfirms(ctx context.Context, jobs []*confirmJob, counter *sendCounter) *Error {
 	request := confirmRequest(jobs)
 	response, err := c.api.BatchConfirm(ctx, request, counter.option())
-	if err == nil && len(request.GetRequests()) > 0 && len(response.GetResults()) == 0 {
-		return errOlderReplica // In a rolling upgrade, it saw no entries.
+	// In a rolling upgrade, an older replica sees no entries, and checks the token against the first one's catalog.
+	if len(request.GetRequests()) > 0 && (err == nil && len(response.GetResults()) == 0 || status.Code(err) == codes.PermissionDenied) {
+		return errOlderReplica
 	}
 	return deliver(jobs, counter, err, response, (*inventoryv1.BatchConfirmResult).GetReservation)
 }

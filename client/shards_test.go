@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/inventoryd/inventoryd/client"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
@@ -86,6 +88,7 @@ func TestStuckShardHoldsUpNoOther(t *testing.T) {
 }
 
 // A replica of the last release ignores the entries that name their catalogs, and answers with no results.
+// Or it refuses them all, if the token may not use the first one's catalog.
 func TestPaymentsOfManyCatalogsGetPastAnOlderReplica(t *testing.T) {
 	f := startFake(t)
 	shops := openShops(f, 100, oneShard)
@@ -108,7 +111,12 @@ func TestPaymentsOfManyCatalogsGetPastAnOlderReplica(t *testing.T) {
 			sale := &inventoryv1.BatchConfirmResult_Reservation{Reservation: &client.Reservation{ReservationId: id}}
 			response.Shard, response.Results = "*", append(response.Results, &inventoryv1.BatchConfirmResult{Result: sale})
 		}
-		ignored += len(request.GetRequests())
+		if len(request.GetRequests()) > 0 {
+			if ignored++; ignored == 1 {
+				call.fail(codes.PermissionDenied, inventoryv1.ErrorReason_ERROR_REASON_PERMISSION_DENIED)
+				continue
+			}
+		}
 		call.answer(response)
 	}
 	crowd.Wait()

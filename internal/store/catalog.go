@@ -23,7 +23,9 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 		edit.Settings = &format.Settings{Retention: format.Digits(want.Retention.Milliseconds())}
 	}
 	// A full Redis takes a new retention, which is the way to make room.
-	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), Grows: edit.Settings == nil && !pauses(want.Rules, set), Catalog: edit}
+	rules := set &^ inventory.FieldRetention
+	grows := rules != 0 && !pauses(want.Rules, rules)
+	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), Grows: grows, Catalog: edit}
 	decide := func() (script.Decision, error) {
 		_, err := c.Call(ctx, script.Head, nil, 1)
 		return script.Decision{Change: change}, err
@@ -46,6 +48,9 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 // DeleteCatalog removes all of a catalog but its sequence. Redis frees the memory in the background.
 func (s *Store) DeleteCatalog(ctx context.Context, catalog string, force bool) error {
 	c := s.catalog(catalog)
+	if force {
+		c.Lane = script.Recounting // No damage may keep a catalog from being deleted.
+	}
 	_, err := c.Decide(ctx, nil, func() (script.Decision, error) {
 		change := &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Delete: true}}
 		if force {

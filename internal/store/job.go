@@ -55,7 +55,7 @@ func (s *Store) submit(ctx context.Context, catalog string, j *job) (err error) 
 
 // await gets a job that has been submitted its answers. It submits it again if it provably did not run.
 func (s *Store) await(ctx context.Context, catalog string, j *job) error {
-	for waited, recounted := time.Duration(0), false; ; {
+	for waited, recounts := time.Duration(0), 0; ; {
 		var err error
 		if j.Lane == script.Queued {
 			err = j.pending.Wait(ctx)
@@ -66,10 +66,8 @@ func (s *Store) await(ctx context.Context, catalog string, j *job) error {
 		case j.err == nil:
 			return nil
 		case errors.Is(j.err, errLeftOver):
-		case !recounted && j.Lane != script.Recounting && isImpossible(j.err):
-			if recounted = true; s.recount(ctx, catalog, j.err) != nil {
-				return s.located(j.err)
-			}
+		case recounts < maxRecounts && j.Lane != script.Recounting && isImpossible(j.err):
+			recounts, err = recounts+1, s.recount(ctx, catalog, j)
 		case !errors.Is(j.err, conn.ErrTryAgain) || waited >= migrationPatience:
 			return flightError(s.located(j.err))
 		default:

@@ -151,11 +151,10 @@ func (m *model) join(r *modelRecord) *pb.ReserveResponse {
 	return nil
 }
 
-// couldOvertake reports whether some lines name an open SKU for which a waiter needs no opening.
+// couldOvertake reports whether some lines name an open SKU of a waiter who has joined since the draw began, and names only open ones.
 func (m *model) couldOvertake(lines []*pb.Item, other *modelRecord) bool {
-	needsOpening := func(line *pb.Item) bool { return len(m.unopenedIn(line)) == len(choicesOf(line)) }
 	wanted := func(counter string) bool { return slices.Contains(m.touched(other.GetItems()), counter) }
-	return !slices.ContainsFunc(other.GetItems(), needsOpening) &&
+	return other.joined >= m.draw && !m.awaitsOpening(other) &&
 		slices.ContainsFunc(choicesOf(lines...), func(sku string) bool { return !m.isUnopened(sku) && slices.ContainsFunc(m.counters(sku), wanted) })
 }
 

@@ -33,6 +33,7 @@ type news struct {
 type listener struct {
 	catalog  string
 	sequence int64
+	reread   time.Duration
 	grown    chan struct{}
 }
 
@@ -41,35 +42,36 @@ func (s *Store) AwaitNews(ctx context.Context, catalog string, sequence int64) e
 	n, l := &s.news, &listener{catalog: catalog, sequence: sequence, grown: make(chan struct{})}
 	n.mu.Lock()
 	n.waiting[l] = struct{}{}
-	reread := max(newsInterval, time.Duration(len(n.waiting))*rereadPerStream)
+	l.reread = max(newsInterval, time.Duration(len(n.waiting))*rereadPerStream)
 	n.mu.Unlock()
 	defer n.remove(l)
 	select {
 	case <-l.grown:
-	case <-time.After(reread):
+	case <-time.After(l.reread):
 	case <-ctx.Done():
 	}
 	return ctx.Err()
 }
 
-func (n *news) remove(l *listener) {
+// remove reports whether a listener was still waiting. After a failover, the polls of two shards may have it.
+func (n *news) remove(l *listener) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	_, waiting := n.waiting[l]
 	delete(n.waiting, l)
+	return waiting
 }
 
-// listenersByShard returns the listeners, unless they are so few that each reads its head as often as this would ask.
+// listenersByShard leaves out the listeners that read their heads as often as a poll would ask.
 func (s *Store) listenersByShard() map[*shard][]*listener {
-	n := &s.news
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if time.Duration(len(n.waiting))*rereadPerStream <= newsInterval {
-		return nil
-	}
+	s.news.mu.Lock()
+	defer s.news.mu.Unlock()
 	byShard := map[*shard][]*listener{}
-	for l := range n.waiting {
-		shard := s.shardOf(l.catalog)
-		byShard[shard] = append(byShard[shard], l)
+	for l := range s.news.waiting {
+		if l.reread > newsInterval {
+			shard := s.shardOf(l.catalog)
+			byShard[shard] = append(byShard[shard], l)
+		}
 	}
 	return byShard
 }
@@ -111,8 +113,7 @@ func (s *Store) wakeGrown(listeners []*listener) int {
 			grown[key] = true
 		}
 		for k, l := range chunk {
-			if calls[i].Err != nil || grown[calls[i].Keys[k]] {
-				s.news.remove(l)
+			if (calls[i].Err != nil || grown[calls[i].Keys[k]]) && s.news.remove(l) {
 				close(l.grown)
 			}
 		}

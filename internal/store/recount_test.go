@@ -54,3 +54,44 @@ func TestImpossibleCountIsNeverCommittedAndIsRecomputed(t *testing.T) {
 		})
 	}
 }
+
+// A held count that is too low lets the SKU be deleted under its hold.
+func TestRecountBringsBackASKUThatWasDeletedInUse(t *testing.T) {
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r.init("a", 3)
+	r.init("b", 3)
+	r.batch(order("short", "a", time.Minute), order("long", "a", time.Hour))
+	r.edit("stock", "a", "2,0,3", "0,0,3")
+	must(r.DeleteStock(r.ctx, &pb.DeleteStockRequest{Sku: "a"}))
+	r.setClock(epoch.Add(time.Minute))
+	r.wantCounts("b", 0, 0)
+	if got := must(r.GetSold(r.ctx, &pb.GetSoldRequest{Sku: "a"})); got.GetHeld() != 1 || got.GetShortfall() != 1 {
+		t.Errorf("got %v, want the long hold as a shortfall", got)
+	}
+	wantReason(t, errorOf(r.Reserve(r.ctx, order("new", "b", 0))), frozen)
+}
+
+func TestCatalogCanBeDeletedWhateverItsCounts(t *testing.T) {
+	for old, wrong := range map[string]string{"\t1,2,1,0\t": "\t-1,2,1,0\t", ",0,,0,0\t": ",0,2,0,0\t"} {
+		r := newPuppet(t, unsyncedRedis.start(t), false)
+		r.init("a", 3)
+		r.reserve(order("hold", "a", time.Minute), reserved)
+		r.edit("meta", "head", old, wrong)
+		must(r.DeleteCatalog(r.ctx, &pb.DeleteCatalogRequest{Force: true}))
+		r.init("a", 5)
+		r.wantCounts("a", 0, 0)
+	}
+}
+
+// The recount reads the records with HSCAN, which this Redis user may not run, so an order that waited for it would get its error.
+func TestOrdersDoNotWaitForARecount(t *testing.T) {
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r.init("a", 3)
+	must(r.InitStock(r.ctx, &pb.InitStockRequest{Catalog: "sound", Sku: "a", Quantity: new(int64(3))}))
+	r.edit("stock", "a", "0,0,3", "-1,0,3")
+	r.redis("ACL", "SETUSER", "default", "-hscan")
+	results := r.batch(order("x", "a", 0), cart("sound", "x", "", 0, "a"))
+	if results[0].GetError().GetReason() != frozen || results[1].GetResponse().GetOutcome() != reserved {
+		t.Errorf("got %v", results)
+	}
+}

@@ -55,7 +55,7 @@ func (r *registry) fly(groups []batch.Group[*registryJob]) {
 }
 
 func (r *registry) do(ctx context.Context, j *registryJob) error {
-	if err := r.queue.Do(ctx, "", j, changeWeight+len(j.add)+j.count/4); err != nil {
+	if err := r.queue.Do(ctx, "", j, script.StepWeight+len(j.add)+j.count/4); err != nil {
 		return queueError(err)
 	}
 	if j.err != nil {

@@ -75,7 +75,7 @@ func (s *Store) GetReservation(ctx context.Context, catalog, id string) (_ inven
 	if r.State != inventory.StateWaiting {
 		return r, nil, err
 	}
-	reply, err := s.catalog(catalog).Call(ctx, script.Ahead, format.Values{}.Text(id), changeWeight)
+	reply, err := s.catalog(catalog).Call(ctx, script.Ahead, format.Values{}.Text(id), script.StepWeight)
 	if n, notANumber := strconv.ParseInt(reply.Text, 10, 64); notANumber == nil {
 		ahead = &n
 	}
@@ -83,7 +83,7 @@ func (s *Store) GetReservation(ctx context.Context, catalog, id string) (_ inven
 }
 
 func (s *Store) callForID(ctx context.Context, catalog, id string, op *script.Operation, note string) (inventory.Reservation, error) {
-	reply, err := s.call(ctx, catalog, &job{Step: script.Step{Op: op, Weight: changeWeight}, targets: []target{{id, note}}})
+	reply, err := s.call(ctx, catalog, &job{Step: script.Step{Op: op, Weight: script.StepWeight}, targets: []target{{id, note}}})
 	r, _, err := reservationOf(id, reply, err)
 	return r, err
 }

@@ -176,3 +176,16 @@ func TestBatchKeepsOrderAcrossScriptCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestRejectedEntryLeavesNothingToTheNext(t *testing.T) {
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r.init("a", 5)
+	r.reserve(order("sale", "a", 0), reserved)
+	bad := waiter("bad", "ann", line("a", 0))
+	bad.Exchange, bad.Replaces, bad.Metadata = &pb.Exchange{ReservationId: "sale"}, "other", map[string]string{"k": "v"}
+	results := r.batch(bad, order("plain", "a", 0))
+	if got := results[1].GetResponse().GetReservation(); results[0].GetError() == nil || got.GetState() != pb.State_STATE_SOLD || len(got.GetMetadata()) > 0 {
+		t.Errorf("got %v", results)
+	}
+	r.wantCounts("a", 0, 2)
+}

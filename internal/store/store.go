@@ -39,8 +39,6 @@ const (
 	flights = 2
 	// Fewer callers than this wait for the flight that is out, and share the next fsync.
 	crowdWeight = 128
-	// changeWeight is the weight of a step that makes its own reads, not bulk ones.
-	changeWeight = 4
 )
 
 // Observer is told how the store is doing.

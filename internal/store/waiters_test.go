@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -8,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
@@ -123,4 +126,55 @@ func TestWaitForOneSKUAlwaysHasRoom(t *testing.T) {
 	r.wantState("lots2", waiting)
 	r.wantState("w2999", held)
 	r.wantConsistent()
+}
+
+func TestDrawStaysRandomForCartsThatAlsoNameOpenSKUs(t *testing.T) {
+	const entrants, units = 100, 10
+	for name, cart := range map[string][]*pb.Item{
+		"a sold-out alternative": {{Sku: "gig", Quantity: 1, Alternatives: []string{"parking"}}},
+		"an add-on":              slices.Concat(line("gig", 1), line("shirt", 1)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPuppet(t, unsyncedRedis.start(t), false)
+			r.store.SetLots(lotOf)
+			r.init("parking", 0)
+			r.init("shirt", 1000)
+			opening := &pb.Rules{OpenTime: timestamppb.New(epoch.Add(time.Minute))}
+			must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "gig", Quantity: new(int64(units)), Rules: opening}))
+			r.reserve(waiter("before", "ann", slices.Concat(line("parking", 1), line("shirt", 1))), onTheList)
+			r.join("w", entrants, func(int) []*pb.Item { return cart })
+			r.setClock(epoch.Add(time.Minute))
+
+			ids := make([]string, entrants)
+			for i := range ids {
+				ids[i] = fmt.Sprint("w", i)
+			}
+			slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(lotOf(a), lotOf(b)) })
+			for _, id := range ids[:units] {
+				r.wantState(id, held)
+			}
+		})
+	}
+}
+
+// A frozen catalog ends no waiter of a closed sale, so no call may wait for that.
+func TestCatalogThatFreezesWhileASaleClosesStillAnswers(t *testing.T) {
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	closing := &pb.Rules{CloseTime: timestamppb.New(epoch.Add(time.Minute))}
+	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "a", Quantity: new(int64(0)), Rules: closing}))
+	r.join("w", 2000, func(int) []*pb.Item { return line("a", 1) })
+	r.setClock(epoch.Add(time.Minute))
+	r.wantCounts("a", 0, 0)
+	restore := r.snapshot()
+	r.init("lost", 1)
+	restore()
+	wantReason(t, errorOf(r.Reserve(r.ctx, order("x", "a", 0))), frozen)
+
+	ctx, cancel := context.WithTimeout(r.ctx, 30*time.Second)
+	defer cancel()
+	must(r.Audit(ctx, &pb.AuditRequest{}))
+	must(r.SetRules(ctx, &pb.SetRulesRequest{Sku: "a", UpdateMask: maskOf("rules.close_time")}))
+	must(r.ThawCatalog(ctx, &pb.ThawCatalogRequest{}))
+	r.wantConsistent()
+	r.wantState("w1999", pb.State_STATE_EXPIRED)
 }

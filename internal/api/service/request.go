@@ -123,10 +123,12 @@ func newItems(items []*pb.Item) []inventory.Item {
 	return parseItems(items, make([]inventory.Item, len(items)))
 }
 
-// parseOrder fills in a blank order, whose lines go into room, and returns its catalog.
+// parseOrder overwrites an order, whose lines go into room, and returns its catalog.
 func parseOrder(req *pb.ReserveRequest, retry bool, room []inventory.Item, order *inventory.Order) (string, error) {
-	order.ID, order.Items, order.Buyer = req.GetReservationId(), parseItems(req.GetItems(), room), req.GetBuyerId()
-	order.Replaces, order.Metadata, order.Retry = req.GetReplaces(), req.GetMetadata(), retry || req.GetIsRetry()
+	*order = inventory.Order{
+		ID: req.GetReservationId(), Items: parseItems(req.GetItems(), room), Buyer: req.GetBuyerId(),
+		Replaces: req.GetReplaces(), Metadata: req.GetMetadata(), Retry: retry || req.GetIsRetry(),
+	}
 	var ok bool
 	if req.GetHold() != nil {
 		if order.Hold, ok = parseDuration(req.GetHold(), inventory.MaxHold); !ok {

@@ -36,15 +36,14 @@ type Change struct {
 	Keep    *Keep  `json:"keep,omitempty"`
 }
 
-// After names what a change waits for. Each includes the one before.
-type After int
+// After names what a change waits for, by the function of context.lua that tells.
+type After string
 
-// A change can wait until overdue holds have given back their units and waiters have had their offers,
-// until the waiters of closed sales have been ended too, or until those whose time is over have as well.
 const (
-	AfterUnits After = iota + 1
-	AfterClosings
-	AfterEverything
+	// AfterUnits waits until overdue holds have given back their units and waiters have had their offers.
+	AfterUnits After = "units_pending"
+	// AfterClosings also waits until the waiters of closed sales have been ended, since new rules could open those again.
+	AfterClosings After = "closings_pending"
 )
 
 // HeadGuard has the texts that some parts of the head must hold.

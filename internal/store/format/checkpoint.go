@@ -20,7 +20,7 @@ const (
 // count times the hash of what it counts, so changes can be added to it in any order.
 type Digest uint64
 
-// digestRange is that of format 2, in which Lua added digests.
+// digestRange is part of the stored format: replicas of format 2 add digests in Lua, which needs them this small.
 const digestRange = 1 << 48
 
 var hashTable = crc64.MakeTable(crc64.ECMA)

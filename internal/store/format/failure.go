@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -116,9 +117,10 @@ type ScriptError struct{ Catalog, Detail string }
 func (e *ScriptError) Error() string { return e.Detail }
 
 // ImpossibleError is a count that cannot be right. The script wrote nothing, and the catalog must be recounted.
+// What is empty if that has already begun.
 type ImpossibleError struct{ Catalog, What string }
 
-func (e *ImpossibleError) Error() string { return e.What + " cannot be right" }
+func (e *ImpossibleError) Error() string { return cmp.Or(e.What, "a count") + " cannot be right" }
 
 // Impossible returns the *ImpossibleError of an answer, or nil if it is anything else.
 func Impossible(catalog, answer string) error {

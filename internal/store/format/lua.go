@@ -72,7 +72,6 @@ func numbers() map[string]int64 {
 		// Times that come after and before every other.
 		"NEVER": 999_999_999_999_999, "AT_ONCE": 1,
 		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24,
-		"AFTER_CLOSINGS": int64(AfterClosings), "AFTER_EVERYTHING": int64(AfterEverything),
 		"KIND_MISSING": KindMissing, "KIND_PLAIN": KindPlain, "KIND_POOLED": KindPooled, "KIND_SEATED": KindSeated,
 
 		"MAX_HOLD": inventory.MaxHold.Milliseconds(), "MAX_COUNT_AGE": inventory.MaxCountAge.Microseconds(),

@@ -57,7 +57,9 @@ func (l *Ledger) Audit(ctx context.Context, catalog string) (inventory.Audit, er
 		return a.result, nil
 	}
 	if err == nil && a.endedTwice && a.miscounted {
-		err = l.Recount(ctx, catalog)
+		if err = l.BeginRecount(ctx, catalog); err == nil {
+			err = l.FinishRecount(ctx, catalog)
+		}
 	}
 	return a.result, err
 }

@@ -72,7 +72,9 @@ func pruneRefusals(ctx context.Context, c script.Catalog) (more bool, _ error) {
 	}
 	answers := format.Texts{Key: format.KeyRequests}
 	for i, field := range look.Fields {
-		if needed := i > 0 && look.Fields[i-1].Key == format.KeyReservations && view.Fields[i-1] != ""; field.Key == format.KeyRequests && !needed {
+		// A mark comes right after its record.
+		marksARecord := i > 0 && look.Fields[i-1].Key == format.KeyReservations && view.Fields[i-1] != ""
+		if field.Key == format.KeyRequests && !marksARecord {
 			answers.Add(field.Name, view.Fields[i])
 		}
 	}

@@ -21,6 +21,7 @@ type recount struct {
 	head    *format.Head
 
 	stocks  map[string]*recounted
+	missing map[string]bool     // the SKUs that only records still name
 	tallies map[[2]string]int64 // by buyer and SKU, which is empty for a total
 	counts  format.HeadCounts
 }
@@ -31,13 +32,23 @@ type recounted struct {
 	records inventory.Counts
 }
 
-// Recount recomputes a catalog's counts and leaves it frozen. No other call can use the catalog
-// meanwhile. Replicas may recount it at the same time, and any can start again where one has died.
-func (l *Ledger) Recount(ctx context.Context, catalog string) error {
+// BeginRecount keeps every other call from using a catalog until FinishRecount.
+func (l *Ledger) BeginRecount(ctx context.Context, catalog string) error {
 	c := script.Catalog{Caller: l.caller, Name: catalog, Lane: script.Recounting}
-	reply, err := c.Commit(ctx, &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Recounting)}}})
+	_, err := c.Commit(ctx, &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Recounting)}}})
+	if errors.Is(err, format.ErrConflict) {
+		return format.Explain(catalog, inventory.CauseNoCatalog, "")
+	}
+	return err
+}
+
+// FinishRecount recomputes the counts of a catalog whose recount has begun, and leaves it frozen.
+// Replicas may do this at the same time, and any can start again where one has died.
+func (l *Ledger) FinishRecount(ctx context.Context, catalog string) error {
+	c := script.Catalog{Caller: l.caller, Name: catalog, Lane: script.Recounting}
+	reply, err := c.Call(ctx, script.Head, nil, 1)
 	for err == nil && reply.Recounting {
-		r := &recount{catalog: c, head: reply.Head, stocks: map[string]*recounted{}, tallies: map[[2]string]int64{}}
+		r := &recount{catalog: c, head: reply.Head, stocks: map[string]*recounted{}, missing: map[string]bool{}, tallies: map[[2]string]int64{}}
 		if err := r.run(ctx); !errors.Is(err, format.ErrConflict) {
 			return err
 		}
@@ -47,7 +58,7 @@ func (l *Ledger) Recount(ctx context.Context, catalog string) error {
 }
 
 func (r *recount) run(ctx context.Context) error {
-	for _, phase := range []func(context.Context) error{r.readStocks, r.readRecords, r.writeStocks, r.writeTallies, r.writeCheckpoint} {
+	for _, phase := range []func(context.Context) error{r.readStocks, r.readRecords, r.createMissing, r.writeStocks, r.writeTallies, r.writeCheckpoint} {
 		if err := phase(ctx); err != nil {
 			return err
 		}
@@ -122,7 +133,28 @@ func (r *recount) readRecords(ctx context.Context) error {
 func (r *recount) count(sku string, change inventory.Counts) {
 	if stock := r.stocks[sku]; stock != nil {
 		stock.records.Add(change)
+	} else {
+		r.missing[sku] = true
 	}
+}
+
+// createMissing brings back, with no units, a SKU that a wrong count allowed to be deleted. The recount then starts again.
+func (r *recount) createMissing(ctx context.Context) error {
+	for sku := range r.missing {
+		_, err := r.catalog.Commit(ctx, &format.Change{
+			Head:     format.HeadGuard{Frozen: new(format.Recounting)},
+			Bounds:   []format.Bound{{SKU: sku, Count: format.CountKind, Most: format.KindMissing}},
+			Stocks:   []format.StockEdit{{SKU: sku, Create: format.Terms(&inventory.NewStock{}), Event: format.Event(inventory.EventStockCreated)}},
+			Commands: []format.Command{format.AddMember(format.KeySKUs, sku)},
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if len(r.missing) > 0 {
+		return format.ErrConflict
+	}
+	return nil
 }
 
 func (r *recount) add(reservation *inventory.Reservation) {

@@ -10,8 +10,8 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/format"
 )
 
-// changeWeight is the weight of a step that makes its own reads, not bulk ones.
-const changeWeight = 4
+// StepWeight is the weight of a step that makes its own reads, not bulk ones.
+const StepWeight = 4
 
 // Field names one field of a hash.
 type Field struct {
@@ -45,7 +45,7 @@ func (c Catalog) Look(ctx context.Context, l Look) (View, error) {
 	if args = args.Shut(); l.Count > 0 {
 		args = args.Text(l.Prefix).Text(l.After).Number(int64(l.Count))
 	}
-	reply, err := c.Call(ctx, look, args, changeWeight+len(l.Fields)+l.Count/4)
+	reply, err := c.Call(ctx, look, args, StepWeight+len(l.Fields)+l.Count/4)
 	if err != nil {
 		return View{Head: reply.Head}, err
 	}
@@ -59,7 +59,7 @@ func (c Catalog) Look(ctx context.Context, l Look) (View, error) {
 
 // Commit makes a change, or returns format.ErrConflict.
 func (c Catalog) Commit(ctx context.Context, change *format.Change) (format.Reply, error) {
-	weight := changeWeight * max(1, len(change.Stocks))
+	weight := StepWeight * max(1, len(change.Stocks))
 	for i := range change.Stocks {
 		weight += len(change.Stocks[i].Rows)
 	}

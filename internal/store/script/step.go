@@ -75,7 +75,7 @@ const (
 	Queued Lane = iota
 	// Urgent gives a step a call to itself, which does not wait its turn behind a sale.
 	Urgent
-	// Recounting is Urgent for the steps of a recount, which alone may open a catalog whose counts are impossible.
+	// Recounting is Urgent for the steps of a recount or a forced deletion, which alone may open a catalog whose counts are impossible.
 	Recounting
 )
 

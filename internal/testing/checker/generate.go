@@ -181,7 +181,7 @@ func (g *generator) order() Step {
 	return s
 }
 
-// orders often has like orders, as a crowd sends them.
+// orders often has like orders, as a crowd sends them, and sometimes one with no lines, which must fail alone.
 func (g *generator) orders() Step {
 	batch := []Step{g.order()}
 	for range 1 + g.IntN(3) {
@@ -194,6 +194,11 @@ func (g *generator) orders() Step {
 			next = like
 		}
 		batch = append(batch, next)
+	}
+	if g.chance(15) {
+		invalid := g.order()
+		invalid.Lines = nil
+		batch = slices.Insert(batch, g.IntN(len(batch)), invalid)
 	}
 	return Step{Batch: batch}
 }

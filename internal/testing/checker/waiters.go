@@ -16,8 +16,8 @@ type entry struct {
 	draw int64
 	// unopened has the waiter's SKUs that had yet to open.
 	unopened []string
-	// blocked has the first sequence of each waiter who could get nothing before an opening.
-	blocked []int64
+	// entrants has the first sequence of each other waiter who named such a SKU then.
+	entrants []int64
 }
 
 // waiters returns those who wait, in the order of joining.
@@ -40,10 +40,6 @@ func (b *books) unopenedIn(cart ...*pb.Item) (skus []string) {
 	return skus
 }
 
-func (b *books) blocked(cart []*pb.Item) bool {
-	return slices.ContainsFunc(cart, func(line *pb.Item) bool { return len(b.unopenedIn(line)) == len(choices(line)) })
-}
-
 // followDraw notes when a draw begins and ends. It lasts while anyone waits for an
 // opening, and ends when a SKU that somebody waits for is put back before its opening.
 func (b *books) followDraw(last *books, e *pb.Event) {
@@ -62,8 +58,8 @@ func (b *books) followDraw(last *books, e *pb.Event) {
 	b.draw = cmp.Or(b.draw, e.GetSequence())
 	o.entry = entry{draw: b.draw, unopened: b.unopenedIn(o.cart...)}
 	for _, w := range last.waiters() {
-		if b.blocked(w.cart) {
-			o.entry.blocked = append(o.entry.blocked, w.made)
+		if len(b.unopenedIn(w.cart...)) > 0 {
+			o.entry.entrants = append(o.entry.entrants, w.made)
 		}
 	}
 	b.orders[o.GetReservationId()] = o
@@ -76,7 +72,7 @@ func (o order) mayPass(w order, sku string) bool {
 		return true
 	}
 	sameDraw := o.in(waiting) && o.entry.draw > 0 && w.made >= o.entry.draw
-	return sameDraw && (slices.Contains(o.entry.unopened, sku) || slices.Contains(o.entry.blocked, w.made))
+	return sameDraw && (slices.Contains(o.entry.unopened, sku) || slices.Contains(o.entry.entrants, w.made))
 }
 
 func noOvertaking(c change) error {

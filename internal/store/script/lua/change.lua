@@ -41,17 +41,9 @@ local function all_hold(ctx, guards, holds)
   return true
 end
 
-local function must_wait(ctx, c)
-  local list = ctx.head.list
-  if c.after == F.AFTER_EVERYTHING then return context.anything_pending(ctx) end
-  -- Rules that closed a sale stay until its waiters have left.
-  if c.after == F.AFTER_CLOSINGS and list and list.closing > 0 then return F.AGAIN end
-  return c.after and context.units_pending(ctx)
-end
-
 -- check returns the answer that stops a change, if there is one.
 function change.check(ctx, c)
-  local stop = must_wait(ctx, c)
+  local stop = c.after and context[c.after](ctx)
   if stop then return stop end
   for _, bound in ipairs(c.bounds or NONE) do counters.want(ctx, bound.sku) end
   for _, edit in ipairs(c.stocks or NONE) do counters.want(ctx, edit.sku) end

@@ -77,11 +77,16 @@ function context.units_pending(ctx)
   if ctx.unserved or head.holds > 0 and head.due <= (head.list and ctx.now or ctx.arrival) then return F.AGAIN end
 end
 
+-- closings_pending also waits until the waiters of closed sales have been ended, which a frozen catalog leaves until its thaw.
+function context.closings_pending(ctx)
+  local head = ctx.head
+  return head.list and head.list.closing > 0 and head.settings.frozen == '' and F.AGAIN or context.units_pending(ctx)
+end
+
 -- anything_pending also waits for the waiters whose wait is over. They have no units, so a sale does not wait for them.
 function context.anything_pending(ctx)
   local list = ctx.head.settings.frozen ~= F.RECOUNTING and ctx.head.list
-  if list and list.waiters > 0 and (list.closing > 0 or list.lapse <= ctx.now) then return F.AGAIN end
-  return context.units_pending(ctx)
+  return list and list.waiters > 0 and list.lapse <= ctx.now and F.AGAIN or context.closings_pending(ctx)
 end
 
 return context

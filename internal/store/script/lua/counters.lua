@@ -137,7 +137,7 @@ function counters.note_writes(ctx)
       elseif held == 0 and sold == 0 then
         db.put(ctx, 'HDEL', F.KEY_STOCK, name)
       else
-        error('the record of SKU ' .. name .. ' is missing')
+        reply.impossible('the counts of SKU ' .. name)
       end
     end
     if terms and stock.shelf ~= '' and terms.pools == '' then

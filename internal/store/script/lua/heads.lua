@@ -38,9 +38,8 @@ end
 
 -- check stops a catalog that counts fewer than no reservations, or is being recounted.
 function heads.check(head)
-  if head.holds < 0 or (head.live or 0) < 0 or head.list and head.list.waiters < 0 or head.settings.frozen == F.RECOUNTING then
-    reply.impossible('the number of reservations')
-  end
+  if head.settings.frozen == F.RECOUNTING then reply.impossible('') end
+  if head.holds < 0 or (head.live or 0) < 0 or head.list and head.list.waiters < 0 then reply.impossible('the number of reservations') end
 end
 
 function heads.encode(head)

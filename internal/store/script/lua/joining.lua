@@ -52,22 +52,24 @@ local function has_room_for(ctx, queue)
   return (count == 0 or fits) and list.place + F.DRAW_PLACES < F.PLACES
 end
 
--- could_overtake reports whether a cart names an open SKU for which somebody waits who needs no opening, or returns F.AGAIN.
+-- could_overtake reports whether a lot could get a cart an open SKU ahead of somebody who has joined since the draw began,
+-- and waits only for open SKUs. It may return F.AGAIN.
 local function could_overtake(ctx, cart)
-  local function is_awaited(stock)
-    local found = stock.terms.waiting == 0 and {} or triggers.waiting_for(ctx, stock, true, 1)
-    return not found and F.AGAIN or found[1] ~= nil
-  end
-  local awaited = false
-  for _, line in ipairs(cart.lines) do
-    for _, stock in ipairs(line.stocks) do
-      if not carts.is_unopened(ctx, stock) then
-        awaited = awaited or is_awaited(stock)
-        for _, pool in ipairs(terms.pools(ctx, stock)) do awaited = awaited or is_awaited(pool.stock) end
+  if not cart.open then
+    cart.open = {}
+    for _, line in ipairs(cart.lines) do
+      for _, stock in ipairs(line.stocks) do
+        if not carts.is_unopened(ctx, stock) then
+          table.insert(cart.open, stock)
+          for _, pool in ipairs(terms.pools(ctx, stock)) do table.insert(cart.open, pool.stock) end
+        end
       end
     end
   end
-  return awaited
+  local found = triggers.any_queue(ctx, cart.open, function(queue)
+    return queue.unopened == 0 and queues.has_place_from(ctx, queue, ctx.head.list.draw)
+  end)
+  return found and (context.anything_pending(ctx) or found)
 end
 
 -- next_place returns nothing if the order must be sent again. A cart that could overtake a waiter comes behind the draw.
@@ -76,7 +78,7 @@ local function next_place(ctx, cart, lot)
   if list.unopened == 0 then list.draw = 0 end
   cart.unopened = cart.unopened or carts.unopened(ctx, cart)
   if cart.unopened > 0 then
-    local behind = could_overtake(ctx, cart)
+    local behind = list.draw > 0 and could_overtake(ctx, cart)
     if behind == F.AGAIN then return end
     if list.draw == 0 then list.draw, list.place = list.place + 1, list.place + F.DRAW_PLACES end
     if not behind then return list.draw + lot end

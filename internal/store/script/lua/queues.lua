@@ -88,10 +88,10 @@ local function resize(ctx, queue, change)
   end
 end
 
--- enter gives a waiter a place in a queue. Those who have entered in this call are not in the sorted set yet.
+-- enter gives a waiter a place in a queue. Those who enter in this call are not in the sorted set yet, and queue.entered has their last place.
 function queues.enter(ctx, queue, r, place)
+  queue.entered = math.max(queue.entered or 0, place)
   place = string.format(F.PLACE_HEX, place)
-  queue.entered = true
   for _, stock in ipairs(queues.cart(ctx, queue).counters) do fields.set(ctx, F.KEY_META, queues.wait_field(r.buyer, stock), place) end
   db.put(ctx, 'ZADD', F.KEY_QUEUE, '0', queue.name .. place .. r.id)
   resize(ctx, queue, 1)
@@ -100,6 +100,7 @@ end
 local function leave(ctx, queue, r)
   db.put(ctx, 'ZREM', F.KEY_QUEUE, queues.member(ctx, queue, r))
   for _, stock in ipairs(queue.cart.counters) do fields.set(ctx, F.KEY_META, queues.wait_field(r.buyer, stock), '') end
+  queue.left = true
   resize(ctx, queue, -1)
   if queue.size == 0 then require('triggers').remove(ctx, queue) end
 end
@@ -150,6 +151,15 @@ function queues.front(ctx, queue)
       page.at = page.at + 1
     end
   end
+end
+
+-- has_place_from reports whether a queue has a waiter at or behind a place. It returns F.AGAIN if that one may have left in this call.
+function queues.has_place_from(ctx, queue, place)
+  if queue.from ~= place then
+    local from = queue.name .. string.format(F.PLACE_HEX, place)
+    queue.from, queue.stored_from = place, db.read(ctx, 'ZLEXCOUNT', F.KEY_QUEUE, '[' .. from, '(' .. queue.name .. '~') > 0
+  end
+  return (queue.stored_from or (queue.entered or 0) >= place) and (queue.left and F.AGAIN or true)
 end
 
 local function refile(ctx, queue)

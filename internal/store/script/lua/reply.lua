@@ -36,6 +36,7 @@ function reply.caught(problem)
 end
 
 -- impossible stops a catalog whose counts cannot be right, before anything is written. The replica then recounts it.
+-- What is wrong is empty if a recount has already begun.
 function reply.impossible(what)
   error(reply.failure(F.IMPOSSIBLE, what), 0)
 end

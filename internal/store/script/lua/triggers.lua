@@ -21,20 +21,26 @@ local triggers = {}
 
 local text = numbers.text
 
--- Both letters come after every number.
-local NO_HELP, NEEDS_OPENING = 'y', 'z'
+-- This letter comes after every number.
+local NO_HELP = 'y'
 
 local function hex(number)
   return string.format(F.PLACE_HEX, math.min(number, F.PLACES))
 end
 
--- The index cannot be read for a counter in refiled, since this call has changed it and not written it yet.
--- floors has, for a counter, the highest units of its members under F.INDEX_FALL. No queue past horizon may be served, since
--- stored ready queues that this call has not read could be ahead of it.
+-- The state of a call has:
+--
+--   ranges   what is still to be woken. A range with a counter must wait if that is in refiled.
+--   refiled  the counters whose members this call has changed and not written yet, and ANY if there is one
+--   floors   for a counter, the highest units of its members under F.INDEX_FALL
+--   horizon  the last place that may be served, since stored ready queues that this call has not read could be ahead of others
 local function state_of(ctx)
   ctx.triggers = ctx.triggers or {ranges = {}, ready = {}, closed = {}, refiled = {}, floors = {}, horizon = math.huge}
   return ctx.triggers
 end
+
+-- ANY stands for every counter. No SKU has an empty name.
+local ANY = ''
 
 local function members(ctx, from, to, count)
   return db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. from, '(' .. to, 'LIMIT', '0', text[count])
@@ -53,7 +59,7 @@ local function floor_of(ctx, stock)
   return floors[stock]
 end
 
-local function set_members(ctx, queue, list, unopened, needs_opening)
+local function set_members(ctx, queue, list, unopened)
   local summary, state, joined = ctx.head.list, state_of(ctx), table.concat(list, '\n')
   summary.closing = summary.closing + (joined == F.INDEX_CLOSED and 1 or 0) - (queue.members == F.INDEX_CLOSED and 1 or 0)
   summary.unopened = summary.unopened + math.min(unopened, 1) - math.min(queue.unopened, 1)
@@ -61,10 +67,8 @@ local function set_members(ctx, queue, list, unopened, needs_opening)
   if unopened > queue.unopened and queue.members ~= '' then summary.draw = 0 end
   queue.members, queue.unopened, ctx.changed = joined, unopened, true
   if joined == queue.stored then return end
-  state.refiled[''] = true
-  for _, stock in ipairs(needs_opening and queue.stored == '' and {} or queue.cart and queue.cart.counters or {}) do
-    state.refiled[stock.name] = true
-  end
+  state.refiled[ANY] = true
+  for _, stock in ipairs(queue.cart and queue.cart.counters or {}) do state.refiled[stock.name] = true end
 end
 
 -- remove takes a queue that is empty out of the index.
@@ -97,7 +101,7 @@ function triggers.file(ctx, queue, obstacle)
   local list, time, mode = {}, ctx.rules.next, needs_opening and {low = {}, high = {}} or bounds(ctx, cart)
   for _, stock in ipairs(cart.counters) do
     local low, high = mode.low[stock], mode.high[stock]
-    list[#list + 1] = F.INDEX_RISE .. stock.name .. '\t' .. (high and hex(high) or needs_opening and NEEDS_OPENING or NO_HELP)
+    list[#list + 1] = F.INDEX_RISE .. stock.name .. '\t' .. (high and hex(high) or NO_HELP)
     if low then
       list[#list + 1], state.floors[stock] = F.INDEX_FALL .. stock.name .. '\t' .. hex(low), math.max(floor_of(ctx, stock), low)
     end
@@ -106,7 +110,7 @@ function triggers.file(ctx, queue, obstacle)
   if time < F.NEVER then
     list[#list + 1], ctx.head.list.turn = F.INDEX_TIME .. string.format(F.FAR_TIME_HEX, time), math.min(ctx.head.list.turn, time)
   end
-  set_members(ctx, queue, list, unopened, needs_opening)
+  set_members(ctx, queue, list, unopened)
 end
 
 -- line_up makes a queue ready, with a place that is at or before that of its first waiter. The earliest is last.
@@ -137,7 +141,7 @@ end
 -- rules_changed wakes the queues that name a stock, or without one all queues.
 function triggers.rules_changed(ctx, stock)
   local prefix = F.INDEX_RISE .. (stock and stock.name .. '\t' or '')
-  add_range(ctx, '', prefix, prefix .. '\255')
+  add_range(ctx, ANY, prefix, prefix .. '\255')
   ctx.stirred = ctx.stirred or {}
 end
 
@@ -215,14 +219,24 @@ function triggers.resume(ctx)
   return true
 end
 
--- waiting_for returns up to a count of the queues that name a stock, or nothing if this call cannot tell. If
--- only_open is set, it leaves out those that can get nothing before an opening. No queue may be ready.
-function triggers.waiting_for(ctx, stock, only_open, count)
-  if state_of(ctx).refiled[only_open and stock.name or ''] then return end
-  local prefix = F.INDEX_RISE .. stock.name .. '\t'
-  local found = members(ctx, prefix, prefix .. (only_open and NEEDS_OPENING or '~'), count)
-  for i, member in ipairs(found) do found[i] = string.sub(member, -F.QUEUE_NAME_BYTES) end
-  return found
+-- any_queue reports whether a test passes for a queue that names one of some stocks, or returns F.AGAIN. No queue may be ready.
+-- If the stocks have too many queues to try, it takes for granted that one of them passes.
+function triggers.any_queue(ctx, stocks, test)
+  local state, tried, room = state_of(ctx), {}, F.MAX_QUEUES
+  for _, stock in ipairs(stocks) do
+    if stock.terms.waiting > 0 and state.refiled[stock.name] then return F.AGAIN end
+    local prefix = F.INDEX_RISE .. stock.name .. '\t'
+    for _, member in ipairs(stock.terms.waiting > 0 and members(ctx, prefix, prefix .. '~', F.MAX_QUEUES + 1) or {}) do
+      local queue = queue_of(ctx, member)
+      ctx.work = ctx.work + 0.25
+      if not tried[queue] then
+        tried[queue], room = true, room - 1
+        local passed = room < 0 or test(queue)
+        if passed then return passed end
+      end
+    end
+  end
+  return false
 end
 
 -- note_writes stores what the call has left undone. A frozen catalog needs no ranges, since its thaw wakes every queue.

@@ -129,20 +129,10 @@ function waiters.current(ctx, id)
 end
 
 -- are_owed reports whether only a pause or an opening time keeps a waiter from some stocks, or returns F.AGAIN.
--- If they have too many queues to try, it takes for granted that one of them is owed the units.
 function waiters.are_owed(ctx, stocks)
-  local tried, room = {}, F.MAX_QUEUES
-  for _, stock in ipairs(stocks) do
-    local names = stock.terms.waiting == 0 and {} or triggers.waiting_for(ctx, stock, false, F.MAX_QUEUES + 1)
-    if not names then return F.AGAIN end
-    for _, name in ipairs(names) do
-      if not tried[name] then
-        tried[name], room = true, room - 1
-        if room < 0 or choose.try(ctx, queues.cart(ctx, queues.named(ctx, name)).lines, false, ONCE_OPEN) == F.OPEN then return true end
-      end
-    end
-  end
-  return false
+  return triggers.any_queue(ctx, stocks, function(queue)
+    return choose.try(ctx, queues.cart(ctx, queue).lines, false, ONCE_OPEN) == F.OPEN
+  end)
 end
 
 -- ahead is a query. Its answer is how many wait ahead of a waiter in the same queue, or empty before the opening.
