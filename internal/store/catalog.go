@@ -22,10 +22,10 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 	if set&inventory.FieldRetention != 0 {
 		edit.Settings = &format.Settings{Retention: format.Digits(want.Retention.Milliseconds())}
 	}
-	// A full Redis takes a new retention, which is the way to make room.
-	rules := set &^ inventory.FieldRetention
-	grows := rules != 0 && !pauses(want.Rules, rules)
-	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), Grows: grows, Catalog: edit}
+	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), Catalog: edit}
+	if set != inventory.FieldRetention { // That is the way to make room.
+		change.IfFull = format.Rationed
+	}
 	decide := func() (script.Decision, error) {
 		_, err := c.Call(ctx, script.Head, nil, 1)
 		return script.Decision{Change: change}, err

@@ -128,25 +128,42 @@ func (r *rig) longestCall(work func()) float64 {
 	return float64(longest) / 1000
 }
 
-func TestFullRedisRefusesWhatCouldBeRepeatedWithoutEnd(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
-	r.init("a", 10)
+func TestFullRedisRationsWhatCouldBeRepeatedWithoutEnd(t *testing.T) {
+	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r.init("a", 1e6)
 	r.reserve(order("hold", "a", time.Minute), reserved)
-	r.reserve(&pb.ReserveRequest{ReservationId: "sale", Items: line("a", 3)}, reserved)
+	r.reserve(&pb.ReserveRequest{ReservationId: "sale", Items: line("a", 1e5)}, reserved)
 	r.redis("CONFIG", "SET", "maxmemory", "1")
-	for _, err := range []error{
-		errorOf(r.Extend(r.ctx, &pb.ExtendRequest{ReservationId: "hold", ExpireTime: timestamppb.New(epoch.Add(time.Hour))})),
-		errorOf(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "a", RequestId: "more", Delta: 1})),
-		errorOf(r.SetTotal(r.ctx, &pb.SetTotalRequest{Sku: "a", Total: new(int64(9)), Version: 1})),
-		errorOf(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "a", Rules: &pb.Rules{PerBuyerLimit: 1}})),
-		errorOf(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: "sale", RequestId: "part", Items: line("a", 1)})),
-		errorOf(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: "sale", RequestId: "part", Items: line("a", 1)})),
+	wantReason(t, errorOf(r.Extend(r.ctx, &pb.ExtendRequest{ReservationId: "hold", ExpireTime: timestamppb.New(epoch.Add(time.Hour))})), storeFull)
+
+	for day, upkeep := range []func(n int64) error{
+		func(n int64) error {
+			return errorOf(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "a", RequestId: fmt.Sprint(n), Delta: 1}))
+		},
+		func(n int64) error {
+			return errorOf(r.SetTotal(r.ctx, &pb.SetTotalRequest{Sku: "a", Total: new(int64(1e6)), Version: n}))
+		},
+		func(n int64) error {
+			return errorOf(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "a", Rules: &pb.Rules{PerBuyerLimit: n}}))
+		},
+		func(n int64) error {
+			return errorOf(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: "sale", RequestId: fmt.Sprint(n), Items: line("a", 1)}))
+		},
+		func(n int64) error {
+			return errorOf(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: "sale", RequestId: fmt.Sprint(n), Items: line("a", 1)}))
+		},
 	} {
-		wantReason(t, err, storeFull)
+		r.setClock(epoch.AddDate(0, 0, day))
+		done := int64(0)
+		for done < 5000 && upkeep(done+1) == nil {
+			done++
+		}
+		if wantReason(t, upkeep(done+1), storeFull); done < 100 {
+			t.Errorf("on day %d, only %d calls were done", day, done)
+		}
 	}
 	must(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: "sale", RequestId: "all"}))
 	must(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: "sale", RequestId: "all"}))
-	must(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "a", Rules: &pb.Rules{Paused: true}, UpdateMask: maskOf("rules.paused")}))
 	r.retain(time.Second)
 	r.wantConsistent()
 }

@@ -128,13 +128,13 @@ func (m *model) join(r *modelRecord) *pb.ReserveResponse {
 		}
 	}
 	others := m.waiters()
-	for _, other := range slices.SortedFunc(slices.Values(others), func(a, b *modelRecord) int { return cmp.Compare(a.joined, b.joined) }) {
-		for _, sku := range m.touched(lines) {
-			if other.GetBuyerId() == p.buyer && slices.Contains(m.touched(other.GetItems()), sku) {
-				refusal := p.refusal(obstacle{soldOut, sku})
-				refusal.Outcome, refusal.Refusal.AlreadyWaiting = buyerLimit, true
-				return refusal
-			}
+	for _, sku := range m.touched(lines) {
+		if slices.ContainsFunc(others, func(other *modelRecord) bool {
+			return other.GetBuyerId() == p.buyer && slices.Contains(m.touched(other.GetItems()), sku)
+		}) {
+			refusal := p.refusal(obstacle{soldOut, sku})
+			refusal.Outcome, refusal.Refusal.AlreadyWaiting = buyerLimit, true
+			return refusal
 		}
 	}
 
@@ -165,6 +165,7 @@ func (m *model) serve() {
 		switch outcome, _ := m.turn(r); {
 		case outcome == 0 && p.cart(r.content.GetItems()).outcome == 0:
 			m.give(r, p.taken)
+			m.offered = true
 			m.serve() // an earlier waiter's greedy choice may now go another way
 			return
 		case outcome == 0 || outcome == closed:

@@ -28,6 +28,8 @@ type model struct {
 	joins, draw int64
 	// lapsed is set when a waiter ends by time or by a closing, which a store may take some calls to notice.
 	lapsed bool
+	// offered is set by an offer, which a store may also make some calls later.
+	offered bool
 }
 
 type modelSKU struct {

@@ -282,7 +282,16 @@ func (g *game) confirm(t *rapid.T) {
 	agree(t, got.GetReservation(), err, want, reason)
 }
 
+// finishOffers comes before a call that frees units without waiting for offers, whose choices it could change.
+func (g *game) finishOffers(t *rapid.T) {
+	if g.model.offered {
+		g.model.offered = false
+		g.getSold(t)
+	}
+}
+
 func (g *game) release(t *rapid.T) {
+	g.finishOffers(t)
 	id := g.idMostlyIn(t, rapid.SampledFrom([]pb.State{held, held, waiting, expired, 0}).Draw(t, "state"))
 	got, err := g.Release(g.ctx, &pb.ReleaseRequest{Catalog: g.catalog, ReservationId: id})
 	want, reason := g.model.release(id)
@@ -297,6 +306,7 @@ func (g *game) extend(t *rapid.T) {
 }
 
 func (g *game) returnItems(t *rapid.T) {
+	g.finishOffers(t)
 	id := g.idMostlyIn(t, sold)
 	request := &pb.ReturnItemsRequest{
 		Catalog: g.catalog, ReservationId: id, RequestId: anyRequestID.Draw(t, "request"), Items: g.anyPartOf(t, id),

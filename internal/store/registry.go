@@ -161,7 +161,7 @@ func (s *Store) creating(ctx context.Context, c script.Catalog, change *format.C
 			return decision, err
 		}
 		first, edit := *change, *cmp.Or(change.Catalog, &format.CatalogEdit{})
-		first.Head, first.Grows, first.Catalog, edit.Create, isNew = format.HeadGuard{}, true, &edit, true, true
+		first.Head, first.IfFull, first.Catalog, edit.Create, isNew = format.HeadGuard{}, format.Refused, &edit, true, true
 		return script.Decision{Change: &first}, enter(func(ctx context.Context) error { return s.registry.add(ctx, c.Name) })
 	})
 	if err == nil && isNew {

@@ -15,15 +15,10 @@ type RuleChange struct {
 	Note  inventory.Note
 }
 
-// pauses reports whether a change only pauses, which a full Redis allows since it cannot be done twice in a row.
-func pauses(rules inventory.Rules, set inventory.Fields) bool {
-	return set == inventory.FieldPaused && rules.Paused
-}
-
 // setRules answers with the record of the last SKU.
 func (s *Store) setRules(ctx context.Context, catalog string, skus []string, rules RuleChange, mayBeMissing bool) (format.Reply, error) {
 	c := s.catalog(catalog)
-	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), Grows: !pauses(rules.Rules, rules.Set)}
+	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), IfFull: format.Rationed}
 	edit := format.StockEdit{Rules: format.RuleUpdate(rules.Rules, rules.Set), Event: format.Event(inventory.EventRulesSet), Note: format.Note(rules.Note)}
 	for _, edit.SKU = range skus {
 		if change.Stocks = append(change.Stocks, edit); !mayBeMissing {

@@ -33,7 +33,7 @@ func (s *Store) InitStock(ctx context.Context, catalog string, stock *inventory.
 
 func creation(stock *inventory.NewStock, note inventory.Note) *format.Change {
 	c := &format.Change{
-		Head: format.Existing(), Grows: true, Bounds: []format.Bound{{SKU: stock.SKU, Count: format.CountKind, Most: format.KindMissing}},
+		Head: format.Existing(), IfFull: format.Refused, Bounds: []format.Bound{{SKU: stock.SKU, Count: format.CountKind, Most: format.KindMissing}},
 		Commands: []format.Command{format.AddMember(format.KeySKUs, stock.SKU)},
 	}
 	for _, pool := range stock.Pools {

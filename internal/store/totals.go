@@ -32,7 +32,7 @@ func (s *Store) AdjustStock(ctx context.Context, catalog string, a *inventory.Ad
 // adjustment returns a change whose guards hold for as long as the adjustment meets no objection.
 func adjustment(a *inventory.Adjustment) *format.Change {
 	c := &format.Change{
-		After: format.AfterUnits, Grows: true,
+		After: format.AfterUnits, IfFull: format.Rationed,
 		Bounds: []format.Bound{
 			unseated(a.SKU),
 			{SKU: a.SKU, Count: format.CountFree, Least: -a.Delta, Most: format.Unbounded},
@@ -77,7 +77,7 @@ func recount(r *inventory.Recount, note inventory.Note, count *format.Recount) *
 	bound := unseated(r.SKU)
 	bound.BelowVersion = r.Version
 	return &format.Change{
-		After: format.AfterUnits, Grows: true, Bounds: []format.Bound{bound},
+		After: format.AfterUnits, IfFull: format.Rationed, Bounds: []format.Bound{bound},
 		Stocks: []format.StockEdit{{SKU: r.SKU, Recount: count, Version: r.Version, Event: format.Event(inventory.EventTotalSet), Note: format.Note(note)}},
 	}
 }

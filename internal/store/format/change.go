@@ -18,8 +18,8 @@ type Change struct {
 	Head   HeadGuard `json:"head,omitzero"`
 	Expect []Texts   `json:"expect,omitempty"`
 	Bounds []Bound   `json:"bounds,omitempty"`
-	// Grows marks a change that callers could repeat without end, which a full Redis refuses.
-	Grows bool `json:"grows,omitempty"`
+	// IfFull says what a full Redis does with the change. By default it takes it.
+	IfFull IfFull `json:"if_full,omitempty"`
 
 	// The effects, in the order in which they apply.
 	Catalog *CatalogEdit `json:"catalog,omitempty"`
@@ -35,6 +35,16 @@ type Change struct {
 	Refusal string `json:"refusal,omitempty"`
 	Keep    *Keep  `json:"keep,omitempty"`
 }
+
+// IfFull is what a full Redis does with a change that callers could repeat without end.
+type IfFull string
+
+const (
+	// Refused is for a change that creates something.
+	Refused IfFull = "refused"
+	// Rationed is for upkeep, which a shop needs even then. A catalog gets only so many bytes of such changes in a day.
+	Rationed IfFull = "rationed"
+)
 
 // After names what a change waits for, by the function of context.lua that tells.
 type After string

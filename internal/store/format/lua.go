@@ -90,7 +90,7 @@ func texts() map[string]string {
 		"FORMAT_1": "1", "FORMAT_2": BaseVersion, "FORMAT_3": Version,
 		"FIELD_FORMAT": "format", "FIELD_HEAD": "head", "FIELD_LARGEST": "largest", "FIELD_READERS": FieldReaders,
 		// What comes before the name of a queue, and before a waiter's buyer and counter; and the field with all the queues of format 2.
-		"FIELD_QUEUE": "Q", "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
+		"FIELD_RATION": "ration", "RATIONED": string(Rationed), "FIELD_QUEUE": "Q", "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
 		"PART": part, "EXTRA": extra, "NAME": name, "SEAT": seat, "SPLIT": string(splitMark), "ESCAPE": string(escape),
 		"TIME_HEX": fmt.Sprintf("%%0%dx", timeDigits), "FAR_TIME_HEX": "%013x", "MICROS_HEX": microsHex, "PLACE_HEX": fmt.Sprintf("%%0%dx", placeDigits),
 

@@ -63,7 +63,7 @@ func (r Request) Once(c *Change) *Change {
 // Refuse returns the change that keeps an objection as the first answer. It logs no event, so pruning finds it by its time.
 func (r Request) Refuse(o *inventory.Objection, now inventory.Time) *Change {
 	return r.Once(&Change{
-		Head: Existing(), Grows: true, Refusal: Failure(o), Commands: []Command{AddMember(KeyIndex, RefusalsPrefix+timeHex(now)+r.Field)},
+		Head: Existing(), IfFull: Refused, Refusal: Failure(o), Commands: []Command{AddMember(KeyIndex, RefusalsPrefix+timeHex(now)+r.Field)},
 	})
 }
 

@@ -105,7 +105,9 @@ func (s *StoredSale) change(h *inventory.Handover, event string, shipping int64)
 // Shipment returns the change of a shipment.
 func (s *StoredSale) Shipment(h *inventory.Handover, m *inventory.Movement) *Change {
 	c := s.change(h, Event(inventory.EventShipped)+m.RequestID+"\t"+itemsText(h.Shipped)+Note(m.Note), 1)
-	c.Grows = !h.After.AllShipped()
+	if !h.After.AllShipped() {
+		c.IfFull = Rationed
+	}
 	return c
 }
 
@@ -117,7 +119,10 @@ func returnEvent(h *inventory.Handover, requestID, note string) string {
 // Return returns the change of a return. A write-off lowers no total below zero, so totals has those that may be too low for it.
 func (s *StoredSale) Return(h *inventory.Handover, m *inventory.Movement, totals map[string]int64) *Change {
 	c := s.change(h, returnEvent(h, m.RequestID, Note(m.Note)), -1)
-	if c.Grows = !h.After.AllReturned(); !m.WriteOff {
+	if !h.After.AllReturned() {
+		c.IfFull = Rationed
+	}
+	if !m.WriteOff {
 		return c
 	}
 	lost, shipped := inventory.Counters(h.Returned), make(map[string]int64, len(c.Stocks))

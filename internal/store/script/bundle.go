@@ -33,6 +33,7 @@ func Constants() format.Constants {
 	// One command reads about READ_BYTES of records at most. A record counts as SMALL_RECORD bytes until a larger one has been seen.
 	c.Number("READ_BYTES", 1<<20)
 	c.Number("SMALL_RECORD", 4<<10)
+	c.Number("RATION_BYTES", 256<<10)
 	c.Number("GROUP_IDS", 250)
 	c.Number("ADOPT_STEP", 1000)
 	c.Number("PAGE_BYTES", PageBytes)

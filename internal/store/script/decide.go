@@ -66,7 +66,8 @@ func (c Catalog) Commit(ctx context.Context, change *format.Change) (format.Repl
 	if change.Catalog != nil && change.Catalog.Delete || len(change.Set)+len(change.Drop) > 0 {
 		weight = batch.Alone
 	}
-	return c.Call(ctx, commit, format.Values{}.Object(change), weight)
+	args := format.Values{}.Object(change)
+	return c.Call(ctx, commit, args.Number(int64(len(args))), weight)
 }
 
 // Decision is a change to commit, or else the text of an answer that needs none.

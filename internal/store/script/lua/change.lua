@@ -51,7 +51,6 @@ function change.check(ctx, c)
   local holds = head_holds(ctx, c.head or NONE) and all_hold(ctx, c.expect or NONE, texts_hold)
     and (not c.bounds or all_hold(ctx, c.bounds, require('edits').within)) and (not c.line or require('lines').holds(ctx, c.line))
   if not holds then return F.CONFLICT end
-  if c.grows and not db.has_room(ctx) then return reply.failure(F.FULL) end
 end
 
 local function put_all(ctx, c)
@@ -80,8 +79,19 @@ function change.make(ctx, c)
   return sale or record or ''
 end
 
-function change.commit(ctx, c)
+-- spend_ration counts a change of some bytes against what a full Redis allows a catalog today, and reports whether any was left.
+local function spend_ration(ctx, bytes)
+  local today = string.format('%d', math.floor(ctx.now / 86400000))
+  local spent = tonumber(string.match(fields.get(ctx, F.KEY_META, F.FIELD_RATION), '^' .. today .. ',(%d+)') or 0)
+  if spent < F.RATION_BYTES then fields.set(ctx, F.KEY_META, F.FIELD_RATION, today .. string.format(',%d', spent + bytes)) end
+  return spent < F.RATION_BYTES
+end
+
+function change.commit(ctx, c, bytes)
   local stop = change.check(ctx, c)
+  if not stop and c.if_full and not db.has_room(ctx) and not (c.if_full == F.RATIONED and spend_ration(ctx, bytes)) then
+    stop = reply.failure(F.FULL)
+  end
   if stop then return stop end
   local record = change.make(ctx, c)
   local answer = c.refusal or F.DONE .. record

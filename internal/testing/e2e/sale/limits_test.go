@@ -222,7 +222,9 @@ var crowdBounds = map[string]bound{
 		s.init("a", 1e9)
 		var carts [][]*pb.Item
 		for others := s.initMany("sku", 7, 0); n > 0; n -= 8 {
-			carts = append(carts, []*pb.Item{firstOf(int64(n), append(others[:min(n, 8)-1:min(n, 8)-1], "a")...)})
+			line := firstOf(int64(n), append(others[:min(n, 8)-1:min(n, 8)-1], "a")...)
+			line.Split = true // A plain wait for one SKU would not count.
+			carts = append(carts, []*pb.Item{line})
 		}
 		return s.waitAndServe(carts)
 	}},
