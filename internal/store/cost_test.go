@@ -153,7 +153,9 @@ func TestFullRedisRationsWhatCouldBeRepeatedWithoutEnd(t *testing.T) {
 			return errorOf(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: "sale", RequestId: fmt.Sprint(n), Items: line("a", 1)}))
 		},
 	} {
+		r.redis("CONFIG", "SET", "maxmemory", "0")
 		r.setClock(epoch.AddDate(0, 0, day))
+		r.redis("CONFIG", "SET", "maxmemory", "1")
 		done := int64(0)
 		for done < 5000 && upkeep(done+1) == nil {
 			done++
