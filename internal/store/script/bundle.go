@@ -52,18 +52,25 @@ type placed struct {
 	offset int
 }
 
-// The modules are the branches of one function, which a table of those that are loaded calls for one that is missing.
+// The modules are the branches of one function, so that a call makes no closure for those that it does not load.
 const (
-	loaderStart = "local loaded local function load(name) if false then\n"
-	loaderEnd   = "end end loaded = setmetatable({%s}, {__index = function(_, name) local module = load(name) loaded[name] = module return module end})\n"
+	loaderStart = "local require\nlocal function load(name) if false then\n"
+	loaderEnd   = `end end
+local loaded = {}
+function require(name)
+  local module = loaded[name]
+  if not module then
+    module = load(name)
+    loaded[name] = module
+  end
+  return module
+end
+`
 )
 
 var (
 	constantUse = regexp.MustCompile(`\bF\.[A-Z][A-Z0-9_]*`)
 	requireUse  = regexp.MustCompile(`require\('(\w+)'\)`)
-	anyRequire  = regexp.MustCompile(`require\(([\w']+)\)`)
-	moduleTable = regexp.MustCompile(`(?m)^local (\w+) = \{\}$`)
-	comment     = regexp.MustCompile(`(?m)(^| )--.*$`)
 	lineUse     = regexp.MustCompile(`(?:@?user_script|<string>|^):(\d+)`)
 )
 
@@ -91,36 +98,27 @@ func bundle(main string, modules []string, constants format.Constants) *Bundle {
 		name := pending[0]
 		if !slices.ContainsFunc(b.files, func(file placed) bool { return file.name == name }) {
 			source := read(name, constants)
-			b.add(name, "elseif name == '"+name+"' then ", presized(source))
+			b.add(name, "elseif name == '"+name+"' then ", source)
 			pending = slices.Insert(pending, 1, required(source)...)
 		}
 	}
-	b.Source += fmt.Sprintf(loaderEnd, strings.Repeat("_ = nil, ", 17))
+	b.Source += loaderEnd
 	b.add(main, "", last)
 	return b
 }
 
 func (b *Bundle) add(name, opening, source string) {
 	b.files = append(b.files, placed{name: name, offset: strings.Count(b.Source, "\n")})
-	b.Source += opening + anyRequire.ReplaceAllString(source, "loaded[$1]")
+	b.Source += opening + source
 }
 
-// presized gives a module's table room for its functions. Growing it costs a tenth of a small call.
-func presized(source string) string {
-	table := moduleTable.FindStringSubmatch(source)
-	if table == nil {
-		return source
-	}
-	room := strings.Repeat("_ = nil, ", strings.Count(source, "\nfunction "+table[1]+"."))
-	return strings.Replace(source, table[0], "local "+table[1]+" = {"+room+"}", 1)
-}
-
+// read returns a file with the value of each constant in place of its name.
 func read(name string, constants format.Constants) string {
 	source, err := files.ReadFile("lua/" + name + ".lua")
 	if err != nil {
 		panic(err)
 	}
-	return constantUse.ReplaceAllStringFunc(comment.ReplaceAllString(string(source), ""), func(use string) string {
+	return constantUse.ReplaceAllStringFunc(string(source), func(use string) string {
 		literal, ok := constants[strings.TrimPrefix(use, "F.")]
 		if !ok {
 			panic(name + ".lua uses the unknown constant " + use)

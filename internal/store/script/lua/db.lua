@@ -1,4 +1,4 @@
--- Redis itself. Reads happen at once, and writes are noted for the commit. A key is one of the F.KEY_ constants.
+-- Redis itself. Reads happen at once, and writes are noted for the commit. A key is a constant such as F.KEY_META.
 --
 -- ctx.used has, for each key that is known to be of the right type, true or else the last write to it.
 local db = {}

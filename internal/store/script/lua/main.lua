@@ -1,6 +1,6 @@
 -- One call of the script runs a batch of steps for each of some catalogs.
 --
--- KEYS     each catalog's keys, in the order of the F.KEY_ constants
+-- KEYS     each catalog's keys, in the order of the constants from F.KEY_META on
 -- ARGV[1]  '1' if the call must write even when it only reads, so that a WAIT covers it
 -- ARGV[2]  JSON: a request for each catalog, which is a list of
 --            epoch, sequence  the furthest that the replica has seen the catalog
@@ -12,7 +12,7 @@
 --          the call's time. Otherwise its first answer is its head, after F.DONE if it logged events and the
 --          time. Then each step has one answer, or one for each of its ids.
 --
--- Every F.NAME is a constant of the Go package format, which the bundler writes in its place.
+-- F has the constants of the Go package format. The bundler writes their values in place of their names.
 local commit = require('commit')
 local context = require('context')
 local db = require('db')
