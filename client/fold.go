@@ -66,12 +66,12 @@ type folder[Q, R any] struct {
 func newFolder[Q, R any](c *Client, send sender[Q, R]) *folder[Q, R] {
 	f := &folder[Q, R]{client: c, send: send}
 	f.batcher = batch.New(batch.Config[*job[Q, R]]{
-		Flights:   flights,
-		Extra:     extraFlights,
-		Surge:     surgeWeight,
-		MaxGroup:  maxBatchWeight,
-		MaxFlight: maxBatchWeight,
-		MaxQueued: 2 * maxQueuedWeight, // one key may fill half
+		InFlight:      flights,
+		ExtraInFlight: extraFlights,
+		ExtraWeight:   surgeWeight,
+		MaxGroup:      maxBatchWeight,
+		MaxBatch:      maxBatchWeight,
+		MaxQueued:     2 * maxQueuedWeight, // one key may fill half
 		Send: func(groups []batch.Group[*job[Q, R]]) {
 			abandoned := func(j *job[Q, R]) bool { return !j.claimed.CompareAndSwap(false, true) }
 			if jobs := slices.DeleteFunc(groups[0].Items, abandoned); len(jobs) > 0 {

@@ -1,5 +1,5 @@
-// Package batch gathers concurrent work into flights, with no timer: a lone item
-// leaves at once, and items that arrive while every flight is out share the next.
+// Package batch gathers concurrent work into batches, with no timer. A lone item is
+// sent at once, and items that arrive while earlier batches are in flight share the next.
 package batch
 
 import (
@@ -18,84 +18,84 @@ var (
 // Alone, as a weight, gives an item a group to itself. Against the other bounds it weighs one.
 const Alone = -1
 
-// Group is the items of one key in one flight, in arrival order.
+// Group is the items of one key in one batch, in arrival order.
 type Group[T any] struct {
 	Key   string
 	Items []T
 }
 
-// Config sets a Batcher's bounds. All but Flights are sums of item weights. An
-// item that is heavier than a bound passes it alone.
+// Config sets a Batcher's bounds. All but the counts of batches and keys are sums of item weights.
+// An item that is heavier than a bound is sent by itself.
 type Config[T any] struct {
-	// Flights is how many calls of Send may run at once.
-	Flights int
-	// Crowd is how much of one key must wait before a flight leaves while another is out.
-	// Each flight has a fixed cost, which a few items do better to share with the next.
-	Crowd int
-	// Extra more flights may run, each leaving when a Surge has gathered. Callers who wait for
-	// their answers otherwise bunch up into one flight, and each stage of its way idles in turn.
-	Extra, Surge int
-	// MaxGroup bounds one key's share of a flight. Keys take turns, so a crowd on
-	// one key delays another by a flight, however long its queue.
+	// InFlight is how many calls of Send may run at once.
+	InFlight int
+	// MinWeight is how much of one key must wait before a batch is sent while another is in flight.
+	// Each batch has a fixed cost, which a few items do better to share with the next.
+	MinWeight int
+	// ExtraInFlight more batches may be sent, each once ExtraWeight has gathered. Callers who wait
+	// for their answers otherwise bunch up into one batch, and each stage of its way idles in turn.
+	ExtraInFlight, ExtraWeight int
+	// MaxGroup bounds one key's share of a batch. Keys take turns, so a crowd on
+	// one key delays another by one batch, however long its queue.
 	MaxGroup int
-	// MaxFlight bounds a whole flight.
-	MaxFlight int
-	// MaxKeys, if set, bounds the keys of a flight.
+	// MaxBatch bounds a whole batch.
+	MaxBatch int
+	// MaxKeys, if set, bounds the keys of a batch.
 	MaxKeys int
 	// MaxQueued bounds what waits. One key may fill half of it, which leaves room
 	// for the others. An item needs room for twice its weight, so a flood of heavy
 	// ones never shuts out a light one.
 	MaxQueued int
-	// Shed also bounds how long an item with a deadline waits behind more than a
-	// flight's worth. Past that it gets ErrFull, while its caller can still hear it.
+	// Shed also bounds how long an item with a deadline waits while more than one batch
+	// is queued. Past that it gets ErrFull, while its caller can still hear it.
 	Shed bool
-	// Send does a flight's work and stores each item's result in the item.
+	// Send does a batch's work and stores each item's result in the item.
 	Send func(groups []Group[T])
 }
 
-// Batcher queues items by key and sends them in flights. It keeps no goroutine
+// Batcher queues items by key and sends them in batches. It keeps no goroutine
 // while it is idle.
 type Batcher[T any] struct {
 	config  Config[T]
-	landing sync.WaitGroup
+	senders sync.WaitGroup
 	started time.Time
 
-	mu      sync.Mutex
-	queues  map[string]*queue[T]
-	turns   []*queue[T] // the queues that have items, next first
-	queued  int
-	flights int
-	closed  bool
+	mu       sync.Mutex
+	queues   map[string]*queue[T]
+	turns    []*queue[T] // the queues that have items, next first
+	queued   int
+	inFlight int
+	closed   bool
 }
 
 type queue[T any] struct {
 	key     string
-	waiting []waiter[T]
+	waiting []entry[T]
 	weight  int
 }
 
-type waiter[T any] struct {
-	item   T
-	weight int
-	alone  bool
-	gone   <-chan struct{}
+type entry[T any] struct {
+	item      T
+	weight    int
+	alone     bool
+	cancelled <-chan struct{}
 	// done is closed once the item is sent, and is sent a value if it is shed.
 	done chan struct{}
 	// With Shed, when the item arrived and how long its deadline gave it then, or zero.
-	arrived, patience time.Duration
+	arrived, timeout time.Duration
 }
 
-// The parts of its patience that an item may wait.
+// An item is shed once a wait has taken one of these parts of its timeout.
 const (
-	// admitWithin is for the key's oldest item, when a new one arrives. Refusing at the
-	// door keeps the queue short, but sees a surge only as late as this.
-	admitWithin = 8
-	// boardWithin catches what got in before then, and leaves time for the flight and the answer.
-	boardWithin = 4
+	// enqueueShare is for the wait of the key's oldest item, as a new one arrives. Refusing
+	// the new one keeps the queue short, but notices a surge only after this long.
+	enqueueShare = 8
+	// sendShare is for the item's own wait, and leaves time for the round trip and the answer.
+	sendShare = 4
 )
 
-func (w *waiter[T]) outwaited(wait, within time.Duration) bool {
-	return w.patience != 0 && wait > w.patience/within
+func (e *entry[T]) isTooLong(wait, share time.Duration) bool {
+	return e.timeout != 0 && wait > e.timeout/share
 }
 
 // New returns an idle Batcher.
@@ -117,18 +117,18 @@ type Pending struct{ done chan struct{} }
 
 // Submit queues an item, which is dropped unsent if ctx ends first.
 func (b *Batcher[T]) Submit(ctx context.Context, key string, item T, weight int) (Pending, error) {
-	w := waiter[T]{item: item, weight: max(1, weight), alone: weight == Alone, gone: ctx.Done(), done: make(chan struct{}, 1)}
+	e := entry[T]{item: item, weight: max(1, weight), alone: weight == Alone, cancelled: ctx.Done(), done: make(chan struct{}, 1)}
 	if b.config.Shed {
-		w.arrived = time.Since(b.started)
+		e.arrived = time.Since(b.started)
 		if deadline, ok := ctx.Deadline(); ok {
-			w.patience = deadline.Sub(b.started) - w.arrived
+			e.timeout = deadline.Sub(b.started) - e.arrived
 		}
 	}
-	return Pending{w.done}, b.enqueue(key, w)
+	return Pending{e.done}, b.enqueue(key, e)
 }
 
 // Wait returns nil once Send has handled the item. If ctx ends first, it returns that error.
-// An item that has left by then belongs to Send, so the caller must not touch it again.
+// An item that has been sent by then belongs to Send, so the caller must not touch it again.
 func (p Pending) Wait(ctx context.Context) error {
 	select {
 	case _, shed := <-p.done:
@@ -146,54 +146,55 @@ func (b *Batcher[T]) Close() {
 	b.mu.Lock()
 	b.closed = true
 	b.mu.Unlock()
-	b.landing.Wait()
+	b.senders.Wait()
 }
 
-func (b *Batcher[T]) enqueue(key string, w waiter[T]) error {
+func (b *Batcher[T]) enqueue(key string, e entry[T]) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	q := b.queues[key]
 	switch {
 	case b.closed:
 		return ErrClosed
-	case b.queued > 0 && b.queued+2*w.weight > b.config.MaxQueued,
-		q != nil && q.weight+2*w.weight > b.config.MaxQueued/2,
-		q != nil && b.behind(q) && w.outwaited(w.arrived-q.waiting[0].arrived, admitWithin):
+	case b.queued > 0 && b.queued+2*e.weight > b.config.MaxQueued,
+		q != nil && q.weight+2*e.weight > b.config.MaxQueued/2,
+		q != nil && b.isBacklogged(q) && e.isTooLong(e.arrived-q.waiting[0].arrived, enqueueShare):
 		return ErrFull
 	case q == nil:
 		q = &queue[T]{key: key}
 		b.queues[key] = q
 		b.turns = append(b.turns, q)
 	}
-	q.waiting = append(q.waiting, w)
-	q.weight += w.weight
-	b.queued += w.weight
-	if b.mayLeave(b.flights) {
-		b.flights++
-		b.landing.Go(b.fly)
+	q.waiting = append(q.waiting, e)
+	q.weight += e.weight
+	b.queued += e.weight
+	if b.maySend(b.inFlight) {
+		b.inFlight++
+		b.senders.Go(b.sendAll)
 	}
 	return nil
 }
 
-// mayLeave reports whether a flight may leave while some others are out.
-func (b *Batcher[T]) mayLeave(others int) bool {
-	if others >= b.config.Flights {
-		return others < b.config.Flights+b.config.Extra && b.queued >= b.config.Surge
+// maySend reports whether a batch may be sent while some others are in flight.
+func (b *Batcher[T]) maySend(others int) bool {
+	if others >= b.config.InFlight {
+		return others < b.config.InFlight+b.config.ExtraInFlight && b.queued >= b.config.ExtraWeight
 	}
-	return others == 0 || b.queued >= b.config.Crowd || len(b.turns) > 1
+	return others == 0 || b.queued >= b.config.MinWeight || len(b.turns) > 1
 }
 
-// behind reports whether the next flight will leave items behind. A slow flight with
+// isBacklogged reports whether more waits than the next batch can take. A slow batch with
 // few waiting is no overload, and refusing them would help nobody.
-func (b *Batcher[T]) behind(q *queue[T]) bool {
-	return q.weight > b.config.MaxGroup || b.queued > b.config.MaxFlight
+func (b *Batcher[T]) isBacklogged(q *queue[T]) bool {
+	return q.weight > b.config.MaxGroup || b.queued > b.config.MaxBatch
 }
 
-func (b *Batcher[T]) fly() {
+// sendAll sends one batch after another until none is ready.
+func (b *Batcher[T]) sendAll() {
 	var done []chan struct{}
 	for {
 		var groups []Group[T]
-		if groups, done = b.board(done[:0]); len(groups) == 0 {
+		if groups, done = b.takeBatch(done[:0]); len(groups) == 0 {
 			return
 		}
 		b.config.Send(groups)
@@ -203,13 +204,13 @@ func (b *Batcher[T]) fly() {
 	}
 }
 
-// board takes the next flight's items. When there are none it retires the flight.
-func (b *Batcher[T]) board(done []chan struct{}) ([]Group[T], []chan struct{}) {
+// takeBatch takes the next batch's items. When there are none, its caller must stop.
+func (b *Batcher[T]) takeBatch(done []chan struct{}) ([]Group[T], []chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var groups []Group[T]
-	room := b.config.MaxFlight
-	if !b.mayLeave(b.flights - 1) {
+	room := b.config.MaxBatch
+	if !b.maySend(b.inFlight - 1) {
 		room = 0
 	}
 	for n := len(b.turns); n > 0 && room > 0 && (b.config.MaxKeys == 0 || len(groups) < b.config.MaxKeys); n-- {
@@ -234,21 +235,21 @@ func (b *Batcher[T]) board(done []chan struct{}) ([]Group[T], []chan struct{}) {
 		}
 	}
 	if len(groups) == 0 {
-		b.flights--
+		b.inFlight--
 	}
 	return groups, done
 }
 
 // shed refuses items from the front that have waited too long.
 func (b *Batcher[T]) shed(q *queue[T]) {
-	for len(q.waiting) > 0 && b.behind(q) {
-		w := &q.waiting[0]
-		if !w.outwaited(time.Since(b.started)-w.arrived, boardWithin) {
+	for len(q.waiting) > 0 && b.isBacklogged(q) {
+		e := &q.waiting[0]
+		if !e.isTooLong(time.Since(b.started)-e.arrived, sendShare) {
 			return
 		}
-		w.done <- struct{}{}
-		q.weight -= w.weight
-		b.queued -= w.weight
+		e.done <- struct{}{}
+		q.weight -= e.weight
+		b.queued -= e.weight
 		q.drop(1)
 	}
 }
@@ -262,18 +263,18 @@ func (q *queue[T]) drop(n int) {
 func (q *queue[T]) take(room int, done []chan struct{}) ([]T, int, []chan struct{}) {
 	items := make([]T, 0, min(len(q.waiting), room))
 	weight, n := 0, 0
-	for _, w := range q.waiting {
-		if len(items) > 0 && (w.alone || weight+w.weight > room) {
+	for _, e := range q.waiting {
+		if len(items) > 0 && (e.alone || weight+e.weight > room) {
 			break
 		}
 		n++
-		q.weight -= w.weight
+		q.weight -= e.weight
 		select {
-		case <-w.gone:
+		case <-e.cancelled:
 		default:
-			items = append(items, w.item)
-			done = append(done, w.done)
-			if weight += w.weight; w.alone {
+			items = append(items, e.item)
+			done = append(done, e.done)
+			if weight += e.weight; e.alone {
 				room = 0
 			}
 		}

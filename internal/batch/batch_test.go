@@ -14,17 +14,17 @@ import (
 	"github.com/inventoryd/inventoryd/internal/batch"
 )
 
-// gate is a batcher with one flight, which lands only when the test says.
+// gate is a batcher with one batch, which lands only when the test says.
 type gate struct {
 	*batch.Batcher[int]
-	flights chan string
+	batches chan string
 }
 
 func newGate(t *testing.T) *gate {
-	g := &gate{flights: make(chan string)}
+	g := &gate{batches: make(chan string)}
 	g.Batcher = batch.New(batch.Config[int]{
-		Flights: 1, MaxGroup: 3, MaxFlight: 4, MaxKeys: 3, MaxQueued: 20,
-		Send: func(groups []batch.Group[int]) { g.flights <- fmt.Sprint(groups) },
+		InFlight: 1, MaxGroup: 3, MaxBatch: 4, MaxKeys: 3, MaxQueued: 20,
+		Send: func(groups []batch.Group[int]) { g.batches <- fmt.Sprint(groups) },
 	})
 	g.submit(t.Context(), "first", 0, 1)
 	return g
@@ -38,17 +38,17 @@ func (g *gate) submit(ctx context.Context, key string, item, weight int) <-chan 
 	return result
 }
 
-func (g *gate) want(t *testing.T, flights ...string) {
+func (g *gate) want(t *testing.T, batches ...string) {
 	t.Helper()
 	go func() {
 		g.Close()
-		close(g.flights)
+		close(g.batches)
 	}()
 	var got []string
-	for flight := range g.flights {
-		got = append(got, flight)
+	for batch := range g.batches {
+		got = append(got, batch)
 	}
-	if diff := cmp.Diff(append([]string{"[{first [0]}]"}, flights...), got); diff != "" {
+	if diff := cmp.Diff(append([]string{"[{first [0]}]"}, batches...), got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -110,36 +110,36 @@ func TestNeitherOneKeyNorHeavyItemsFillTheQueue(t *testing.T) {
 	})
 }
 
-func TestSecondFlightWaitsForACrowdOrAnotherKey(t *testing.T) {
+func TestSecondBatchWaitsForACrowdOrAnotherKey(t *testing.T) {
 	for _, keys := range [][]string{{"k", "k", "k"}, {"k", "other"}} {
 		synctest.Test(t, func(t *testing.T) {
 			var out atomic.Int32
-			land := make(chan struct{})
+			finish := make(chan struct{})
 			g := &gate{Batcher: batch.New(batch.Config[int]{
-				Flights: 2, Crowd: 3, MaxGroup: 9, MaxFlight: 9, MaxQueued: 20,
-				Send: func([]batch.Group[int]) { out.Add(1); <-land },
+				InFlight: 2, MinWeight: 3, MaxGroup: 9, MaxBatch: 9, MaxQueued: 20,
+				Send: func([]batch.Group[int]) { out.Add(1); <-finish },
 			})}
-			defer close(land)
+			defer close(finish)
 			g.submit(t.Context(), "k", 0, 1)
 			for _, key := range keys {
 				if out.Load() != 1 {
-					t.Errorf("%v: the second flight left early", keys)
+					t.Errorf("%v: the second batch left early", keys)
 				}
 				g.submit(t.Context(), key, 0, 1)
 			}
 			if out.Load() != 2 {
-				t.Errorf("%v: the second flight did not leave", keys)
+				t.Errorf("%v: the second batch did not leave", keys)
 			}
 		})
 	}
 }
 
-// newSheddingGate has a flight's worth of items waiting, each with a second of patience.
+// newSheddingGate has a batch's worth of items waiting, each with a second of patience.
 func newSheddingGate(t *testing.T) (_ *gate, submit func(item int) <-chan error, first <-chan error) {
-	g := &gate{flights: make(chan string)}
+	g := &gate{batches: make(chan string)}
 	g.Batcher = batch.New(batch.Config[int]{
-		Flights: 1, MaxGroup: 2, MaxFlight: 4, MaxQueued: 100, Shed: true,
-		Send: func(groups []batch.Group[int]) { g.flights <- fmt.Sprint(groups) },
+		InFlight: 1, MaxGroup: 2, MaxBatch: 4, MaxQueued: 100, Shed: true,
+		Send: func(groups []batch.Group[int]) { g.batches <- fmt.Sprint(groups) },
 	})
 	g.submit(t.Context(), "first", 0, 1)
 	submit = func(item int) <-chan error {
@@ -180,7 +180,7 @@ func TestAnItemThatWaitedTooLongMakesWayForFresherOnes(t *testing.T) {
 	})
 }
 
-func TestASlowFlightAloneShedsNothing(t *testing.T) {
+func TestASlowBatchAloneShedsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, _, _ := newSheddingGate(t)
 		time.Sleep(900 * time.Millisecond)
@@ -188,7 +188,7 @@ func TestASlowFlightAloneShedsNothing(t *testing.T) {
 	})
 }
 
-func TestAFlightHasOnlySoManyKeys(t *testing.T) {
+func TestABatchHasOnlySoManyKeys(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t)
 		for i, key := range []string{"a", "b", "c", "d"} {

@@ -2,7 +2,7 @@ package batch
 
 import "context"
 
-// Enter waits for room in a channel that counts those who are in.
+// Enter acquires a place in a semaphore, which is a channel with a value for each place that is taken.
 func Enter(ctx context.Context, room chan struct{}) (leave func(), _ error) {
 	select {
 	case room <- struct{}{}:

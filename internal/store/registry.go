@@ -37,7 +37,7 @@ type registryJob struct {
 
 func newRegistry(db *conn.DB) *registry {
 	r := &registry{db: db, script: conn.NewScript(script.Registry().Source), filling: make(chan struct{}, 1)}
-	r.queue = batch.New(batch.Config[*registryJob]{Flights: 1, MaxGroup: scriptWeight, MaxFlight: scriptWeight, MaxQueued: queueWeight, Send: r.fly})
+	r.queue = batch.New(batch.Config[*registryJob]{InFlight: 1, MaxGroup: scriptWeight, MaxBatch: scriptWeight, MaxQueued: queueWeight, Send: r.fly})
 	return r
 }
 

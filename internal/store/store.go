@@ -146,7 +146,7 @@ func (s *Store) shardOf(catalog string) *shard {
 		found, _ = s.shards.LoadOrStore(name, &shard{
 			name: strconv.FormatUint(format.Hash(name, ""), 36),
 			queue: batch.New(batch.Config[*job]{
-				Flights: flights, Crowd: crowdWeight, MaxGroup: scriptWeight, MaxFlight: flightWeight, MaxKeys: flightCatalogs,
+				InFlight: flights, MinWeight: crowdWeight, MaxGroup: scriptWeight, MaxBatch: flightWeight, MaxKeys: flightCatalogs,
 				MaxQueued: queueWeight, Shed: true, Send: s.fly,
 			}),
 			pacer: newPacer(), visits: make(chan struct{}, visitsAtOnce),
