@@ -14,14 +14,13 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
 
 	"github.com/inventoryd/inventoryd/internal/api/access"
-	"github.com/inventoryd/inventoryd/internal/api/gate"
+	"github.com/inventoryd/inventoryd/internal/api/admission"
 	"github.com/inventoryd/inventoryd/internal/api/status"
 	"github.com/inventoryd/inventoryd/internal/api/telemetry"
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -33,55 +32,58 @@ const (
 	// streamWorkers keep their grown stacks between calls. A call waits for its
 	// batch on its worker, so they number as callers do, not as cores do.
 	streamWorkers = 512
-	// streamsPerConnection makes a client wait, rather than fail, before it alone
-	// reaches the gate's limit for a catalog.
+	// streamsPerConnection bounds the backlog of one connection. Further calls wait in the client.
 	streamsPerConnection = 16_000
-	maxHeaderBytes       = 16 << 10
-	handshakeTimeout     = 10 * time.Second
+	// connectionAge makes clients connect again now and then, and so look up the replicas that a name has by now.
+	// Calls and streams on the old connection go on for as long as they take.
+	connectionAge    = 30 * time.Second
+	maxHeaderBytes   = 16 << 10
+	handshakeTimeout = 10 * time.Second
 )
 
 var (
 	// A catalog's half of the bytes is some 45,000 one-line orders. That is less than
 	// the store will queue, so a flood of batches is refused before it is decoded.
-	callLimits   = gate.Limits{Count: 32_768, Bytes: 2 * gate.MaxRequestMemory}
-	streamLimits = gate.Limits{Count: 65_536, Bytes: 384 << 20}
+	callLimits   = admission.Limits{Count: 32_768, Bytes: 2 * admission.MaxRequestMemory}
+	streamLimits = admission.Limits{Count: 65_536, Bytes: 384 << 20}
 	// Every SDK client watches health. Its requests are all small.
-	healthLimits = gate.Limits{Count: 262_144}
+	healthLimits = admission.Limits{Count: 262_144}
 )
+
+// How many requests may be read at once.
+const apiUploads, healthUploads = 32, 8
 
 func (s *Server) newGRPC() *grpc.Server {
 	options := []grpc.ServerOption{
-		grpc.StaticStreamWindowSize(wire.StreamWindow),
-		grpc.StaticConnWindowSize(wire.ConnWindow),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.MaxConcurrentStreams(streamsPerConnection),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		// Pings free what a vanished client held. Clients may ping as often as gRPC lets them.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second, MaxConnectionAge: connectionAge}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}
-	transport := insecure.NewCredentials()
 	if s.certificates != nil {
-		transport = s.certificates.Credentials()
+		options = append(options, grpc.Creds(s.certificates.Credentials()))
 	}
 	if s.config.Tracer != nil {
 		options = append(options, telemetry.Trace(s.config.Tracer, s.config.Propagator))
 	}
-	server := gate.NewServer(transport, options...)
+	server := admission.NewServer(options...)
 
-	// Health has a gate of its own: it needs no token, and overload does not fail it.
-	healthv1.RegisterHealthServer(gate.New(server, gate.Config{Calls: healthLimits, Streams: healthLimits}), s.health)
-	gated := gate.New(server, s.gateConfig())
-	inventoryv1.RegisterInventoryServiceServer(gated, s.service)
-	reflection.Register(gated)
-	return server.Server
+	// Health needs no token, and has limits of its own so that overload does not fail it.
+	health := admission.Config{Calls: healthLimits, Streams: healthLimits, Uploads: healthUploads}
+	healthv1.RegisterHealthServer(admission.NewRegistrar(server, health), s.health)
+	api := admission.NewRegistrar(server, s.apiConfig())
+	inventoryv1.RegisterInventoryServiceServer(api, s.service)
+	reflection.Register(api)
+	return server
 }
 
-// gateConfig lists the interceptors. Those that observe come first, so that they
+// apiConfig lists the interceptors. Those that observe come first, so that they
 // see the calls that the later ones refuse.
-func (s *Server) gateConfig() gate.Config {
-	c := gate.Config{Calls: callLimits, Streams: streamLimits}
+func (s *Server) apiConfig() admission.Config {
+	c := admission.Config{Calls: callLimits, Streams: streamLimits, Uploads: apiUploads}
 	use := func(unary grpc.UnaryServerInterceptor, stream grpc.StreamServerInterceptor) {
 		c.Unary, c.Stream = append(c.Unary, unary), append(c.Stream, stream)
 	}
@@ -94,7 +96,6 @@ func (s *Server) gateConfig() gate.Config {
 	}
 	failures := telemetry.NewFailures(s.logger, s.metrics)
 	use(failures.Unary, failures.Stream)
-	c.Late = failures.Late
 	use(recoverPanics(s.logger))
 	if s.tokens != nil {
 		use(s.tokens.Unary(), s.tokens.Stream())

@@ -8,8 +8,8 @@ const (
 	// MaxResponseBytes fits the largest answer to such a call.
 	MaxResponseBytes = 8 << 20
 
-	// StreamWindow and ConnWindow are fixed flow-control windows. Fixing both
-	// turns off gRPC's bandwidth pings, which cost a write for each burst of calls.
+	// These are fixed flow-control windows. Fixing both turns off gRPC's
+	// bandwidth pings, which cost a write for each burst of calls.
 	StreamWindow = 1 << 20
 	ConnWindow   = 16 << 20
 )

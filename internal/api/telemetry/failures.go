@@ -77,11 +77,6 @@ func (f *Failures) Stream(impl any, stream grpc.ServerStream, info *grpc.StreamS
 	return err
 }
 
-// Late records calls that were shed before any interceptor saw them.
-func (f *Failures) Late(method string, calls int) {
-	f.record(context.Background(), method, inventoryv1.ErrorReason_ERROR_REASON_OVERLOADED, "calls wait too long to be read: the replica is short of CPU", calls)
-}
-
 func (f *Failures) call(ctx context.Context, method string, err error) {
 	if reason := wire.Reason(err); reason != inventoryv1.ErrorReason_ERROR_REASON_UNSPECIFIED {
 		f.record(ctx, method, reason, status.Convert(err).Message(), 1)

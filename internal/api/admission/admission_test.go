@@ -1,7 +1,8 @@
-package gate_test
+package admission_test
 
 import (
 	"context"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -9,12 +10,11 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/inventoryd/inventoryd/internal/api/gate"
+	"github.com/inventoryd/inventoryd/internal/api/admission"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	"github.com/inventoryd/inventoryd/internal/wire"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -46,20 +46,22 @@ func (s *stuck) WatchStock(_ *pb.WatchStockRequest, stream grpc.ServerStreamingS
 
 type fixture struct {
 	t       *testing.T
+	addr    string
 	conn    *grpc.ClientConn
 	service *stuck
 }
 
-func start(t *testing.T, config gate.Config) *fixture {
-	server, service := gate.NewServer(insecure.NewCredentials()), &stuck{entered: make(chan struct{})}
-	pb.RegisterInventoryServiceServer(gate.New(server, config), service)
+func start(t *testing.T, config admission.Config) *fixture {
+	server, service := admission.NewServer(), &stuck{entered: make(chan struct{})}
+	config.Uploads = 8
+	pb.RegisterInventoryServiceServer(admission.NewRegistrar(server, config), service)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	go server.Serve(listener) //nolint:errcheck // it ends at Stop
 	t.Cleanup(server.Stop)
-	return &fixture{t: t, conn: proctest.Dial(t, []string{listener.Addr().String()}), service: service}
+	return &fixture{t: t, addr: listener.Addr().String(), conn: proctest.Dial(t, []string{listener.Addr().String()}), service: service}
 }
 
 // send returns nil if the call reaches its handler, where it stays until ctx ends.
@@ -89,7 +91,7 @@ func batch(catalog string, orders int, lastIsRetry bool) *pb.BatchReserveRequest
 }
 
 func TestCallsAreBoundedAndACatalogGetsHalf(t *testing.T) {
-	f := start(t, gate.Config{Calls: gate.Limits{Count: 4}, Streams: gate.Limits{Count: 2}})
+	f := start(t, admission.Config{Calls: admission.Limits{Count: 4}, Streams: admission.Limits{Count: 2}})
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
 	f.expect(ctx, codes.OK, "the first call", "Confirm", &pb.ConfirmRequest{})
@@ -101,7 +103,7 @@ func TestCallsAreBoundedAndACatalogGetsHalf(t *testing.T) {
 
 	f.admitOthers(ctx, 2, func(catalog string) *pb.BatchReserveRequest { return batch(catalog, 1, false) })
 	f.expect(ctx, codes.ResourceExhausted, "past the whole", "Confirm", &pb.ConfirmRequest{Catalog: "late"})
-	f.expect(ctx, codes.Unavailable, "unread, so perhaps a retry", "BatchReserve", batch("late", 1, false))
+	f.expect(ctx, codes.ResourceExhausted, "a batch past the whole", "BatchReserve", batch("late", 1, false))
 
 	f.expect(ctx, codes.OK, "a stream, which has its own limit", "WatchStock", &pb.WatchStockRequest{})
 	f.expect(ctx, codes.ResourceExhausted, "a second stream", "WatchStock", &pb.WatchStockRequest{})
@@ -124,13 +126,13 @@ func (f *fixture) admitOthers(ctx context.Context, n int, request func(catalog s
 }
 
 func TestMemoryIsBoundedAndSmallCallsGoOn(t *testing.T) {
-	f := start(t, gate.Config{Calls: gate.Limits{Count: 100, Bytes: 600_000}})
+	f := start(t, admission.Config{Calls: admission.Limits{Count: 100, Bytes: 600_000}})
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
 	f.expect(ctx, codes.OK, "a large batch", "BatchReserve", large("hot"))
 	f.expect(ctx, codes.ResourceExhausted, "past the catalog's half", "BatchReserve", large("hot"))
 	f.admitOthers(ctx, 1, large)
-	f.expect(ctx, codes.Unavailable, "past the whole, so undecoded and perhaps a retry", "BatchReserve", large("late"))
+	f.expect(ctx, codes.ResourceExhausted, "past the whole", "BatchReserve", large("late"))
 	f.expect(ctx, codes.ResourceExhausted, "short, but large once decoded", "BatchReserve", batch("late", 1000, false))
 	f.expect(ctx, codes.OK, "a small call", "BatchReserve", batch("hot", 10, false))
 
@@ -151,7 +153,7 @@ func TestInterceptorsRefuseInOrderAndBeforeTheRequestIsSent(t *testing.T) {
 	refuse := func(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
 		return nil, status.Error(codes.Unauthenticated, "")
 	}
-	f := start(t, gate.Config{Unary: []grpc.UnaryServerInterceptor{note, refuse}})
+	f := start(t, admission.Config{Unary: []grpc.UnaryServerInterceptor{note, refuse}})
 	stream, err := f.conn.NewStream(t.Context(), &grpc.StreamDesc{}, pb.InventoryService_Confirm_FullMethodName)
 	if err == nil {
 		err = stream.RecvMsg(&pb.ConfirmResponse{})
@@ -162,7 +164,7 @@ func TestInterceptorsRefuseInOrderAndBeforeTheRequestIsSent(t *testing.T) {
 }
 
 func TestACallCarriesOneRequest(t *testing.T) {
-	f := start(t, gate.Config{Calls: gate.Limits{Count: 100}})
+	f := start(t, admission.Config{Calls: admission.Limits{Count: 100}})
 	for _, requests := range []int{0, 2} {
 		stream, err := f.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, pb.InventoryService_Confirm_FullMethodName)
 		if err != nil {
@@ -179,7 +181,7 @@ func TestACallCarriesOneRequest(t *testing.T) {
 }
 
 func TestTheLimitIsOnTheUnpackedSize(t *testing.T) {
-	f := start(t, gate.Config{Calls: gate.Limits{Count: 100, Bytes: 64 << 20}})
+	f := start(t, admission.Config{Calls: admission.Limits{Count: 100, Bytes: 64 << 20}})
 	for size, want := range map[int]codes.Code{
 		1: codes.OK, wire.MaxRequestBytes - 5: codes.OK, wire.MaxRequestBytes - 4: codes.InvalidArgument,
 	} {
@@ -190,4 +192,20 @@ func TestTheLimitIsOnTheUnpackedSize(t *testing.T) {
 			}
 		}
 	}
+}
+
+// notGzip claims to compress.
+type notGzip struct{}
+
+func (notGzip) Type() string { return gzip.Name }
+
+func (notGzip) Do(w io.Writer, request []byte) error {
+	_, err := w.Write(request)
+	return err
+}
+
+func TestBadGzipIsAnInvalidArgument(t *testing.T) {
+	f := start(t, admission.Config{Calls: admission.Limits{Count: 100}})
+	f.conn = proctest.Dial(t, []string{f.addr}, grpc.WithCompressor(notGzip{})) //nolint:staticcheck // Its successor is for the whole process.
+	f.expect(t.Context(), codes.InvalidArgument, "a request that is not gzip", "Confirm", &pb.ConfirmRequest{ReservationId: "id"})
 }

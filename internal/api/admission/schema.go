@@ -1,4 +1,4 @@
-package gate
+package admission
 
 import (
 	"reflect"
@@ -19,13 +19,13 @@ const (
 	emptyMap = 384
 )
 
-// shape is what a survey needs to know of a message type. It comes from the
+// schema is what inspect needs to know of a message type. It comes from the
 // descriptor and the generated struct, so a new field needs nothing here.
-type shape struct {
+type schema struct {
 	name   protoreflect.FullName
 	fields []field // by number
-	// hasRetryMark is set if is_retry is a field at any depth.
-	hasRetryMark bool
+	// hasIsRetry is set if is_retry is a field at any depth.
+	hasIsRetry bool
 }
 
 type field struct {
@@ -35,17 +35,17 @@ type field struct {
 	// isPackable is set for a list of numbers, where each byte may be an entry.
 	isPackable                bool
 	isMap, isCatalog, isRetry bool
-	inner                     *shape
+	inner                     *schema
 }
 
-// shapes holds those already begun, since a message may contain itself.
-type shapes map[protoreflect.FullName]*shape
+// schemas has those that are made or being made, since a message may contain itself.
+type schemas map[protoreflect.FullName]*schema
 
-func (known shapes) of(message protoreflect.MessageDescriptor) *shape {
+func (known schemas) of(message protoreflect.MessageDescriptor) *schema {
 	if s := known[message.FullName()]; s != nil {
 		return s
 	}
-	s := &shape{name: message.FullName()}
+	s := &schema{name: message.FullName()}
 	known[s.name] = s
 	for i := range message.Fields().Len() {
 		d := message.Fields().Get(i)
@@ -56,7 +56,7 @@ func (known shapes) of(message protoreflect.MessageDescriptor) *shape {
 		if d.Message() != nil {
 			f.inner = known.of(d.Message())
 		}
-		s.hasRetryMark = s.hasRetryMark || f.isRetry || f.inner != nil && f.inner.hasRetryMark
+		s.hasIsRetry = s.hasIsRetry || f.isRetry || f.inner != nil && f.inner.hasIsRetry
 		s.fields = append(s.fields, make([]field, max(0, int(d.Number())+1-len(s.fields)))...)
 		s.fields[d.Number()] = f
 	}

@@ -1,4 +1,4 @@
-package gate
+package admission
 
 import (
 	"bytes"
@@ -39,9 +39,9 @@ func entry(d protoreflect.FieldDescriptor, i int) []byte {
 	return nil
 }
 
-// swollen calls try with messages that take the most memory for their length: for each
+// eachCostliest calls try with messages that take the most memory for their length: for each
 // list and map, one with many entries in it, and one with many parents of one entry each.
-func swollen(message protoreflect.MessageDescriptor, depth int, try func(path string, many, one []byte)) {
+func eachCostliest(message protoreflect.MessageDescriptor, depth int, try func(path string, many, one []byte)) {
 	const entries = 5000
 	for i := 0; i < message.Fields().Len() && depth < 4; i++ {
 		d := message.Fields().Get(i)
@@ -55,7 +55,7 @@ func swollen(message protoreflect.MessageDescriptor, depth int, try func(path st
 		if d.Message() == nil || d.IsMap() {
 			continue
 		}
-		swollen(d.Message(), depth+1, func(path string, many, one []byte) {
+		eachCostliest(d.Message(), depth+1, func(path string, many, one []byte) {
 			path, one = string(d.Name())+"."+path, nested(d.Number(), one)
 			if try(path, nested(d.Number(), many), one); d.IsList() {
 				try("each of "+path, bytes.Repeat(one, entries), one)
@@ -71,7 +71,7 @@ func heap() int {
 	return int(stats.HeapAlloc)
 }
 
-func TestSurveyIsNeverBelowWhatDecodingTakes(t *testing.T) {
+func TestEstimateIsNeverBelowWhatDecodingTakes(t *testing.T) {
 	// Two messages from elsewhere bring maps, packed numbers and a type that contains itself.
 	messages := []protoreflect.MessageDescriptor{
 		new(structpb.ListValue).ProtoReflect().Descriptor(), new(descriptorpb.SourceCodeInfo).ProtoReflect().Descriptor(),
@@ -83,9 +83,9 @@ func TestSurveyIsNeverBelowWhatDecodingTakes(t *testing.T) {
 	tried := 0
 	for _, message := range messages {
 		generated, _ := protoregistry.GlobalTypes.FindMessageByName(message.FullName())
-		swollen(message, 0, func(path string, data, _ []byte) {
+		eachCostliest(message, 0, func(path string, data, _ []byte) {
 			tried++
-			s, err := shapes{}.of(message).survey(data)
+			s, err := schemas{}.of(message).inspect(data)
 			if err != nil {
 				return // refused, so never decoded
 			}
@@ -94,7 +94,7 @@ func TestSurveyIsNeverBelowWhatDecodingTakes(t *testing.T) {
 				t.Fatal(err)
 			}
 			if taken := heap() - before; taken > s.bytes {
-				t.Errorf("%s, %s: decoding took %d bytes, and the survey said %d", message.Name(), path, taken, s.bytes)
+				t.Errorf("%s, %s: decoding took %d bytes, and the estimate was %d", message.Name(), path, taken, s.bytes)
 			}
 			runtime.KeepAlive([]proto.Message{decoded})
 		})
@@ -114,20 +114,24 @@ func TestTheLargestValidBatchIsWithinTheLimit(t *testing.T) {
 	}
 	batch := &pb.BatchReserveRequest{Requests: slices.Repeat([]*pb.ReserveRequest{order}, inventory.MaxBatchRequests)}
 	data, err := batch.MarshalVT()
-	must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if len(data) < wire.MaxRequestBytes*95/100 {
 		t.Fatalf("the batch has only %d bytes", len(data))
 	}
-	_, err = shapes{}.of(batch.ProtoReflect().Descriptor()).survey(data)
-	must(t, err)
+	_, err = schemas{}.of(batch.ProtoReflect().Descriptor()).inspect(data)
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
-func TestSurveyRefusesDeepNesting(t *testing.T) {
+func TestInspectRefusesDeepNesting(t *testing.T) {
 	var list []byte
 	for range maxDepth {
 		list = nested(1, nested(6, list))
 	}
-	_, err := shapes{}.of(new(structpb.ListValue).ProtoReflect().Descriptor()).survey(list)
+	_, err := schemas{}.of(new(structpb.ListValue).ProtoReflect().Descriptor()).inspect(list)
 	if err == nil || !strings.Contains(err.Error(), "nested too deeply") {
 		t.Errorf("got %v", err)
 	}

@@ -1,9 +1,8 @@
-package gate
+package admission
 
 import (
 	"context"
 	"slices"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -17,61 +16,61 @@ type Config struct {
 	Stream []grpc.StreamServerInterceptor
 	// CheckCatalog, if set, may refuse a request for the catalog that it names.
 	CheckCatalog func(ctx context.Context, catalog string) error
-	// Late, if set, lets the gate refuse calls that have waited too long to be read,
-	// and is told of them. The interceptors never see those.
-	Late func(method string, calls int)
 	// Calls bounds unary calls, and Streams the streaming ones, so that neither
 	// crowds out the other.
 	Calls, Streams Limits
+	// Uploads is how many requests of either kind may be read at once. Each can take 8 MiB.
+	Uploads int
 }
 
-// Gate registers services on a Server, behind itself.
-type Gate struct {
-	*Server
+// Registrar registers services that share some interceptors and limits.
+type Registrar struct {
+	*grpc.Server
 	config         Config
-	calls, streams *pool
+	calls, streams *limiter
+	uploads        *uploads
 }
 
-// New returns a Gate with limits of its own.
-func New(server *Server, config Config) *Gate {
-	return &Gate{Server: server, config: config, calls: &pool{limits: config.Calls}, streams: &pool{limits: config.Streams}}
+// NewRegistrar returns a Registrar for a server that NewServer has made.
+func NewRegistrar(server *grpc.Server, config Config) *Registrar {
+	return &Registrar{
+		Server: server, config: config,
+		calls: &limiter{limits: config.Calls}, streams: &limiter{limits: config.Streams}, uploads: &uploads{places: config.Uploads},
+	}
 }
 
 // method is what all calls of one RPC share.
 type method struct {
-	*Gate
+	*Registrar
 	fullName string
-	pool     *pool
-	request  *shape
-	// serving is the time of its unary calls that succeed.
-	serving average
+	limiter  *limiter
+	request  *schema
 }
 
 // RegisterService implements grpc.ServiceRegistrar. gRPC is told that every method
 // streams its requests, which looks the same on the wire, because only then is it
 // the handler that decides when a request is read.
-func (g *Gate) RegisterService(service *grpc.ServiceDesc, impl any) {
-	gated := *service
-	gated.Methods, gated.Streams = nil, nil
+func (r *Registrar) RegisterService(service *grpc.ServiceDesc, impl any) {
+	wrapped := *service
+	wrapped.Methods, wrapped.Streams = nil, nil
 	for _, desc := range service.Methods {
-		handler := g.method(service, desc.MethodName, g.calls).unary(impl, desc.Handler)
-		gated.Streams = append(gated.Streams, grpc.StreamDesc{StreamName: desc.MethodName, Handler: handler, ClientStreams: true})
+		handler := r.method(service, desc.MethodName, r.calls).unary(impl, desc.Handler)
+		wrapped.Streams = append(wrapped.Streams, grpc.StreamDesc{StreamName: desc.MethodName, Handler: handler, ClientStreams: true})
 	}
 	for _, desc := range service.Streams {
-		desc.Handler, desc.ClientStreams = g.method(service, desc.StreamName, g.streams).stream(desc), true
-		gated.Streams = append(gated.Streams, desc)
+		desc.Handler, desc.ClientStreams = r.method(service, desc.StreamName, r.streams).stream(desc), true
+		wrapped.Streams = append(wrapped.Streams, desc)
 	}
-	g.Server.RegisterService(&gated, impl)
+	r.Server.RegisterService(&wrapped, impl)
 }
 
-func (g *Gate) method(service *grpc.ServiceDesc, name string, p *pool) *method {
+func (r *Registrar) method(service *grpc.ServiceDesc, name string, l *limiter) *method {
 	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.ServiceName + "." + name))
 	if err != nil {
 		panic(err) // generated code registers its own descriptors
 	}
-	m := &method{Gate: g, fullName: "/" + service.ServiceName + "/" + name, pool: p, request: shapes{}.of(found.(protoreflect.MethodDescriptor).Input())}
-	g.methods[m.fullName] = m
-	return m
+	input := found.(protoreflect.MethodDescriptor).Input()
+	return &method{Registrar: r, fullName: "/" + service.ServiceName + "/" + name, limiter: l, request: schemas{}.of(input)}
 }
 
 // callKey finds a unary call in the context that has been through the interceptors.
@@ -85,11 +84,11 @@ func (c *call) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// unary links a method's chain once, where gRPC's own chain allocates on every call.
+// unary chains a method's interceptors once. gRPC's own chain allocates on every call.
 func (m *method) unary(impl any, generated grpc.MethodHandler) grpc.StreamHandler {
 	handler := func(ctx context.Context, _ any) (any, error) {
 		c := ctx.Value(callKey{}).(*call)
-		defer c.ticket.leave()
+		defer c.permit.release()
 		return generated(impl, ctx, func(request any) error { return c.receive(ctx, request) }, nil)
 	}
 	info := &grpc.UnaryServerInfo{Server: impl, FullMethod: m.fullName}
@@ -98,22 +97,20 @@ func (m *method) unary(impl any, generated grpc.MethodHandler) grpc.StreamHandle
 		handler = func(ctx context.Context, request any) (any, error) { return interceptor(ctx, request, info, next) }
 	}
 	return func(_ any, stream grpc.ServerStream) error {
-		began := time.Now()
 		response, err := handler(m.newCall(stream), nil)
 		if err != nil {
 			return err
 		}
-		m.serving.note(time.Since(began))
 		return stream.SendMsg(response)
 	}
 }
 
 func (m *method) stream(desc grpc.StreamDesc) grpc.StreamHandler {
 	handler := func(impl any, stream grpc.ServerStream) error {
-		gated := &gatedStream{stream, m.newCall(stream)}
-		gated.call.many = desc.ClientStreams
-		defer gated.call.ticket.leave()
-		return desc.Handler(impl, gated)
+		wrapped := &admittedStream{stream, m.newCall(stream)}
+		wrapped.call.clientStreams = desc.ClientStreams
+		defer wrapped.call.permit.release()
+		return desc.Handler(impl, wrapped)
 	}
 	info := &grpc.StreamServerInfo{FullMethod: m.fullName, IsClientStream: desc.ClientStreams, IsServerStream: desc.ServerStreams}
 	for _, interceptor := range slices.Backward(m.config.Stream) {
@@ -123,9 +120,9 @@ func (m *method) stream(desc grpc.StreamDesc) grpc.StreamHandler {
 	return handler
 }
 
-type gatedStream struct {
+type admittedStream struct {
 	grpc.ServerStream
 	call *call
 }
 
-func (s *gatedStream) RecvMsg(request any) error { return s.call.receive(s.Context(), request) }
+func (s *admittedStream) RecvMsg(request any) error { return s.call.receive(s.Context(), request) }

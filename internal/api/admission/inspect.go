@@ -1,4 +1,4 @@
-package gate
+package admission
 
 import (
 	"errors"
@@ -14,20 +14,24 @@ import (
 // out first. The handlers enforce the API's exact limits.
 const MaxRequestMemory = 32 << 20
 
-const maxDepth = 32
+const (
+	maxDepth = 32
+	// copiesOfRequest is how often a request's bytes are in memory: as read and as decoded.
+	copiesOfRequest = 2
+)
 
 var errTooDeep = errors.New("its messages are nested too deeply")
 
-// survey is what admission needs to know of a request. Taking it allocates
+// requestInfo is what admission needs to know of a request. Finding it allocates
 // nothing, so refusing a batch costs a small part of decoding one.
-type survey struct {
+type requestInfo struct {
 	bytes   int    // of memory, as read and decoded
 	catalog []byte // the last one named; for fairness, never for access
 	isRetry bool   // of any entry
 }
 
-func (message *shape) survey(data []byte) (survey, error) {
-	s := survey{bytes: copiesOfRequest * len(data)}
+func (message *schema) inspect(data []byte) (requestInfo, error) {
+	s := requestInfo{bytes: copiesOfRequest * len(data)}
 	switch name, err := s.walk(data, message, 0); {
 	case err != nil:
 		return s, message.malformed(err)
@@ -42,8 +46,8 @@ func (message *shape) survey(data []byte) (survey, error) {
 
 var defaultCatalog = []byte(inventory.DefaultCatalog)
 
-// walk surveys one message. Past MaxRequestMemory it stops, and names the field that it was in.
-func (s *survey) walk(data []byte, message *shape, depth int) (protoreflect.Name, error) {
+// walk inspects one message. Past MaxRequestMemory it stops, and names the field that it was in.
+func (s *requestInfo) walk(data []byte, message *schema, depth int) (protoreflect.Name, error) {
 	if depth > maxDepth {
 		return "", errTooDeep
 	}
@@ -76,7 +80,7 @@ func (s *survey) walk(data []byte, message *shape, depth int) (protoreflect.Name
 	return "", nil
 }
 
-func (s *survey) note(f *field, value []byte, nonZero bool, depth int) (err error) {
+func (s *requestInfo) note(f *field, value []byte, nonZero bool, depth int) (err error) {
 	s.bytes += f.bytes
 	switch {
 	case f.inner != nil:
@@ -91,6 +95,6 @@ func (s *survey) note(f *field, value []byte, nonZero bool, depth int) (err erro
 	return err
 }
 
-func (message *shape) malformed(cause error) error {
+func (message *schema) malformed(cause error) error {
 	return invalid("the request is not a well-formed %s: %v", message.name, cause)
 }
