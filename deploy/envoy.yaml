@@ -1,5 +1,6 @@
 # Envoy in front of three inventoryd replicas, as compose.yaml and `make cluster` run them.
 # For TLS on both sides, uncomment the two transport_socket blocks and set their files and name.
+# `make generate` writes the lists of methods from the proto.
 
 admin:
   address:
@@ -12,10 +13,14 @@ overload_manager:
         "@type": type.googleapis.com/envoy.extensions.resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig
         max_active_downstream_connections: 50000
 
-# By default Envoy closes a new connection on which 250 callers give up within a second.
 layered_runtime:
   layers:
-    - {name: static, static_layer: {overload.premature_reset_total_stream_count: 100000}}
+    - name: static
+      static_layer:
+        # By default Envoy closes a new connection on which 250 callers give up within a second.
+        overload.premature_reset_total_stream_count: 100000
+        # The lists of methods below are longer than a regular expression may be by default.
+        re2.max_program_size.error_level: 1000
 
 static_resources:
   listeners:
@@ -75,6 +80,7 @@ static_resources:
                           request_headers_to_add: [{header: {key: grpc-previous-rpc-attempts, value: "1"}}]
                           route: &send_once
                             cluster: replicas
+                            priority: HIGH
                             timeout: 0s
                             idle_timeout: 0s
                             retry_policy:
@@ -87,9 +93,12 @@ static_resources:
                               # A dead replica has the fewest calls, so it is drawn again and again.
                               host_selection_retry_max_attempts: 50
 
-                        # Calls that take effect once however often they arrive.
-                        - match: {path: /inventory.v1.InventoryService/Reserve}
-                          route: &repeatable
+                        # Calls that take effect once however often they arrive, with a deadline of under
+                        # ten seconds. They alone have the default priority, whose circuit breaker is tight.
+                        - match:
+                            safe_regex: &repeatable_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|SetTotal|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Confirm|BatchConfirm|Release|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders)"}
+                            headers: [{name: grpc-timeout, string_match: {safe_regex: {regex: '\d+n|\d{1,7}u|\d{1,4}m|\dS'}}}]
+                          route:
                             cluster: replicas
                             timeout: 60s
                             # An answer is never retried, not even UNAVAILABLE: that would multiply overload.
@@ -98,38 +107,26 @@ static_resources:
                               num_retries: 2
                               retry_host_predicate: *another_replica
                               host_selection_retry_max_attempts: 50
-                        - {match: {path: /inventory.v1.InventoryService/Confirm}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/BatchReserve}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/BatchConfirm}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/Release}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/Extend}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/ReturnItems}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/ShipItems}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/InitStock}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/AdjustStock}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/SetTotal}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/CreateReader}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/AdvanceReader}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/GetSold}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/GetReservation}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/ListStock}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/ListCatalogs}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/ListReservations}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/ListReaders}, route: *repeatable}
-                        - {match: {path: /inventory.v1.InventoryService/GetMemory}, route: *repeatable}
+                        # The same calls with a longer deadline or none, which can wait.
+                        - match: {safe_regex: *repeatable_methods}
+                          route:
+                            cluster: replicas
+                            priority: HIGH
+                            timeout: 60s
+                            retry_policy: *retry_if_broken
 
                         # Health and reflection. Streams stay open and silent for as long
                         # as nothing changes, and an audit grows with the catalog.
                         - match: {prefix: /grpc.}
                           route: &long
                             cluster: replicas
+                            priority: HIGH
                             timeout: 0s
                             idle_timeout: 0s
                             retry_policy: *retry_if_broken
-                        - {match: {path: /inventory.v1.InventoryService/WatchStock}, route: *long}
-                        - {match: {path: /inventory.v1.InventoryService/WatchSeats}, route: *long}
-                        - {match: {path: /inventory.v1.InventoryService/ReadEvents}, route: *long}
-                        - {match: {path: /inventory.v1.InventoryService/Audit}, route: *long}
+                        - match:
+                            safe_regex: &long_methods {regex: "/inventory.v1.InventoryService/(WatchStock|WatchSeats|ReadEvents|Audit)"}
+                          route: *long
 
                         # Methods with no idempotency_level in the proto apply in arrival order, so a second
                         # copy could undo a later call. They, and any that this file does not know, arrive once.
@@ -163,11 +160,17 @@ static_resources:
               - endpoint: {address: {socket_address: {address: replica1, port_value: 50051}}}
               - endpoint: {address: {socket_address: {address: replica2, port_value: 50051}}}
               - endpoint: {address: {socket_address: {address: replica3, port_value: 50051}}}
-      # The defaults are 1,024 calls and 3 retries at once. The replicas shed load
-      # themselves, and when one dies every call on it needs a retry.
+      # When a replica dies, every call on it needs a retry. By default only 3 may have one at once.
       circuit_breakers:
         thresholds:
-          - max_requests: 300000
+          # A call with a short deadline is refused at once when this many are in progress, since it would be
+          # answered too late. Set it to what all the replicas together answer in a quarter of a second.
+          - priority: DEFAULT
+            max_requests: 3000
+            max_pending_requests: 3000
+            max_retries: 3000
+          - priority: HIGH
+            max_requests: 300000
             max_pending_requests: 100000
             max_retries: 100000
       health_checks:

@@ -57,7 +57,7 @@ func TestHAProxySparesRepeatableCallsTheHop(t *testing.T) {
 	conn := haproxy.with("frontend hop\n", "frontend hop\n    http-request deny\n").dial(t, replicas.addrs)
 	for _, m := range methods() {
 		if direct := invoke(t.Context(), conn, m.path) == nil; direct != (m.repeatable && !m.needsMark) {
-			t.Errorf("that %s avoids the hop is %t: correct the list named repeatable in %s", m.name, direct, haproxy.file)
+			t.Errorf("that %s avoids the hop is %t: run make generate for %s", m.name, direct, haproxy.file)
 		}
 	}
 }
@@ -68,7 +68,7 @@ func TestEnvoyResendsEveryRepeatableCall(t *testing.T) {
 	conn := envoy.dial(t, replicas.addrs)
 	for _, m := range methods() {
 		if got := replicas.failedCall(t, conn, m.path); m.repeatable && got != (copies{all: 3, unmarked: 1}) {
-			t.Errorf("%s arrived as %+v: it is idempotent, so give it a route in %s", m.name, got, envoy.file)
+			t.Errorf("%s arrived as %+v: it is idempotent, so run make generate for %s", m.name, got, envoy.file)
 		}
 	}
 }

@@ -35,7 +35,7 @@ func TestLongCallsOutlastEveryTimeout(t *testing.T) {
 			calls.Go(func() {
 				err := invoke(t.Context(), conn, m.path)
 				if m.long && err != nil {
-					t.Errorf("%s was cut off (%v): list it with the long calls in %s", m.name, err, b.file)
+					t.Errorf("%s was cut off (%v): run make generate for %s", m.name, err, b.file)
 				}
 				if m.path == reservePath && err == nil {
 					t.Errorf("no timeout ended a Reserve, so this test shows nothing")

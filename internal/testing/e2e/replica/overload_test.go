@@ -98,7 +98,7 @@ func TestTheCallsOfCallersWhoHaveGoneAreNotSent(t *testing.T) {
 		counts, _ = api.GetSold(t.Context(), &pb.GetSoldRequest{Sku: crowd.SKU})
 		return counts != nil
 	})
-	// The first calls found a free flight and left at once.
+	// The first calls were sent at once, since nothing else was in flight.
 	if counts.GetSold() > calls/2 {
 		t.Errorf("%d of %d abandoned calls were sent", counts.GetSold(), calls)
 	}

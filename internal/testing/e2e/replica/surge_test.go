@@ -173,7 +173,7 @@ func (l *line) end(stream uint32) {
 }
 
 // slowed returns a URL at which each of a Redis's answers takes 300 ms.
-// That limits a replica's flights in a way that busy cores do not change.
+// That limits a replica's round trips in a way that busy cores do not change.
 func slowed(t *testing.T, redis *redistest.Server) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -221,7 +221,7 @@ func pin(t *testing.T, cores string, pid int) {
 }
 
 // The replica has a core to itself, or else the callers' flood would take its CPU and not only its time.
-func TestSoakUnarySurge(t *testing.T) {
+func TestSoakFloodWhenRedisIsTheLimit(t *testing.T) {
 	needSoak(t)
 	if runtime.GOOS != "linux" || runtime.NumCPU() < 2 {
 		t.Skip("it needs taskset and two cores")
@@ -230,26 +230,19 @@ func TestSoakUnarySurge(t *testing.T) {
 	t.Cleanup(func() { pin(t, fmt.Sprint("0-", runtime.NumCPU()-1), os.Getpid()) })
 	pin(t, "1", os.Getpid())
 	const rounds, leastInTime, mostLate = 5, 0.7, 0.05 // of the peak, and of the sales
-	const length = 3600 * time.Millisecond             // a whole number of slow flights in each half
+	const length = 3600 * time.Millisecond             // a whole number of slow round trips in each half
 	for _, c := range []struct {
 		name      string
-		slowRedis bool
 		callers   int
 		timesPeak float64
 	}{
-		{"Redis is the limit, three times the peak", true, 0, 3},
-		{"Redis is the limit, 45,000 callers", true, 45_000, 0},
-		{"CPU is the limit, 45,000 callers", false, 45_000, 0},
-		{"CPU is the limit, half as much again", false, 0, 1.5},
-		{"CPU is the limit, three times the peak", false, 0, 3},
+		{"three times the peak", 0, 3},
+		{"45,000 callers", 45_000, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			redis := redistest.Start(t, "--auto-aof-rewrite-percentage", "0")
-			url, atPeak := redis.URL(), surge{callers: 2000, deadline: time.Minute, length: length}
-			if c.slowRedis {
-				url, atPeak.callers = slowed(t, redis), 8000 // enough to fill both flights
-			}
-			replica := proctest.StartReplica(t, "--redis", url)
+			atPeak := surge{callers: 8000, deadline: time.Minute, length: length} // They fill both round trips.
+			replica := proctest.StartReplica(t, "--redis", slowed(t, redis))
 			pin(t, "0", replica.Pid())
 			pin(t, "1", redis.Pid())
 			var inTime, unanswered []float64

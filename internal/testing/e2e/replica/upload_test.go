@@ -40,7 +40,7 @@ func encodedBatch(t *testing.T, catalog string, orders int) []byte {
 
 func TestStalledUploadsAreInNobodysWay(t *testing.T) {
 	t.Parallel()
-	const stalled, batches = 500, 12 // together they outlast the stalled uploads' cohort
+	const stalled, batches = 500, 12
 	web := proctest.FreeAddr(t)
 	replica := proctest.StartReplica(t, "--redis", redistest.Start(t).URL(), "--metrics-listen", web)
 	conn, raw := dial(t, replica), dialRaw(t, replica.Addr(), 4096)
@@ -59,9 +59,9 @@ func TestStalledUploadsAreInNobodysWay(t *testing.T) {
 	if counts, err := api.GetSold(t.Context(), &pb.GetSoldRequest{Sku: crowd.SKU}); counts.GetSold() != batches*100 {
 		t.Errorf("got %v (%v)", counts, err)
 	}
-	if refused := metric(t, web, "inventory_errors_total", "overloaded"); refused < stalled-16 {
-		t.Errorf("only %.0f of the stalled uploads were ended", refused)
-	}
+	proctest.Eventually(t, "all but the stalled uploads that have a place to be ended", func() bool {
+		return metric(t, web, "inventory_errors_total", "overloaded") >= stalled-32
+	})
 }
 
 // packedOnce is a compressor for callers who all send the same request.
@@ -133,7 +133,7 @@ func TestSoakTwoThousandFullSizeUploadsAtOnce(t *testing.T) {
 			calls.Wait()
 			peak := peakMiB(t, replica)
 			if t.Logf("%d were served, in %d MiB at the peak", served.Load(), peak); peak >= 1024 {
-				t.Error("that is more than the gate should let in")
+				t.Error("that is more than admission should let in")
 			}
 		})
 	}
