@@ -30,7 +30,7 @@ import (
 
 const (
 	// streamWorkers keep their grown stacks between calls. A call waits for its
-	// batch on its worker, so they number as callers do, not as cores do.
+	// batch on its worker, so there must be about one for each caller, not for each core.
 	streamWorkers = 512
 	// streamsPerConnection bounds the backlog of one connection. Further calls wait in the client.
 	streamsPerConnection = 16_000

@@ -105,7 +105,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.openRedis(ctx); err != nil {
 		return err
 	}
-	// Only now, because a balancer with no health checks takes an open port for a ready replica.
+	// The port opens last, because a balancer with no health checks takes an open port for a ready replica.
 	if s.listener, err = net.ListenTCP("tcp", addr); err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
@@ -168,8 +168,8 @@ func (s *Server) serveMetrics() error {
 	return nil
 }
 
-// drain stops in the order that fails no call: balancers look away, streams move
-// to other replicas, and the calls in flight finish.
+// drain stops in the order that fails no call: balancers stop sending calls, streams
+// move to other replicas, and the calls in flight finish.
 func (s *Server) drain(cause error) {
 	delay := s.config.DrainDelay
 	if errors.Is(cause, ErrStopNow) {

@@ -140,7 +140,7 @@ type answer struct {
 // answerWriter shares between answers the parts that are the same.
 type answerWriter struct {
 	reservations reservationWriter
-	refusals     recent[*inventory.Refusal, *pb.Refusal]
+	refusals     conversionCache[*inventory.Refusal, *pb.Refusal]
 }
 
 func (a *answer) write(result *inventory.Result, w *answerWriter) *pb.ReserveResponse {

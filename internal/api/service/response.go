@@ -75,8 +75,8 @@ var errResponseFull = inventory.Errorf(inventory.ReasonResponseFull, "the respon
 // reservationWriter fills in messages. The reservations of a batch are much alike,
 // so each shares with those just before it the parts that are the same.
 type reservationWriter struct {
-	created, expires recent[inventory.Time, *timestamppb.Timestamp]
-	carts            recent[line, []*pb.Item]
+	created, expires conversionCache[inventory.Time, *timestamppb.Timestamp]
+	carts            conversionCache[line, []*pb.Item]
 }
 
 type line struct {
@@ -84,14 +84,14 @@ type line struct {
 	quantity int64
 }
 
-// recent remembers a few conversions.
-type recent[From comparable, To any] struct {
+// conversionCache remembers the last few conversions.
+type conversionCache[From comparable, To any] struct {
 	from [8]From
 	to   [8]To
 	next int
 }
 
-func (r *recent[From, To]) get(from From, convert func(From) To) To {
+func (r *conversionCache[From, To]) get(from From, convert func(From) To) To {
 	for i := range min(r.next, len(r.from)) {
 		if r.from[i] == from {
 			return r.to[i]

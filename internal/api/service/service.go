@@ -13,8 +13,8 @@ import (
 
 // Config has a Service's optional parts.
 type Config struct {
-	// Allows is asked about each catalog that a request does not name at its top:
-	// those of BatchReserve's entries and ListCatalogs' results.
+	// Allows checks the catalogs that admission cannot, because a request has no single
+	// one: those of a batch's entries and of ListCatalogs' results.
 	Allows func(ctx context.Context, catalog string) bool
 	// Actor names a call's token for the ledger.
 	Actor func(ctx context.Context) string
@@ -24,7 +24,7 @@ type Config struct {
 
 // Service implements InventoryService.
 type Service struct {
-	// The unsafe base makes an RPC without a handler a compile error.
+	// Embedding the "unsafe" interface makes it a compile error to leave an RPC without a handler.
 	pb.UnsafeInventoryServiceServer
 
 	store  *store.Store

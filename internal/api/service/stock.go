@@ -65,7 +65,7 @@ func (s *Service) SetRules(ctx context.Context, req *pb.SetRulesRequest) (*pb.Se
 	if set == 0 {
 		badMask = cmp.Or(badMask, errMaskRequired)
 	}
-	skus, badSKUs := parseRuled(req)
+	skus, badSKUs := parseRuleTargets(req)
 	catalog, err := parseCatalog(req.GetCatalog(), badSKUs, badRules, badMask)
 	if err != nil {
 		return nil, status.Of(err)
@@ -83,8 +83,8 @@ func (s *Service) SetRules(ctx context.Context, req *pb.SetRulesRequest) (*pb.Se
 	return respond(response, status.OfCall(ctx, err))
 }
 
-// parseRuled returns the SKUs that a SetRules names, which are none for a prefix.
-func parseRuled(req *pb.SetRulesRequest) ([]string, error) {
+// parseRuleTargets returns the SKUs that a SetRules names. For a prefix it returns none.
+func parseRuleTargets(req *pb.SetRulesRequest) ([]string, error) {
 	one, many, prefix := req.GetSku() != "", len(req.GetSkus()) > 0, req.Prefix != nil
 	switch {
 	case one && many, one && prefix, many && prefix:

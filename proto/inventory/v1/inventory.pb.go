@@ -551,7 +551,7 @@ type Stock struct {
 	Sold int64 `protobuf:"varint,5,opt,name=sold,proto3" json:"sold,omitempty"`
 	// The SKU's own rules. Unset when it has none.
 	Rules *Rules `protobuf:"bytes,6,opt,name=rules,proto3" json:"rules,omitempty"`
-	// How far held plus sold exceeds total, after a recount.
+	// How far held plus sold exceeds total, if that has been set too low.
 	Shortfall int64 `protobuf:"varint,7,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
 	// The pools, with the units that one unit of this SKU takes from each.
 	DrawsFrom []*Item `protobuf:"bytes,8,rep,name=draws_from,json=drawsFrom,proto3" json:"draws_from,omitempty"`
@@ -876,7 +876,8 @@ type Item struct {
 	Quantity int64 `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
 	// In Reserve: at most 100 other SKUs. The line takes the first of sku and these
 	// that can be had whole and that its rules allow. If none can, the refusal is
-	// the mildest among them.
+	// the one that stands least in the way: sold out before a limit, and a limit
+	// before a pause or a time.
 	Alternatives []string `protobuf:"bytes,3,rep,name=alternatives,proto3" json:"alternatives,omitempty"`
 	// In Reserve: take what each of sku and alternatives has, in order, until the
 	// line is full. Seats may then be scattered.

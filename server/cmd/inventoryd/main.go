@@ -43,7 +43,7 @@ func fail(status int, err error) {
 }
 
 func serve(f *flags) error {
-	defer runtime.KeepAlive(calmCollector())
+	defer runtime.KeepAlive(collectLessOften())
 	config := f.config()
 	limitMemory(f.Redis == "" && !f.InMemory, config.Logger)
 	ctx := untilSignal()

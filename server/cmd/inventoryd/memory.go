@@ -10,11 +10,11 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// calmCollector trades memory for speed, unless the operator has tuned the
+// collectLessOften trades memory for speed, unless the operator has tuned the
 // collector. A replica's live heap is a few megabytes, so by default it would be
 // collected a hundred times a second. The ballast, whose pages are never touched,
 // spaces collections out without multiplying the heap of an overloaded replica.
-func calmCollector() (ballast []byte) {
+func collectLessOften() (ballast []byte) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
