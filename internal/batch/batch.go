@@ -32,11 +32,11 @@ type Config[T any] struct {
 	// MinWeight is how much of one key must wait before a batch is sent while another is in flight.
 	// Each batch has a fixed cost, which a few items do better to share with the next.
 	MinWeight int
-	// ExtraInFlight more batches may be sent, each once ExtraWeight has gathered. Callers who wait
-	// for their answers otherwise bunch up into one batch, and each stage of its way idles in turn.
+	// ExtraInFlight more batches may be sent, each once ExtraWeight has gathered. Without them,
+	// callers who wait for their answers bunch up into one batch, and the sender and the receiver are never busy at once.
 	ExtraInFlight, ExtraWeight int
-	// MaxGroup bounds one key's share of a batch. Keys take turns, so a crowd on
-	// one key delays another by one batch, however long its queue.
+	// MaxGroup bounds one key's share of a batch. Keys are served round-robin,
+	// so a busy key delays another by at most one batch, however long its queue.
 	MaxGroup int
 	// MaxBatch bounds a whole batch.
 	MaxBatch int
@@ -47,7 +47,7 @@ type Config[T any] struct {
 	// ones never shuts out a light one.
 	MaxQueued int
 	// Shed also bounds how long an item with a deadline waits while more than one batch
-	// is queued. Past that it gets ErrFull, while its caller can still hear it.
+	// is queued. Past that it gets ErrFull, before its deadline passes.
 	Shed bool
 	// Send does a batch's work and stores each item's result in the item.
 	Send func(groups []Group[T])
@@ -62,7 +62,7 @@ type Batcher[T any] struct {
 
 	mu       sync.Mutex
 	queues   map[string]*queue[T]
-	turns    []*queue[T] // the queues that have items, next first
+	active   []*queue[T] // These queues have items, and are served in this order.
 	queued   int
 	inFlight int
 	closed   bool
@@ -85,7 +85,7 @@ type entry[T any] struct {
 	arrived, timeout time.Duration
 }
 
-// An item is shed once a wait has taken one of these parts of its timeout.
+// An item is shed once a wait exceeds its timeout divided by one of these.
 const (
 	// enqueueShare is for the wait of the key's oldest item, as a new one arrives. Refusing
 	// the new one keeps the queue short, but notices a surge only after this long.
@@ -163,7 +163,7 @@ func (b *Batcher[T]) enqueue(key string, e entry[T]) error {
 	case q == nil:
 		q = &queue[T]{key: key}
 		b.queues[key] = q
-		b.turns = append(b.turns, q)
+		b.active = append(b.active, q)
 	}
 	q.waiting = append(q.waiting, e)
 	q.weight += e.weight
@@ -180,7 +180,7 @@ func (b *Batcher[T]) maySend(others int) bool {
 	if others >= b.config.InFlight {
 		return others < b.config.InFlight+b.config.ExtraInFlight && b.queued >= b.config.ExtraWeight
 	}
-	return others == 0 || b.queued >= b.config.MinWeight || len(b.turns) > 1
+	return others == 0 || b.queued >= b.config.MinWeight || len(b.active) > 1
 }
 
 // isBacklogged reports whether more waits than the next batch can take. A slow batch with
@@ -213,9 +213,9 @@ func (b *Batcher[T]) takeBatch(done []chan struct{}) ([]Group[T], []chan struct{
 	if !b.maySend(b.inFlight - 1) {
 		room = 0
 	}
-	for n := len(b.turns); n > 0 && room > 0 && (b.config.MaxKeys == 0 || len(groups) < b.config.MaxKeys); n-- {
-		q := b.turns[0]
-		b.turns = b.turns[1:]
+	for n := len(b.active); n > 0 && room > 0 && (b.config.MaxKeys == 0 || len(groups) < b.config.MaxKeys); n-- {
+		q := b.active[0]
+		b.active = b.active[1:]
 		if b.config.Shed {
 			b.shed(q)
 		}
@@ -229,7 +229,7 @@ func (b *Batcher[T]) takeBatch(done []chan struct{}) ([]Group[T], []chan struct{
 			room -= weight
 		}
 		if len(q.waiting) > 0 {
-			b.turns = append(b.turns, q)
+			b.active = append(b.active, q)
 		} else {
 			delete(b.queues, q.key)
 		}

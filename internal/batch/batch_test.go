@@ -14,7 +14,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/batch"
 )
 
-// gate is a batcher with one batch, which lands only when the test says.
+// gate is a batcher with one batch, which finishes only when the test says.
 type gate struct {
 	*batch.Batcher[int]
 	batches chan string
@@ -110,7 +110,7 @@ func TestNeitherOneKeyNorHeavyItemsFillTheQueue(t *testing.T) {
 	})
 }
 
-func TestSecondBatchWaitsForACrowdOrAnotherKey(t *testing.T) {
+func TestSecondBatchWaitsForEnoughWeightOrAnotherKey(t *testing.T) {
 	for _, keys := range [][]string{{"k", "k", "k"}, {"k", "other"}} {
 		synctest.Test(t, func(t *testing.T) {
 			var out atomic.Int32
@@ -134,7 +134,7 @@ func TestSecondBatchWaitsForACrowdOrAnotherKey(t *testing.T) {
 	}
 }
 
-// newSheddingGate has a batch's worth of items waiting, each with a second of patience.
+// newSheddingGate has a batch's worth of items waiting, each with a timeout of one second.
 func newSheddingGate(t *testing.T) (_ *gate, submit func(item int) <-chan error, first <-chan error) {
 	g := &gate{batches: make(chan string)}
 	g.Batcher = batch.New(batch.Config[int]{

@@ -43,8 +43,8 @@ const (
 	ReasonLedgerStartPruned
 )
 
-// Conclusive reports whether every copy of a call must fail for this reason if
-// one does, so that it also speaks for the attempts before.
+// Conclusive reports whether every attempt at a call must fail for this reason if one does. Such a failure shows that the earlier
+// attempts did nothing either.
 func (r Reason) Conclusive() bool {
 	switch r {
 	case ReasonInvalidArgument, ReasonSKUExists, ReasonIDReused, ReasonWrongState,
@@ -82,7 +82,7 @@ func ReasonOf(err error) Reason {
 	return 0
 }
 
-// Errors that have no particulars.
+// These errors are the same for every call.
 var (
 	ErrOverloaded = Errorf(ReasonOverloaded, "the replica is overloaded and this attempt did nothing; back off and retry with the same id")
 	ErrDraining   = Errorf(ReasonDraining, "the replica is stopping; call again to reach another")

@@ -44,7 +44,7 @@ type Event struct {
 	Delta, Version                int64
 	Replaces, ReplacedBy          string
 	Reacquired                    bool
-	// Waited has the SKUs and pools that gained or lost a waiter, and Cause why one expired.
+	// Waited lists the SKUs and pools that gained or lost a waiter. Cause says why a waiter expired.
 	Waited []string
 	Cause  Outcome
 	// Repeated marks an expiry that stored format 2 logged a second time. It moves nothing.
@@ -56,7 +56,7 @@ func (e *Event) Creates() bool {
 	return e.Kind == EventHeld || e.Kind == EventSold || e.Kind == EventIDEnded || e.Kind == EventWaiting
 }
 
-// Units returns the items whose units the event moved, and how each unit changed held and sold.
+// Units returns the items that the event moved, and the change in held and sold for each of their units.
 func (e *Event) Units() (items []Item, held, sold int64) {
 	switch {
 	case e.Repeated:
@@ -74,7 +74,7 @@ func (e *Event) Units() (items []Item, held, sold int64) {
 	return nil, 0, 0
 }
 
-// EachCounter calls visit with the units that some taken items have of each SKU and pool.
+// EachCounter calls visit with the units that some taken items use of each SKU and pool.
 func EachCounter(items []Item, visit func(sku string, units int64)) {
 	for i := range items {
 		item := &items[i]

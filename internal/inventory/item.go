@@ -13,11 +13,11 @@ type Item struct {
 	Quantity int64
 	Seats    []Seat
 
-	// Only what was asked for has a choice.
+	// Alternatives and Split are set only on a line that was asked for.
 	Alternatives []string
 	Split        bool
 
-	// Only what was taken has pools, each with the units drawn for one unit of the line.
+	// Pools is set only on a line that was taken. Each quantity is what one unit of the line draws from that pool.
 	Pools []Item
 }
 
@@ -62,7 +62,7 @@ func compareSeats(a, b Seat) int {
 	return cmp.Or(strings.Compare(a.Row, b.Row), cmp.Compare(a.Number, b.Number))
 }
 
-// check also fills in the quantity of a line that only names seats.
+// check validates a line. If the line only names seats, check fills in its quantity.
 func (i *Item) check() error {
 	if i.Quantity == 0 {
 		i.Quantity = int64(len(i.Seats))
@@ -97,9 +97,9 @@ func (i *Item) check() error {
 	return nil
 }
 
-// MergeItems checks a cart's lines and puts them in the order in which they are
-// taken, so that equal carts look alike. Lines with no choice are added up and
-// sorted by SKU, named seats first; the others follow as they came. It works in place.
+// MergeItems checks a cart's lines and normalizes them in place, so that equal carts are identical. Lines without a choice come
+// first, merged and sorted by SKU, with named seats before unnamed ones. The other lines follow in their given order. Stock is taken
+// in this order.
 func MergeItems(field string, items []Item) ([]Item, error) {
 	if len(items) > MaxCartLines {
 		return nil, Invalidf("%s must have at most %d lines, not %d", field, MaxCartLines, len(items))
@@ -161,8 +161,7 @@ func sortNamedSeats(field string, items []Item) error {
 	return nil
 }
 
-// MergeUnits is MergeItems for a list of units that exist already, where there is
-// nothing to choose and each SKU has one line.
+// MergeUnits is MergeItems for lists that are not carts, such as a return. They allow no choices, and only one line for each SKU.
 func MergeUnits(field string, items []Item, seatsAllowed bool) ([]Item, error) {
 	merged, err := MergeItems(field, items)
 	for i := range merged {

@@ -38,7 +38,8 @@ const (
 	MaxMetadataKeys  = 16
 	MaxMetadataBytes = 1024
 
-	// A catalog's waiting list has a queue for each different cart. These bound the carts that are more than some units of one SKU.
+	// A waiting list has one queue for each distinct cart. These limits apply to all carts except those that ask for units of a
+	// single SKU.
 	MaxQueues     = 1_000
 	MaxQueueNames = 4_000
 	MaxQueueBytes = 256 << 10

@@ -12,8 +12,8 @@ type Order struct {
 	ID       string
 	Items    []Item
 	Buyer    string
-	Hold     time.Duration // zero is a sale at once
-	Wait     time.Duration // zero is no waiting
+	Hold     time.Duration // Zero means an immediate sale.
+	Wait     time.Duration // Zero means that the order does not wait.
 	Replaces string
 	Exchange *Exchange
 	Metadata Metadata

@@ -37,11 +37,11 @@ const (
 	OutcomeWaiting
 )
 
-// Reservation is an order that took stock or waits for it, or an id that was ended.
+// Reservation is an order that took stock or is waiting for it. An id that was released before it was used is also one.
 type Reservation struct {
 	ID    string
 	State State
-	// Items is what was taken, or what a waiter who has had no offer asked for.
+	// Items is what was taken. For a waiter who has had no offer, it is what was asked for.
 	Items             []Item
 	Returned, Shipped []Item
 	Buyer             string
@@ -65,7 +65,7 @@ func (r *Reservation) Remaining() []Item {
 	return remaining
 }
 
-// Refusal says what stood in an order's way.
+// Refusal says why an order was refused.
 type Refusal struct {
 	SKU             string
 	Available, Held int64

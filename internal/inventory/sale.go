@@ -21,7 +21,7 @@ func (l *SaleLine) part(quantity int64) Item {
 	return Item{SKU: l.SKU, Quantity: quantity, Pools: l.Pools}
 }
 
-// Sale is the lines of a reservation that is sold. Each SKU stands once.
+// Sale is the lines of a sold reservation. Each SKU appears once.
 type Sale []SaleLine
 
 // AllReturned reports whether every unit has come back.
@@ -34,8 +34,8 @@ func (s Sale) AllShipped() bool {
 	return !slices.ContainsFunc(s, func(l SaleLine) bool { return l.unshipped() > 0 })
 }
 
-// pick returns what some items ask of each line, or all that the lines have if there are no items.
-func (s Sale) pick(items []Item, has func(*SaleLine) int64, excess Cause) ([]Item, *Objection) {
+// pick returns the quantity that items ask of each line. With no items, it returns everything that has reports for each line.
+func (s Sale) pick(items []Item, has func(*SaleLine) int64, excess Cause) ([]Item, *Rejection) {
 	picked, positions, total := make([]Item, len(s)), make(map[string]int, len(s)), int64(0)
 	for i := range s {
 		if positions[s[i].SKU] = i; len(items) == 0 {
@@ -50,73 +50,73 @@ func (s Sale) pick(items []Item, has func(*SaleLine) int64, excess Cause) ([]Ite
 			most = has(&s[at])
 		}
 		if item.Quantity > most {
-			return nil, &Objection{excess, fmt.Sprintf("%d,%s", most, item.SKU)}
+			return nil, &Rejection{excess, fmt.Sprintf("%d,%s", most, item.SKU)}
 		}
 		picked[at], total = item, total+item.Quantity
 	}
 	if total == 0 {
-		return nil, &Objection{Cause: excess}
+		return nil, &Rejection{Cause: excess}
 	}
 	return picked, nil
 }
 
-// Handover is a shipment or a return, as it was decided. Its items have their pools.
-type Handover struct {
-	// After is the sale as it is left.
+// SaleUpdate is the result of deciding a shipment or a return. Its items include their pools.
+type SaleUpdate struct {
+	// After is the sale after the update.
 	After Sale
-	// Returned is what comes back, and Seats the same for the lines that have seats.
+	// Returned is what comes back. Seats has the returned seats, for the lines that have any.
 	Returned, Seats []Item
-	// Shipped is what leaves in a shipment, or the part of a return that had left.
+	// Shipped is what a shipment sends, or the part of a return that had been shipped.
 	Shipped []Item
 }
 
 // Ship decides the shipment of some items, or of all that are left if there are none.
-func (s Sale) Ship(items []Item) (*Handover, *Objection) {
-	picked, objection := s.pick(items, (*SaleLine).unshipped, CauseShipmentExceeds)
-	if objection != nil {
-		return nil, objection
+func (s Sale) Ship(items []Item) (*SaleUpdate, *Rejection) {
+	picked, rejection := s.pick(items, (*SaleLine).unshipped, CauseShipmentExceeds)
+	if rejection != nil {
+		return nil, rejection
 	}
-	h := &Handover{After: slices.Clone(s)}
+	u := &SaleUpdate{After: slices.Clone(s)}
 	for i, item := range picked {
-		if line := &h.After[i]; item.Quantity > 0 {
+		if line := &u.After[i]; item.Quantity > 0 {
 			line.Shipped += item.Quantity
-			h.Shipped = append(h.Shipped, line.part(item.Quantity))
+			u.Shipped = append(u.Shipped, line.part(item.Quantity))
 		}
 	}
-	return h, nil
+	return u, nil
 }
 
-// Return decides a return. Units that have not been shipped come back first, unless it says otherwise.
-func (s Sale) Return(m *Movement) (*Handover, *Objection) {
+// Return decides a return. Unshipped units come back first, unless m.Shipped is set.
+func (s Sale) Return(m *Movement) (*SaleUpdate, *Rejection) {
 	has, excess := (*SaleLine).remaining, CauseReturnExceeds
 	if m.Shipped {
 		has, excess = func(l *SaleLine) int64 { return l.Shipped }, CauseNotShipped
 	}
-	picked, objection := s.pick(m.Items, has, excess)
-	h := &Handover{After: slices.Clone(s)}
-	for i := 0; i < len(picked) && objection == nil; i++ {
+	picked, rejection := s.pick(m.Items, has, excess)
+	u := &SaleUpdate{After: slices.Clone(s)}
+	for i := 0; i < len(picked) && rejection == nil; i++ {
 		if picked[i].Quantity > 0 {
-			objection = h.takeBack(&h.After[i], picked[i], m.Shipped)
+			rejection = u.takeBack(&u.After[i], picked[i], m.Shipped)
 		}
 	}
 	switch {
-	case objection != nil:
-		return nil, objection
-	case m.WriteOff && len(h.Seats) > 0:
-		return nil, &Objection{CauseSeated, h.Seats[0].SKU}
-	case m.Unshipped && len(h.Shipped) > 0:
-		return nil, &Objection{CauseAlreadyShipped, h.Shipped[0].SKU}
+	case rejection != nil:
+		return nil, rejection
+	case m.WriteOff && len(u.Seats) > 0:
+		return nil, &Rejection{CauseSeated, u.Seats[0].SKU}
+	case m.Unshipped && len(u.Shipped) > 0:
+		return nil, &Rejection{CauseAlreadyShipped, u.Shipped[0].SKU}
 	}
-	return h, nil
+	return u, nil
 }
 
-func (h *Handover) takeBack(line *SaleLine, item Item, onlyShipped bool) *Objection {
+func (u *SaleUpdate) takeBack(line *SaleLine, item Item, onlyShipped bool) *Rejection {
 	if len(line.Seats)+len(item.Seats) > 0 {
-		seats, objection := line.seatsBack(item)
-		if objection != nil {
-			return objection
+		seats, rejection := line.seatsBack(item)
+		if rejection != nil {
+			return rejection
 		}
-		h.Seats = append(h.Seats, Item{SKU: line.SKU, Quantity: item.Quantity, Seats: seats})
+		u.Seats = append(u.Seats, Item{SKU: line.SKU, Quantity: item.Quantity, Seats: seats})
 		line.ReturnedSeats = slices.Concat(line.ReturnedSeats, seats)
 		SortSeats(line.ReturnedSeats)
 	}
@@ -125,15 +125,15 @@ func (h *Handover) takeBack(line *SaleLine, item Item, onlyShipped bool) *Object
 		shipped = max(0, item.Quantity-line.unshipped())
 	}
 	if shipped > 0 {
-		h.Shipped = append(h.Shipped, line.part(shipped))
+		u.Shipped = append(u.Shipped, line.part(shipped))
 	}
-	h.Returned = append(h.Returned, line.part(item.Quantity))
+	u.Returned = append(u.Returned, line.part(item.Quantity))
 	line.Returned, line.Shipped = line.Returned+item.Quantity, line.Shipped-shipped
 	return nil
 }
 
 // seatsBack returns the seats that an item names, or all that remain if it names none. Every list of seats is sorted.
-func (l *SaleLine) seatsBack(item Item) ([]Seat, *Objection) {
+func (l *SaleLine) seatsBack(item Item) ([]Seat, *Rejection) {
 	has := func(seats []Seat, seat Seat) bool {
 		_, found := slices.BinarySearchFunc(seats, seat, compareSeats)
 		return found
@@ -145,12 +145,12 @@ func (l *SaleLine) seatsBack(item Item) ([]Seat, *Objection) {
 	case int64(len(seats)) == item.Quantity:
 		return seats, nil
 	case len(item.Seats) > 0:
-		return nil, &Objection{CauseSeatsNotSold, l.SKU}
+		return nil, &Rejection{CauseSeatsNotSold, l.SKU}
 	}
-	return nil, &Objection{CauseNameTheSeats, l.SKU}
+	return nil, &Rejection{CauseNameTheSeats, l.SKU}
 }
 
-// Counters returns the units that some taken items have of each SKU and pool, each once.
+// Counters sums the units that some taken items use of each SKU and pool.
 func Counters(items []Item) (counters []Item) {
 	positions := map[string]int{}
 	EachCounter(items, func(sku string, units int64) {

@@ -157,7 +157,7 @@ func (a *Adjustment) Check() error {
 	)
 }
 
-// Recount sets a SKU's total.
+// Recount is a count that sets a SKU's total.
 type Recount struct {
 	SKU string
 	// Units is the total, or with Counted the units that were on the shelf at that time.
@@ -174,7 +174,7 @@ type Catalog struct {
 	Frozen    bool
 	Sequence  int64
 
-	// Only a list of catalogs has these.
+	// These are set only by ListCatalogs.
 	Totals    *Totals
 	ReaderLag *int64
 	Err       error

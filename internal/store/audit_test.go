@@ -19,7 +19,7 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// stockShop fills the default catalog with a little of everything.
+// stockShop fills the default catalog with one of everything that an audit checks.
 func (r *rig) stockShop() {
 	r.retain(time.Minute)
 	r.init("a", 10)
@@ -93,7 +93,7 @@ func tamperings() map[string]tampering {
 }
 
 func TestAuditFindsTampering(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.stockShop()
 	for _, pruned := range []bool{false, true} {
 		if pruned {
@@ -118,7 +118,7 @@ func TestAuditFindsTampering(t *testing.T) {
 	}
 }
 
-// shop is one round of a worker's sale. Few buyers come back again and again, so that their tallies come and go.
+// shop is one round of a worker's sale. A few buyers return often, so that their tallies are pruned and recreated.
 func (r *rig) shop(worker, round, skus int) {
 	id, buyer, extra := fmt.Sprint(worker, "-", round), fmt.Sprint(worker, "-", round%40), fmt.Sprint("500-", worker)
 	waiter := cart("", id+"w", buyer, 20*time.Millisecond, "hall")
@@ -142,11 +142,11 @@ func (r *rig) shop(worker, round, skus int) {
 func TestAuditIsRightDuringASale(t *testing.T) {
 	r := newRig(t, realRedis.start(t))
 	const skus = 1200
-	var crowd sync.WaitGroup
+	var workers sync.WaitGroup
 	for i := range skus {
-		crowd.Go(func() { r.init(fmt.Sprint(i), 1e6) })
+		workers.Go(func() { r.init(fmt.Sprint(i), 1e6) })
 	}
-	crowd.Wait()
+	workers.Wait()
 	pool := []*pb.Item{{Sku: "0", Quantity: 2}}
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "stall", Quantity: new(int64(1e6)), DrawsFrom: pool}))
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "hall", Rows: []*pb.Row{{Name: "A", Seats: 2}}, DrawsFrom: pool}))
@@ -154,13 +154,13 @@ func TestAuditIsRightDuringASale(t *testing.T) {
 
 	selling, stop := context.WithCancel(t.Context())
 	for worker := range 4 {
-		crowd.Go(func() {
+		workers.Go(func() {
 			for round := 0; selling.Err() == nil; round++ {
 				r.shop(worker, round, skus)
 			}
 		})
 	}
-	defer crowd.Wait()
+	defer workers.Wait()
 	defer stop()
 	rounds := 2
 	if _, soaking := proctest.Soak(t); soaking {
@@ -184,7 +184,7 @@ func TestAuditIsRightDuringASale(t *testing.T) {
 }
 
 func TestPruningKeepsCountsLimitsAndHolds(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "a", Quantity: new(int64(5000)), Rules: &pb.Rules{}}))
 	r.fill("sale", "a", 4000, 0)
 	r.reserve(order("hold", "a", time.Hour), reserved)
@@ -223,8 +223,8 @@ func (r *rig) wantEventsAfterPruning(want int64) {
 	}
 }
 
-func TestOtherAuditsDoNotKeepADeadOnesLease(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+func TestAbandonedLeaseExpiresWhileOtherAuditsRun(t *testing.T) {
+	r := newManualRig(t, realRedis.start(t), false)
 	r.retain(time.Second)
 	if err := r.store.AbandonAudit(r.ctx, "default"); err != nil {
 		t.Fatal(err)
@@ -235,7 +235,7 @@ func TestOtherAuditsDoNotKeepADeadOnesLease(t *testing.T) {
 	r.wantEventsAfterPruning(0)
 }
 
-// cancelledLater is a context that ends when it is asked for the second time, which is after a call's first step.
+// cancelledLater is a context that is cancelled the second time Done is called, which is after a call's first step.
 type cancelledLater struct {
 	context.Context
 	cancel func()
@@ -250,7 +250,7 @@ func (c *cancelledLater) Done() <-chan struct{} {
 }
 
 func TestCancelledAuditDoesNotHoldOffPruning(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.retain(time.Second)
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()

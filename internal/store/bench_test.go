@@ -21,7 +21,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 )
 
-// scriptCase is a sale: its SKUs, all alike, and what it does to each order for one unit of one of them.
+// scriptCase is a sale to benchmark. Its SKUs are all alike, and change modifies an order for one unit of one of them.
 type scriptCase struct {
 	name        string
 	catalogs    int // each gets a batch at the same time

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/store/budget"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
@@ -23,7 +24,7 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 		edit.Settings = &format.Settings{Retention: format.Digits(want.Retention.Milliseconds())}
 	}
 	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), Catalog: edit}
-	if set != inventory.FieldRetention { // That is the way to make room.
+	if set != inventory.FieldRetention { // A full Redis always accepts a new retention, because that is how an operator frees memory.
 		change.IfFull = format.Rationed
 	}
 	decide := func() (script.Decision, error) {
@@ -35,7 +36,7 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 	if mustExist {
 		reply, err = c.Decide(ctx, change, decide)
 	} else {
-		reply, err = s.creating(ctx, c, change, decide)
+		reply, err = s.decideOrCreate(ctx, c, change, decide)
 	}
 	if err != nil {
 		return inventory.Catalog{}, err
@@ -45,11 +46,11 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 	return catalog, err
 }
 
-// DeleteCatalog removes all of a catalog but its sequence. Redis frees the memory in the background.
+// DeleteCatalog removes everything in a catalog except its sequence. Redis frees the memory in the background.
 func (s *Store) DeleteCatalog(ctx context.Context, catalog string, force bool) error {
 	c := s.catalog(catalog)
 	if force {
-		c.Lane = script.Recounting // No damage may keep a catalog from being deleted.
+		c.Route = script.Repairing // Even a damaged catalog can be deleted.
 	}
 	_, err := c.Decide(ctx, nil, func() (script.Decision, error) {
 		change := &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Delete: true}}
@@ -62,12 +63,13 @@ func (s *Store) DeleteCatalog(ctx context.Context, catalog string, force bool) e
 		return script.Decision{Change: change}, err
 	})
 	if err == nil {
-		_ = s.unlist(ctx, catalog) // if this fails, the sweep removes the name
+		_ = s.unregister(ctx, catalog) // If this fails, the sweep removes the name.
 	}
 	return err
 }
 
-// checkUnused returns a sequence at which a catalog had no live reservation and nothing that a reader had yet to pass.
+// checkUnused fails if a catalog has a live reservation or events that a reader has not passed. Otherwise it returns the sequence at
+// which that was true.
 func checkUnused(ctx context.Context, c script.Catalog) (sequence int64, _ error) {
 	if _, err := c.Call(ctx, script.SettledHead, nil, 1); err != nil {
 		return 0, err
@@ -94,8 +96,9 @@ func (s *Store) ThawCatalog(ctx context.Context, catalog string, note inventory.
 		if reply.Head == nil || !reply.Frozen {
 			return script.Decision{}, err
 		}
-		// A new epoch outranks every sequence that replicas saw before the loss. It is the time, so that it also outranks epochs that were lost.
-		epoch := max(int64(reply.Now), reply.Epoch+1, s.memory.testify(catalog, 0).seen.Epoch+1)
+		// A new epoch outranks every sequence that replicas saw before the loss. Using the time as the epoch also outranks epochs
+		// that were themselves lost.
+		epoch := max(int64(reply.Now), reply.Epoch+1, s.tracker.nextCheck(catalog, 0).seen.Epoch+1)
 		return script.Decision{Change: &format.Change{
 			Head: format.HeadGuard{Frozen: new(format.LostData), Epoch: format.Digits(reply.Epoch)},
 			Catalog: &format.CatalogEdit{
@@ -121,8 +124,8 @@ func (s *Store) ListCatalogs(ctx context.Context, page inventory.Page, visible f
 		return nil, "", err
 	}
 	catalogs := make([]inventory.Catalog, len(names))
-	for from := 0; from < len(names); from += headsAtOnce {
-		to := min(from+headsAtOnce, len(names))
+	for from := 0; from < len(names); from += headsPerPage {
+		to := min(from+headsPerPage, len(names))
 		if err := s.describeAll(ctx, names[from:to], catalogs[from:to]); err != nil {
 			return nil, "", err
 		}
@@ -130,16 +133,17 @@ func (s *Store) ListCatalogs(ctx context.Context, page inventory.Page, visible f
 	return slices.DeleteFunc(catalogs, func(c inventory.Catalog) bool { return c.Name == "" }), next, nil
 }
 
-// visibleNames reads on past the names that the caller may not see, since a token must not show one.
+// visibleNames returns a page of the names that the caller may see. It keeps reading past hidden names, so that a page token never
+// reveals one.
 func (s *Store) visibleNames(ctx context.Context, after string, size int, visible func(string) bool) (names []string, next string, _ error) {
 	for count := size + 1; ; count = inventory.MaxPageSize {
 		var found []string
 		var err error
-		gone := s.shardOf("").pacer.turn(ctx, func() time.Duration {
+		cancelled := s.shardOfKey(format.RegistryKey).budget.Scan(ctx, func() time.Duration {
 			found, _, err = s.registry.page(ctx, after, count)
-			return costOfStep + time.Duration(len(found))*costOfValue
+			return budget.PageCost(len(found), 0)
 		})
-		if err := cmp.Or(gone, err); err != nil {
+		if err := cmp.Or(cancelled, err); err != nil {
 			return nil, "", err
 		}
 		for _, after = range found {
@@ -158,15 +162,16 @@ func (s *Store) visibleNames(ctx context.Context, after string, size int, visibl
 }
 
 const (
-	headsAtOnce = 250
-	costOfHead  = 50 * time.Microsecond
+	// headsPerPage is how many catalogs' heads are read together.
+	headsPerPage = 250
+	costOfHead   = 50 * time.Microsecond
 )
 
-// describeAll reads some heads as one step of a scan. A catalog that cannot be read
-// gets its error, and one that is gone stays blank. Only a Redis that is away fails them all.
+// describeAll reads a page of heads, paced like any other scan. An unreadable catalog is returned with its error, and a deleted one
+// is left blank. The whole page fails only if Redis is unavailable.
 func (s *Store) describeAll(ctx context.Context, names []string, catalogs []inventory.Catalog) error {
 	failures := make([]error, len(names))
-	gone := s.shardOf(names[0]).pacer.turn(ctx, func() time.Duration {
+	cancelled := s.shardOf(names[0]).budget.Scan(ctx, func() time.Duration {
 		var reads sync.WaitGroup
 		for i, name := range names {
 			reads.Go(func() { catalogs[i], failures[i] = s.describe(ctx, name) })
@@ -174,7 +179,7 @@ func (s *Store) describeAll(ctx context.Context, names []string, catalogs []inve
 		reads.Wait()
 		return time.Duration(len(names)) * costOfHead
 	})
-	return cmp.Or(gone, cmp.Or(failures...))
+	return cmp.Or(cancelled, cmp.Or(failures...))
 }
 
 func (s *Store) describe(ctx context.Context, name string) (inventory.Catalog, error) {
@@ -189,7 +194,7 @@ func (s *Store) describe(ctx context.Context, name string) (inventory.Catalog, e
 		return inventory.Catalog{}, nil
 	}
 	catalog := reply.Catalog(name)
-	if !reply.Adopting {
+	if !reply.Backfilling {
 		catalog.Totals = &reply.Totals
 	}
 	if reply.Slowest >= 0 {

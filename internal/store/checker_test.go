@@ -44,42 +44,42 @@ var unsyncedRedis = backend{"redis", func(t testing.TB) conn.Config {
 	return conn.Config{URL: redistest.Start(t, "--appendonly", "no").URL(), Durability: conn.Relaxed}
 }}
 
-// puppets is the world of two replicas that share a Redis.
-type puppets struct {
+// replicaPair is two replicas that share a Redis. It implements the checker's World.
+type replicaPair struct {
 	stores []*store.Store
 	clock  redis.Conn
 }
 
-func (p puppets) SetClock(now time.Time) error {
+func (p replicaPair) SetClock(now time.Time) error {
 	_, err := p.clock.Do("HSET", store.ClockKey, "s", now.Unix(), "us", now.Nanosecond()/1000)
 	return err
 }
 
-func (p puppets) Sweep(ctx context.Context, replica int, catalog string) error {
+func (p replicaPair) Sweep(ctx context.Context, replica int, catalog string) error {
 	return p.stores[replica].Visit(ctx, catalog)
 }
 
-func (p puppets) Prune(ctx context.Context, replica int, catalog string) error {
+func (p replicaPair) Prune(ctx context.Context, replica int, catalog string) error {
 	return p.stores[replica].PruneAll(ctx, catalog)
 }
 
-// tableKind is a kind of store to play on. The one in memory is slow, so it gets a share of the games.
+// tableKind is a kind of store to play on. The in-memory one is slow, so its number of games is divided by share.
 type tableKind struct {
 	backend backend
-	cramped bool
+	tiny    bool
 	share   int
 }
 
 func onEveryTable(t *testing.T, test func(t *testing.T, table *checker.Table, share int)) {
 	for _, kind := range []tableKind{{unsyncedRedis, false, 1}, {unsyncedRedis, true, 1}, {inMemory, false, 20}} {
-		t.Run(fmt.Sprintf("%s cramped=%t", kind.backend.name, kind.cramped), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%s tiny=%t", kind.backend.name, kind.tiny), func(t *testing.T) {
 			t.Parallel()
 			config, table := kind.backend.start(t), &checker.Table{}
-			world := puppets{clock: must(redis.DialURL(config.URL))}
+			world := replicaPair{clock: must(redis.DialURL(config.URL))}
 			defer world.clock.Close()
 			for range 2 {
-				r := newPuppet(t, config, kind.cramped)
-				r.store.SetLots(lotOf)
+				r := newManualRig(t, config, kind.tiny)
+				r.store.SetDrawPlaces(drawPlaceOf)
 				world.stores, table.Replicas = append(world.stores, r.store), append(table.Replicas, r.InventoryServiceClient)
 			}
 			table.World = world

@@ -40,7 +40,7 @@ func (r *rig) initLargestCart(poolsEach, nameBytes int) (cart []*pb.Item) {
 	return cart
 }
 
-// heavyWork is what callers can do with some of the largest holds, in an order in which each can follow the one before.
+// heavyWork returns the costliest things that callers can do with the largest holds. They must be run in order.
 func (r *rig) heavyWork(cart []*pb.Item, holds int) (names []string, work []func()) {
 	add := func(name string, do func()) { names, work = append(names, name), append(work, do) }
 	ids := make([]string, holds)
@@ -82,9 +82,9 @@ func (r *rig) heavyWork(cart []*pb.Item, holds int) (names []string, work []func
 }
 
 // The calls are counted, because their time would depend on the machine. Each of these holds is as much as one call should do.
-func TestLargestOrdersGetACallEach(t *testing.T) {
+func TestLargestOrdersAreSpreadOverScriptCalls(t *testing.T) {
 	const holds = 6
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	names, work := r.heavyWork(r.initLargestCart(2, 128), holds)
 	for i, name := range names {
 		if calls := r.countCalls("evalsha", work[i]); calls < holds/2 {
@@ -102,7 +102,7 @@ func BenchmarkLongestCall(b *testing.B) {
 	for _, size := range []struct{ pools, nameBytes int }{{0, 128}, {2, 16}, {inventory.MaxPools, 16}, {2, 128}, {inventory.MaxPools, 128}} {
 		b.Run(fmt.Sprintf("pools=%d/name=%d", size.pools, size.nameBytes), func(b *testing.B) {
 			for b.Loop() {
-				r := newPuppet(b, unsyncedRedis.start(b), false)
+				r := newManualRig(b, unsyncedRedis.start(b), false)
 				r.redis("CONFIG", "SET", "slowlog-log-slower-than", "1000", "slowlog-max-len", "100000")
 				names, work := r.heavyWork(r.initLargestCart(size.pools, size.nameBytes), 20)
 				for i, name := range names {
@@ -128,8 +128,8 @@ func (r *rig) longestCall(work func()) float64 {
 	return float64(longest) / 1000
 }
 
-func TestFullRedisRationsWhatCouldBeRepeatedWithoutEnd(t *testing.T) {
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+func TestFullRedisRationsRoutineChanges(t *testing.T) {
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	r.init("a", 1e6)
 	r.reserve(order("hold", "a", time.Minute), reserved)
 	r.reserve(&pb.ReserveRequest{ReservationId: "sale", Items: line("a", 1e5)}, reserved)
@@ -173,22 +173,22 @@ func TestFullRedisRationsWhatCouldBeRepeatedWithoutEnd(t *testing.T) {
 // Moves commute, so none of these calls meets a conflict, however they interleave with each other and with a sale.
 func TestCallersOnOneSKUNeverConflict(t *testing.T) {
 	const callers = 64
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	r.init("a", 1e6)
 	r.fill("sale", "a", callers, 0)
-	var crowd errgroup.Group
+	var workers errgroup.Group
 	reads := r.countCalls("hget", func() {
 		for i := range callers {
 			id := fmt.Sprint("sale", i)
-			crowd.Go(func() error {
+			workers.Go(func() error {
 				return errorOf(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "a", RequestId: id, Delta: -1}))
 			})
-			crowd.Go(func() error {
+			workers.Go(func() error {
 				return errorOf(r.ShipItems(r.ctx, &pb.ShipItemsRequest{ReservationId: id, RequestId: id}))
 			})
-			crowd.Go(func() error { return errorOf(r.Reserve(r.ctx, order("new"+id, "a", 0))) })
+			workers.Go(func() error { return errorOf(r.Reserve(r.ctx, order("new"+id, "a", 0))) })
 		}
-		must(0, crowd.Wait())
+		must(0, workers.Wait())
 	})
 	// Deciding a shipment reads two fields, and an adjustment that passes its guards needs no reading.
 	if reads != 2*callers {
@@ -199,7 +199,7 @@ func TestCallersOnOneSKUNeverConflict(t *testing.T) {
 
 func TestIdleStreamsShareOnePoll(t *testing.T) {
 	const catalogs = 400
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	followers := make([]pb.InventoryService_ReadEventsClient, catalogs)
@@ -208,12 +208,12 @@ func TestIdleStreamsShareOnePoll(t *testing.T) {
 		followers[i] = must(r.ReadEvents(ctx, &pb.ReadEventsRequest{Catalog: fmt.Sprint(i), Follow: true}))
 		must(followers[i].Recv())
 	}
-	// Each poll is one XREAD, so those are the clock. A stream that asked for itself would read its head as often.
+	// Each poll is one XREAD. Streams that polled separately would each read their head that often.
 	proctest.Eventually(t, "the streams to be idle", func() bool {
 		polls := r.countCalls("xread", func() { time.Sleep(time.Second) })
 		return polls > 0 && r.calls("hmget") < polls*catalogs/4
 	})
-	other := newPuppet(t, redisConfig(r), false)
+	other := newManualRig(t, redisConfig(r), false)
 	must(other.Reserve(r.ctx, cart("7", "id", "", 0, "a")))
 	if events := must(followers[7].Recv()).GetEvents(); events[0].GetKind() != pb.EventKind_EVENT_KIND_SOLD {
 		t.Errorf("got %v", events)

@@ -18,7 +18,7 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// The sales of many catalogs share script calls, in which each has its own keys, clock and fate.
+// Sales of many catalogs share a script call, and a failure in one must not affect the others.
 func TestCatalogsThatShareACallStayApart(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
 		r := newRig(t, config)
@@ -81,7 +81,7 @@ func (r *rig) initBusy(catalog string) {
 }
 
 func TestDamagedCatalogWritesNothingAndFailsAlone(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	damages := map[string]func(catalog string){
 		"ledger-ahead": func(catalog string) { r.redis("XADD", store.Key(catalog, "ledger"), "999-0", "e", "") },
 		"head":         func(catalog string) { r.redis("HSET", store.Key(catalog, "meta"), "head", "junk") },
@@ -115,7 +115,7 @@ func TestDamagedCatalogWritesNothingAndFailsAlone(t *testing.T) {
 }
 
 func TestMissingRightStopsACommitBeforeItsFirstWrite(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.initBusy("default")
 	before := r.dump("default")
 	for _, command := range []string{"zadd", "hset", "xadd"} {

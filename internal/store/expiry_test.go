@@ -12,7 +12,7 @@ import (
 )
 
 func TestHoldIsDeadFromItsExpiryOn(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 2)
 	r.fill("hold", "a", 2, time.Second)
 	r.setClock(epoch.Add(time.Second - time.Microsecond))
@@ -23,7 +23,7 @@ func TestHoldIsDeadFromItsExpiryOn(t *testing.T) {
 }
 
 func TestUnsweptHoldStaysDeadWhenTheClockStepsBack(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), true) // one call sweeps one hold
+	r := newManualRig(t, realRedis.start(t), true) // one call sweeps one hold
 	r.init("a", 9)
 	r.fill("hold", "a", 9, time.Second)
 	r.setClock(epoch.Add(time.Hour))
@@ -39,7 +39,7 @@ func TestUnsweptHoldStaysDeadWhenTheClockStepsBack(t *testing.T) {
 }
 
 func TestRefusalWaitsForOverdueHoldsAndKeepsOrder(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), true)
+	r := newManualRig(t, realRedis.start(t), true)
 	r.init("a", 20)
 	r.fill("hold", "a", 20, time.Second)
 	r.setClock(epoch.Add(time.Second))
@@ -52,7 +52,7 @@ func TestRefusalWaitsForOverdueHoldsAndKeepsOrder(t *testing.T) {
 }
 
 func TestSweepNeedsNoTrafficAndNoLeader(t *testing.T) {
-	gone := newPuppet(t, realRedis.start(t), false) // a replica that never sweeps
+	gone := newManualRig(t, realRedis.start(t), false) // a replica that never sweeps
 	gone.setClock(time.Now().Add(-time.Hour))
 	gone.init("a", 3)
 	gone.fill("hold", "a", 3, time.Second)
@@ -67,7 +67,7 @@ func TestSweepNeedsNoTrafficAndNoLeader(t *testing.T) {
 }
 
 func TestCorruptHoldDoesNotStopItsCatalog(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 3)
 	r.fill("hold", "a", 2, time.Second)
 	r.redis("HSET", key("reservations"), "hold0", "junk")
@@ -79,7 +79,7 @@ func TestCorruptHoldDoesNotStopItsCatalog(t *testing.T) {
 func TestPaidHoldsDoNotDelayARefusalWhenTheyFallDue(t *testing.T) {
 	for name, others := range map[string]int{"no hold is live": 0, "another SKU has a live hold": 1} {
 		t.Run(name, func(t *testing.T) {
-			r := newPuppet(t, realRedis.start(t), true) // one call looks at one hold
+			r := newManualRig(t, realRedis.start(t), true) // one call looks at one hold
 			const holds = 50
 			r.init("a", holds)
 			r.init("b", 1)

@@ -10,15 +10,15 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// ClockKey is the hash whose fields s and us are the time of a store made by NewPuppet.
+// ClockKey is the hash whose fields s and us set the time of a store made by NewManual.
 const ClockKey = "test-clock"
 
-// NewPuppet returns a store whose clock the test sets, with no background sweep.
-// If cramped, its script does so little in one call that most steps wait for another.
-func NewPuppet(t testing.TB, db *conn.DB, cramped bool) *Store {
+// NewManual returns a store that has no background sweep, and whose clock the test sets. With tiny, its script does so little in one
+// call that most steps must be sent again.
+func NewManual(t testing.TB, db *conn.DB, tiny bool) *Store {
 	constants := script.Constants()
-	if cramped {
-		for _, bound := range []string{"MAX_WORK", "SWEEP_WORK", "GROUP_IDS", "ADOPT_STEP", "WAKE_STEP"} {
+	if tiny {
+		for _, bound := range []string{"MAX_WORK", "SWEEP_WORK", "GROUP_IDS", "BACKFILL_PAGE", "WAKE_PAGE"} {
 			constants.Number(bound, 1)
 		}
 	}
@@ -31,10 +31,10 @@ func NewPuppet(t testing.TB, db *conn.DB, cramped bool) *Store {
 	return newStore(db, bundle, Config{})
 }
 
-// SetLots replaces the source of places in a draw.
-func (s *Store) SetLots(lot func(id string) int64) { s.lot = lot }
+// SetDrawPlaces replaces the source of places in a draw.
+func (s *Store) SetDrawPlaces(drawPlace func(id string) int64) { s.drawPlace = drawPlace }
 
-// Visit does what the sweep does unasked, but for pruning.
+// Visit does what the sweep would do for a catalog, except pruning.
 func (s *Store) Visit(ctx context.Context, catalog string) error {
 	_, err := s.catalog(catalog).Call(ctx, script.SettledHead, nil, 1)
 	return err
@@ -49,11 +49,11 @@ func (s *Store) PruneAll(ctx context.Context, catalog string) error {
 	}
 }
 
-// Remembered returns how many catalogs the store keeps in mind.
-func (s *Store) Remembered() int {
-	s.memory.mu.Lock()
-	defer s.memory.mu.Unlock()
-	return len(s.memory.catalogs)
+// Tracked returns how many catalogs the store is tracking.
+func (s *Store) Tracked() int {
+	s.tracker.mu.Lock()
+	defer s.tracker.mu.Unlock()
+	return len(s.tracker.catalogs)
 }
 
 // Key returns one of a catalog's keys.
@@ -61,11 +61,11 @@ func Key(catalog, name string) string {
 	return strings.TrimSuffix(format.KeyMeta.Of(catalog), "meta") + name
 }
 
-// AbandonAudit takes an audit's lease of 15 seconds, as a replica that then dies.
+// AbandonAudit takes an audit's lease for 15 seconds and never ends it, like a replica that dies.
 func (s *Store) AbandonAudit(ctx context.Context, catalog string) error {
 	reply, err := s.catalog(catalog).Call(ctx, script.Head, nil, 1)
 	if err == nil {
-		_, err = s.catalog(catalog).Commit(ctx, &format.Change{Line: format.LeaseLine("abandoned", reply.Now+15_000)})
+		_, err = s.catalog(catalog).Commit(ctx, &format.Change{Subfield: format.LeaseSubfield("abandoned", reply.Now+15_000)})
 	}
 	return err
 }

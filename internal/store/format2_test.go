@@ -21,8 +21,8 @@ func quoted(line string) (texts []any) {
 }
 
 // openFormat2 loads what the last release of format 2 wrote in its own TestStoredFormat.
-func openFormat2(t *testing.T, cramped bool) *rig {
-	r := newPuppet(t, realRedis.start(t), cramped)
+func openFormat2(t *testing.T, tiny bool) *rig {
+	r := newManualRig(t, realRedis.start(t), tiny)
 	var kind, name string
 	for line := range strings.Lines(string(must(os.ReadFile("testdata/format2.txt")))) {
 		switch texts := quoted(line); {
@@ -47,10 +47,10 @@ func (r *rig) wantState(id string, want pb.State) {
 	}
 }
 
-func TestFormat2GoesOn(t *testing.T) {
-	for _, cramped := range []bool{false, true} {
-		t.Run(fmt.Sprint("cramped=", cramped), func(t *testing.T) {
-			r := openFormat2(t, cramped)
+func TestFormat2CatalogKeepsWorking(t *testing.T) {
+	for _, tiny := range []bool{false, true} {
+		t.Run(fmt.Sprint("tiny=", tiny), func(t *testing.T) {
+			r := openFormat2(t, tiny)
 			r.wantConsistent()
 
 			// Requests keep their first answers.
@@ -84,7 +84,7 @@ func TestFormat2GoesOn(t *testing.T) {
 }
 
 func TestCatalogStaysInFormat2UntilSomebodyWaits(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	wantFormat := func(want string) {
 		t.Helper()
 		if got := string(r.redis("HGET", key("meta"), "format").([]byte)); got != want {

@@ -26,10 +26,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// epoch is where a puppet's clock starts.
+// epoch is where a manual clock starts.
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// rig is a store behind the real handlers, with a way into its Redis.
+// rig is a store behind the real gRPC handlers, with direct access to its Redis.
 type rig struct {
 	pb.InventoryServiceClient
 	t      testing.TB
@@ -64,9 +64,9 @@ func newRig(t *testing.T, config conn.Config) *rig {
 	return serve(t, config, func(db *conn.DB) *store.Store { return store.New(db, store.Config{}) })
 }
 
-// newPuppet starts a store whose clock stands at epoch until setClock.
-func newPuppet(t testing.TB, config conn.Config, cramped bool) *rig {
-	r := serve(t, config, func(db *conn.DB) *store.Store { return store.NewPuppet(t, db, cramped) })
+// newManualRig starts a store with no sweep, whose clock stays at epoch until setClock.
+func newManualRig(t testing.TB, config conn.Config, tiny bool) *rig {
+	r := serve(t, config, func(db *conn.DB) *store.Store { return store.NewManual(t, db, tiny) })
 	r.setClock(epoch)
 	return r
 }
@@ -95,7 +95,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// redis runs a command behind the store's back.
+// redis runs a command directly on the store's Redis.
 func (r *rig) redis(command string, args ...any) any {
 	conn := must(redis.DialURL(r.url))
 	defer conn.Close()
@@ -202,5 +202,5 @@ func (r *rig) retain(retention time.Duration) {
 // key returns a key of the default catalog.
 func key(name string) string { return store.Key("default", name) }
 
-// redisConfig leads another replica to a rig's Redis.
+// redisConfig returns the configuration with which another replica can share a rig's Redis.
 func redisConfig(r *rig) conn.Config { return r.config }

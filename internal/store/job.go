@@ -9,55 +9,61 @@ import (
 	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
+	"github.com/inventoryd/inventoryd/internal/store/budget"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// job is one caller's part of a script call.
+// job is one caller's work in a script call.
 type job struct {
 	script.Step
-	rows int // how many answers it gets: one for each id, or just one
-	// A job of script.Reserve has orders, with the options of those that have any by their rows. Any other crowd's job has targets.
+	// size is how many answers the job gets: one for each id, or else just one.
+	size int
+	// A Reserve job has orders, and options by index for the orders that have any. Other PerID jobs have targets.
 	orders  []inventory.Order
 	options map[int]*format.OrderOptions
 	targets []target
+	// A job for the registry has only registryCall, which also receives its result.
+	registryCall *conn.Call
 
-	arrival inventory.Time // when Redis first saw it, if it is being sent again
+	// arrival is when Redis first saw the job, if it is being sent again.
+	arrival inventory.Time
 	queued  time.Time
 	pending batch.Pending
 
+	// The round trip sets these.
 	head    *format.Head
 	answers []string
 	err     error
 }
 
-// target is the id of a reservation, and what its step is told besides.
-type target struct{ id, note string }
+// target is a reservation's id, with the operation's argument for it.
+type target struct{ id, argument string }
 
-// How long a job waits for a slot that is migrating, and in what steps.
+// While a catalog's Cluster slot is migrating, its jobs are retried for up to migrationTimeout.
 const (
-	migrationPatience = 3 * time.Second
-	migrationStep     = 20 * time.Millisecond
+	migrationTimeout = 3 * time.Second
+	migrationRetry   = 20 * time.Millisecond
 )
 
-// submit starts a job on its way, for await.
+// submit queues a job for its catalog's shard, or sends it at once if it bypasses the queue. The caller must then call await.
 func (s *Store) submit(ctx context.Context, catalog string, j *job) (err error) {
 	if s.observer != nil {
 		j.queued = time.Now()
 	}
-	if j.Lane == script.Queued {
+	if j.Route == script.Queued {
 		j.pending, err = s.shardOf(catalog).queue.Submit(ctx, catalog, j, j.Weight)
 	} else {
-		s.fly([]batch.Group[*job]{{Key: catalog, Items: []*job{j}}})
+		s.sendRoundTrip([]batch.Group[*job]{{Key: catalog, Items: []*job{j}}})
 	}
 	return queueError(err)
 }
 
-// await gets a job that has been submitted its answers. It submits it again if it provably did not run.
+// await waits for a submitted job's answers. It submits the job again only if it certainly changed nothing.
 func (s *Store) await(ctx context.Context, catalog string, j *job) error {
-	for waited, recounts := time.Duration(0), 0; ; {
+	for waited, repairs := time.Duration(0), 0; ; {
 		var err error
-		if j.Lane == script.Queued {
+		if j.Route == script.Queued {
 			err = j.pending.Wait(ctx)
 		}
 		switch {
@@ -65,13 +71,15 @@ func (s *Store) await(ctx context.Context, catalog string, j *job) error {
 			return queueError(err)
 		case j.err == nil:
 			return nil
-		case errors.Is(j.err, errLeftOver):
-		case recounts < maxRecounts && j.Lane != script.Recounting && isImpossible(j.err):
-			recounts, err = recounts+1, s.recount(ctx, catalog, j)
-		case !errors.Is(j.err, conn.ErrTryAgain) || waited >= migrationPatience:
-			return flightError(s.located(j.err))
+		case errors.Is(j.err, errNotRun): // It is sent again at once.
+		case repairs < maxRepairs && j.Route != script.Repairing && isImpossible(j.err):
+			repairs++
+			err = s.repair(ctx, catalog, j)
+		case errors.Is(j.err, conn.ErrTryAgain) && waited < migrationTimeout:
+			waited += migrationRetry
+			err = batch.Pause(ctx, migrationRetry)
 		default:
-			waited, err = waited+migrationStep, batch.Pause(ctx, migrationStep)
+			return unavailable(s.explainScriptError(j.err))
 		}
 		if err == nil {
 			err = s.submit(ctx, catalog, j)
@@ -92,15 +100,16 @@ func queueError(err error) error {
 	return err
 }
 
-func flightError(err error) error {
+// unavailable turns an error from Redis into one for the caller. An error that already has a reason is kept.
+func unavailable(err error) error {
 	if inventory.ReasonOf(err) != 0 {
 		return err
 	}
 	return inventory.Errorf(inventory.ReasonStoreUnavailable, "%v; the outcome is unknown: retry with the same id", err)
 }
 
-// located words an error of the Lua, with its file and line. Other errors stay as they are.
-func (s *Store) located(err error) error {
+// explainScriptError turns a Lua error into an internal error that names its file and line. Other errors are unchanged.
+func (s *Store) explainScriptError(err error) error {
 	if caught, ok := errors.AsType[*format.ScriptError](err); ok {
 		return inventory.Errorf(inventory.ReasonInternal, "the script failed on catalog %q and changed nothing (%.200q); run Audit on it",
 			caught.Catalog, s.bundle.Locate(caught.Detail))
@@ -114,16 +123,24 @@ func (s *Store) located(err error) error {
 	return err
 }
 
-// Call runs a step that has one answer. It makes Store a script.Caller.
-func (s *Store) Call(ctx context.Context, catalog string, step script.Step) (format.Reply, error) {
-	if step.Op.Kind == script.Scan && step.Lane == script.Queued {
-		return s.shardOf(catalog).pacer.pace(ctx, func() (format.Reply, error) { return s.call(ctx, catalog, &job{Step: step}) })
+// Call implements script.Caller. It paces a scan by the shard's background budget.
+func (s *Store) Call(ctx context.Context, catalog string, step script.Step) (reply format.Reply, err error) {
+	if step.Op.Kind != script.Scan || step.Route != script.Queued {
+		return s.call(ctx, catalog, &job{Step: step})
 	}
-	return s.call(ctx, catalog, &job{Step: step})
+	cancelled := s.shardOf(catalog).budget.Scan(ctx, func() time.Duration {
+		reply, err = s.call(ctx, catalog, &job{Step: step})
+		if err == nil && step.Decode != nil {
+			err = step.Decode(reply)
+		}
+		return budget.PageCost(reply.Count(), len(reply.Text))
+	})
+	return reply, cmp.Or(cancelled, err)
 }
 
+// call runs a job that has one answer, and sends it again for as long as the script leaves it undecided.
 func (s *Store) call(ctx context.Context, catalog string, j *job) (format.Reply, error) {
-	j.rows = 1
+	j.size = 1
 	for {
 		if err := s.submit(ctx, catalog, j); err != nil {
 			return format.Reply{}, err
@@ -133,7 +150,7 @@ func (s *Store) call(ctx context.Context, catalog string, j *job) (format.Reply,
 		}
 		if j.answers[0] != format.Again {
 			reply, err := format.DecodeReply(catalog, j.head, j.answers[0])
-			return reply, s.located(err)
+			return reply, s.explainScriptError(err)
 		}
 		if err := ctx.Err(); err != nil {
 			return format.Reply{}, err
@@ -142,18 +159,18 @@ func (s *Store) call(ctx context.Context, catalog string, j *job) (format.Reply,
 	}
 }
 
-// patient is a caller for streams and audits. It waits while the queue is full, so
-// that the peak of a sale delays those who follow it and does not cut them off.
-type patient struct{ *Store }
+// waitingCaller is the script.Caller for streams and audits. It waits while the queue is full,
+// so that the peak of a sale delays them instead of ending them.
+type waitingCaller struct{ *Store }
 
-func (p patient) Call(ctx context.Context, catalog string, step script.Step) (format.Reply, error) {
-	const flightTime = 10 * time.Millisecond
+func (w waitingCaller) Call(ctx context.Context, catalog string, step script.Step) (format.Reply, error) {
+	const retryAfter = 10 * time.Millisecond
 	for {
-		reply, err := p.Store.Call(ctx, catalog, step)
+		reply, err := w.Store.Call(ctx, catalog, step)
 		if !errors.Is(err, inventory.ErrOverloaded) {
 			return reply, err
 		}
-		if err := batch.Pause(ctx, flightTime); err != nil {
+		if err := batch.Pause(ctx, retryAfter); err != nil {
 			return reply, err
 		}
 	}

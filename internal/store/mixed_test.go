@@ -103,7 +103,7 @@ func (m *mixer) call(round int) (err error) {
 }
 
 // The model test makes one call at a time. Here steps of every kind share script calls.
-func TestMixedCallsThatShareAScriptKeepTheBooks(t *testing.T) {
+func TestMixedCallsThatShareAScriptStayConsistent(t *testing.T) {
 	rounds := 60
 	if _, soaking := proctest.Soak(t); soaking {
 		rounds = 600
@@ -116,10 +116,10 @@ func TestMixedCallsThatShareAScriptKeepTheBooks(t *testing.T) {
 		}
 		answers := []codes.Code{codes.OK, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.InvalidArgument}
 		var told sync.Map
-		var crowd sync.WaitGroup
+		var workers sync.WaitGroup
 		for n := range 48 {
 			m := &mixer{rig: replicas[n%2], random: rand.New(rand.NewPCG(1, uint64(n))), told: &told}
-			crowd.Go(func() {
+			workers.Go(func() {
 				for round := range rounds {
 					if err := m.call(round); !slices.Contains(answers, status.Code(err)) {
 						t.Error(err)
@@ -127,7 +127,7 @@ func TestMixedCallsThatShareAScriptKeepTheBooks(t *testing.T) {
 				}
 			})
 		}
-		crowd.Wait()
+		workers.Wait()
 		for _, catalog := range mixedCatalogs {
 			proctest.Eventually(t, "every hold ends", func() bool { return r.redis("ZCARD", store.Key(catalog, "expiry")) == int64(1) })
 			if audit := must(r.Audit(r.ctx, &pb.AuditRequest{Catalog: catalog})); !audit.GetConsistent() {

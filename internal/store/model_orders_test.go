@@ -15,8 +15,8 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// lotOf stands in for chance, in the model and in the store.
-func lotOf(id string) int64 { return int64(crc32.ChecksumIEEE([]byte(id)) % format.DrawPlaces) }
+// drawPlaceOf replaces the random place in a draw, in both the model and the store.
+func drawPlaceOf(id string) int64 { return int64(crc32.ChecksumIEEE([]byte(id)) % format.DrawPlaces) }
 
 func (r *modelRecord) response(replayed bool) *pb.ReserveResponse {
 	outcome := map[pb.State]pb.Outcome{held: reserved, sold: reserved, waiting: pb.Outcome_OUTCOME_WAITING}[r.GetState()]
@@ -108,8 +108,8 @@ func (m *model) waiters() []*modelRecord {
 	return all
 }
 
-// turn plans a waiter's cart whatever the limits.
-func (m *model) turn(r *modelRecord, ignored ...pb.Outcome) (pb.Outcome, []*pb.Item) {
+// planWaiter plans a waiter's cart, ignoring per-buyer limits.
+func (m *model) planWaiter(r *modelRecord, ignored ...pb.Outcome) (pb.Outcome, []*pb.Item) {
 	p := &plan{model: m, ignored: append(ignored, buyerLimit)}
 	return p.cart(r.content.GetItems()).outcome, p.taken
 }
@@ -120,7 +120,7 @@ func (m *model) join(r *modelRecord) *pb.ReserveResponse {
 	if o := p.cart(lines); o.outcome != 0 {
 		return p.refusal(o)
 	}
-	if outcome, taken := m.turn(r); outcome == 0 { // only the buyer's limit keeps it from what is there
+	if outcome, taken := m.planWaiter(r); outcome == 0 { // only the buyer's limit keeps it from what is there
 		for _, sku := range m.touched(taken) {
 			if o := p.limit(taken, sku); o.outcome != 0 {
 				return p.refusal(o)
@@ -146,7 +146,7 @@ func (m *model) join(r *modelRecord) *pb.ReserveResponse {
 	}
 	m.draw = cmp.Or(m.draw, m.joins)
 	if r.place[1] = format.DrawPlaces; !slices.ContainsFunc(others, func(other *modelRecord) bool { return m.couldOvertake(lines, other) }) {
-		r.place = [2]int64{m.draw, lotOf(r.GetReservationId())}
+		r.place = [2]int64{m.draw, drawPlaceOf(r.GetReservationId())}
 	}
 	return nil
 }
@@ -162,14 +162,14 @@ func (m *model) couldOvertake(lines []*pb.Item, other *modelRecord) bool {
 func (m *model) serve() {
 	for _, r := range m.waiters() {
 		p := &plan{model: m, buyer: r.GetBuyerId()}
-		switch outcome, _ := m.turn(r); {
+		switch outcome, _ := m.planWaiter(r); {
 		case outcome == 0 && p.cart(r.content.GetItems()).outcome == 0:
 			m.give(r, p.taken)
 			m.offered = true
 			m.serve() // an earlier waiter's greedy choice may now go another way
 			return
 		case outcome == 0 || outcome == closed:
-			r.State, r.changed, m.lapsed = expired, m.now, true
+			r.State, r.changed, m.waiterEnded = expired, m.now, true
 		}
 	}
 	if !slices.ContainsFunc(m.waiters(), m.awaitsOpening) {
@@ -226,7 +226,7 @@ func (m *model) canReacquire(r *modelRecord) bool {
 		return (&plan{model: m, buyer: r.GetBuyerId(), ignored: ignored}).cart(r.GetItems()).outcome == 0
 	}
 	owed := slices.ContainsFunc(m.waiters(), func(w *modelRecord) bool {
-		outcome, _ := m.turn(w, gates...)
+		outcome, _ := m.planWaiter(w, gates...)
 		return outcome == 0 && slices.ContainsFunc(m.touched(w.GetItems()), func(sku string) bool { return slices.Contains(m.touched(r.GetItems()), sku) })
 	})
 	return fits(nil) || !owed && fits(gates)

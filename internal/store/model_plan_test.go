@@ -15,8 +15,8 @@ const (
 	buyerLimit = pb.Outcome_OUTCOME_BUYER_LIMIT
 )
 
-// mildestFirst is the API's order of refusals, backwards.
-var mildestFirst = []pb.Outcome{0, soldOut, buyerLimit, paused, notOpen, closed}
+// refusalRanks lists the refusals from the lowest precedence to the highest.
+var refusalRanks = []pb.Outcome{0, soldOut, buyerLimit, paused, notOpen, closed}
 
 // obstacle is a refusal and the SKU that it is about, which is empty for the catalog.
 type obstacle struct {
@@ -25,7 +25,7 @@ type obstacle struct {
 }
 
 func (o obstacle) worseThan(other obstacle) bool {
-	return slices.Index(mildestFirst, o.outcome) > slices.Index(mildestFirst, other.outcome)
+	return slices.Index(refusalRanks, o.outcome) > slices.Index(refusalRanks, other.outcome)
 }
 
 // worst returns the first of the obstacles that no other outranks.
@@ -84,7 +84,7 @@ func (p *plan) givenBack(sku string, quantity int64) bool {
 	return quantityOf(p.taken, sku)+quantity <= quantityOf(p.back, sku)
 }
 
-// against returns what keeps the cart from some more units of a SKU.
+// against returns the obstacle to adding some units of a SKU to the cart.
 func (p *plan) against(sku string, quantity int64) obstacle {
 	with, gated := append(slices.Clip(p.taken), &pb.Item{Sku: sku, Quantity: quantity}), !p.givenBack(sku, quantity)
 	var found []obstacle
@@ -193,7 +193,7 @@ func (p *plan) seats(sku string, rows []*pb.Row, party int64, line *pb.Item) []*
 	return nil
 }
 
-// refusal words an obstacle. Its counts are those that anyone would see.
+// refusal returns the response for an obstacle.
 func (p *plan) refusal(o obstacle) *pb.ReserveResponse {
 	stock, _ := p.stock(o.sku)
 	refusal := &pb.Refusal{Sku: o.sku, Available: stock.GetAvailable(), Held: stock.GetHeld()}

@@ -26,8 +26,8 @@ type model struct {
 
 	// joins counts waiters, and draw is the count at which the present draw began.
 	joins, draw int64
-	// lapsed is set when a waiter ends by time or by a closing, which a store may take some calls to notice.
-	lapsed bool
+	// waiterEnded is set when a waiter expires or its sale closes. A store may need several calls to notice that.
+	waiterEnded bool
 	// offered is set by an offer, which a store may also make some calls later.
 	offered bool
 }
@@ -241,7 +241,7 @@ func (m *model) advance(to time.Time) {
 	m.now = to
 	for _, r := range m.records {
 		if (r.GetState() == held || r.GetState() == waiting) && !r.GetExpireTime().AsTime().After(to) {
-			m.lapsed = m.lapsed || r.GetState() == waiting
+			m.waiterEnded = m.waiterEnded || r.GetState() == waiting
 			r.State, r.changed = expired, to
 		}
 	}

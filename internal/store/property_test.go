@@ -21,18 +21,18 @@ import (
 func TestAgainstModel(t *testing.T) {
 	for _, run := range []struct {
 		backend backend
-		cramped bool
+		tiny    bool
 		checks  int
 	}{{unsyncedRedis, false, 50}, {unsyncedRedis, true, 50}, {inMemory, false, 10}} {
-		t.Run(fmt.Sprintf("%s cramped=%t", run.backend.name, run.cramped), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%s tiny=%t", run.backend.name, run.tiny), func(t *testing.T) {
 			seed, checks := gamesToPlay(t, run.checks)
 			for name, value := range map[string]string{"seed": fmt.Sprint(seed), "checks": fmt.Sprint(checks), "steps": "100", "nofailfile": "true"} {
 				if err := flag.Set("rapid."+name, value); err != nil {
 					t.Fatal(err)
 				}
 			}
-			r, runs := newPuppet(t, run.backend.start(t), run.cramped), 0
-			r.store.SetLots(lotOf)
+			r, runs := newManualRig(t, run.backend.start(t), run.tiny), 0
+			r.store.SetDrawPlaces(drawPlaceOf)
 			seen := map[string]bool{}
 			rapid.Check(t, func(t *rapid.T) {
 				runs++
@@ -107,11 +107,11 @@ func (g *game) actions() map[string]func(*rapid.T) {
 	return actions
 }
 
-// serve lets the model's waiters have their turn. The store must need no call for that,
-// except to notice that waiters have ended, which the counts of waiters may lag behind.
+// serve makes the model's offers. The store must make the same offers with no extra call. It needs a visit only to update its counts
+// after waiters have expired.
 func (g *game) serve(t *rapid.T) {
-	if g.model.serve(); g.model.lapsed {
-		g.model.lapsed = false
+	if g.model.serve(); g.model.waiterEnded {
+		g.model.waiterEnded = false
 		if err := g.store.Visit(g.ctx, g.catalog); err != nil {
 			t.Fatal(err)
 		}
@@ -282,7 +282,8 @@ func (g *game) confirm(t *rapid.T) {
 	agree(t, got.GetReservation(), err, want, reason)
 }
 
-// finishOffers comes before a call that frees units without waiting for offers, whose choices it could change.
+// finishOffers makes the store complete its pending offers. It is needed before a call that frees units, which could otherwise
+// change their choices.
 func (g *game) finishOffers(t *rapid.T) {
 	if g.model.offered {
 		g.model.offered = false

@@ -25,7 +25,7 @@ func (r *rig) advanceReader(name string, event *pb.Event) *pb.Reader {
 
 func TestRetentionStopsAtTheSlowestReader(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
-		r := newPuppet(t, config, false)
+		r := newManualRig(t, config, false)
 		r.retain(time.Minute)
 		r.init("a", 100)
 		for _, name := range []string{"slow", "fast"} {
@@ -60,8 +60,8 @@ func TestRetentionStopsAtTheSlowestReader(t *testing.T) {
 	})
 }
 
-func TestReaderIsMadeOnAPrunedLedgerOnlyKnowingly(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+func TestReaderOnAPrunedLedgerNeedsAcceptPruned(t *testing.T) {
+	r := newManualRig(t, realRedis.start(t), false)
 	create := func(name string, accept bool) error {
 		return errorOf(r.CreateReader(r.ctx, &pb.CreateReaderRequest{Name: name, AcceptPruned: accept}))
 	}
@@ -80,8 +80,8 @@ func TestReaderIsMadeOnAPrunedLedgerOnlyKnowingly(t *testing.T) {
 	wantReason(t, create("anew", false), 0) // this catalog has its whole ledger
 }
 
-func TestReaderCannotMoveIntoALostPast(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+func TestReaderRejectsTheCursorOfALostEvent(t *testing.T) {
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 9)
 	must(r.CreateReader(r.ctx, &pb.CreateReaderRequest{Name: "sync"}))
 	restore := r.snapshot()
@@ -89,7 +89,7 @@ func TestReaderCannotMoveIntoALostPast(t *testing.T) {
 	lost := must(r.events("", ""))[1].GetCursor()
 	restore()
 
-	unaware := newPuppet(t, redisConfig(r), false)
+	unaware := newManualRig(t, redisConfig(r), false)
 	unaware.setClock(epoch.Add(time.Second))
 	unaware.reserve(order("other", "a", 0), reserved)
 	wantReason(t, errorOf(unaware.AdvanceReader(r.ctx, &pb.AdvanceReaderRequest{Name: "sync", Cursor: lost})), outOfRange)
@@ -97,7 +97,7 @@ func TestReaderCannotMoveIntoALostPast(t *testing.T) {
 
 func TestPruningLeavesOnlyCountsAndLiveTallies(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
-		r := newPuppet(t, config, false)
+		r := newManualRig(t, config, false)
 		r.retain(time.Minute)
 		r.init("a", 100)
 		r.init("b", 100)
@@ -127,8 +127,8 @@ func TestPruningLeavesOnlyCountsAndLiveTallies(t *testing.T) {
 	})
 }
 
-func TestBuyerComesBackHalfPruned(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+func TestPartlyPrunedBuyerKeepsTheirLimit(t *testing.T) {
+	r := newManualRig(t, realRedis.start(t), false)
 	must(r.UpdateCatalog(r.ctx, &pb.UpdateCatalogRequest{Retention: durationpb.New(time.Minute), Rules: &pb.Rules{PerBuyerLimit: 1}}))
 	for i, sku := range []string{"a", "b"} {
 		r.setClock(epoch.Add(time.Duration(i) * time.Second))
@@ -146,7 +146,7 @@ func TestBuyerComesBackHalfPruned(t *testing.T) {
 
 // An operator puts the counts right from the ledger.
 func TestFrozenCatalogIsNotPruned(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.retain(time.Minute)
 	restore := r.snapshot()
 	r.init("lost", 1)

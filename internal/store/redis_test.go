@@ -25,7 +25,7 @@ const (
 )
 
 func TestFullRedisRefusesOnlyWhatIsNew(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 10)
 	r.init("none", 0)
 	r.fill("hold", "a", 3, time.Hour)
@@ -91,14 +91,14 @@ func (r *rig) snapshot() func() {
 }
 
 func TestLostDataFreezesEveryReplicaUntilTheThaw(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 10)
 	r.reserve(order("kept", "a", time.Hour), reserved)
 	kept := must(r.events("", ""))[1].GetCursor()
 	restore := r.snapshot()
 	r.fill("lost", "a", 5, 0)
 	lost := must(r.events("", ""))[2].GetCursor()
-	ahead := newPuppet(t, redisConfig(r), false)
+	ahead := newManualRig(t, redisConfig(r), false)
 	ahead.wantCounts("a", 1, 5)
 
 	for round := range 2 { // the second time, the thaw is lost too
@@ -139,7 +139,7 @@ func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
 		"only pruned":        {resold: []int{3}, retention: time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newPuppet(t, realRedis.start(t), false)
+			r := newManualRig(t, realRedis.start(t), false)
 			r.init("a", 10)
 			restore := r.snapshot()
 			r.batch(order("one", "a", 0), order("two", "a", 0))
@@ -147,7 +147,7 @@ func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
 				restore()
 			}
 			r.redis("CLIENT", "KILL", "TYPE", "normal")
-			other := newPuppet(t, redisConfig(r), false)
+			other := newManualRig(t, redisConfig(r), false)
 			other.setClock(epoch.Add(time.Second))
 			for i, size := range c.resold {
 				other.batch([]*pb.ReserveRequest{order(fmt.Sprint("x", i), "a", 0), order(fmt.Sprint("y", i), "a", 0), order(fmt.Sprint("z", i), "a", 0)}[:size]...)
@@ -156,7 +156,7 @@ func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
 				other.retain(c.retention)
 				other.pruneAt(time.Minute)
 			}
-			// The first call makes the new connection, and its own entry must not stand in for the old one.
+			// The first call opens the new connection. Its own ledger entry must not replace the one that has yet to be checked.
 			reconnect := func(id string) {
 				proctest.Eventually(t, "an answer", func() bool { return status.Code(errorOf(r.Reserve(r.ctx, order(id, "a", 0)))) != codes.Unavailable })
 			}
@@ -172,7 +172,7 @@ func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
 }
 
 func TestFrozenLedgerIsReadPastAnEntryThatFillsAPage(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 3000)
 	requests := make([]*pb.ReserveRequest, 2000)
 	for i := range requests {

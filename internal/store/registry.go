@@ -14,67 +14,55 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// registry is the sorted set of the catalogs' names. It may be on another shard than
-// a catalog, so the two cannot change in one step. A name is entered before its catalog
-// is made and again after, and is checked again after its removal. The set thus has
-// every catalog, or gets it when its own shard is back, and perhaps some that are gone. No sale depends on it.
+// registry is the sorted set of the catalogs' names. No sale depends on it.
+//
+// It may be on a different shard from a catalog, so the two cannot change atomically. A name is therefore added
+// before its catalog is created and again afterwards, and the catalog is checked again after its name is removed.
+// The set may list catalogs that are gone, but it lacks one only while its own shard is unavailable.
 type registry struct {
-	db     *conn.DB
+	store  *Store
 	script *conn.Script
-	queue  *batch.Batcher[*registryJob]
-	// filling has a value while the set is being filled from a scan.
+	// filling is a lock that is held while the set is filled from a scan.
 	filling chan struct{}
 }
 
-type registryJob struct {
+// registryRequest holds the arguments of script/lua/registry.lua.
+type registryRequest struct {
 	add, remove []string
 	after       string
 	count       int
-
-	found []string
-	err   error
 }
 
-func newRegistry(db *conn.DB) *registry {
-	r := &registry{db: db, script: conn.NewScript(script.Registry().Source), filling: make(chan struct{}, 1)}
-	r.queue = batch.New(batch.Config[*registryJob]{InFlight: 1, MaxGroup: scriptWeight, MaxBatch: scriptWeight, MaxQueued: queueWeight, Send: r.fly})
-	return r
+func newRegistry(s *Store) *registry {
+	return &registry{store: s, script: conn.NewScript(script.Registry().Source), filling: make(chan struct{}, 1)}
 }
 
-func (r *registry) fly(groups []batch.Group[*registryJob]) {
-	jobs := groups[0].Items
-	calls := make([]conn.Call, len(jobs))
-	for i, j := range jobs {
-		arg := format.Values{}.Open().Texts(j.add).Texts(j.remove).Text(j.after).Text(strconv.Itoa(j.count)).Shut()
-		calls[i] = conn.Call{Script: r.script, Keys: []string{format.RegistryKey}, Arg: arg.JSON()}
+// do sends a request through the queue of the registry's shard, and returns the script's result.
+func (r *registry) do(ctx context.Context, req registryRequest) ([]string, error) {
+	arg := format.Values{}.Open().Texts(req.add).Texts(req.remove).Text(req.after).Text(strconv.Itoa(req.count)).Close()
+	call := &conn.Call{Script: r.script, Keys: []string{format.RegistryKey}, Arg: arg.JSON()}
+	queue, weight := r.store.shardOfKey(format.RegistryKey).queue, script.StepWeight+len(req.add)+req.count/4
+	if err := queue.Do(ctx, format.RegistryKey, &job{registryCall: call}, weight); err != nil {
+		return nil, queueError(err)
 	}
-	r.db.Run(calls)
-	for i, j := range jobs {
-		j.found, j.err = format.Reply{Text: string(calls[i].Reply)}.List(), calls[i].Err
+	if call.Err != nil {
+		return nil, unavailable(call.Err)
 	}
-}
-
-func (r *registry) do(ctx context.Context, j *registryJob) error {
-	if err := r.queue.Do(ctx, "", j, script.StepWeight+len(j.add)+j.count/4); err != nil {
-		return queueError(err)
-	}
-	if j.err != nil {
-		return flightError(j.err)
-	}
-	return nil
+	return format.Reply{Text: string(call.Reply)}.List(), nil
 }
 
 func (r *registry) add(ctx context.Context, names ...string) error {
-	return r.do(ctx, &registryJob{add: names})
+	_, err := r.do(ctx, registryRequest{add: names})
+	return err
 }
 
 // page returns up to count names after one, and whether the set has been filled.
 func (r *registry) page(ctx context.Context, after string, count int) (names []string, filled bool, err error) {
-	j := &registryJob{after: after, count: count}
-	if err := r.do(ctx, j); err != nil {
+	result, err := r.do(ctx, registryRequest{after: after, count: count})
+	if err != nil {
 		return nil, false, err
 	}
-	return j.found[1:], j.found[0] == "1", nil
+	return result[1:], result[0] == "1", nil
 }
 
 // ensureFilled fills the set, unless that has been done.
@@ -88,21 +76,21 @@ func (r *registry) ensureFilled(ctx context.Context) error {
 	}
 	defer leave()
 	if _, filled, err := r.page(ctx, "", 0); filled || err != nil {
-		return err // another caller was at it
+		return err // Another caller filled it meanwhile.
 	}
 	return r.fill(ctx)
 }
 
-// fill enters the catalogs that a scan of the keys finds. A replica of format 1 enters
+// fill adds the catalogs that a scan of the keys finds. It is needed because a replica of format 1 registers
 // none, and on a Cluster the set can be lost or restored without the catalogs.
 func (r *registry) fill(ctx context.Context) error {
-	names, missed := r.db.ScanKeys(ctx, format.CatalogPattern)
+	names, missed := r.store.db.ScanKeys(ctx, format.CatalogPattern)
 	for i, key := range names {
 		names[i] = format.CatalogOf(key)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || inventory.CheckCatalog(name) != nil })
 	if missed == nil {
-		names = append(names, "") // which marks the set as filled
+		names = append(names, "") // The blank member marks the set as filled.
 	}
 	for chunk := range slices.Chunk(names, inventory.MaxPageSize) {
 		if err := r.add(ctx, chunk...); err != nil {
@@ -110,23 +98,23 @@ func (r *registry) fill(ctx context.Context) error {
 		}
 	}
 	if missed != nil {
-		return flightError(missed)
+		return unavailable(missed)
 	}
 	return nil
 }
 
-// enlist enters the name of a catalog that exists, and has the sweep visit it.
-func (s *Store) enlist(ctx context.Context, name string) error {
+// register adds the name of a catalog that exists, and has the sweep visit it.
+func (s *Store) register(ctx context.Context, name string) error {
 	err := s.registry.add(ctx, name)
 	if err == nil {
-		s.memory.meet([]string{name})
+		s.tracker.addRegistered([]string{name})
 	}
 	return err
 }
 
-// unlist removes the name of a catalog that is gone, unless it has been made again meanwhile.
-func (s *Store) unlist(ctx context.Context, name string) error {
-	if err := s.registry.do(ctx, &registryJob{remove: []string{name}}); err != nil {
+// unregister removes the name of a catalog that is gone, unless it has been made again meanwhile.
+func (s *Store) unregister(ctx context.Context, name string) error {
+	if _, err := s.registry.do(ctx, registryRequest{remove: []string{name}}); err != nil {
 		return err
 	}
 	reply, err := s.catalog(name).Call(ctx, script.Head, nil, 1)
@@ -134,22 +122,22 @@ func (s *Store) unlist(ctx context.Context, name string) error {
 		return err
 	}
 	if reply.Exists || reply.Frozen {
-		return s.enlist(ctx, name)
+		return s.register(ctx, name)
 	}
 	return nil
 }
 
-// listingPatience is how long the making of a catalog waits for the registry on a Cluster, each time that it enters the name.
-const listingPatience = time.Second
+// registryTimeout bounds each wait for the registry while a catalog is being created on a Cluster.
+const registryTimeout = time.Second
 
-// creating is Decide for a change that also makes its catalog, if decide finds that there is none.
-func (s *Store) creating(ctx context.Context, c script.Catalog, change *format.Change, decide func() (script.Decision, error)) (format.Reply, error) {
-	// The sweep enters a name that could not be entered here, so another shard's death stops no catalog from being made.
-	enter := func(add func(context.Context) error) error {
+// decideOrCreate is Decide for a change that creates its catalog if decide finds that there is none.
+func (s *Store) decideOrCreate(ctx context.Context, c script.Catalog, change *format.Change, decide func() (script.Decision, error)) (format.Reply, error) {
+	// On a Cluster, a catalog can be created while the registry's shard is down. The sweep registers its name later.
+	tryRegister := func(add func(context.Context) error) error {
 		if !s.db.Clustered() {
 			return add(ctx)
 		}
-		listing, cancel := context.WithTimeout(ctx, listingPatience)
+		listing, cancel := context.WithTimeout(ctx, registryTimeout)
 		defer cancel()
 		_ = add(listing)
 		return nil
@@ -161,11 +149,12 @@ func (s *Store) creating(ctx context.Context, c script.Catalog, change *format.C
 			return decision, err
 		}
 		first, edit := *change, *cmp.Or(change.Catalog, &format.CatalogEdit{})
-		first.Head, first.IfFull, first.Catalog, edit.Create, isNew = format.HeadGuard{}, format.Refused, &edit, true, true
-		return script.Decision{Change: &first}, enter(func(ctx context.Context) error { return s.registry.add(ctx, c.Name) })
+		first.Head, first.IfFull, first.Catalog = format.HeadGuard{}, format.Refused, &edit
+		edit.Create, isNew = true, true
+		return script.Decision{Change: &first}, tryRegister(func(ctx context.Context) error { return s.registry.add(ctx, c.Name) })
 	})
 	if err == nil && isNew {
-		_ = enter(func(ctx context.Context) error { return s.enlist(ctx, c.Name) })
+		_ = tryRegister(func(ctx context.Context) error { return s.register(ctx, c.Name) })
 	}
 	return reply, err
 }

@@ -60,7 +60,7 @@ func TestEveryReplicaForgetsADeletedCatalog(t *testing.T) {
 	other.wantCounts("a", 0, 0)
 	must(r.DeleteCatalog(r.ctx, &pb.DeleteCatalogRequest{}))
 	proctest.Eventually(t, "both to forget it", func() bool {
-		return r.store.Remembered()+other.store.Remembered() == 0 && r.redis("ZSCORE", format.RegistryKey, "default") == nil
+		return r.store.Tracked()+other.store.Tracked() == 0 && r.redis("ZSCORE", format.RegistryKey, "default") == nil
 	})
 }
 
@@ -100,7 +100,7 @@ func TestACatalogIsMadeWhileTheRegistrysShardIsAway(t *testing.T) {
 }
 
 func TestBuyersOrdersArePagedFromTheIndex(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 100)
 	for _, id := range []string{"m", "z", "a", "n", "b"} {
 		r.batch(cart("", id, "ann", 0, "a"), cart("", "other "+id, "anna", 0, "a"))

@@ -13,41 +13,42 @@ import (
 type Payments struct {
 	Catalog  string
 	Payments []inventory.Confirmation
-	// Report is told of each in order, by its row after First. It keeps what it has room for, since the ids say nothing of how large the carts are.
-	Report func(row int, r *inventory.Reservation, err error)
+	// Report is called for each payment in order, with its index plus First. It is a callback because
+	// the carts may be large, and the caller can then drop those that do not fit in its response.
+	Report func(i int, r *inventory.Reservation, err error)
 	First  int
 
 	records format.Records
-	current inventory.Reservation // what Report is shown, until it returns
+	current inventory.Reservation // This is passed to Report, and reused after it returns.
 }
 
-// Confirm turns holds into sales. Catalogs go side by side, so their reports may come at the same time.
+// Confirm turns holds into sales. Catalogs run concurrently, so their Report functions may be called at the same time.
 func (s *Store) Confirm(ctx context.Context, batch []Payments) {
 	parts := make([]progress, len(batch))
 	for i := range batch {
-		parts[i].catalog, parts[i].rows = batch[i].Catalog, &batch[i]
+		parts[i].catalog, parts[i].part = batch[i].Catalog, &batch[i]
 	}
-	s.runRows(ctx, parts)
+	s.runParts(ctx, parts)
 }
 
 func (r *Payments) count() int { return len(r.Payments) }
 
-func (r *Payments) fail(row int, err error) { r.Report(r.First+row, nil, err) }
+func (r *Payments) fail(i int, err error) { r.Report(r.First+i, nil, err) }
 
 func (r *Payments) prepare(_ context.Context, j *job, from int) error {
-	const weight = 2 // a record is read, parsed and written again
+	const weight = 2 // A record is read, parsed and written again.
 	payments := r.Payments[from:min(len(r.Payments), from+scriptWeight/weight)]
-	j.Op, j.Weight, j.rows, j.targets = script.Confirm, weight*len(payments), len(payments), make([]target, len(payments))
+	j.Op, j.Weight, j.size, j.targets = script.Confirm, weight*len(payments), len(payments), make([]target, len(payments))
 	for i := range payments {
-		j.targets[i] = target{id: payments[i].ID, note: format.PaymentNote(&payments[i])}
+		j.targets[i] = target{id: payments[i].ID, argument: format.PaymentNote(&payments[i])}
 	}
 	return nil
 }
 
-func (r *Payments) answer(row int, answer string, _ *format.Head) {
+func (r *Payments) answer(i int, answer string, _ *format.Head) {
 	var err error
-	r.current, _, err = readReservation(&r.records, r.Catalog, r.Payments[row].ID, answer)
-	r.Report(r.First+row, &r.current, err)
+	r.current, _, err = readReservation(&r.records, r.Catalog, r.Payments[i].ID, answer)
+	r.Report(r.First+i, &r.current, err)
 }
 
 func readReservation(records *format.Records, catalog, id, answer string) (_ inventory.Reservation, replayed bool, _ error) {
@@ -59,7 +60,7 @@ func readReservation(records *format.Records, catalog, id, answer string) (_ inv
 	return r.Reservation, reply.Replayed, err
 }
 
-// Release gives a hold back, takes a waiter off the list, or ends an id that is not known.
+// Release gives a hold back or takes a waiter off the list. An unknown id is recorded as released, so that it can never be used.
 func (s *Store) Release(ctx context.Context, catalog, id string, note inventory.Note) (inventory.Reservation, error) {
 	return s.callForID(ctx, catalog, id, script.Release, format.Note(note))
 }
@@ -69,7 +70,7 @@ func (s *Store) Extend(ctx context.Context, catalog, id string, expires inventor
 	return s.callForID(ctx, catalog, id, script.Extend, strconv.FormatInt(int64(expires), 10))
 }
 
-// GetReservation looks up a reservation and, for a waiter whose place is no secret, how many wait ahead.
+// GetReservation looks up a reservation. For a waiter it also returns how many wait ahead, unless the draw is still to come.
 func (s *Store) GetReservation(ctx context.Context, catalog, id string) (_ inventory.Reservation, ahead *int64, _ error) {
 	r, err := s.callForID(ctx, catalog, id, script.GetReservation, "")
 	if r.State != inventory.StateWaiting {
@@ -82,8 +83,8 @@ func (s *Store) GetReservation(ctx context.Context, catalog, id string) (_ inven
 	return r, ahead, err
 }
 
-func (s *Store) callForID(ctx context.Context, catalog, id string, op *script.Operation, note string) (inventory.Reservation, error) {
-	reply, err := s.call(ctx, catalog, &job{Step: script.Step{Op: op, Weight: script.StepWeight}, targets: []target{{id, note}}})
+func (s *Store) callForID(ctx context.Context, catalog, id string, op *script.Operation, argument string) (inventory.Reservation, error) {
+	reply, err := s.call(ctx, catalog, &job{Step: script.Step{Op: op, Weight: script.StepWeight}, targets: []target{{id, argument}}})
 	r, _, err := reservationOf(id, reply, err)
 	return r, err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// Orders is one catalog's normalized orders, of which there is at least one, and room for a result for each.
+// Orders is one catalog's normalized orders. There must be at least one, and Results must be as long as Orders.
 type Orders struct {
 	Catalog string
 	Orders  []inventory.Order
@@ -18,31 +18,34 @@ type Orders struct {
 
 	store   *Store
 	records format.Records
-	// refusals has those that have been decoded, since a crowd gets the same few.
+	// refusals caches decoded refusals, because a sold-out sale repeats the same few.
 	refusals map[string]inventory.Result
 }
 
-// Reserve decides the orders of some catalogs side by side, and each catalog's in order.
+// Reserve decides orders and fills in their results. Catalogs run concurrently, and each catalog's orders apply in order.
 func (s *Store) Reserve(ctx context.Context, batch []Orders) {
 	parts := make([]progress, len(batch))
 	for i := range batch {
-		batch[i].store, parts[i].catalog, parts[i].rows = s, batch[i].Catalog, &batch[i]
+		batch[i].store = s
+		parts[i].catalog, parts[i].part = batch[i].Catalog, &batch[i]
 	}
-	s.runRows(ctx, parts)
+	s.runParts(ctx, parts)
 }
 
-// randomLot returns a place in a draw that nobody can foresee.
-func randomLot(string) int64 {
+// randomDrawPlace returns a place in a draw that nobody can foresee.
+func randomDrawPlace(string) int64 {
 	var random [4]byte
 	_, _ = rand.Read(random[:]) // it never fails
 	return int64(binary.LittleEndian.Uint32(random[:]) % format.DrawPlaces)
 }
 
+// The next methods implement part.
+
 func (r *Orders) count() int { return len(r.Orders) }
 
-func (r *Orders) fail(row int, err error) { r.Results[row].Err = err }
+func (r *Orders) fail(i int, err error) { r.Results[i].Err = err }
 
-// weightOf returns an order's share of a script call.
+// weightOf estimates an order's work in the script, in cart lines.
 func weightOf(order *inventory.Order) (weight int) {
 	const bytesPerLine, exchangeWeight = 200, 20
 	for i := range order.Items {
@@ -60,20 +63,23 @@ func weightOf(order *inventory.Order) (weight int) {
 
 func (r *Orders) prepare(ctx context.Context, j *job, from int) error {
 	orders := r.Orders[from:]
-	for j.Op = script.Reserve; j.rows < len(orders); j.rows++ {
-		order := &orders[j.rows]
+	j.Op = script.Reserve
+	for ; j.size < len(orders); j.size++ {
+		order := &orders[j.size]
 		weight := weightOf(order)
-		if j.rows > 0 && j.Weight+weight > scriptWeight {
+		if j.size > 0 && j.Weight+weight > scriptWeight {
 			break
 		}
-		if j.Weight += weight; order.Retry || order.Wait != 0 || order.Replaces != "" || order.Exchange != nil {
+		j.Weight += weight
+		if order.Retry || order.Wait != 0 || order.Replaces != "" || order.Exchange != nil {
 			if j.options == nil {
 				j.options = map[int]*format.OrderOptions{}
 			}
-			j.options[j.rows] = r.optionsOf(order)
+			j.options[j.size] = r.optionsOf(order)
 		}
 	}
-	if j.orders = orders[:j.rows]; j.options == nil {
+	j.orders = orders[:j.size]
+	if j.options == nil {
 		return nil
 	}
 	return r.store.prepareExchanges(ctx, r.Catalog, j)
@@ -82,15 +88,16 @@ func (r *Orders) prepare(ctx context.Context, j *job, from int) error {
 func (r *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
 	options := &format.OrderOptions{Retry: order.Retry, Wait: order.Wait.Milliseconds(), Replaces: order.Replaces}
 	if order.Wait != 0 {
-		options.Lot = r.store.lot(order.ID)
+		options.DrawPlace = r.store.drawPlace(order.ID)
 	}
 	return options
 }
 
-func (r *Orders) answer(row int, answer string, h *format.Head) {
-	order, result := &r.Orders[row], &r.Results[row]
+func (r *Orders) answer(i int, answer string, h *format.Head) {
+	order, result := &r.Orders[i], &r.Results[i]
 	switch {
 	case answer == format.AsAsked || answer == format.OnTheList:
+		// The script sends no record when the order itself says what the record holds.
 		made := &result.Reservation
 		made.ID, made.Items, made.Buyer, made.Created, made.Metadata = order.ID, order.Items, order.Buyer, h.Now, order.Metadata
 		switch {
@@ -117,6 +124,7 @@ func (r *Orders) answer(row int, answer string, h *format.Head) {
 	}
 }
 
+// refusal decodes a refusal. It keeps no cache for a single order.
 func (r *Orders) refusal(answer string) inventory.Result {
 	result, known := r.refusals[answer]
 	if !known {

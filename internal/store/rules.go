@@ -15,7 +15,7 @@ type RuleChange struct {
 	Note  inventory.Note
 }
 
-// setRules answers with the record of the last SKU.
+// setRules returns the record of the last SKU. With mayBeMissing, a SKU that does not exist is skipped instead of being an error.
 func (s *Store) setRules(ctx context.Context, catalog string, skus []string, rules RuleChange, mayBeMissing bool) (format.Reply, error) {
 	c := s.catalog(catalog)
 	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), IfFull: format.Rationed}

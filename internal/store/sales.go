@@ -11,10 +11,10 @@ import (
 
 // ShipItems marks units of a sale as gone from the shelf.
 func (s *Store) ShipItems(ctx context.Context, catalog string, m *inventory.Movement) (_ inventory.Reservation, replayed bool, _ error) {
-	return s.changeSale(ctx, catalog, inventory.EventShipped, m, func(sale *format.StoredSale) (*format.Change, *inventory.Objection, error) {
-		shipment, objection := sale.Ship(m.Items)
-		if objection != nil {
-			return nil, objection, nil
+	return s.changeSale(ctx, catalog, inventory.EventShipped, m, func(sale *format.StoredSale) (*format.Change, *inventory.Rejection, error) {
+		shipment, rejection := sale.Ship(m.Items)
+		if rejection != nil {
+			return nil, rejection, nil
 		}
 		return sale.Shipment(shipment, m), nil, nil
 	})
@@ -23,12 +23,13 @@ func (s *Store) ShipItems(ctx context.Context, catalog string, m *inventory.Move
 // ReturnItems puts back units of a sale.
 func (s *Store) ReturnItems(ctx context.Context, catalog string, m *inventory.Movement) (_ inventory.Reservation, replayed bool, _ error) {
 	tried := false
-	return s.changeSale(ctx, catalog, inventory.EventReturned, m, func(sale *format.StoredSale) (_ *format.Change, _ *inventory.Objection, err error) {
-		back, objection := sale.Sale.Return(m)
-		if objection != nil {
-			return nil, objection, nil
+	return s.changeSale(ctx, catalog, inventory.EventReturned, m, func(sale *format.StoredSale) (_ *format.Change, _ *inventory.Rejection, err error) {
+		back, rejection := sale.Sale.Return(m)
+		if rejection != nil {
+			return nil, rejection, nil
 		}
-		// A total is seldom too low for a write-off, so the totals are read only after a conflict.
+		// A total is rarely lower than a write-off, so the first attempt assumes that it is not. The totals are read only after a
+		// conflict.
 		var totals map[string]int64
 		if tried && m.WriteOff {
 			totals, err = s.readTotals(ctx, catalog, inventory.Counters(back.Returned))
@@ -52,23 +53,23 @@ func (s *Store) readTotals(ctx context.Context, catalog string, counters []inven
 	return totals, nil
 }
 
-// changeSale makes the change that decide gives for a sale, once for each request id.
+// changeSale commits the change that decide returns for a sale. A repeated request id gets its first answer.
 func (s *Store) changeSale(ctx context.Context, catalog string, kind inventory.EventKind, m *inventory.Movement,
-	decide func(*format.StoredSale) (*format.Change, *inventory.Objection, error),
+	decide func(*format.StoredSale) (*format.Change, *inventory.Rejection, error),
 ) (_ inventory.Reservation, replayed bool, _ error) {
 	c, request := s.catalog(catalog), format.MovementRequest(kind, m)
 	reply, err := c.Decide(ctx, nil, func() (script.Decision, error) {
-		view, err := c.Look(ctx, script.Look{Fields: []script.Field{{Key: format.KeyRequests, Name: request.Field}, {Key: format.KeyReservations, Name: m.ID}}})
+		view, err := c.ReadView(ctx, script.ViewRequest{Fields: []script.Field{{Key: format.KeyRequests, Name: request.Field}, {Key: format.KeyReservations, Name: m.ID}}})
 		if view.Head != nil && view.Frozen {
 			err = format.Explain(catalog, inventory.CauseFrozen, "")
 		}
 		if err != nil {
 			return script.Decision{}, err
 		}
-		return once(catalog, request, view, func() (*format.Change, *inventory.Objection, error) {
-			sale, objection, err := format.DecodeSale(m.ID, view.Fields[1], view.Now)
+		return once(catalog, request, view, func() (*format.Change, *inventory.Rejection, error) {
+			sale, rejection, err := format.DecodeSale(m.ID, view.Fields[1], view.Now)
 			if sale == nil {
-				return nil, objection, err
+				return nil, rejection, err
 			}
 			return decide(sale)
 		})
@@ -76,32 +77,33 @@ func (s *Store) changeSale(ctx context.Context, catalog string, kind inventory.E
 	return reservationOf(m.ID, reply, err)
 }
 
-// once gives a request its first answer, which is the first field of the view, or else keeps what decide returns as that answer.
-func once(catalog string, request format.Request, view script.View, decide func() (*format.Change, *inventory.Objection, error)) (script.Decision, error) {
+// once makes a request idempotent. If the view's first field holds an earlier answer, once replays it. Otherwise it calls decide,
+// and arranges for the result to be stored as the request's answer.
+func once(catalog string, request format.Request, view script.View, decide func() (*format.Change, *inventory.Rejection, error)) (script.Decision, error) {
 	if first := view.Fields[0]; first != "" {
 		text, err := request.Replay(catalog, first)
 		return script.Decision{Text: text}, err
 	}
-	switch change, objection, err := decide(); {
+	switch change, rejection, err := decide(); {
 	case err != nil:
 		return script.Decision{}, err
-	case objection == nil:
+	case rejection == nil:
 		return script.Decision{Change: request.Once(change)}, nil
-	case objection.Final():
-		return script.Decision{Change: request.Refuse(objection, view.Now)}, nil
+	case rejection.Final():
+		return script.Decision{Change: request.Refuse(rejection, view.Now)}, nil
 	default:
-		return script.Decision{}, format.ErrorOf(catalog, objection)
+		return script.Decision{}, format.ErrorOf(catalog, rejection)
 	}
 }
 
-// prepareExchanges reads the sales that a job's orders give units back of, and decides each return. The script
-// makes one only with its order, and only if the sale is still as it was read.
+// prepareExchanges reads the sales that a job's orders exchange, and decides each return. The script commits a return only together
+// with its order, and only if the sale has not changed since it was read.
 func (s *Store) prepareExchanges(ctx context.Context, catalog string, j *job) error {
-	var rows []int
+	var indexes []int
 	var ids []string
 	for i := range j.orders {
 		if exchange := j.orders[i].Exchange; exchange != nil {
-			rows, ids = append(rows, i), append(ids, exchange.ID)
+			indexes, ids = append(indexes, i), append(ids, exchange.ID)
 		}
 	}
 	if len(ids) == 0 {
@@ -109,17 +111,17 @@ func (s *Store) prepareExchanges(ctx context.Context, catalog string, j *job) er
 	}
 	records, h, err := s.catalog(catalog).Records(ctx, ids)
 	if inventory.ReasonOf(err) == inventory.ReasonCatalogNotFound {
-		records, err = make([]string, len(ids)), nil // The orders get the script's own answer.
+		records, err = make([]string, len(ids)), nil // The script will report the missing catalog to each order.
 	}
 	if err != nil {
 		return err
 	}
-	if len(records) < len(rows) { // The records were large, so the job ends before the first that was not read.
-		j.rows = rows[len(records)]
-		j.orders = j.orders[:j.rows]
+	if len(records) < len(indexes) { // Large records filled the page, so the job ends before the first unread one.
+		j.size = indexes[len(records)]
+		j.orders = j.orders[:j.size]
 	}
 	for i, raw := range records {
-		if j.options[rows[i]].Exchange, err = exchange(&j.orders[rows[i]], raw, h.Now); err != nil {
+		if j.options[indexes[i]].Exchange, err = exchange(&j.orders[indexes[i]], raw, h.Now); err != nil {
 			return err
 		}
 	}
@@ -127,15 +129,15 @@ func (s *Store) prepareExchanges(ctx context.Context, catalog string, j *job) er
 }
 
 func exchange(order *inventory.Order, raw string, now inventory.Time) (*format.Change, error) {
-	sale, objection, err := format.DecodeSale(order.Exchange.ID, raw, now)
+	sale, rejection, err := format.DecodeSale(order.Exchange.ID, raw, now)
 	if err != nil {
 		return nil, err
 	}
-	if objection == nil {
-		var back *inventory.Handover
-		if back, objection = sale.Sale.Return(&inventory.Movement{Items: order.Exchange.Items}); objection == nil {
+	if rejection == nil {
+		var back *inventory.SaleUpdate
+		if back, rejection = sale.Sale.Return(&inventory.Movement{Items: order.Exchange.Items}); rejection == nil {
 			return sale.Exchange(back, order.ID), nil
 		}
 	}
-	return &format.Change{Expect: []format.Texts{format.Text(format.KeyReservations, order.Exchange.ID, raw)}, Refusal: format.Failure(objection)}, nil
+	return &format.Change{Expect: []format.Texts{format.Text(format.KeyReservations, order.Exchange.ID, raw)}, Refusal: format.Failure(rejection)}, nil
 }

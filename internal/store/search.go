@@ -8,46 +8,45 @@ import (
 	"strings"
 	"time"
 
-	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// One page of ListReservations stops after this many steps of the scan, bytes of records, or time.
-// Beside a sale the steps are slow, and a caller who timed out would get no further.
+// One page of ListReservations stops after this many HSCAN pages, bytes of records, or time. Scans are slow during a sale, and a
+// caller whose request always timed out would never make progress.
 const (
-	searchSteps = 200
+	searchPages = 200
 	searchBytes = 1 << 20
 	searchTime  = time.Second
 )
 
-// place is where a search goes on. HSCAN cannot stop inside a bucket, or inside a
-// small hash at all, so a page that ends there names the last id that it had.
-type place struct {
+// searchPosition is where a search resumes. HSCAN cannot stop inside a bucket, or anywhere inside a small hash, so a page that ends
+// there also records the last id that it returned.
+type searchPosition struct {
 	cursor uint64
-	// If a step of count from cursor still ends at next, its ids up to after have been listed.
+	// If scanning count fields from cursor still ends at next, the ids up to after have already been returned.
 	count int
 	next  uint64
 	after string
 }
 
-func (p place) token() string {
+func (p searchPosition) token() string {
 	return encodeToken(tokenReservations, fmt.Sprintf("%d,%d,%d,%s", p.cursor, p.next, p.count, p.after))
 }
 
-func decodePlace(token string) (place, error) {
+func decodeSearchPosition(token string) (searchPosition, error) {
 	raw, err := decodeToken(tokenReservations, token)
 	if err != nil || token == "" {
-		return place{}, err
+		return searchPosition{}, err
 	}
-	var p place
+	var p searchPosition
 	numbers, after := raw, ""
 	if parts := strings.SplitN(raw, ",", 4); len(parts) == 4 {
 		numbers, after = strings.Join(parts[:3], " "), parts[3]
 	}
 	if _, err := fmt.Sscanf(numbers, "%d %d %d", &p.cursor, &p.next, &p.count); err != nil || p.count < 0 || p.count > script.ScanCount {
-		return place{}, errPageToken
+		return searchPosition{}, errPageToken
 	}
 	p.after = after
 	return p, nil
@@ -59,11 +58,11 @@ type match struct {
 	bytes int
 }
 
-// search is ListReservations by a scan of all the records.
+// search implements ListReservations by scanning all the records.
 func (s *Store) search(ctx context.Context, catalog string, filter inventory.Filter, page inventory.Page) (
 	[]inventory.Reservation, string, error,
 ) {
-	at, err := decodePlace(page.Token)
+	at, err := decodeSearchPosition(page.Token)
 	if err != nil {
 		return nil, "", err
 	}
@@ -72,44 +71,39 @@ func (s *Store) search(ctx context.Context, catalog string, filter inventory.Fil
 	if filter == (inventory.Filter{}) {
 		count = min(count, page.Size)
 	}
-	for steps := 0; steps < searchSteps && len(found) < page.Size && room > 0; steps++ {
-		step := cmp.Or(at.count, count)
-		next, matches, err := s.searchStep(ctx, catalog, filter, at, step)
+	for pages := 0; pages < searchPages && len(found) < page.Size && room > 0; pages++ {
+		size := cmp.Or(at.count, count)
+		next, matches, err := s.searchPage(ctx, catalog, filter, at, size)
 		if err != nil {
 			return nil, "", err
 		}
-		if left := page.Size - len(found); len(matches) > left && step > 1 && at.count == 0 {
-			count = max(1, step*left/len(matches)*3/4)
-			continue // take a shorter step, so that the page can end between two
+		if left := page.Size - len(found); len(matches) > left && size > 1 && at.count == 0 {
+			count = max(1, size*left/len(matches)*3/4)
+			continue // Scan fewer fields, so that the page can end where an HSCAN does.
 		}
 		for i := range matches {
 			if len(found) == page.Size || room <= 0 {
-				return found, place{cursor: at.cursor, count: step, next: next, after: matches[i-1].ID}.token(), nil
+				return found, searchPosition{cursor: at.cursor, count: size, next: next, after: matches[i-1].ID}.token(), nil
 			}
 			found, room = append(found, matches[i].Reservation), room-matches[i].bytes
 		}
 		if next == 0 {
 			return found, "", nil
 		}
-		if at = (place{cursor: next}); time.Since(start) > searchTime {
+		if at = (searchPosition{cursor: next}); time.Since(start) > searchTime {
 			break
 		}
 	}
 	return found, at.token(), nil
 }
 
-// searchStep returns the matches of one step of the scan, in order of id.
-func (s *Store) searchStep(ctx context.Context, catalog string, filter inventory.Filter, at place, count int) (uint64, []match, error) {
-	leave, err := batch.Enter(ctx, s.shardOf(catalog).pacer.searches)
-	if err != nil {
-		return 0, nil, err
-	}
+// searchPage scans count fields, and returns the next cursor and the matches in order of id.
+func (s *Store) searchPage(ctx context.Context, catalog string, filter inventory.Filter, at searchPosition, count int) (uint64, []match, error) {
 	page, err := s.catalog(catalog).Scan(ctx, format.KeyReservations, at.cursor, count)
-	leave()
 	if err != nil {
 		return 0, nil, err
 	}
-	after := "" // which also skips the hash's blank member
+	after := "" // This also skips the hash's blank member.
 	if page.Next == at.next {
 		after = at.after
 	}

@@ -22,12 +22,12 @@ func TestLargestCallsFit(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
 		r := newRig(t, config)
 		cart := make([]*pb.Item, inventory.MaxCartLines)
-		var crowd sync.WaitGroup
+		var workers sync.WaitGroup
 		for i := range cart {
 			cart[i] = &pb.Item{Sku: long(i), Quantity: 1e9}
-			crowd.Go(func() { r.init(long(i), inventory.MaxQuantity) })
+			workers.Go(func() { r.init(long(i), inventory.MaxQuantity) })
 		}
-		crowd.Wait()
+		workers.Wait()
 
 		requests := make([]*pb.ReserveRequest, inventory.MaxBatchRequests)
 		for i := range requests {
@@ -58,12 +58,12 @@ func TestLargestCallsFit(t *testing.T) {
 // initCart creates SKUs with long names, and returns a cart with one of each.
 func (r *rig) initCart(lines int, quantity int64) []*pb.Item {
 	var cart []*pb.Item
-	var crowd sync.WaitGroup
+	var workers sync.WaitGroup
 	for i := range lines {
 		cart = append(cart, &pb.Item{Sku: long(i), Quantity: 1})
-		crowd.Go(func() { r.init(long(i), quantity) })
+		workers.Go(func() { r.init(long(i), quantity) })
 	}
-	crowd.Wait()
+	workers.Wait()
 	return cart
 }
 
@@ -92,7 +92,7 @@ func TestLargeCartsAreSplitOverResponses(t *testing.T) {
 
 // The calls are counted, because their time would depend on the machine.
 func TestScriptCallsStayShortAmongLargeRecords(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	const carts = 200
 	cart := r.initCart(300, carts)
 	var ids []string
@@ -177,8 +177,8 @@ func TestBatchKeepsOrderAcrossScriptCalls(t *testing.T) {
 	}
 }
 
-func TestRejectedEntryLeavesNothingToTheNext(t *testing.T) {
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+func TestInvalidOrderDoesNotAffectTheNextInItsBatch(t *testing.T) {
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	r.init("a", 5)
 	r.reserve(order("sale", "a", 0), reserved)
 	bad := waiter("bad", "ann", line("a", 0))

@@ -11,16 +11,16 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// InitStock creates a SKU, or recognises the repeat of its creation.
+// InitStock creates a SKU. Repeating an identical creation returns the SKU with replayed set.
 func (s *Store) InitStock(ctx context.Context, catalog string, stock *inventory.NewStock, note inventory.Note) (
 	_ inventory.Stock, replayed bool, _ error,
 ) {
 	c, change := s.catalog(catalog), creation(stock, note)
-	reply, err := s.creating(ctx, c, change, func() (script.Decision, error) {
-		view, found, err := lookAtStock(ctx, c, script.Look{SKU: stock.SKU})
+	reply, err := s.decideOrCreate(ctx, c, change, func() (script.Decision, error) {
+		view, found, err := readStockView(ctx, c, script.ViewRequest{SKU: stock.SKU})
 		switch reason := inventory.ReasonOf(err); {
 		case err == nil:
-			return script.Decision{Text: view.Stock}, format.ErrorOf(catalog, found.ObjectionToRepeat(stock))
+			return script.Decision{Text: view.Stock}, format.ErrorOf(catalog, found.CheckRepeat(stock))
 		case reason == inventory.ReasonCatalogNotFound && len(stock.Pools) > 0:
 			return script.Decision{}, format.Explain(catalog, inventory.CauseNoSKU, stock.Pools[0].SKU)
 		case reason != inventory.ReasonSKUNotFound:
@@ -39,8 +39,8 @@ func creation(stock *inventory.NewStock, note inventory.Note) *format.Change {
 	for _, pool := range stock.Pools {
 		c.After = format.AfterUnits
 		c.Bounds = append(c.Bounds, format.Bound{SKU: pool.SKU, Count: format.CountKind, Least: format.KindPlain, Most: format.KindPlain})
-		c.Stocks = append(c.Stocks, format.StockEdit{SKU: pool.SKU, Drawers: 1})
-		c.Commands = append(c.Commands, format.AddMember(format.KeyIndex, format.DrawersPrefix(pool.SKU)+stock.SKU))
+		c.Stocks = append(c.Stocks, format.StockEdit{SKU: pool.SKU, Dependents: 1})
+		c.Commands = append(c.Commands, format.AddMember(format.KeyIndex, format.DependentsPrefix(pool.SKU)+stock.SKU))
 	}
 	c.Stocks = append(c.Stocks, format.StockEdit{
 		SKU: stock.SKU, Create: format.Terms(stock), Rows: stock.Rows, Event: format.Event(inventory.EventStockCreated), Note: format.Note(note),
@@ -61,28 +61,28 @@ func (s *Store) checkPools(ctx context.Context, catalog string, pools []inventor
 	return nil
 }
 
-// DeleteStock removes a SKU that nothing needs.
+// DeleteStock removes a SKU that has no held or sold units, no waiters, and no SKUs that draw from it.
 func (s *Store) DeleteStock(ctx context.Context, catalog, sku string, note inventory.Note) error {
 	c, waitersEnded := s.catalog(catalog), false
-	look := script.Look{SKU: sku, Fields: []script.Field{deletionOf(sku)}, Prefix: format.ShelfPrefix(sku), Count: inventory.MaxPageSize}
+	request := script.ViewRequest{SKU: sku, Fields: []script.Field{deletionOf(sku)}, Prefix: format.ShelfPrefix(sku), Count: inventory.MaxPageSize}
 	var view script.View
 	_, err := c.Decide(ctx, nil, func() (_ script.Decision, err error) {
 		var stock format.StockRecord
-		if view, stock, err = lookAtStock(ctx, c, look); err == nil && stock.Waiting > 0 && !waitersEnded {
+		if view, stock, err = readStockView(ctx, c, request); err == nil && stock.Waiting > 0 && !waitersEnded {
 			if _, err = c.Call(ctx, script.SettledHead, nil, 1); err == nil {
 				waitersEnded = true
-				view, stock, err = lookAtStock(ctx, c, look)
+				view, stock, err = readStockView(ctx, c, request)
 			}
 		}
-		return script.Decision{Change: deletion(&stock.Stock, view, note)}, cmp.Or(err, format.ErrorOf(catalog, stock.ObjectionToDeleting(stock.Drawers)))
+		return script.Decision{Change: deletion(&stock.Stock, view, note)}, cmp.Or(err, format.ErrorOf(catalog, stock.CheckDeletable(stock.Dependents)))
 	})
-	if err == nil && len(view.Members) == look.Count {
+	if err == nil && len(view.Members) == request.Count {
 		forgetMovements(ctx, c, sku, view.Time)
 	}
 	return err
 }
 
-// deletion also removes the movements of the shelf that are in the view.
+// deletion returns the change that deletes a SKU, along with the shelf movements that are in the view.
 func deletion(stock *inventory.Stock, view script.View, note inventory.Note) *format.Change {
 	c := &format.Change{
 		After: format.AfterUnits, Expect: sameSKU(stock.SKU, view), Bounds: []format.Bound{{SKU: stock.SKU, Count: format.CountUses}},
@@ -90,13 +90,14 @@ func deletion(stock *inventory.Stock, view script.View, note inventory.Note) *fo
 	}
 	members := view.Members
 	for _, pool := range stock.Pools {
-		c.Stocks, members = append(c.Stocks, format.StockEdit{SKU: pool.SKU, Drawers: -1}), append(members, format.DrawersPrefix(pool.SKU)+stock.SKU)
+		c.Stocks, members = append(c.Stocks, format.StockEdit{SKU: pool.SKU, Dependents: -1}), append(members, format.DependentsPrefix(pool.SKU)+stock.SKU)
 	}
 	c.Commands = []format.Command{format.RemoveMembers(format.KeySKUs, stock.SKU), format.RemoveMembers(format.KeyIndex, members...)}
 	return c
 }
 
-// forgetMovements removes a deleted SKU's movements up to a time, a page at a time. Any that it leaves are older than a new SKU of that name.
+// forgetMovements removes a deleted SKU's remaining movements, a page at a time. Errors are ignored: a leftover movement is older
+// than any new SKU of that name, so it is never used.
 func forgetMovements(ctx context.Context, c script.Catalog, sku string, upTo time.Time) {
 	prefix := format.ShelfPrefix(sku)
 	for {
@@ -111,11 +112,13 @@ func forgetMovements(ctx context.Context, c script.Catalog, sku string, upTo tim
 	}
 }
 
+// deletionOf names the field that records when a SKU was last deleted.
 func deletionOf(sku string) script.Field {
 	return script.Field{Key: format.KeyRequests, Name: format.DeletedPrefix + sku}
 }
 
-// sameSKU is the guard that a SKU has not been deleted and made again since a view, whose first field is its deletionOf.
+// sameSKU returns the guard that a SKU has not been deleted and recreated since a view was read. The view's first field must be
+// deletionOf(sku).
 func sameSKU(sku string, view script.View) []format.Texts {
 	if len(view.Fields) == 0 {
 		return nil
@@ -123,13 +126,13 @@ func sameSKU(sku string, view script.View) []format.Texts {
 	return []format.Texts{format.Text(format.KeyRequests, deletionOf(sku).Name, view.Fields[0])}
 }
 
-// lookAtStock reads a view and decodes its SKU.
-func lookAtStock(ctx context.Context, c script.Catalog, look script.Look) (script.View, format.StockRecord, error) {
-	view, err := c.Look(ctx, look)
+// readStockView reads a view and decodes its SKU.
+func readStockView(ctx context.Context, c script.Catalog, request script.ViewRequest) (script.View, format.StockRecord, error) {
+	view, err := c.ReadView(ctx, request)
 	if err != nil {
 		return view, format.StockRecord{}, err
 	}
-	stock, err := format.DecodeStockRecord(c.Name, look.SKU, view.Stock)
+	stock, err := format.DecodeStockRecord(c.Name, request.SKU, view.Stock)
 	return view, stock, err
 }
 

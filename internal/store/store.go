@@ -1,10 +1,11 @@
-// Package store keeps catalogs in Redis. Calls that wait at the same time share
-// one script call, and so one round trip, one fsync and one replication wait. A
-// replica holds no counts and no locks.
+// Package store keeps catalogs in Redis. Calls that wait at the same time share one script call, and
+// so one round trip, one fsync and one replication wait. A replica holds no counts and no locks.
 //
-// A call becomes a job (job.go), and jobs become a flight (flight.go). The Lua in package script
-// decides what a crowd contends for: orders, payments, releases and offers. All else is decided
-// here, from what the replica has read, and sent as a format.Change. The methods expect input that the domain has checked.
+// A call becomes a job (job.go) in the queue of its catalog's shard, and the queued jobs are sent together
+// (roundtrip.go). The Lua in package script decides what buyers contend for: orders, payments, releases and
+// offers to waiters. Everything else is decided here, from what the replica has read, and sent as a format.Change.
+//
+// The methods expect input that package inventory has checked.
 package store
 
 import (
@@ -20,32 +21,33 @@ import (
 	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
+	"github.com/inventoryd/inventoryd/internal/store/budget"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/ledger"
 	"github.com/inventoryd/inventoryd/internal/store/script"
 	"github.com/inventoryd/inventoryd/internal/store/watch"
 )
 
-// Bounds, in weight: a cart line, a record read or a simple call weighs one.
+// These bound the queue to a shard. A cart line, a record read or a simple call has a weight of one.
 const (
 	// scriptWeight keeps one script call to a few milliseconds.
-	scriptWeight = 2000
-	flightWeight = 2 * scriptWeight
-	// flightCatalogs keeps a crowd over many catalogs from bunching into one flight, which leaves Redis idle in turn.
-	flightCatalogs = 96
+	scriptWeight    = 2000
+	roundTripWeight = 2 * scriptWeight
+	// roundTripCatalogs stops callers on many catalogs from bunching into one round trip, after which Redis would sit idle.
+	roundTripCatalogs = 96
 	// queueWeight is a fraction of a second of work. A longer queue would only add latency.
 	queueWeight = 128_000
-	// With two flights, Redis has the next batch while the replica handles the last.
-	flights = 2
-	// Fewer callers than this wait for the flight that is out, and share the next fsync.
-	crowdWeight = 128
+	// With two round trips in flight, Redis works on one while the replica handles the answers of the other.
+	roundTripsInFlight = 2
+	// Less work than secondTripWeight waits for the round trip in flight, and then shares the next fsync.
+	secondTripWeight = 128
 )
 
 // Observer is told how the store is doing.
 type Observer interface {
 	// Flight reports one round trip to Redis.
 	Flight(redisTime time.Duration)
-	// Batch reports one catalog's part of a flight, with the wait of its oldest request.
+	// Batch reports one catalog's part of a round trip, with the wait of its oldest request.
 	Batch(requests int, queueWait time.Duration)
 	// Frozen reports that this replica saw a catalog freeze or thaw.
 	Frozen(catalog string, frozen bool)
@@ -71,28 +73,29 @@ type Store struct {
 	script   *conn.Script
 	observer Observer
 	logger   *slog.Logger
-	// lot returns an order's random place in a draw.
-	lot func(id string) int64
+	// drawPlace returns an order's random place in a draw.
+	drawPlace func(id string) int64
 
-	memory   memory
+	tracker  tracker
 	registry *registry
-	news     news
-	recounts singleflight.Group
-	shards   sync.Map // name to *shard
+	poll     ledgerPoll
+	repairs  singleflight.Group
+	shards   sync.Map // This maps the name of a primary to its *shard.
 
-	// alive ends at Close, which waits for background.
-	alive      context.Context // the lifetime of work that belongs to no call
+	// Work that belongs to no call runs in background until lifetime ends, at Close.
+	lifetime   context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
 
-// shard is the queue of one Redis primary, so a dead one stops only its own catalogs.
+// shard holds the limits for one Redis primary. Each has its own, so that a dead one stops only its own catalogs.
 type shard struct {
-	name    string // tells it from the others, and tells callers nothing of its address
-	queue   *batch.Batcher[*job]
-	pacer   *pacer
-	visits  chan struct{} // has a value for each visit of the sweep that is under way
-	polling atomic.Bool   // is set while the shard is being asked for news
+	// name identifies the shard to clients without revealing its address.
+	name   string
+	queue  *batch.Batcher[*job]
+	budget *budget.Shard
+	// polling is set while the shard's idle ledgers are being polled.
+	polling atomic.Bool
 }
 
 // New returns a Store and starts its sweep.
@@ -106,23 +109,23 @@ func New(db *conn.DB, config Config) *Store {
 func newStore(db *conn.DB, bundle *script.Bundle, config Config) *Store {
 	s := &Store{
 		db: db, bundle: bundle, script: conn.NewScript(bundle.Source), observer: config.Observer, logger: config.Logger,
-		lot: randomLot, registry: newRegistry(db), news: news{script: conn.NewScript(script.News().Source), waiting: map[*listener]struct{}{}},
+		drawPlace: randomDrawPlace, poll: ledgerPoll{script: conn.NewScript(script.Poll().Source), waiting: map[*listener]struct{}{}},
 	}
+	s.registry = newRegistry(s)
 	if s.logger == nil {
 		s.logger = slog.New(slog.DiscardHandler)
 	}
-	s.alive, s.stop = context.WithCancel(context.Background())
-	s.background.Go(s.pollNews)
-	s.Ledger, s.Watches = ledger.New(s.alive, patient{s}), watch.New(s.alive, patient{s})
+	s.lifetime, s.stop = context.WithCancel(context.Background())
+	s.background.Go(s.pollLedgers)
+	s.Ledger, s.Watches = ledger.New(s.lifetime, waitingCaller{s}), watch.New(s.lifetime, waitingCaller{s})
 	return s
 }
 
-// Close stops the background work and waits for the flights that are out.
+// Close stops the background work and waits for the round trips in flight.
 func (s *Store) Close() {
 	s.stop()
 	s.Watches.Wait()
 	s.background.Wait()
-	s.registry.queue.Close()
 	for _, each := range s.shards.Range {
 		each.(*shard).queue.Close()
 	}
@@ -131,25 +134,35 @@ func (s *Store) Close() {
 // Memory returns how many bytes Redis uses, and may use.
 func (s *Store) Memory(ctx context.Context) (used, limit int64, err error) {
 	if used, limit, err = s.db.Memory(ctx); err != nil {
-		return 0, 0, flightError(err)
+		return 0, 0, unavailable(err)
 	}
 	return used, limit, nil
 }
 
 func (s *Store) shardOf(catalog string) *shard {
-	var name string
-	if s.db.Clustered() {
-		name = s.db.Shard(format.KeyMeta.Of(catalog))
+	if !s.db.Clustered() {
+		return s.shardAt("") // This saves building a key for every call.
 	}
-	found, ok := s.shards.Load(name)
+	return s.shardOfKey(format.KeyMeta.Of(catalog))
+}
+
+func (s *Store) shardOfKey(key string) *shard {
+	if !s.db.Clustered() {
+		return s.shardAt("")
+	}
+	return s.shardAt(s.db.Shard(key))
+}
+
+func (s *Store) shardAt(primary string) *shard {
+	found, ok := s.shards.Load(primary)
 	if !ok {
-		found, _ = s.shards.LoadOrStore(name, &shard{
-			name: strconv.FormatUint(format.Hash(name, ""), 36),
+		found, _ = s.shards.LoadOrStore(primary, &shard{
+			name: strconv.FormatUint(format.Hash(primary, ""), 36),
 			queue: batch.New(batch.Config[*job]{
-				InFlight: flights, MinWeight: crowdWeight, MaxGroup: scriptWeight, MaxBatch: flightWeight, MaxKeys: flightCatalogs,
-				MaxQueued: queueWeight, Shed: true, Send: s.fly,
+				InFlight: roundTripsInFlight, MinWeight: secondTripWeight, MaxGroup: scriptWeight, MaxBatch: roundTripWeight,
+				MaxKeys: roundTripCatalogs, MaxQueued: queueWeight, Shed: true, Send: s.sendRoundTrip,
 			}),
-			pacer: newPacer(), visits: make(chan struct{}, visitsAtOnce),
+			budget: budget.NewShard(),
 		})
 	}
 	return found.(*shard)

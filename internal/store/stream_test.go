@@ -63,10 +63,10 @@ func TestFollowerSeesNewEventsAndTheDelete(t *testing.T) {
 	wantReason(t, errorOf(follow.Recv()), outOfRange)
 }
 
-func TestReadingHasWhatCameAfterTheRunsThatItShares(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+func TestStreamReadsPastTheChunksThatItShares(t *testing.T) {
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 5)
-	// A stream that is stalled keeps its runs in the cache.
+	// A stalled stream keeps its chunks in the cache.
 	stalled, ended := make(chan struct{}), make(chan error)
 	go func() {
 		ended <- r.store.Ledger.Read(r.ctx, &ledger.Stream{
@@ -89,18 +89,18 @@ func TestReadingHasWhatCameAfterTheRunsThatItShares(t *testing.T) {
 }
 
 func TestStreamsWaitOutAFullQueue(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 0)
 	r.redis("CLIENT", "PAUSE", time.Minute.Milliseconds(), "WRITE")
-	var crowd sync.WaitGroup
-	defer crowd.Wait()
+	var workers sync.WaitGroup
+	defer workers.Wait()
 	defer r.redis("CLIENT", "UNPAUSE")
 
-	const callers, admitted = 40, 34 // two flights and a catalog's half of the queue
+	const callers, admitted = 40, 34 // Two round trips and one catalog's half of the queue admit this many.
 	orders := slices.Repeat([]inventory.Order{{ID: "id", Items: []inventory.Item{{SKU: "a", Quantity: 1}}}}, 2000)
 	finished := make(chan struct{}, callers)
 	for range callers {
-		crowd.Go(func() {
+		workers.Go(func() {
 			r.store.Reserve(r.ctx, []store.Orders{{Catalog: "default", Orders: orders, Results: make([]inventory.Result, len(orders))}})
 			finished <- struct{}{}
 		})
@@ -121,7 +121,7 @@ func TestStreamsWaitOutAFullQueue(t *testing.T) {
 }
 
 func TestEventsCarryTheirDetails(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 5)
 	must(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "a", RequestId: "truck", Delta: -2, Reason: "broken, 破损"}))
 	must(r.SetTotal(r.ctx, &pb.SetTotalRequest{Sku: "a", Total: new(int64(9)), Version: 1 << 62}))

@@ -9,7 +9,7 @@ import (
 
 var errPageToken = inventory.Invalidf("page_token must be the next_page_token of the same list")
 
-// A page token is a letter that names the list, then where to go on.
+// A page token is a letter that names the list, followed by the position to resume at.
 const (
 	tokenStock        = "s"
 	tokenCatalogs     = "c"
@@ -17,8 +17,8 @@ const (
 	tokenOrders       = "o"
 )
 
-func encodeToken(list, place string) string {
-	return base64.RawURLEncoding.EncodeToString([]byte(list + place))
+func encodeToken(list, position string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(list + position))
 }
 
 func decodeToken(list, token string) (string, error) {
@@ -26,14 +26,14 @@ func decodeToken(list, token string) (string, error) {
 		return "", nil
 	}
 	raw, err := base64.RawURLEncoding.DecodeString(token)
-	place, ok := strings.CutPrefix(string(raw), list)
+	position, ok := strings.CutPrefix(string(raw), list)
 	if err != nil || !ok {
 		return "", errPageToken
 	}
-	return place, nil
+	return position, nil
 }
 
-// decodeName reads the token of a list that goes on after a name.
+// decodeName decodes the token of a list that resumes after a name.
 func decodeName(list, token string) (string, error) {
 	name, err := decodeToken(list, token)
 	if err == nil && token != "" && inventory.CheckText("", name) != nil {

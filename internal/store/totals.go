@@ -17,19 +17,19 @@ func unseated(sku string) format.Bound {
 func (s *Store) AdjustStock(ctx context.Context, catalog string, a *inventory.Adjustment) (_ inventory.Stock, replayed bool, _ error) {
 	c, request := s.catalog(catalog), format.AdjustmentRequest(a)
 	reply, err := c.Decide(ctx, request.Once(adjustment(a)), func() (script.Decision, error) {
-		view, err := c.Look(ctx, script.Look{SKU: a.SKU, Fields: []script.Field{{Key: format.KeyRequests, Name: request.Field}}})
+		view, err := c.ReadView(ctx, script.ViewRequest{SKU: a.SKU, Fields: []script.Field{{Key: format.KeyRequests, Name: request.Field}}})
 		if err != nil {
 			return script.Decision{}, err
 		}
-		return once(catalog, request, view, func() (*format.Change, *inventory.Objection, error) {
+		return once(catalog, request, view, func() (*format.Change, *inventory.Rejection, error) {
 			stock, err := format.DecodeStock(catalog, a.SKU, view.Stock)
-			return adjustment(a), a.Objection(&stock), err
+			return adjustment(a), a.Rejection(&stock), err
 		})
 	})
 	return stockOf(catalog, a.SKU, reply, err)
 }
 
-// adjustment returns a change whose guards hold for as long as the adjustment meets no objection.
+// adjustment returns the change for an adjustment. Its guards fail in exactly the cases that Adjustment.Rejection rejects.
 func adjustment(a *inventory.Adjustment) *format.Change {
 	c := &format.Change{
 		After: format.AfterUnits, IfFull: format.Rationed,
@@ -46,17 +46,17 @@ func adjustment(a *inventory.Adjustment) *format.Change {
 	return c
 }
 
-// SetTotal sets a SKU's total, unless the count is late.
+// SetTotal sets a SKU's total. If the count is a repeat or has been superseded, it changes nothing and reports it as late.
 func (s *Store) SetTotal(ctx context.Context, catalog string, r *inventory.Recount, note inventory.Note) (_ inventory.Stock, late bool, _ error) {
 	c, plain := s.catalog(catalog), recount(r, note, &format.Recount{Total: &r.Units})
-	guess, look := plain, script.Look{SKU: r.SKU, Fields: []script.Field{deletionOf(r.SKU)}}
+	optimistic, request := plain, script.ViewRequest{SKU: r.SKU, Fields: []script.Field{deletionOf(r.SKU)}}
 	if !r.Counted.IsZero() {
 		r.Counted = r.Counted.Truncate(time.Microsecond)
-		guess, look.Count, look.Prefix = nil, 1, format.ShelfPrefix(r.SKU)
-		look.After = look.Prefix + format.MicrosHex(r.Counted.Add(time.Microsecond))
+		optimistic, request.Count, request.Prefix = nil, 1, format.ShelfPrefix(r.SKU)
+		request.After = request.Prefix + format.MicrosHex(r.Counted.Add(time.Microsecond))
 	}
-	reply, err := c.Decide(ctx, guess, func() (script.Decision, error) {
-		view, stock, err := lookAtStock(ctx, c, look)
+	reply, err := c.Decide(ctx, optimistic, func() (script.Decision, error) {
+		view, stock, err := readStockView(ctx, c, request)
 		switch {
 		case err != nil:
 			return script.Decision{}, err
@@ -98,8 +98,8 @@ func shelfCount(catalog string, r *inventory.Recount, note inventory.Note, view 
 		}
 		movedSince = new(shelf.Moved - before)
 	}
-	if objection := r.Objection(&stock.Stock, shelf, movedSince, view.Time); objection != nil {
-		return nil, format.ErrorOf(catalog, objection)
+	if rejection := r.Rejection(&stock.Stock, shelf, movedSince, view.Time); rejection != nil {
+		return nil, format.ErrorOf(catalog, rejection)
 	}
 
 	at := r.Counted.UnixMicro()

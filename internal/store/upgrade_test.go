@@ -28,8 +28,8 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// scripts/format1 has the last release of format 1 write these: its data, and
-// what it answered from then on. The tests set the clock to the time of the recording.
+// scripts/format1 records these files with the last release of format 1: its data, and its answers to later calls. The tests set the
+// clock to the time of the recording.
 const (
 	format1Data    = "testdata/format1.rdb"
 	format1Answers = "testdata/format1.json"
@@ -75,12 +75,12 @@ func unpack(text json.RawMessage) proto.Message {
 	return must(packed.UnmarshalNew())
 }
 
-func openFormat1(t *testing.T, cramped bool) (*rig, recording) {
+func openFormat1(t *testing.T, tiny bool) (*rig, recording) {
 	var recorded recording
 	must(0, json.Unmarshal(must(os.ReadFile(format1Answers)), &recorded))
 	dir := t.TempDir()
 	must(0, os.WriteFile(filepath.Join(dir, "appendonly.aof"), must(os.ReadFile(format1Data)), 0o600))
-	r := newPuppet(t, conn.Config{URL: redistest.Start(t, "--dir", dir).URL()}, cramped)
+	r := newManualRig(t, conn.Config{URL: redistest.Start(t, "--dir", dir).URL()}, tiny)
 	r.setClock(recorded.Time)
 	return r, recorded
 }
@@ -90,8 +90,8 @@ func TestFormat1AnswersAsItsOwnProgramDid(t *testing.T) {
 		protocmp.IgnoreFields(&pb.Stock{}, "on_hand"), protocmp.IgnoreFields(&pb.GetSoldResponse{}, "on_hand"), protocmp.IgnoreFields(&pb.Catalog{}, "totals"),
 		protocmp.IgnoreFields(&pb.Refusal{}, "limit", "buyer_has"), protocmp.IgnoreFields(&pb.BatchReserveResponse{}, "shard"),
 	}
-	for _, cramped := range []bool{false, true} {
-		r, recorded := openFormat1(t, cramped)
+	for _, tiny := range []bool{false, true} {
+		r, recorded := openFormat1(t, tiny)
 		for _, call := range recorded.Calls {
 			got, failure := invoke(r.ctx, r, unpack(call.Request))
 			if diff := cmp.Diff(unpack(call.Response), got, protocmp.Transform(), laterFields); diff != "" || failure != call.Failure {
@@ -106,7 +106,7 @@ func TestFormat1AnswersAsItsOwnProgramDid(t *testing.T) {
 	}
 }
 
-func TestFormat1GoesOnAsFormat2(t *testing.T) {
+func TestFormat1CatalogKeepsWorkingAsFormat2(t *testing.T) {
 	r, recorded := openFormat1(t, true)
 	wantSound := func() {
 		t.Helper()

@@ -19,7 +19,7 @@ import (
 
 // The first line takes both of a, which leaves the second none. Once one is sold, the first line takes b.
 func TestWaiterIsServedWhenASaleChangesAGreedyChoice(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 2)
 	r.init("b", 2)
 	r.init("z", 0)
@@ -82,7 +82,7 @@ func TestChangeTriesOnlyTheQueuesThatItCouldUnblock(t *testing.T) {
 		"for larger lots": func(i int) []*pb.Item { return line("addon", int64(10+i)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newPuppet(t, unsyncedRedis.start(t), false)
+			r := newManualRig(t, unsyncedRedis.start(t), false)
 			r.initMany(inventory.MaxQueues, 0)
 			r.init("addon", 5)
 			r.init("other", 5)
@@ -104,7 +104,7 @@ func TestWaitForOneSKUAlwaysHasRoom(t *testing.T) {
 	if _, soaking := proctest.Soak(t); soaking {
 		skus = 50_000
 	}
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	r.initMany(skus, 0)
 	r.init("one", 1)
 	r.join("lots", 1000, func(i int) []*pb.Item { return line("one", int64(2+i)) })
@@ -135,8 +135,8 @@ func TestDrawStaysRandomForCartsThatAlsoNameOpenSKUs(t *testing.T) {
 		"an add-on":              slices.Concat(line("gig", 1), line("shirt", 1)),
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newPuppet(t, unsyncedRedis.start(t), false)
-			r.store.SetLots(lotOf)
+			r := newManualRig(t, unsyncedRedis.start(t), false)
+			r.store.SetDrawPlaces(drawPlaceOf)
 			r.init("parking", 0)
 			r.init("shirt", 1000)
 			opening := &pb.Rules{OpenTime: timestamppb.New(epoch.Add(time.Minute))}
@@ -149,7 +149,7 @@ func TestDrawStaysRandomForCartsThatAlsoNameOpenSKUs(t *testing.T) {
 			for i := range ids {
 				ids[i] = fmt.Sprint("w", i)
 			}
-			slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(lotOf(a), lotOf(b)) })
+			slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(drawPlaceOf(a), drawPlaceOf(b)) })
 			for _, id := range ids[:units] {
 				r.wantState(id, held)
 			}
@@ -159,7 +159,7 @@ func TestDrawStaysRandomForCartsThatAlsoNameOpenSKUs(t *testing.T) {
 
 // A frozen catalog ends no waiter of a closed sale, so no call may wait for that.
 func TestCatalogThatFreezesWhileASaleClosesStillAnswers(t *testing.T) {
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	closing := &pb.Rules{CloseTime: timestamppb.New(epoch.Add(time.Minute))}
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "a", Quantity: new(int64(0)), Rules: closing}))
 	r.join("w", 2000, func(int) []*pb.Item { return line("a", 1) })

@@ -77,15 +77,15 @@ func (r *rig) availableOf(prefix string) map[string]string {
 }
 
 func TestStalledWatcherOfAPrefixSkipsToTheLatestState(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("pool", 100)
-	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "s-drawer", Quantity: new(int64(1000)), DrawsFrom: []*pb.Item{{Sku: "pool", Quantity: 1}}}))
+	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "s-dependent", Quantity: new(int64(1000)), DrawsFrom: []*pb.Item{{Sku: "pool", Quantity: 1}}}))
 	const skus, rounds = 600, 8
-	var crowd sync.WaitGroup
+	var workers sync.WaitGroup
 	for i := range skus {
-		crowd.Go(func() { r.init(fmt.Sprint("s-", i), 100) })
+		workers.Go(func() { r.init(fmt.Sprint("s-", i), 100) })
 	}
-	crowd.Wait()
+	workers.Wait()
 	stalled, prompt := r.viewPrefix("s-"), r.viewPrefix("s-")
 	stalled.await(t, r.availableOf("s-"))
 
@@ -107,8 +107,8 @@ func TestStalledWatcherOfAPrefixSkipsToTheLatestState(t *testing.T) {
 	}
 }
 
-func TestWatcherFollowsWhatTheLedgerCannotTell(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+func TestWatcherRestartsAfterPruningOrLostData(t *testing.T) {
+	r := newManualRig(t, realRedis.start(t), false)
 	r.init("a", 10)
 	r.retain(time.Second)
 	v := r.viewPrefix("")
@@ -127,7 +127,7 @@ func TestWatcherFollowsWhatTheLedgerCannotTell(t *testing.T) {
 }
 
 func TestStalledWatcherOfSeatsSkipsToTheLatestMap(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	r := newManualRig(t, realRedis.start(t), false)
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "hall", Rows: []*pb.Row{{Name: "A", Seats: 8}, {Name: "B", Seats: 8}}}))
 	viewSeats := func(ctx context.Context, v *view) error {
 		return r.store.Watches.Seats(ctx, "default", "hall", func(seats *inventory.SeatMap) error {

@@ -7,15 +7,15 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// An answer is one of these, a reservation's record, or a code followed by its text.
+// An answer is one of these constants, a reservation's record, or a one-letter code followed by text.
 const (
-	// AsAsked is an order that took just its lines, so the replica knows its record.
+	// AsAsked means that an order took exactly the lines that it asked for. The replica can build the record itself.
 	AsAsked = ""
-	// OnTheList is the same for an order that now waits.
+	// OnTheList means that an order joined the waiting list. The replica can build that record too.
 	OnTheList = "~"
 	// Again means that nothing was decided, and the step must be sent again.
 	Again = "?"
-	// Conflict means that a guard of a change failed, so that it must be decided again.
+	// Conflict means that a guard failed, so the replica must read and decide again.
 	Conflict = "#"
 )
 
@@ -38,7 +38,7 @@ func IsFailure(answer string) bool { return answer != "" && answer[0] == codeFai
 // IsRefusal reports whether an answer is the refusal of an order.
 func IsRefusal(answer string) bool { return answer != "" && answer[0] == codeRefused }
 
-// Reply is the answer to a step that has one, with the head of its call.
+// Reply is a step's single answer, with the head that the script call returned.
 type Reply struct {
 	*Head
 	Replayed bool
@@ -75,7 +75,7 @@ func (r Reply) Items() []string {
 // Count returns how many values List has.
 func (r Reply) Count() int { return 1 + strings.Count(r.Text, string(listMark)) }
 
-// refusals has the outcome of each of the script's codes, which rise with their rank. Zero is no refusal.
+// refusals maps the script's refusal codes to outcomes. A higher code takes precedence, and zero is no refusal.
 var refusals = []inventory.Outcome{
 	0, inventory.OutcomeSoldOut, inventory.OutcomeBuyerLimit, inventory.OutcomePaused, inventory.OutcomeNotOpen, inventory.OutcomeClosed,
 }

@@ -6,53 +6,53 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// Change is what a replica has decided, for script/lua/change.lua to commit as a whole or not at all.
+// Change is a decision made by a replica. script/lua/change.lua commits all of it or none of it.
 //
-// Its guards say what the decision relied on. Its moves are differences, which commute with sales and with each other,
-// so that a crowd cannot starve a restock. The rest are new texts, and what the ledger says of them.
+// Its guards state what the decision relied on. Its moves are differences, which commute with sales and with each other, so a busy
+// sale cannot starve a restock. The other parts are new texts to store, and the events to log.
 type Change struct {
-	// After holds the change back until what has fallen due is done.
+	// After delays the change until the script has finished some overdue work.
 	After After `json:"after,omitempty"`
 
 	// The guards. If one fails, the answer is ErrConflict.
 	Head   HeadGuard `json:"head,omitzero"`
 	Expect []Texts   `json:"expect,omitempty"`
 	Bounds []Bound   `json:"bounds,omitempty"`
-	// IfFull says what a full Redis does with the change. By default it takes it.
+	// IfFull says what happens when Redis is full. By default the change is accepted.
 	IfFull IfFull `json:"if_full,omitempty"`
 
 	// The effects, in the order in which they apply.
-	Catalog *CatalogEdit `json:"catalog,omitempty"`
-	Sale    *SaleEdit    `json:"sale,omitempty"`
-	Stocks  []StockEdit  `json:"stocks,omitempty"`
-	Line    *Line        `json:"line,omitempty"`
-	// Set stores texts, or without any removes the fields. Drop removes only those fields that still hold its texts.
+	Catalog  *CatalogEdit `json:"catalog,omitempty"`
+	Sale     *SaleEdit    `json:"sale,omitempty"`
+	Stocks   []StockEdit  `json:"stocks,omitempty"`
+	Subfield *Subfield    `json:"subfield,omitempty"`
+	// Set stores fields, or removes them if it has no texts. Drop removes only the fields that still hold the given texts.
 	Set      []Texts   `json:"set,omitempty"`
 	Drop     []Texts   `json:"drop,omitempty"`
 	Commands []Command `json:"commands,omitempty"`
 
-	// The answer is Refusal if that is set, and else the record of the sale, of the last SKU, or of the catalog's settings.
+	// If Refusal is set, it is the answer. Otherwise the answer is the record of the sale, the last SKU or the catalog's settings.
 	Refusal string `json:"refusal,omitempty"`
 	Keep    *Keep  `json:"keep,omitempty"`
 }
 
-// IfFull is what a full Redis does with a change that callers could repeat without end.
+// IfFull is the policy for a change when Redis is full. It matters for changes that callers could repeat without end.
 type IfFull string
 
 const (
 	// Refused is for a change that creates something.
 	Refused IfFull = "refused"
-	// Rationed is for upkeep, which a shop needs even then. A catalog gets only so many bytes of such changes in a day.
+	// Rationed is for routine changes that a shop needs even when Redis is full. Each catalog gets a daily quota of bytes for them.
 	Rationed IfFull = "rationed"
 )
 
-// After names what a change waits for, by the function of context.lua that tells.
+// After names what a change waits for. Its value is the function of context.lua that tests for it.
 type After string
 
 const (
 	// AfterUnits waits until overdue holds have given back their units and waiters have had their offers.
 	AfterUnits After = "units_pending"
-	// AfterClosings also waits until the waiters of closed sales have been ended, since new rules could open those again.
+	// AfterClosings also waits until the waiters of closed sales have been expired, because new rules could reopen those sales.
 	AfterClosings After = "closings_pending"
 )
 
@@ -68,14 +68,14 @@ type HeadGuard struct {
 	ReadUpTo *string `json:"read_up_to,omitempty"`
 }
 
-// Digits is a number as a part of a head.
+// Digits formats a number as it appears in a head.
 func Digits(n int64) *string { return new(strconv.FormatInt(n, 10)) }
 
-// The values of a head's part frozen.
+// These are the values of a head's frozen setting.
 const (
-	NotFrozen  = ""
-	LostData   = "1"
-	Recounting = "2"
+	NotFrozen = ""
+	LostData  = "1"
+	Repairing = "2"
 )
 
 // Existing is the guard of a change to a catalog that must exist.
@@ -84,7 +84,7 @@ func Existing() HeadGuard { return HeadGuard{Exists: new("1")} }
 // Selling is the guard of a change to a catalog that must exist and not be frozen.
 func Selling() HeadGuard { return HeadGuard{Exists: new("1"), Frozen: new(NotFrozen)} }
 
-// Texts is some fields of a hash, and a text for each. The empty text stands for a missing field.
+// Texts pairs some fields of a hash with a text each. An empty text stands for a missing field.
 type Texts struct {
 	Key    Key      `json:"key"`
 	Fields []string `json:"fields,omitempty"`
@@ -101,17 +101,17 @@ func (t *Texts) Add(field, text string) {
 	t.Fields, t.Texts = append(t.Fields, field), append(t.Texts, text)
 }
 
-// Bound is the range that one of a SKU's counts must lie in.
+// Bound is a guard: one of a SKU's counts must lie between Least and Most.
 type Bound struct {
 	SKU   string `json:"sku"`
 	Count Count  `json:"count"`
 	Least int64  `json:"least"`
 	Most  int64  `json:"most"`
-	// BelowVersion, if set, must also be above the SKU's version.
+	// If BelowVersion is set, the SKU's version must also be lower than it.
 	BelowVersion int64 `json:"below_version,omitempty,string"`
 }
 
-// Count names a number of a SKU. A SKU that is missing has only a kind.
+// Count names one of a SKU's numbers. For a missing SKU, only a bound on CountKind can hold.
 type Count string
 
 // The counts.
@@ -137,34 +137,35 @@ const (
 // Unbounded is above every count.
 const Unbounded = 1 << 53
 
-// StockEdit changes one SKU, and does nothing if that is missing.
+// StockEdit changes one SKU. It does nothing if the SKU is missing.
 type StockEdit struct {
 	SKU string `json:"sku"`
 	// Create has the terms of a new SKU, and Rows its seats.
 	Create string `json:"create,omitempty"`
 	Rows   Layout `json:"rows,omitempty"`
-	// With Rules that are as they were, the edit does nothing.
+	// If Rules is set but changes no rule, the whole edit does nothing.
 	Rules []string `json:"rules,omitempty"`
 
-	// The moves. Moved is the units that come onto the shelf.
-	Total   int64 `json:"total,omitempty"`
-	Shipped int64 `json:"shipped,omitempty"`
-	Drawers int64 `json:"drawers,omitempty"`
-	Moved   int64 `json:"moved,omitempty"`
+	// These are differences. Moved is the number of units that arrive on the shelf.
+	Total      int64 `json:"total,omitempty"`
+	Shipped    int64 `json:"shipped,omitempty"`
+	Dependents int64 `json:"dependents,omitempty"`
+	Moved      int64 `json:"moved,omitempty"`
 
 	Recount *Recount `json:"count,omitempty"`
 	Version int64    `json:"version,omitempty,string"`
 	Delete  bool     `json:"delete,omitempty"`
 
-	// Event, if set, is logged with the SKU's record. For a recount the change of the total follows it, and then comes Note.
+	// If Event is set, it is logged with the SKU's record. A recount appends the change in the total to it, and Note comes last.
 	Event string `json:"event,omitempty"`
 	Note  string `json:"note,omitempty"`
 }
 
-// Recount sets a SKU's total to a number, or to what is on its shelf and what has been shipped.
+// Recount sets a SKU's total. If Total is nil, the total becomes the units on the shelf plus those shipped.
 type Recount struct {
 	Total *int64 `json:"total,omitempty"`
-	// OnHand is what the shelf would have had before all its movements, so that those which come meanwhile still count.
+	// OnHand is the counted units minus the sum of all movements. The script adds the current sum back, so movements made since the
+	// replica's read are included.
 	OnHand int64 `json:"on_hand"`
 	// Time is that of the count in microseconds, or zero for now.
 	Time int64 `json:"time,omitempty"`
@@ -181,7 +182,7 @@ type SaleEdit struct {
 	Buyer    string `json:"buyer"`
 	Content  string `json:"content"`
 	Extras   string `json:"extras"`
-	// Back and Seats are the units and the seats that come back.
+	// Back and Seats are the units and the seats that are returned.
 	Back  string `json:"back,omitempty"`
 	Seats string `json:"seats"`
 }
@@ -192,10 +193,10 @@ type CatalogEdit struct {
 	Create   bool      `json:"create,omitempty"`
 	Settings *Settings `json:"settings,omitempty"`
 	Rules    []string  `json:"rules,omitempty"`
-	// Counts replaces the sums in the head, after a recount.
+	// Counts replaces the sums in the head, after a repair.
 	Counts      *HeadCounts `json:"counts,omitempty"`
 	PrunedSales int64       `json:"pruned_sales,omitempty"`
-	// A change with Delete must have its call to itself.
+	// A change with Delete must be the only step for its catalog in a script call.
 	Delete bool `json:"delete,omitempty"`
 	// Event is logged if the catalog exists and is new or changed.
 	Event string `json:"event,omitempty"`
@@ -219,16 +220,18 @@ type HeadCounts struct {
 	Sold      int64 `json:"sold"`
 }
 
-// Line guards and sets the line of one name, in a field of the meta hash that has a line for each reader or each audit.
-type Line struct {
+// Subfield guards and sets one name's part of a shared field in the meta hash. The readers share one such field, and the audits'
+// leases another.
+type Subfield struct {
 	Field     string `json:"field"`
 	Separator string `json:"separator"`
 	Name      string `json:"name"`
-	// The number on the line must lie between Least and Most, and is -1 if there is no line. Fewer than Limit others must have one.
+	// The name's current number must lie between Least and Most, and counts as NoSubfield if it is absent. If Limit is set, fewer
+	// than Limit other names must be present.
 	Least int64 `json:"least"`
 	Most  int64 `json:"most"`
 	Limit int   `json:"limit,omitempty"`
-	// Text is the new line, or empty to remove it.
+	// Text is the name's new part, or empty to remove it.
 	Text string `json:"text,omitempty"`
 }
 
@@ -245,11 +248,11 @@ func AddMember(key Key, member string) Command { return Command{"ZADD", key, []s
 // RemoveMembers removes members of a sorted set.
 func RemoveMembers(key Key, members ...string) Command { return Command{"ZREM", key, members} }
 
-// Keep stores the answer of a change, after a prefix, in a field of the requests' hash.
+// Keep stores a change's answer in a field of the requests hash, after Prefix, so that a repeat can be replayed.
 type Keep struct {
 	Field  string `json:"field"`
 	Prefix string `json:"prefix"`
 }
 
-// Event returns the start of an event's kind, to which its detail and its tagged parts are added.
+// Event returns the start of an event's text. Callers append the detail and the tagged parts.
 func Event(kind inventory.EventKind) string { return string([]byte{kindMark, letterOf(kind)}) }

@@ -16,8 +16,8 @@ const (
 	CheckpointTallies = "t" // the Digest of all buyers' tallies
 )
 
-// Digest stands for a set of counts that is too large to keep. It is the sum of each
-// count times the hash of what it counts, so changes can be added to it in any order.
+// Digest summarizes a set of counts that is too large to store. It is the sum of each count times the hash of its name, so changes
+// can be added in any order.
 type Digest uint64
 
 // digestRange is part of the stored format: replicas of format 2 add digests in Lua, which needs them this small.
@@ -25,7 +25,7 @@ const digestRange = 1 << 48
 
 var hashTable = crc64.MakeTable(crc64.ECMA)
 
-// Hash returns the hash of what a count counts: a buyer and a SKU, or a row and a seat.
+// Hash returns the hash of a count's name, which is a buyer and a SKU, or a row and a seat.
 func Hash(owner, name string) uint64 {
 	var room [64]byte
 	h := crc64.Checksum(append(append(append(room[:0], owner...), '\t'), name...), hashTable)
@@ -62,7 +62,7 @@ func (s *Sums) Subtract(other *Sums) {
 	s.Seats.Add(0, -int64(other.Seats))
 }
 
-// String returns sums as a field of the checkpoint has them, which is empty if all are zero.
+// String encodes the sums as a field of the checkpoint. It is empty if they are all zero.
 func (s *Sums) String() string {
 	if *s == (Sums{}) {
 		return ""
@@ -70,7 +70,7 @@ func (s *Sums) String() string {
 	return fmt.Sprintf("%d,%d,%d,%d,%d,%d", s.Held, s.Sold, s.Total, s.Shipped, s.Waiting, uint64(s.Seats))
 }
 
-// String returns a digest as the field of the tallies has it.
+// String encodes a digest as the checkpoint stores it.
 func (d Digest) String() string { return strconv.FormatUint(uint64(d), 10) }
 
 // DecodeSums decodes a SKU's field of the checkpoint.
@@ -86,7 +86,7 @@ func DecodeDigest(raw string) (Digest, error) {
 	return Digest(s.number(',')), s.check("checkpoint", raw)
 }
 
-// TallyField returns the field that has a buyer's units of a SKU, unless the buyer's own record does.
+// TallyField names the field that holds a buyer's units of a SKU when they do not fit in the buyer's own record.
 func TallyField(buyer, sku string) string { return buyer + "\t" + sku }
 
 // DecodeTallies calls visit with each tally in a field of the buyers' hash. The SKU is empty for a buyer's total.
@@ -102,7 +102,7 @@ func DecodeTallies(field, raw string, visit func(buyer, sku string, units int64)
 	return s.check("buyer's record", raw)
 }
 
-// WithTallies returns a field of the buyers' hash with the units that replace gives for each of its tallies.
+// WithTallies rewrites a field of the buyers hash, replacing each tally with what replace returns for it.
 func WithTallies(field, raw string, replace func(buyer, sku string, units int64) int64) (string, error) {
 	var parts []string
 	err := DecodeTallies(field, raw, func(buyer, sku string, units int64) {
@@ -116,7 +116,8 @@ func WithTallies(field, raw string, replace func(buyer, sku string, units int64)
 	return strings.Join(parts, "\t"), err
 }
 
-// HasNothing reports whether a field of the buyers' hash counts no units. A waiter of format 2 also has queues there.
+// HasNothing reports whether a field of the buyers hash counts no units. Format 2 also listed a waiter's queues there, and such a
+// field is not empty.
 func HasNothing(raw string) bool {
 	s := scanner{rest: raw}
 	tallies := scanner{rest: s.until('\r')}

@@ -10,7 +10,7 @@ import (
 // Cursor names an event by its time as well as its sequence. After Redis has lost
 // data a sequence is used again, and the time tells the two events apart.
 type Cursor struct {
-	catalog  int64 // a checksum of the name, against a cursor of another catalog
+	catalog  int64 // This is a checksum of the name, to reject a cursor of another catalog.
 	Sequence int64
 	Time     inventory.Time // zero if the event had been pruned when the cursor was made
 }
@@ -31,7 +31,7 @@ func (c Cursor) String() string {
 
 // DecodeCursor decodes a cursor that a caller gave.
 func DecodeCursor(catalog, text string) (Cursor, error) {
-	const maxSequence = 1 << 52 // which Lua counts exactly
+	const maxSequence = 1 << 52 // Lua can count exactly up to here.
 	c, s := NewCursor(catalog), scanner{rest: text}
 	c.Sequence, c.Time = s.number('.'), inventory.Time(s.parse(s.until('.'), cursorBase))
 	if c.Sequence < 1 || c.Sequence > maxSequence || c.String() != text {

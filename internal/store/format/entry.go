@@ -9,13 +9,13 @@ import (
 // kindLetters has the letter of each inventory.EventKind, in order from one.
 const kindLetters = "IATPDUHSCLXERNWJOG"
 
-// reacquiredLetter is a confirmation that took its units anew.
+// reacquiredLetter marks a late confirmation, which took its units again.
 const reacquiredLetter = 'Q'
 
 func letterOf(kind inventory.EventKind) byte { return kindLetters[kind-1] }
 
-// rowsMark starts an entry that is written as rows. Format 1 wrote lines.
-const rowsMark = "*"
+// compactMark starts an entry in the compact layout. Entries of format 1 lack it.
+const compactMark = "*"
 
 // Entry is one decoded stream entry of the ledger: the events of one script call.
 type Entry struct {
@@ -29,7 +29,7 @@ type Entry struct {
 // Last returns the sequence of the entry's last event.
 func (e *Entry) Last() int64 { return e.First + int64(len(e.Events)) - 1 }
 
-// form is what events of one kind about the same content have in common.
+// form is the shared part of events that have the same kind and content.
 type form struct {
 	event   inventory.Event
 	text    string
@@ -40,27 +40,28 @@ type entryDecoder struct {
 	Entry
 	scanner
 	keepRecords bool
-	// room is where the events' reservations go, so that they are allocated together.
+	// room is preallocated space for the events' reservations.
 	room []inventory.Reservation
 }
 
 // DecodeEntry decodes an entry of either format.
 func DecodeEntry(raw string, keepRecords bool) (Entry, error) {
-	rest, rows := strings.CutPrefix(raw, rowsMark)
+	rest, compact := strings.CutPrefix(raw, compactMark)
 	d := entryDecoder{scanner: scanner{rest: rest}, keepRecords: keepRecords}
 	stamp := scanner{rest: d.until('\n')}
 	d.Time, d.First = stamp.stamp()
 	d.Events = make([]inventory.Event, 0, strings.Count(rest, "\n")/4+1)
-	if rows {
-		d.rows()
+	if compact {
+		d.decodeCompact()
 	} else {
-		d.lines()
+		d.decodeFormat1()
 	}
 	d.markRepeats()
 	d.bad = d.bad || stamp.bad || len(d.Events) == 0
 	return d.Entry, d.check("ledger entry", raw)
 }
 
+// markRepeats flags each expiry of an id after its first in the entry. Format 2 could log one twice.
 func (e *Entry) markRepeats() {
 	expired := map[string]bool{}
 	for i := range e.Events {
@@ -70,10 +71,10 @@ func (e *Entry) markRepeats() {
 	}
 }
 
-// rows reads what lua/ledger.lua writes.
-func (d *entryDecoder) rows() {
+// decodeCompact decodes what lua/ledger.lua writes.
+func (d *entryDecoder) decodeCompact() {
 	var forms []*form
-	var head string
+	var status string
 	for d.rest != "" && !d.bad {
 		var f *form
 		if line := d.until('\n'); line != "" && line[0] == kindMark {
@@ -86,18 +87,18 @@ func (d *entryDecoder) rows() {
 			return
 		}
 		if line := d.until('\n'); line != "" {
-			head = line
+			status = line
 		}
 		own, extras := d.until('\n'), ""
 		if d.rest != "" && d.rest[0] == extraMark {
 			extras = d.until('\n')
 		}
-		d.add(f, head, own, extras, strings.Split(d.until('\n'), "\t"))
+		d.add(f, status, own, extras, strings.Split(d.until('\n'), "\t"))
 	}
 }
 
-// lines reads format 1: a kind and a record, unless they are those of the event before, then a subject.
-func (d *entryDecoder) lines() {
+// decodeFormat1 decodes an entry of format 1. Each run of events has a kind, a record, and then one subject on each line.
+func (d *entryDecoder) decodeFormat1() {
 	for lines := strings.Split(d.rest, "\n"); len(lines) > 0 && !d.bad; {
 		kind, isKind := strings.CutPrefix(lines[0], string(kindMark))
 		if !isKind || kind == "" || len(lines) < 3 {
@@ -109,8 +110,8 @@ func (d *entryDecoder) lines() {
 			end++
 		}
 		if record := (scanner{rest: lines[1]}); hasReservation(kindOf(kind[0])) {
-			head, buyer := record.until('\t'), record.until('\t')
-			d.add(d.form(kind, record.rest), head, buyer, "", lines[2:end])
+			status, buyer := record.until('\t'), record.until('\t')
+			d.add(d.form(kind, record.rest), status, buyer, "", lines[2:end])
 		} else {
 			d.add(d.form(kind, ""), "", record.rest, "", lines[2:end])
 		}
@@ -179,15 +180,15 @@ func (d *entryDecoder) part(e *inventory.Event, tag byte, text string) {
 	}
 }
 
-// add adds an event for each subject. own is a buyer, or the record of a SKU or a catalog.
-func (d *entryDecoder) add(f *form, head, own, extras string, subjects []string) {
+// add adds an event for each subject. own is the buyer of a reservation, or else the record of a SKU or a catalog.
+func (d *entryDecoder) add(f *form, status, own, extras string, subjects []string) {
 	var r Record
 	var stored string
 	reserved := hasReservation(f.event.Kind)
 	if reserved {
-		d.bad = !r.fill(head, own, f.content, extras) || d.bad
+		d.bad = !r.fill(status, own, f.content, extras) || d.bad
 		if d.keepRecords {
-			stored = head + "\t" + own + "\t" + f.text + extras
+			stored = status + "\t" + own + "\t" + f.text + extras
 		}
 	}
 	for _, subject := range subjects {

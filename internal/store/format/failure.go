@@ -10,7 +10,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// failure is something that the script or a replica reports as a cause and a detail.
+// failure describes an error that the script or a replica reports as a cause and a detail.
 type failure struct {
 	// constant is its name in Lua, if the script reports it.
 	constant string
@@ -20,8 +20,8 @@ type failure struct {
 
 type explainer func(catalog, detail string) error
 
-// says explains with a message in which {catalog} and {detail} stand for those, quoted,
-// and {1} and {2} for the detail's first number and what follows it.
+// says builds an explainer from a message template. {catalog} and {detail} are replaced by those values, quoted. {1} is the detail
+// up to its first comma, and {2} is the rest.
 func says(reason inventory.Reason, message string) explainer {
 	return func(catalog, detail string) error {
 		first, second, _ := strings.Cut(detail, ",")
@@ -116,8 +116,8 @@ type ScriptError struct{ Catalog, Detail string }
 
 func (e *ScriptError) Error() string { return e.Detail }
 
-// ImpossibleError is a count that cannot be right. The script wrote nothing, and the catalog must be recounted.
-// What is empty if that has already begun.
+// ImpossibleError reports a count that cannot be right. The script wrote nothing, and the catalog must be repaired. What is empty if
+// the repair has already begun.
 type ImpossibleError struct{ Catalog, What string }
 
 func (e *ImpossibleError) Error() string { return cmp.Or(e.What, "a count") + " cannot be right" }
@@ -132,8 +132,8 @@ func Impossible(catalog, answer string) error {
 
 const causeImpossible = "impossible"
 
-// Failure returns an objection as the script would answer it.
-func Failure(o *inventory.Objection) string {
+// Failure encodes a rejection in the form in which the script reports a failure.
+func Failure(o *inventory.Rejection) string {
 	return string(codeFailed) + string(o.Cause) + "\t" + o.Detail
 }
 
@@ -148,7 +148,7 @@ func Explain(catalog string, cause inventory.Cause, detail string) error {
 }
 
 // ErrorOf is Explain for an objection, and nil if there is none.
-func ErrorOf(catalog string, o *inventory.Objection) error {
+func ErrorOf(catalog string, o *inventory.Rejection) error {
 	if o == nil {
 		return nil
 	}
@@ -193,18 +193,18 @@ func countOvertaken(_, detail string) error {
 
 func skuInUse(_, detail string) error {
 	s := scanner{rest: detail}
-	held, sold, waiting, drawers := s.number(','), s.number(','), s.number(','), s.number(',')
+	held, sold, waiting, dependents := s.number(','), s.number(','), s.number(','), s.number(',')
 	switch {
 	case held+sold > 0:
 		return inventory.Errorf(inventory.ReasonInUse, "the SKU has %d held and %d sold; only a SKU with neither can be deleted, so pause it instead", held, sold)
 	case waiting > 0:
 		return inventory.Errorf(inventory.ReasonInUse, "the SKU has waiters (%d); close its sale first, which ends their wait", waiting)
 	default:
-		return inventory.Errorf(inventory.ReasonInUse, "the SKU is the pool of others (%d); delete those first", drawers)
+		return inventory.Errorf(inventory.ReasonInUse, "the SKU is the pool of others (%d); delete those first", dependents)
 	}
 }
 
-// wrongState words a state's letter followed by a reservation id.
+// wrongState explains a detail that is a state's letter followed by a reservation id.
 func wrongState(_, detail string) error {
 	if detail == "" || stateOf(detail[0]) == 0 {
 		return Corrupt("state", detail)

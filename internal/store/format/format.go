@@ -2,7 +2,7 @@
 // stored format 3, which docs/storage.md describes. It encodes and decodes them for
 // Go, and gives the Lua the same letters, patterns and limits as constants.
 //
-// Every text of formats 1 and 2 means the same in format 3, but for the waiting list.
+// Every text of formats 1 and 2 means the same in format 3, except for the waiting list.
 package format
 
 import "strings"
@@ -27,7 +27,7 @@ const (
 	partMark  = '\x1f' // before an optional part
 )
 
-// Key is one of a catalog's keys, by its position among those of a script call.
+// Key identifies one of a catalog's keys by its position in a script call.
 type Key int
 
 // The keys.
@@ -90,10 +90,10 @@ func CatalogOf(key string) string {
 
 // The first letter of a member of the index says what it lists.
 const (
-	indexOrder   = "b" // a buyer, and an order after the first
-	indexDrawer  = "p" // a pool, and a SKU that draws from it
-	indexRefusal = "r" // a time, and a request that was refused then
-	indexShelf   = "s" // a SKU, a time, and the sum of the shelf's movements before it
+	indexOrder     = "b" // a buyer, and an order after the first
+	indexDependent = "p" // a pool, and a SKU that draws from it
+	indexRefusal   = "r" // a time, and a request that was refused then
+	indexShelf     = "s" // a SKU, a time, and the sum of the shelf's movements before it
 	// The letters c, n, o, t, u and w file the queues of waiters, as script/lua/triggers.lua describes.
 )
 
@@ -103,5 +103,5 @@ func OrdersPrefix(buyer string) string { return indexOrder + buyer + "\t" }
 // OrderMember is the member of the index for one of a buyer's further orders.
 func OrderMember(buyer, id string) string { return OrdersPrefix(buyer) + id }
 
-// DrawersPrefix starts the members of the index that end with the SKUs that draw from a pool.
-func DrawersPrefix(pool string) string { return indexDrawer + pool + "\t" }
+// DependentsPrefix starts the members of the index that end with the SKUs that draw from a pool.
+func DependentsPrefix(pool string) string { return indexDependent + pool + "\t" }

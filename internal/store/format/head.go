@@ -7,9 +7,8 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// A head is "seq,live,due,clock,epoch,frozen,pruned,retention TAB rules" as in format 1,
-// then, each after a tab: "holds,available,held,sold"; "waiters,lapse,turn,..."
-// if anyone waits; and "origin,slowest,unindexed,adopting".
+// A head starts with "seq,live,due,clock,epoch,frozen,pruned,retention TAB rules", as in format 1. Three more parts follow, each
+// after a tab: the totals, the summary of the waiting list, and the later settings. docs/storage.md describes each value.
 const (
 	noRules    = ",,,"
 	headSince1 = "\t0,0,0,0\t\t0,,,"
@@ -33,18 +32,18 @@ type Written struct {
 	Time inventory.Time
 }
 
-// Head is a catalog as a script call left it.
+// Head is the summary of a catalog after a script call. Every catalog's answers start with one.
 type Head struct {
 	Position
 	Now            inventory.Time
 	Exists, Frozen bool
-	// Recounting is set while a frozen catalog's counts are being recomputed.
-	Recounting bool
+	// Repairing is set while a frozen catalog's counts are being recomputed.
+	Repairing bool
 	// Live is how many reservations are held, sold or waiting.
 	Live int64
 	// Logged is set if the call wrote an entry, which then has this sequence and time.
 	Logged bool
-	// Due is at or before the first time at which the script has something to do unasked, or zero.
+	// Due is no later than the next time at which the script has an expiry or an opening to handle. It is zero if there is none.
 	Due       inventory.Time
 	Pruned    int64 // the last sequence that has left the ledger
 	Origin    int64 // the last sequence before the catalog was made
@@ -55,8 +54,8 @@ type Head struct {
 	Slowest int64
 	// Unindexed is set if format 1 left orders that the buyers' records do not list.
 	Unindexed bool
-	// Adopting is set while Totals lacks some SKUs of format 1.
-	Adopting bool
+	// Backfilling is set while some SKUs of format 1 have yet to be added to Totals.
+	Backfilling bool
 }
 
 func (s *scanner) settings() (time.Duration, inventory.Rules) {
@@ -76,7 +75,8 @@ func (h *Head) dueBy(t int64) {
 	}
 }
 
-// DecodeHead decodes the first answer of a catalog: whether it logged, the time and its head; or its failure.
+// DecodeHead decodes a catalog's first answer. That is either a failure, or a flag for whether the call logged events, the time and
+// the head.
 func DecodeHead(catalog, raw string) (*Head, error) {
 	if IsFailure(raw) {
 		return nil, decodeFailure(catalog, raw[1:])
@@ -91,7 +91,7 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	s.until(',') // clock
 	h.Epoch = s.number(',')
 	frozen := s.until(',')
-	h.Frozen, h.Recounting, h.Pruned = frozen != NotFrozen, frozen == Recounting, s.number(',')
+	h.Frozen, h.Repairing, h.Pruned = frozen != NotFrozen, frozen == Repairing, s.number(',')
 	h.Retention, h.Rules = s.settings()
 
 	s.until(',') // holds
@@ -99,15 +99,15 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	list := scanner{rest: s.until('\t')}
 	h.Totals.Waiting = list.number(',')
 	h.dueBy(list.number(','))
-	if turn := list.number(','); !h.Frozen {
-		h.dueBy(turn)
+	if wakeDue := list.number(','); !h.Frozen {
+		h.dueBy(wakeDue)
 	}
 
 	h.Origin = s.number(',')
 	if slowest := s.until(','); slowest != "" {
 		h.Slowest = s.parse(slowest, 10)
 	}
-	if h.Unindexed, h.Adopting = s.until(',') != "", s.rest != ""; h.Adopting {
+	if h.Unindexed, h.Backfilling = s.until(',') != "", s.rest != ""; h.Backfilling {
 		h.dueBy(int64(h.Now))
 	}
 	s.bad = s.bad || list.bad

@@ -8,8 +8,8 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// A list of items is "sku TAB quantity" for each, joined by tabs. After the quantity
-// may come the split mark, names and runs of seats, which are a row, a first number and a count.
+// A list of items is "sku TAB quantity" for each item, joined by tabs. The quantity may be followed by the split mark, by names, and
+// by runs of seats. A run is a row, a first number and a count.
 
 func appendItems(b []byte, items []inventory.Item) []byte {
 	for i := range items {
@@ -47,7 +47,8 @@ func appendPools(b []byte, pools []inventory.Item) []byte {
 
 func itemsText(items []inventory.Item) string { return string(appendItems(nil, items)) }
 
-// items reads a list to the end. The names of what was taken are its pools, and otherwise its alternatives.
+// items reads the rest of the text as a list of items. The names after a quantity are pools if the items were taken, and
+// alternatives if they were asked for.
 func (s *scanner) items(taken bool) []inventory.Item {
 	if s.rest == "" {
 		return nil

@@ -89,7 +89,8 @@ func texts() map[string]string {
 	return map[string]string{
 		"FORMAT_1": "1", "FORMAT_2": BaseVersion, "FORMAT_3": Version,
 		"FIELD_FORMAT": "format", "FIELD_HEAD": "head", "FIELD_LARGEST": "largest", "FIELD_READERS": FieldReaders,
-		// What comes before the name of a queue, and before a waiter's buyer and counter; and the field with all the queues of format 2.
+		// FIELD_QUEUE prefixes a queue's name, and FIELD_WAIT a waiter's buyer and counter. FIELD_QUEUES_2 held all the queues in
+		// format 2.
 		"FIELD_RATION": "ration", "RATIONED": string(Rationed), "FIELD_QUEUE": "Q", "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
 		"PART": part, "EXTRA": extra, "NAME": name, "SEAT": seat, "SPLIT": string(splitMark), "ESCAPE": string(escape),
 		"TIME_HEX": fmt.Sprintf("%%0%dx", timeDigits), "FAR_TIME_HEX": "%013x", "MICROS_HEX": microsHex, "PLACE_HEX": fmt.Sprintf("%%0%dx", placeDigits),
@@ -98,7 +99,7 @@ func texts() map[string]string {
 		"AS_ASKED": AsAsked, "ON_THE_LIST": OnTheList, "AGAIN": Again, "CONFLICT": Conflict, "UNCHANGED": unchanged,
 		"DONE": string(codeDone), "REPLAYED": string(codeReplayed), "FAILED": string(codeFailed),
 
-		"NO_RULES": noRules, "NO_HEAD": noHead, "NO_LIST": "0,,,0,0", "HEAD_SINCE_1": headSince1, "LOST_DATA": LostData, "RECOUNTING": Recounting,
+		"NO_RULES": noRules, "NO_HEAD": noHead, "NO_LIST": "0,,,0,0", "HEAD_SINCE_1": headSince1, "LOST_DATA": LostData, "REPAIRING": Repairing,
 		"HEAD_PATTERN": headPattern, "SETTINGS_PATTERN": settingsPattern,
 
 		// held, sold, terms, shelf
@@ -126,7 +127,7 @@ func texts() map[string]string {
 
 		"GIVEN_UP": GivenUpPrefix, "DELETED": DeletedPrefix, "CHECKPOINT_TALLIES": CheckpointTallies,
 
-		"ROWS": rowsMark, "POOL_MARK": PoolMark, "ENTRY_LINES": "e", "ENTRY_TOUCHED": "s", "REACQUIRED": string([]byte{kindMark, reacquiredLetter}),
+		"COMPACT_MARK": compactMark, "POOL_MARK": PoolMark, "ENTRY_LINES": "e", "ENTRY_TOUCHED": "s", "REACQUIRED": string([]byte{kindMark, reacquiredLetter}),
 		"TAG_WAITED": string(tagWaited),
 
 		"INDEX_ORDER": indexOrder, "INDEX_SHELF": indexShelf,

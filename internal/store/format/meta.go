@@ -8,7 +8,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// Two fields of the meta hash have a line for each of some names.
+// Two fields of the meta hash are shared by several names, each of which has a Subfield.
 const (
 	// FieldReaders has "name,sequence,cursor" for each reader, joined by LF.
 	FieldReaders = "readers"
@@ -16,13 +16,13 @@ const (
 	FieldAudits = "audits"
 )
 
-// NoLine is the number of a Line that is missing.
-const NoLine = -1
+// NoSubfield is the number of a Subfield that is absent.
+const NoSubfield = -1
 
-// ReaderLine returns the line that stores a reader if its sequence lies between least and most.
-func ReaderLine(r inventory.Reader, least, most int64) *Line {
+// ReaderSubfield returns the Subfield that stores a reader, provided that its stored sequence lies between least and most.
+func ReaderSubfield(r inventory.Reader, least, most int64) *Subfield {
 	text := r.Name + "," + strconv.FormatInt(r.Sequence, 10) + "," + r.Cursor
-	return &Line{Field: FieldReaders, Separator: "\n", Name: r.Name, Least: least, Most: most, Text: text}
+	return &Subfield{Field: FieldReaders, Separator: "\n", Name: r.Name, Least: least, Most: most, Text: text}
 }
 
 // DecodeReaders decodes FieldReaders.
@@ -36,20 +36,20 @@ func DecodeReaders(raw string) (readers []inventory.Reader, _ error) {
 
 // AgeOfEntry returns how long before a time an entry was written, given its first line, or zero if there is none.
 func AgeOfEntry(stamp string, now inventory.Time) time.Duration {
-	s := scanner{rest: strings.TrimPrefix(stamp, rowsMark)}
+	s := scanner{rest: strings.TrimPrefix(stamp, compactMark)}
 	if written := s.time(); !s.bad {
 		return time.Duration(max(0, now-written)) * time.Millisecond
 	}
 	return 0
 }
 
-// LeaseLine returns the line that makes an audit's lease last until a time, or ends it if that is zero.
-func LeaseLine(name string, until inventory.Time) *Line {
-	line := &Line{Field: FieldAudits, Separator: ",", Name: name, Least: NoLine, Most: Unbounded}
+// LeaseSubfield returns the Subfield that extends an audit's lease until a time, or ends the lease if the time is zero.
+func LeaseSubfield(name string, until inventory.Time) *Subfield {
+	lease := &Subfield{Field: FieldAudits, Separator: ",", Name: name, Least: NoSubfield, Most: Unbounded}
 	if until != 0 {
-		line.Text = name + ":" + digits(int64(until))
+		lease.Text = name + ":" + digits(int64(until))
 	}
-	return line
+	return lease
 }
 
 // AnyLease reports whether FieldAudits has a lease that lasts past a time.

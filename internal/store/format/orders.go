@@ -7,35 +7,36 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// runSize is how many values a run of orders has.
+// runSize is how many JSON values encode one run. A run is consecutive orders that differ only in their ids.
 const runSize = 5
 
-// DrawPlaces is how many places a draw has, and so the range of a lot.
+// DrawPlaces is how many places a draw has.
 const DrawPlaces = 1 << 30
 
-// OrderOptions is what few orders have.
+// OrderOptions holds the parts of an order that are rarely set.
 type OrderOptions struct {
-	Retry    bool    `json:"retry,omitempty"`
-	Wait     int64   `json:"wait,omitempty"`
-	Lot      int64   `json:"lot"`
-	Replaces string  `json:"replaces,omitempty"`
-	Exchange *Change `json:"exchange,omitempty"`
+	Retry     bool    `json:"retry,omitempty"`
+	Wait      int64   `json:"wait,omitempty"`
+	DrawPlace int64   `json:"draw_place"`
+	Replaces  string  `json:"replaces,omitempty"`
+	Exchange  *Change `json:"exchange,omitempty"`
 }
 
-// Orders prepares a batch as reserve.orders in script/lua/reserve.lua reads it, so that the script reads
-// each SKU once and parses no plain cart. It can be used again after AppendTo.
+// Orders encodes a batch of orders as the arguments of reserve.orders in script/lua/reserve.lua. It lists each SKU and each cart
+// once, so the script reads each SKU once and never parses a plain cart. It can be reused after AppendTo.
 type Orders struct {
 	ids, skus, buyers, carts, runs Values
-	// These have the position of each SKU and each cart, from one.
+	// These give the position of each SKU and each cart in its list, counted from one.
 	skuAt, cartAt map[string]int
 	buyerCount    int
 
-	// The last run is written when it ends. It has a length, and the rest of its values as they will be written.
-	length    int
-	run, next Values
-	last      *inventory.Order
-	lastCart  int
-	text      []byte
+	// The current run is appended to runs when it ends. length counts its orders, and run holds its other values. lines and text are
+	// scratch buffers.
+	length     int
+	run, lines Values
+	last       *inventory.Order
+	lastCart   int
+	text       []byte
 }
 
 // Add adds an order, which must not change until AppendTo. options is nil if it has none.
@@ -73,7 +74,7 @@ func (b *Orders) endRun() {
 	}
 }
 
-// cart returns the position of an order's cart.
+// cart returns the position of an order's cart, which it adds to the list if it is new.
 func (b *Orders) cart(order *inventory.Order) int {
 	b.text = appendCart(b.text[:0], order)
 	if at := b.cartAt[string(b.text)]; at > 0 {
@@ -89,18 +90,19 @@ func (b *Orders) cart(order *inventory.Order) int {
 		b.carts = b.carts.Number(order.Hold.Milliseconds())
 	}
 
-	// The record of a cart with a wait says what was taken, which tells it from that of a waiter who had no offer.
+	// A cart with a wait is never plain. Its record must list what was taken, to tell it apart from that of a waiter who had no
+	// offer.
 	plain := order.Wait == 0
-	b.next = b.next[:0]
+	b.lines = b.lines[:0]
 	for i := range order.Items {
 		item := &order.Items[i]
-		b.next, plain = b.next.Number(int64(b.sku(item.SKU))).Number(item.Quantity), plain && item.Plain()
+		b.lines, plain = b.lines.Number(int64(b.sku(item.SKU))).Number(item.Quantity), plain && item.Plain()
 		for _, sku := range item.Alternatives {
 			b.sku(sku)
 		}
 	}
 	if plain {
-		b.carts = append(b.carts.Number(int64(len(order.Items))), b.next...)
+		b.carts = append(b.carts.Number(int64(len(order.Items))), b.lines...)
 	} else {
 		b.carts = b.carts.Number(0)
 	}
@@ -120,7 +122,7 @@ func (b *Orders) sku(name string) int {
 func (b *Orders) AppendTo(v Values) Values {
 	b.endRun()
 	for _, list := range []*Values{&b.ids, &b.skus, &b.buyers, &b.carts, &b.runs} {
-		v, *list = append(v.Open(), *list...).Shut(), (*list)[:0]
+		v, *list = append(v.Open(), *list...).Close(), (*list)[:0]
 	}
 	clear(b.skuAt)
 	clear(b.cartAt)
@@ -128,8 +130,9 @@ func (b *Orders) AppendTo(v Values) Values {
 	return v
 }
 
-// appendCart appends what an order asks for, which a repeat must match. After the
-// lines come, each after a CR: hold and replaces if anything is set, then wait and exchange if either is.
+// appendCart appends the text of what an order asks for, which a repeat of its id must match. The lines come first. Then come the
+// hold, replaces, the wait and the exchange, each after a CR. Unset parts at the end are left out, except that hold and replaces go
+// together.
 func appendCart(b []byte, order *inventory.Order) []byte {
 	b = appendItems(b, order.Items)
 	more := order.Wait != 0 || order.Exchange != nil
@@ -152,7 +155,7 @@ func appendDigits(b []byte, n int64) []byte {
 	return strconv.AppendInt(b, n, 10)
 }
 
-// PaymentNote returns what a payment says besides its id.
+// PaymentNote encodes a payment's reacquire flag and metadata.
 func PaymentNote(c *inventory.Confirmation) string {
 	var note []byte
 	if c.Reacquire {

@@ -53,7 +53,7 @@ func (r *Record) String() string {
 
 // content is the part of a record that orders for the same thing share.
 type content struct {
-	stored []inventory.Item // in the order that a record's counts for each line follow
+	stored []inventory.Item // These are in the record's own order, which its per-line counts follow.
 	items  []inventory.Item
 	// replaces is the hold that was replaced, or the sale that was exchanged.
 	replaces string
@@ -79,7 +79,7 @@ func decodeContent(text string) *content {
 	return c
 }
 
-// counted reads a count for each line, and returns the items for those that are not zero.
+// counted reads one count for each line, and returns the lines whose count is not zero.
 func (s *scanner) counted(text string, c *content) (items []inventory.Item) {
 	counts := scanner{rest: text}
 	for i := 0; i < len(c.stored) && counts.rest != ""; i++ {
@@ -92,8 +92,8 @@ func (s *scanner) counted(text string, c *content) (items []inventory.Item) {
 }
 
 // fill decodes the parts of a record, and reports whether they are well formed.
-func (r *Record) fill(head, buyer string, c *content, extras string) bool {
-	s := scanner{rest: head}
+func (r *Record) fill(status, buyer string, c *content, extras string) bool {
+	s := scanner{rest: status}
 	r.State, r.Buyer, r.Items = stateOf(s.take(1)[0]), buyer, c.items
 	r.Created, r.Changed = s.stamp()
 	r.Expires = inventory.Time(s.number(','))
@@ -144,9 +144,9 @@ func (d *Records) content(text string) *content {
 // Decode decodes one record.
 func (d *Records) Decode(id, raw string) (Record, error) {
 	s := scanner{rest: raw}
-	head, buyer, text := s.until('\t'), s.until('\t'), s.until(extraMark)
+	status, buyer, text := s.until('\t'), s.until('\t'), s.until(extraMark)
 	r := Record{Reservation: inventory.Reservation{ID: id}}
-	s.bad = !r.fill(head, buyer, d.content(text), s.rest)
+	s.bad = !r.fill(status, buyer, d.content(text), s.rest)
 	return r, s.check("reservation record", raw)
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// Request is a call that takes effect once. Its field of the requests' hash is the letter of the event that it logs, then its id.
-// The value is "subject TAB amounts LF answer", where amounts is a digest of what was asked, which format 1 lacks.
+// Request is a call that must take effect only once. Its field in the requests hash is the letter of its event followed by its id.
+// The value is "subject TAB amounts LF answer", where amounts is a digest of what was asked. Format 1 has no amounts.
 type Request struct {
 	Field, subject, amounts string
 }
@@ -20,7 +20,7 @@ func RequestField(kind inventory.EventKind, requestID string) string {
 	return string(letterOf(kind)) + requestID
 }
 
-// digest stands for some values where only their equality matters.
+// digest returns a short hash, for values that are only ever compared.
 func digest(v Values) string {
 	sum := sha256.Sum256(v)
 	return hex.EncodeToString(sum[:8])
@@ -41,7 +41,8 @@ func MovementRequest(kind inventory.EventKind, m *inventory.Movement) Request {
 	return Request{RequestField(kind, m.RequestID), m.ID, digest(amounts)}
 }
 
-// Replay returns the first answer of a request from its field, or the failure that it stands for.
+// Replay returns the first answer that is stored for a request. It fails if that answer was a failure, or if the id was used for a
+// different request.
 func (r Request) Replay(catalog, stored string) (string, error) {
 	asked, answer, _ := strings.Cut(stored, "\n")
 	switch subject, amounts, _ := strings.Cut(asked, "\t"); {
@@ -54,14 +55,15 @@ func (r Request) Replay(catalog, stored string) (string, error) {
 	return reply.Text, err
 }
 
-// Once makes a change the first answer of the request.
+// Once guards a change against a repeat of the request, and has it store its answer.
 func (r Request) Once(c *Change) *Change {
 	c.Expect, c.Keep = append(c.Expect, Text(KeyRequests, r.Field, "")), &Keep{Field: r.Field, Prefix: r.subject + "\t" + r.amounts + "\n"}
 	return c
 }
 
-// Refuse returns the change that keeps an objection as the first answer. It logs no event, so pruning finds it by its time.
-func (r Request) Refuse(o *inventory.Objection, now inventory.Time) *Change {
+// Refuse returns the change that stores a rejection as the request's answer. That logs no event, so it is indexed by time for
+// pruning.
+func (r Request) Refuse(o *inventory.Rejection, now inventory.Time) *Change {
 	return r.Once(&Change{
 		Head: Existing(), IfFull: Refused, Refusal: Failure(o), Commands: []Command{AddMember(KeyIndex, RefusalsPrefix+timeHex(now)+r.Field)},
 	})
@@ -78,11 +80,11 @@ func DecodeRefused(member string) (at inventory.Time, field string) {
 
 func timeHex(t inventory.Time) string { return fmt.Sprintf("%0*x", timeDigits, int64(t)) }
 
-// The requests' hash also has two kinds of marks, which keep a late payment from selling.
+// The requests hash also holds two kinds of marks, which stop a late payment from selling.
 const (
-	// GivenUpPrefix and an id are the field that has when a hold was made that was released after it expired.
+	// GivenUpPrefix plus an id marks a hold that was released after it expired. The value is the hold's creation time.
 	GivenUpPrefix = string(reacquiredLetter)
-	// DeletedPrefix and a SKU are the field that has the first sequence of the entry that last deleted it.
+	// DeletedPrefix plus a SKU marks a deletion. The value is the first sequence of the ledger entry that logged it.
 	DeletedPrefix = "D"
 )
 

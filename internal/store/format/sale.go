@@ -15,23 +15,24 @@ type StoredSale struct {
 	edit SaleEdit
 }
 
-// DecodeSale decodes a record that may be missing. If it is no sale as of a time, it returns the objection.
-func DecodeSale(id, raw string, now inventory.Time) (*StoredSale, *inventory.Objection, error) {
+// DecodeSale decodes the record of a sale. It returns a rejection if the record is missing, or is not in the sold state at the given
+// time.
+func DecodeSale(id, raw string, now inventory.Time) (*StoredSale, *inventory.Rejection, error) {
 	if raw == "" {
-		return nil, &inventory.Objection{Cause: inventory.CauseNoReservation, Detail: id}, nil
+		return nil, &inventory.Rejection{Cause: inventory.CauseNoReservation, Detail: id}, nil
 	}
 	s := scanner{rest: raw}
-	head, buyer, text := s.until('\t'), s.until('\t'), s.until(extraMark)
+	status, buyer, text := s.until('\t'), s.until('\t'), s.until(extraMark)
 	var r Record
 	c := decodeContent(text)
-	if !r.fill(head, buyer, c, s.rest) {
+	if !r.fill(status, buyer, c, s.rest) {
 		return nil, nil, Corrupt("reservation record", raw)
 	}
 	if !r.State.Ended() && r.Expires != 0 && r.Expires <= now {
 		r.State = inventory.StateExpired
 	}
 	if r.State != inventory.StateSold {
-		return nil, &inventory.Objection{Cause: inventory.CauseWrongState, Detail: letterOfState(r.State) + id}, nil
+		return nil, &inventory.Rejection{Cause: inventory.CauseWrongState, Detail: letterOfState(r.State) + id}, nil
 	}
 
 	sale := &StoredSale{Sale: make(inventory.Sale, len(c.stored)), raw: raw, edit: SaleEdit{ID: id, Created: timeHex(r.Created), Buyer: buyer, Content: text}}
@@ -76,56 +77,58 @@ func countsText(sale inventory.Sale, count func(inventory.SaleLine) int64) strin
 	return strings.Join(counts, ",")
 }
 
-// change returns the change that leaves the sale as a handover does, and that moves its shipped units off the shelf so many times.
-func (s *StoredSale) change(h *inventory.Handover, event string, shipping int64) *Change {
+// change returns the change that stores an update of the sale. shipping is 1 if the update's shipped units leave the shelf, and -1
+// if they come back.
+func (s *StoredSale) change(u *inventory.SaleUpdate, event string, shipping int64) *Change {
 	edit := s.edit
-	edit.Event, edit.State, edit.Back, edit.Seats = event, letterOfState(inventory.StateSold), itemsText(h.Returned), itemsText(h.Seats)
-	if h.After.AllReturned() {
+	edit.Event, edit.State, edit.Back, edit.Seats = event, letterOfState(inventory.StateSold), itemsText(u.Returned), itemsText(u.Seats)
+	if u.After.AllReturned() {
 		edit.State = letterOfState(inventory.StateReturned)
 	}
-	if counts := countsText(h.After, func(line inventory.SaleLine) int64 { return line.Returned }); counts != "" {
+	if counts := countsText(u.After, func(line inventory.SaleLine) int64 { return line.Returned }); counts != "" {
 		edit.Returned = ",," + counts
 	}
 	var seats []inventory.Item
-	for _, line := range h.After {
+	for _, line := range u.After {
 		if len(line.ReturnedSeats) > 0 {
 			seats = append(seats, inventory.Item{SKU: line.SKU, Quantity: line.Returned, Seats: line.ReturnedSeats})
 		}
 	}
-	edit.Extras += extra(extraShipped, countsText(h.After, func(line inventory.SaleLine) int64 { return line.Shipped })) +
+	edit.Extras += extra(extraShipped, countsText(u.After, func(line inventory.SaleLine) int64 { return line.Shipped })) +
 		extra(extraReturnedSeats, itemsText(seats))
 
 	c := &Change{Head: Selling(), Expect: []Texts{Text(KeyReservations, edit.ID, s.raw)}, Sale: &edit}
-	for _, counter := range inventory.Counters(h.Shipped) {
+	for _, counter := range inventory.Counters(u.Shipped) {
 		c.Stocks = append(c.Stocks, StockEdit{SKU: counter.SKU, Shipped: shipping * counter.Quantity, Moved: -shipping * counter.Quantity})
 	}
 	return c
 }
 
 // Shipment returns the change of a shipment.
-func (s *StoredSale) Shipment(h *inventory.Handover, m *inventory.Movement) *Change {
-	c := s.change(h, Event(inventory.EventShipped)+m.RequestID+"\t"+itemsText(h.Shipped)+Note(m.Note), 1)
-	if !h.After.AllShipped() {
+func (s *StoredSale) Shipment(u *inventory.SaleUpdate, m *inventory.Movement) *Change {
+	c := s.change(u, Event(inventory.EventShipped)+m.RequestID+"\t"+itemsText(u.Shipped)+Note(m.Note), 1)
+	if !u.After.AllShipped() {
 		c.IfFull = Rationed
 	}
 	return c
 }
 
-func returnEvent(h *inventory.Handover, requestID, note string) string {
-	return Event(inventory.EventReturned) + requestID + "\t" + itemsText(h.Returned) + note +
-		tagged(tagSeats, itemsText(h.Seats)) + tagged(tagShipped, itemsText(h.Shipped))
+func returnEvent(u *inventory.SaleUpdate, requestID, note string) string {
+	return Event(inventory.EventReturned) + requestID + "\t" + itemsText(u.Returned) + note +
+		tagged(tagSeats, itemsText(u.Seats)) + tagged(tagShipped, itemsText(u.Shipped))
 }
 
-// Return returns the change of a return. A write-off lowers no total below zero, so totals has those that may be too low for it.
-func (s *StoredSale) Return(h *inventory.Handover, m *inventory.Movement, totals map[string]int64) *Change {
-	c := s.change(h, returnEvent(h, m.RequestID, Note(m.Note)), -1)
-	if !h.After.AllReturned() {
+// Return returns the change for a return. A write-off must not take a total below zero, so totals gives the current totals of SKUs
+// that may be too low. It may be nil.
+func (s *StoredSale) Return(u *inventory.SaleUpdate, m *inventory.Movement, totals map[string]int64) *Change {
+	c := s.change(u, returnEvent(u, m.RequestID, Note(m.Note)), -1)
+	if !u.After.AllReturned() {
 		c.IfFull = Rationed
 	}
 	if !m.WriteOff {
 		return c
 	}
-	lost, shipped := inventory.Counters(h.Returned), make(map[string]int64, len(c.Stocks))
+	lost, shipped := inventory.Counters(u.Returned), make(map[string]int64, len(c.Stocks))
 	for _, edit := range c.Stocks {
 		shipped[edit.SKU] = edit.Moved
 	}
@@ -144,6 +147,6 @@ func (s *StoredSale) Return(h *inventory.Handover, m *inventory.Movement, totals
 }
 
 // Exchange returns the change that gives units back for an order.
-func (s *StoredSale) Exchange(h *inventory.Handover, orderID string) *Change {
-	return s.change(h, returnEvent(h, "", tagged(tagReplacedBy, orderID)), -1)
+func (s *StoredSale) Exchange(u *inventory.SaleUpdate, orderID string) *Change {
+	return s.change(u, returnEvent(u, "", tagged(tagReplacedBy, orderID)), -1)
 }

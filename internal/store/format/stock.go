@@ -24,12 +24,12 @@ type StockRecord struct {
 	inventory.Stock
 	// Shelf has no time of a count if format 1 wrote the record.
 	Shelf inventory.Shelf
-	// Drawers is how many SKUs draw from it.
-	Drawers int64
-	origin  origin
+	// Dependents is how many SKUs draw from it.
+	Dependents int64
+	origin     origin
 }
 
-// stock reads a SKU's record as the script describes it.
+// stock reads a SKU's record, whose layout is in docs/storage.md.
 func (s *scanner) stock(sku string) (r StockRecord) {
 	optional := scanner{rest: s.until(extraMark)}
 	basic := scanner{rest: optional.until(partMark)}
@@ -39,7 +39,7 @@ func (s *scanner) stock(sku string) (r StockRecord) {
 	r.Total, r.Rules, r.Shelf.Version = basic.number('\t'), basic.rules(), basic.number('\t')
 	r.origin.first = cmp.Or(basic.rest, r.origin.first)
 
-	r.Waiting, r.Shipped, r.Drawers = optional.number(','), optional.number(','), optional.number(',')
+	r.Waiting, r.Shipped, r.Dependents = optional.number(','), optional.number(','), optional.number(',')
 	r.origin.layout = optional.rest
 	r.Seated, r.Pools = optional.until(nameMark) != "", optional.pools()
 
@@ -75,12 +75,12 @@ func DecodeStock(catalog, sku, raw string) (inventory.Stock, error) {
 	return r.Stock, err
 }
 
-// ObjectionToRepeat returns why a new SKU is no repeat of this one's creation, or nil.
-func (r *StockRecord) ObjectionToRepeat(stock *inventory.NewStock) *inventory.Objection {
+// CheckRepeat returns nil if stock is identical to what this SKU was created with, and otherwise a rejection.
+func (r *StockRecord) CheckRepeat(stock *inventory.NewStock) *inventory.Rejection {
 	if r.origin == originOf(stock) {
 		return nil
 	}
-	return &inventory.Objection{Cause: inventory.CauseSKUExists, Detail: r.origin.first}
+	return &inventory.Rejection{Cause: inventory.CauseSKUExists, Detail: r.origin.first}
 }
 
 // WithCounts returns a SKU's record with other counts of what is held, sold and waited for.
@@ -88,26 +88,26 @@ func WithCounts(raw string, c inventory.Counts) string {
 	s := scanner{rest: raw}
 	s.until(',')
 	s.until(',')
-	terms, shelf, adopted := strings.Cut(s.rest, string(extraMark))
+	terms, shelf, hasShelf := strings.Cut(s.rest, string(extraMark))
 	terms, optional, _ := strings.Cut(terms, string(partMark))
 	if _, others, _ := strings.Cut(optional, ","); optional != "" || c.Waiting > 0 {
 		terms += fmt.Sprintf("%c%d,%s", partMark, c.Waiting, cmp.Or(others, "0,0,"))
 	}
-	if adopted {
+	if hasShelf {
 		terms += string(extraMark) + shelf
 	}
 	return fmt.Sprintf("%d,%d,%s", c.Held, c.Sold, terms)
 }
 
-// ShelfPrefix starts the members of the index that have a SKU's movements. A time in microseconds follows it, as MicrosHex writes one.
+// ShelfPrefix starts the members of the index that record a SKU's movements. It is followed by a time from MicrosHex.
 func ShelfPrefix(sku string) string { return indexShelf + sku + "\t" }
 
-// MicrosHex returns a time as the movements of a shelf have it.
+// MicrosHex formats a time in microseconds, as the index stores it.
 func MicrosHex(t time.Time) string { return fmt.Sprintf(microsHex, t.UnixMicro()) }
 
 const microsHex = "%014x"
 
-// MovedBefore returns the sum of a shelf's movements before those that a member of the index stands for.
+// MovedBefore decodes a movement in the index, and returns the sum of the shelf's movements before it.
 func MovedBefore(member string) (int64, error) {
 	s := scanner{rest: member[strings.LastIndexByte(member, '\t')+1:]}
 	moved := s.number('\t')

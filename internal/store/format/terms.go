@@ -39,10 +39,10 @@ func (rows Layout) values() Values {
 	for _, row := range rows {
 		v = v.Text(row.Name).Number(int64(row.Seats))
 	}
-	return v.Shut()
+	return v.Close()
 }
 
-// MarshalJSON gives the name and size of each row, in turn.
+// MarshalJSON encodes the rows as a flat list of names and sizes.
 func (rows Layout) MarshalJSON() ([]byte, error) { return rows.values().JSON(), nil }
 
 // origin is all that a SKU was created with, which a repeat of its creation must match.

@@ -2,9 +2,8 @@ package format
 
 import "strconv"
 
-// Values is a run of JSON values, each followed by a comma, so that runs can be
-// encoded by their callers and joined by copying. The script reads a whole batch
-// with one cjson.decode, which costs Redis far less than an argument for each value.
+// Values is a sequence of JSON values, each followed by a comma, so that sequences can be joined by appending. The script reads a
+// whole batch with one cjson.decode, which costs Redis far less than one argument for each value.
 type Values []byte
 
 func (v Values) Number(n int64) Values {
@@ -49,18 +48,18 @@ func (v Values) Texts(list []string) Values {
 	for _, s := range list {
 		v = v.Text(s)
 	}
-	return v.Shut()
+	return v.Close()
 }
 
-// Open starts an array and Shut ends it.
+// Open starts an array, and Close ends it.
 func (v Values) Open() Values { return append(v, '[') }
 
-func (v Values) Shut() Values {
+func (v Values) Close() Values {
 	if v[len(v)-1] == ',' {
 		v = v[:len(v)-1]
 	}
 	return append(v, ']', ',')
 }
 
-// JSON returns a run of one value as a document.
+// JSON returns a sequence of exactly one value as a JSON document.
 func (v Values) JSON() []byte { return v[:len(v)-1] }

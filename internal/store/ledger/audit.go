@@ -14,7 +14,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// What an audit holds: its pages, and something for each SKU and for each field of the buyers' hash.
+// An audit needs memory for its pages, for each SKU, and for each field of the buyers hash.
 const (
 	auditBytes    = 8 << 20
 	bytesPerSKU   = 200
@@ -31,34 +31,34 @@ type audit struct {
 	catalog script.Catalog
 	result  inventory.Audit
 
-	name    string       // of its lease
-	first   *format.Head // as the lease began
+	name    string       // This identifies the audit's lease.
+	first   *format.Head // This is the head at the start of the lease.
 	renewed time.Time
 
 	counters counters
 	tallies  tallies
 
-	// records is how many there were at the audit's sequence. Each should turn out
-	// to be matched by an event, or newer.
+	// records is how many reservations existed at the audit's sequence. Each should either match an event or be newer than the
+	// audit.
 	records, matched, newer int64
 
 	// endedTwice is set if the ledger shows that stored format 2 ended a hold or a wait twice, and miscounted if a count is still wrong.
 	endedTwice, miscounted bool
 }
 
-// Audit recomputes a catalog's state from its ledger and compares it with what is stored. If it finds counts that
-// are wrong because a hold ended twice, the catalog can oversell, so it is recounted and frozen.
+// Audit recomputes a catalog's state from its ledger and compares it with what is stored. If counts are wrong because a hold ended
+// twice, the catalog could oversell, so Audit repairs and freezes it.
 func (l *Ledger) Audit(ctx context.Context, catalog string) (inventory.Audit, error) {
 	a := &audit{catalog: l.catalog(catalog), name: rand.Text()}
 	err := a.run(ctx)
 	if inventory.ReasonOf(err) == inventory.ReasonInternal {
-		// Other calls answer unreadable data with "run Audit", so here it is a finding and no error.
+		// Other calls answer unreadable data with "run Audit", so Audit itself must report it as a finding.
 		a.differ(inventory.Difference{Field: "data", Ledger: "readable", Stored: err.Error()})
 		return a.result, nil
 	}
 	if err == nil && a.endedTwice && a.miscounted {
-		if err = l.BeginRecount(ctx, catalog); err == nil {
-			err = l.FinishRecount(ctx, catalog)
+		if err = l.BeginRepair(ctx, catalog); err == nil {
+			err = l.FinishRepair(ctx, catalog)
 		}
 	}
 	return a.result, err
@@ -69,11 +69,11 @@ func (a *audit) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	claim, err := budget.Process.Audit(ctx, auditBytes+size.Listed*bytesPerSKU+size.Buyers*bytesPerBuyer)
+	memory, err := budget.Process.Audit(ctx, auditBytes+size.Listed*bytesPerSKU+size.Buyers*bytesPerBuyer)
 	if err != nil {
 		return err
 	}
-	defer claim.Release()
+	defer memory.Release()
 	a.counters.all = make([]counter, 0, max(0, size.Listed))
 	a.tallies.all = make([]tally, 0, 2*max(0, size.Buyers))
 
@@ -109,7 +109,7 @@ func (a *audit) compare(sku, field string, ledger, stored int64) {
 	}
 }
 
-// scan calls visit with each page of a hash, and keeps the lease.
+// scan calls visit with each page of a hash, and renews the lease as it goes.
 func (a *audit) scan(ctx context.Context, hash format.Key, visit func(script.HashPage) error) error {
 	return scanAll(ctx, a.catalog, hash, func(page script.HashPage) error {
 		if err := visit(page); err != nil {
@@ -119,7 +119,7 @@ func (a *audit) scan(ctx context.Context, hash format.Key, visit func(script.Has
 	})
 }
 
-// readCheckpoint pins the audit's sequence and takes in the state that pruning left.
+// readCheckpoint fixes the audit's sequence, and loads the checkpoint as the state to replay from.
 func (a *audit) readCheckpoint(ctx context.Context) error {
 	size, err := a.catalog.Sizes(ctx)
 	if err != nil {
@@ -198,7 +198,7 @@ func (a *audit) sum(e *format.Entry) {
 	a.result.Events += int64(len(e.Events))
 }
 
-// compareRecords checks stored records against what the ledger says they were at some point.
+// compareRecords checks stored records against logged ones. A stored record may differ only if it names a later change.
 func (a *audit) compareRecords(ctx context.Context, ids, logged []string) error {
 	for len(ids) > 0 {
 		raws, h, err := a.catalog.Fields(ctx, format.KeyReservations, ids)

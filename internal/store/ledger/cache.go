@@ -10,42 +10,38 @@ import (
 )
 
 const (
-	// runBytes bounds a message of events, and so what a stream that is not read can hold.
-	runBytes   = 16 << 10
+	// chunkBytes bounds one message of events, and so the memory that a stalled stream can hold.
+	chunkBytes = 16 << 10
 	cacheBytes = 48 << 20
-	// loadsAtOnce bounds the pages that are being decoded.
-	loadsAtOnce = 4
 )
 
-// run is consecutive events, encoded once for every stream that sends them.
-type run struct {
+// chunk is some consecutive events, encoded once for all the streams that send them.
+type chunk struct {
 	first   int64
 	encoded []byte
-	starts  []int32        // of each event in encoded
-	time    inventory.Time // of the last event
-	// latest is the catalog's sequence when the run was read.
+	starts  []int32        // These are the offsets of the events in encoded.
+	time    inventory.Time // This is the time of the last event.
+	// latest is the catalog's sequence when the chunk was read.
 	latest int64
 
 	feed *feed
 	age  *list.Element
 }
 
-func (r *run) last() int64 { return r.first + int64(len(r.starts)) - 1 }
+func (ch *chunk) last() int64 { return ch.first + int64(len(ch.starts)) - 1 }
 
 // feed is what the streams of one catalog share.
 type feed struct {
 	catalog string
 	streams int
-	// runs are in order, and all of one epoch: after lost data, a sequence means another event.
-	runs  []*run
-	epoch int64
-	loads map[int64]*load // by the sequence that they start at
+	// chunks are in order and all from one epoch, because after a loss of data the same sequence means a different event.
+	chunks []*chunk
+	epoch  int64
+	loads  map[int64]*load // by the sequence that they start at
 }
 
-// cache has the feeds, and drops their oldest runs when they pass cacheBytes in all.
+// cache holds the feeds, and drops the oldest chunks when they exceed cacheBytes in total.
 type cache struct {
-	loading chan struct{}
-
 	mu    sync.Mutex
 	feeds map[string]*feed
 	ages  list.List
@@ -74,64 +70,64 @@ func (c *cache) leave(f *feed) {
 	}
 }
 
-// search returns the position of the first run that ends at or after a sequence.
+// search returns the index of the first chunk that ends at or after a sequence.
 func (f *feed) search(sequence int64) int {
-	at, _ := slices.BinarySearchFunc(f.runs, sequence, func(r *run, sequence int64) int { return cmp.Compare(r.last(), sequence) })
+	at, _ := slices.BinarySearchFunc(f.chunks, sequence, func(ch *chunk, sequence int64) int { return cmp.Compare(ch.last(), sequence) })
 	return at
 }
 
-// find returns the run that has a sequence and the most events after it.
-func (c *cache) find(f *feed, epoch, sequence int64) (found *run) {
+// find returns the cached chunk that contains a sequence. If several do, it returns the one that reaches furthest.
+func (c *cache) find(f *feed, epoch, sequence int64) (found *chunk) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for at := f.search(sequence); f.epoch == epoch && at < len(f.runs) && f.runs[at].first <= sequence; at++ {
-		found = f.runs[at]
+	for at := f.search(sequence); f.epoch == epoch && at < len(f.chunks) && f.chunks[at].first <= sequence; at++ {
+		found = f.chunks[at]
 	}
 	return found
 }
 
-func (c *cache) keep(f *feed, epoch int64, runs []*run) {
+func (c *cache) keep(f *feed, epoch int64, chunks []*chunk) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if f.epoch != epoch {
 		c.clear(f)
 		f.epoch = epoch
 	}
-	for _, r := range runs {
-		at := f.search(r.first)
-		if f.streams == 0 || at < len(f.runs) && f.runs[at].first <= r.first && f.runs[at].last() >= r.last() {
+	for _, ch := range chunks {
+		at := f.search(ch.first)
+		if f.streams == 0 || at < len(f.chunks) && f.chunks[at].first <= ch.first && f.chunks[at].last() >= ch.last() {
 			continue
 		}
-		// Runs may overlap, but none lies within another, so both ends are in order.
-		at = f.search(r.last() + 1)
-		for at > 0 && f.runs[at-1].first >= r.first {
+		// Chunks may overlap, but none contains another, so both their starts and their ends are in order.
+		at = f.search(ch.last() + 1)
+		for at > 0 && f.chunks[at-1].first >= ch.first {
 			at--
-			c.drop(f.runs[at])
+			c.drop(f.chunks[at])
 		}
-		f.runs, r.feed, r.age = slices.Insert(f.runs, at, r), f, c.ages.PushBack(r)
-		c.bytes += r.size()
+		f.chunks, ch.feed, ch.age = slices.Insert(f.chunks, at, ch), f, c.ages.PushBack(ch)
+		c.bytes += ch.size()
 	}
 	for c.bytes > cacheBytes {
-		c.drop(c.ages.Front().Value.(*run))
+		c.drop(c.ages.Front().Value.(*chunk))
 	}
 }
 
-func (r *run) size() int {
-	const overhead = 1024 // keeps a cache of tiny runs from growing long
-	return cap(r.encoded) + 4*cap(r.starts) + overhead
+func (ch *chunk) size() int {
+	const overhead = 1024 // This stops tiny chunks from making the lists very long.
+	return cap(ch.encoded) + 4*cap(ch.starts) + overhead
 }
 
-func (c *cache) drop(r *run) {
-	at := slices.Index(r.feed.runs, r)
-	r.feed.runs = slices.Delete(r.feed.runs, at, at+1)
-	c.ages.Remove(r.age)
-	c.bytes -= r.size()
+func (c *cache) drop(ch *chunk) {
+	at := slices.Index(ch.feed.chunks, ch)
+	ch.feed.chunks = slices.Delete(ch.feed.chunks, at, at+1)
+	c.ages.Remove(ch.age)
+	c.bytes -= ch.size()
 }
 
 func (c *cache) clear(f *feed) {
-	for _, r := range f.runs {
-		c.ages.Remove(r.age)
-		c.bytes -= r.size()
+	for _, ch := range f.chunks {
+		c.ages.Remove(ch.age)
+		c.bytes -= ch.size()
 	}
-	f.runs = nil
+	f.chunks = nil
 }

@@ -15,21 +15,22 @@ import (
 // The checkpoint holds the state as of the last sequence that has been pruned: each SKU's counts, a digest
 // of the buyers' tallies, and the record of each reservation that outlives its entries.
 
-// errAudited means that an audit needs the ledger's start to stay put.
+// errAudited means that pruning must wait, because an audit is reading the ledger.
 var errAudited = errors.New("an audit is running")
 
 // pruning builds the change that moves some entries into the checkpoint.
 type pruning struct {
-	*folded
+	*summary
 	catalog script.Catalog
 	change  format.Change
 	// gone has the ids of the records that it removes.
 	gone map[string]bool
 }
 
-// pruneChange reads what some entries are about, and returns their change. It holds only while the catalog is pruned as far as in a head.
-func pruneChange(ctx context.Context, c script.Catalog, h *format.Head, f *folded) (*format.Change, error) {
-	p := &pruning{folded: f, catalog: c, gone: make(map[string]bool, len(f.ids)), change: format.Change{
+// pruneChange returns the change that prunes the entries in f. It is guarded against any pruning or change of retention since h was
+// read.
+func pruneChange(ctx context.Context, c script.Catalog, h *format.Head, f *summary) (*format.Change, error) {
+	p := &pruning{summary: f, catalog: c, gone: make(map[string]bool, len(f.ids)), change: format.Change{
 		Head:     format.Selling(),
 		Catalog:  &format.CatalogEdit{Settings: &format.Settings{Pruned: format.Digits(f.last)}},
 		Commands: []format.Command{{Name: "XTRIM", Key: format.KeyLedger, Values: []string{"MINID", strconv.FormatInt(f.last+1, 10)}}},
@@ -49,14 +50,15 @@ func pruneChange(ctx context.Context, c script.Catalog, h *format.Head, f *folde
 	return &p.change, nil
 }
 
-// addSums also keeps clear of audits, and removes the leases that have run out.
+// addSums adds the entries' sums to the checkpoint. It fails with errAudited while an audit holds a lease, and removes expired
+// leases.
 func (p *pruning) addSums(ctx context.Context) error {
 	skus := slices.Collect(maps.Keys(p.sums))
 	fields := []script.Field{{Key: format.KeyMeta, Name: format.FieldAudits}, {Key: format.KeyCheckpoint, Name: format.CheckpointTallies}}
 	for _, sku := range skus {
 		fields = append(fields, script.Field{Key: format.KeyCheckpoint, Name: format.CheckpointSKU + sku})
 	}
-	view, err := p.catalog.Look(ctx, script.Look{Fields: fields})
+	view, err := p.catalog.ReadView(ctx, script.ViewRequest{Fields: fields})
 	if err != nil {
 		return err
 	}
@@ -86,7 +88,8 @@ func (p *pruning) addSums(ctx context.Context) error {
 	return nil
 }
 
-// removeRecords takes out those that are sold or have ended, and have not changed since. The others go into the checkpoint.
+// removeRecords deletes the reservations that are sold or ended and have not changed since these entries. The others are copied into
+// the checkpoint.
 func (p *pruning) removeRecords(ctx context.Context) error {
 	final := slices.DeleteFunc(slices.Clone(p.ids), func(id string) bool {
 		return p.outcomes[id].State == inventory.StateHeld || p.outcomes[id].State == inventory.StateWaiting
@@ -129,7 +132,8 @@ func (p *pruning) removeRecords(ctx context.Context) error {
 	return nil
 }
 
-// removeTallies takes out the buyers' fields that count nothing any more. A buyer's own record stays while its first order does.
+// removeTallies deletes the buyers' fields that have fallen to zero. A buyer's own record is kept for as long as the first order
+// that it names.
 func (p *pruning) removeTallies(ctx context.Context) error {
 	fields := slices.Collect(maps.Keys(p.lowered))
 	stored, err := p.catalog.AllFields(ctx, format.KeyBuyers, fields)

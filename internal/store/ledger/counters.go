@@ -14,7 +14,7 @@ import (
 type counters struct {
 	all   []counter // in order of SKU, as they were listed
 	pages []counterPage
-	// unlisted has the SKUs that only the ledger knows, and halls what was read of the seat maps.
+	// unlisted has the SKUs that appear only in the ledger. halls has the taken seats of each seat map.
 	unlisted map[string]*counter
 	halls    map[string]hall
 }
@@ -26,7 +26,7 @@ type counter struct {
 	unreadable bool
 }
 
-// counterPage covers the SKUs up to last, and the final page covers all after it too.
+// counterPage records the sequence at which the SKUs up to last were read. The final page also covers all later SKUs.
 type counterPage struct {
 	last     string
 	sequence int64
@@ -46,7 +46,7 @@ func (a *audit) readCounters(ctx context.Context) error {
 			return err
 		}
 		for i, sku := range page.SKUs {
-			after = strings.Clone(sku) // or it would keep its whole page
+			after = strings.Clone(sku) // Without the copy, the name would keep its whole page in memory.
 			stock, malformed := format.DecodeStock(a.catalog.Name, sku, page.Records[i])
 			c.all = append(c.all, counter{sku: after, stored: stock.Counts, unreadable: malformed != nil})
 			if malformed != nil {
@@ -69,7 +69,7 @@ func (a *audit) readHall(ctx context.Context, sku string) error {
 	seats, h, err := a.catalog.Seats(ctx, sku)
 	switch inventory.ReasonOf(err) {
 	case inventory.ReasonSKUNotFound, inventory.ReasonInvalidArgument:
-		return nil // deleted since it was listed
+		return nil // The SKU was deleted after it was listed.
 	case inventory.ReasonInternal:
 		a.differ(inventory.Difference{SKU: sku, Field: "seats", Ledger: "a seat map", Stored: err.Error()})
 		return nil
@@ -135,7 +135,7 @@ func (p prunedHolds) add(id, raw string) {
 	}
 }
 
-// checkPrunedHolds holds the checkpoint's counts against its own records, and goes on from those.
+// checkPrunedHolds compares the checkpoint's held counts with the holds that it stores. The replay then starts from the holds' sums.
 func (a *audit) checkPrunedHolds(p prunedHolds) {
 	for sku := range p.held {
 		a.counters.of(sku)

@@ -21,8 +21,8 @@ func (a *audit) begin(ctx context.Context) (err error) {
 	return err
 }
 
-// lease makes the audit's lease last for d from now, or ends it if d is zero. Each audit has its own, so that the others
-// do not keep alive the lease of one whose replica has died.
+// lease extends the audit's lease to d from now, or ends it if d is zero. Each audit has its own lease, so that the lease of a dead
+// replica expires even while other audits run.
 func (a *audit) lease(ctx context.Context, d time.Duration) (*format.Head, error) {
 	a.renewed = time.Now()
 	var h *format.Head
@@ -32,7 +32,7 @@ func (a *audit) lease(ctx context.Context, d time.Duration) (*format.Head, error
 		if h = reply.Head; err == nil && d > 0 {
 			until = h.Now.Add(d)
 		}
-		return script.Decision{Change: &format.Change{Head: format.Existing(), Line: format.LeaseLine(a.name, until)}}, err
+		return script.Decision{Change: &format.Change{Head: format.Existing(), Subfield: format.LeaseSubfield(a.name, until)}}, err
 	})
 	return cmp.Or(reply.Head, h), err
 }
@@ -45,9 +45,9 @@ func (a *audit) renew(ctx context.Context) error {
 	return err
 }
 
-// endLease returns why the audit has no verdict, if it has none. The lease would end by
-// itself, but then nothing vouches for the ledger's start. It is given up for a caller
-// who has gone too, or audits that keep timing out would stop pruning.
+// endLease releases the lease, and returns an error if the audit's result cannot be trusted. The head that comes back shows whether
+// the ledger was pruned meanwhile. The lease is released even if the caller has gone, because otherwise audits that keep timing out
+// would block pruning.
 func (a *audit) endLease(ctx context.Context, failure error) error {
 	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditRenewal)
 	defer cancel()

@@ -1,5 +1,4 @@
-// Package ledger is all that reads a catalog's ledger: streams of events, named
-// readers, audits, recounts and pruning.
+// Package ledger holds everything that reads a catalog's ledger: streams of events, named readers, audits, repairs and pruning.
 package ledger
 
 import (
@@ -11,14 +10,14 @@ import (
 
 // Ledger is one replica's access to the ledgers.
 type Ledger struct {
-	alive  context.Context // the lifetime of reads that several streams share
-	caller script.Caller
-	cache  cache
+	lifetime context.Context // Reads that several streams share run until this ends.
+	caller   script.Caller
+	cache    cache
 }
 
 // New returns a Ledger.
-func New(alive context.Context, caller script.Caller) *Ledger {
-	return &Ledger{alive: alive, caller: caller, cache: cache{loading: make(chan struct{}, loadsAtOnce)}}
+func New(lifetime context.Context, caller script.Caller) *Ledger {
+	return &Ledger{lifetime: lifetime, caller: caller}
 }
 
 func (l *Ledger) catalog(name string) script.Catalog {
@@ -31,24 +30,32 @@ const (
 	pageWeight = 100
 )
 
-// page is some consecutive entries, and the head as of which they were read.
+// page is some consecutive entries, with the head at the time that they were read.
 type page struct {
 	*format.Head
 	entries []format.Entry
 }
 
-// readPage returns about count events, from the entry that has the given sequence or
-// else the next that there is. A failure that the script decided comes with its head.
+// readPage returns about count events, starting with the entry that contains from, or with the next one that exists. If the script
+// reports a failure, the page still has its head.
 func readPage(ctx context.Context, c script.Catalog, from, count int64, keepRecords bool) (page, error) {
 	return readBytes(ctx, c, from, count, script.PageBytes, keepRecords)
 }
 
 // readBytes is readPage for a page of about so many bytes at most.
-func readBytes(ctx context.Context, c script.Catalog, from, count, bytes int64, keepRecords bool) (p page, _ error) {
-	reply, err := c.Call(ctx, script.Entries, format.Values{}.Number(from).Number(count).Number(bytes), pageWeight)
+func readBytes(ctx context.Context, c script.Catalog, from, count, bytes int64, keepRecords bool) (page, error) {
+	reply, err := c.Call(ctx, script.Entries, pageArgs(from, count, bytes), pageWeight)
 	if err != nil {
 		return page{Head: reply.Head}, err
 	}
+	return decodePage(reply, keepRecords)
+}
+
+func pageArgs(from, count, bytes int64) format.Values {
+	return format.Values{}.Number(from).Number(count).Number(bytes)
+}
+
+func decodePage(reply format.Reply, keepRecords bool) (p page, err error) {
 	raws := reply.Items()
 	p = page{Head: reply.Head, entries: make([]format.Entry, len(raws))}
 	for i, raw := range raws {

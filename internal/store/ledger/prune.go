@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	// pruneStep is what one step may cost, in fields. It keeps a script call to some milliseconds.
-	pruneStep = 5000
+	// pruneFields is how many fields one change may read and write. It keeps a script call to a few milliseconds.
+	pruneFields = 5000
 	// A page for pruning has up to so many events and bytes.
-	pruneEvents = 2 * pruneStep
+	pruneEvents = 2 * pruneFields
 	pruneBytes  = 8 * script.PageBytes
-	// pruneInterval is the least time between two rounds, so that each has something to fold.
+	// pruneInterval is the least time between two rounds, so that each has enough to do.
 	pruneInterval = 500 * time.Millisecond
-	// pruneRound bounds one round, so that the catalog's other chores get their turn.
+	// pruneRound bounds one round, so that the sweep can do the catalog's other work.
 	pruneRound = 2 * time.Second
 )
 
-// Prune forgets the refused requests that are past the retention, and folds the entries
-// that are past it and every reader into the checkpoint. It returns how long to wait before the
-// next round. Replicas need no leader for it: only the first to fold a page passes the guards.
+// Prune removes what is older than the retention: refused requests, and ledger entries that every reader has passed. The entries'
+// effect is added to the checkpoint. It returns how long to wait before the next round. No leader is needed, because only the first
+// replica to prune a page passes the guards.
 func (l *Ledger) Prune(ctx context.Context, catalog string) (time.Duration, error) {
 	c, more := l.catalog(catalog), true
 	for start := time.Now(); more && time.Since(start) < pruneRound; {
@@ -42,10 +42,10 @@ func (l *Ledger) Prune(ctx context.Context, catalog string) (time.Duration, erro
 	return wait, err
 }
 
-// pruneRefusals forgets a page of them, and reports whether there may be more.
+// pruneRefusals removes one page of old refused requests, and reports whether there may be more.
 func pruneRefusals(ctx context.Context, c script.Catalog) (more bool, _ error) {
-	look := script.Look{Prefix: format.RefusalsPrefix, Count: inventory.MaxPageSize}
-	view, err := c.Look(ctx, look)
+	request := script.ViewRequest{Prefix: format.RefusalsPrefix, Count: inventory.MaxPageSize}
+	view, err := c.ReadView(ctx, request)
 	if err != nil || view.Retention == 0 {
 		return false, err
 	}
@@ -56,24 +56,25 @@ func pruneRefusals(ctx context.Context, c script.Catalog) (more bool, _ error) {
 			break
 		}
 		old = append(old, member)
-		// Format 2 also filed here the mark of a hold that was given up, which must last as long as its record.
+		// Format 2 also indexed here the mark of a hold that was released after it expired. That mark must last as long as the
+		// hold's record.
 		if id, isMark := strings.CutPrefix(field, format.GivenUpPrefix); isMark {
-			look.Fields = append(look.Fields, script.Field{Key: format.KeyReservations, Name: id})
+			request.Fields = append(request.Fields, script.Field{Key: format.KeyReservations, Name: id})
 		}
-		look.Fields = append(look.Fields, script.Field{Key: format.KeyRequests, Name: field})
+		request.Fields = append(request.Fields, script.Field{Key: format.KeyRequests, Name: field})
 	}
 	if len(old) == 0 {
 		return false, nil
 	}
-	// The answers are read with their members, since another replica may have pruned one whose id has been used again.
-	look.Count = len(old)
-	if view, err = c.Look(ctx, look); err != nil || !slices.Equal(view.Members, old) {
+	// The members are read again with the answers, because another replica may have pruned one and its id may have been reused.
+	request.Count = len(old)
+	if view, err = c.ReadView(ctx, request); err != nil || !slices.Equal(view.Members, old) {
 		return false, err
 	}
 	answers := format.Texts{Key: format.KeyRequests}
-	for i, field := range look.Fields {
-		// A mark comes right after its record.
-		marksARecord := i > 0 && look.Fields[i-1].Key == format.KeyReservations && view.Fields[i-1] != ""
+	for i, field := range request.Fields {
+		// In the fields that were read, a mark comes right after its record.
+		marksARecord := i > 0 && request.Fields[i-1].Key == format.KeyReservations && view.Fields[i-1] != ""
 		if field.Key == format.KeyRequests && !marksARecord {
 			answers.Add(field.Name, view.Fields[i])
 		}
@@ -82,9 +83,10 @@ func pruneRefusals(ctx context.Context, c script.Catalog) (more bool, _ error) {
 	return len(old) == inventory.MaxPageSize, err
 }
 
-// pruneEntries starts with one entry, which is all that it reads if nothing is due. With more to do it does not wait its turn behind a sale.
+// pruneEntries first reads a single entry, which is enough if nothing is due. Once it finds a backlog it bypasses the queue, so that
+// it can keep up with a sale.
 func pruneEntries(ctx context.Context, c script.Catalog) (time.Duration, error) {
-	start, budget := time.Now(), pruneStep
+	start, budget := time.Now(), pruneFields
 	p, err := readPage(ctx, c, 1, 1, true)
 	for err == nil && p.Retention > 0 && !p.Frozen && ctx.Err() == nil {
 		due, wait := p.due()
@@ -94,7 +96,7 @@ func pruneEntries(ctx context.Context, c script.Catalog) (time.Duration, error) 
 		if time.Since(start) > pruneRound {
 			return 0, nil
 		}
-		f, taken := fold(due, budget)
+		f, taken := summarize(due, budget)
 		var change *format.Change
 		if change, err = pruneChange(ctx, c, p.Head, f); err == nil {
 			_, err = c.Commit(ctx, change)
@@ -102,15 +104,15 @@ func pruneEntries(ctx context.Context, c script.Catalog) (time.Duration, error) 
 		switch {
 		case errors.Is(err, errAudited), errors.Is(err, format.ErrConflict) && taken == 1:
 			return pruneInterval, nil
-		case errors.Is(err, format.ErrConflict): // Fewer records are less likely to change meanwhile.
+		case errors.Is(err, format.ErrConflict): // A smaller change is less likely to conflict.
 			budget = f.cost() / 2
 		case err != nil:
 			return pruneInterval, err
 		case taken < len(p.entries):
 			p.entries, p.Pruned = p.entries[taken:], f.last
 			continue
-		case f.cost() > pruneStep/4:
-			c.Lane = script.Urgent
+		case f.cost() > pruneFields/4:
+			c.Route = script.Direct
 		}
 		p, err = readBytes(ctx, c, 1, pruneEvents, pruneBytes, true)
 	}

@@ -14,9 +14,9 @@ import (
 // Stream is one reading of a ledger.
 type Stream struct {
 	Catalog string
-	// Cursor is where to go on. Without it the stream starts at the oldest event kept.
+	// Cursor is where to resume. Without it, the stream starts at the oldest event that is kept.
 	Cursor string
-	// FromEnd, if set, makes the stream start after the latest event, and is given that place's cursor first.
+	// If FromEnd is set, the stream starts after the latest event. FromEnd is first called with the cursor of that position.
 	FromEnd func(cursor string) error
 	Follow  bool
 	// Encode must be the same for all streams, which share what it returns.
@@ -30,20 +30,20 @@ type position struct {
 	catalog script.Catalog
 	format.Cursor
 	epoch int64
-	// oldest is set while it stands for whichever event is the oldest kept.
+	// oldest is set until the first event is sent, if the stream asked for the oldest event that is kept.
 	oldest bool
 	// latest is the catalog's last sequence, as far as the stream knows.
 	latest int64
 }
 
-// unchecked is the epoch of a position that has yet to be seen in the ledger, or must be every time.
+// unchecked is the epoch of a position that must be checked against the ledger before it is used.
 const unchecked = -1
 
-// streamBytes is what gRPC holds for a stream that is not read: its write quota, and a message
-// that is half sent, one that passed the quota and one that waits.
-func streamBytes(message int) int { return 64<<10 + 3*max(runBytes, message) }
+// streamBytes is the memory that gRPC holds for a stalled stream: its write quota and three messages. One is half sent, one has
+// passed the quota, and one is waiting.
+func streamBytes(message int) int { return 64<<10 + 3*max(chunkBytes, message) }
 
-// Read sends runs of events: up to the latest as of the call, or without end for a follower.
+// Read sends a ledger's events. It stops at the last event that existed when it was called, unless the stream follows.
 func (l *Ledger) Read(ctx context.Context, s *Stream) error {
 	at := &position{catalog: l.catalog(s.Catalog), Cursor: format.NewCursor(s.Catalog), epoch: unchecked}
 	var err error
@@ -52,9 +52,9 @@ func (l *Ledger) Read(ctx context.Context, s *Stream) error {
 			return err
 		}
 	}
-	claim := budget.Process.Stream()
-	defer claim.Release()
-	if err := claim.Raise(streamBytes(0)); err != nil {
+	memory := budget.Process.Stream()
+	defer memory.Release()
+	if err := memory.Grow(streamBytes(0)); err != nil {
 		return err
 	}
 	f := l.cache.join(s.Catalog)
@@ -67,9 +67,9 @@ func (l *Ledger) Read(ctx context.Context, s *Stream) error {
 		if at.Sequence >= at.latest {
 			pause = min(max(followSoonest, 2*pause), followLatest)
 		}
-		r, err := l.next(ctx, f, at, pause, s.Encode)
-		if r != nil {
-			err, pause = at.send(s, r, claim), 0
+		ch, err := l.next(ctx, f, at, pause, s.Encode)
+		if ch != nil {
+			err, pause = at.send(s, ch, memory), 0
 		}
 		if err != nil {
 			return err
@@ -78,7 +78,7 @@ func (l *Ledger) Read(ctx context.Context, s *Stream) error {
 	return nil
 }
 
-// start places a new stream.
+// start sets the position of a new stream.
 func (p *position) start(ctx context.Context, s *Stream) error {
 	reply, err := p.catalog.Call(ctx, script.Head, nil, 1)
 	switch {
@@ -98,11 +98,11 @@ func (p *position) start(ctx context.Context, s *Stream) error {
 	return s.FromEnd(p.String())
 }
 
-// next returns the run that has the event after a position, if there is one yet.
-func (l *Ledger) next(ctx context.Context, f *feed, at *position, pause time.Duration, encode Encoder) (*run, error) {
-	if r := l.cache.find(f, at.epoch, at.Sequence+1); r != nil {
-		at.latest = max(at.latest, r.latest)
-		return r, nil
+// next returns the chunk with the event after a position, or nil if there is none yet.
+func (l *Ledger) next(ctx context.Context, f *feed, at *position, pause time.Duration, encode Encoder) (*chunk, error) {
+	if ch := l.cache.find(f, at.epoch, at.Sequence+1); ch != nil {
+		at.latest = max(at.latest, ch.latest)
+		return ch, nil
 	}
 	shared, err := l.load(ctx, f, at.Sequence+1, pause, encode)
 	if err != nil {
@@ -115,7 +115,7 @@ func (l *Ledger) next(ctx context.Context, f *feed, at *position, pause time.Dur
 		at.Sequence = h.Pruned
 		return nil, nil
 	case h.Epoch == at.epoch && !h.Frozen && h.Sequence < at.Sequence:
-		return nil, nil // the load was under way, and read the head before this stream did
+		return nil, nil // The shared load read the head before this stream did.
 	}
 	if err := at.check(ctx, h, shared.err); err != nil {
 		return nil, err
@@ -126,20 +126,20 @@ func (l *Ledger) next(ctx context.Context, f *feed, at *position, pause time.Dur
 	return shared.first, nil
 }
 
-// send sends the events of a run that follow the position, and moves it to their end.
-func (p *position) send(s *Stream, r *run, claim *budget.Claim) error {
-	if err := claim.Raise(streamBytes(len(r.encoded))); err != nil {
+// send sends the events of a chunk that come after the position, and advances the position past them.
+func (p *position) send(s *Stream, ch *chunk, memory *budget.Allocation) error {
+	if err := memory.Grow(streamBytes(len(ch.encoded))); err != nil {
 		return err
 	}
-	message := r.encoded
-	if start := r.starts[p.Sequence+1-r.first]; start > 0 {
-		message = slices.Clone(message[start:]) // or gRPC would hold a whole run for each small end of one
+	message := ch.encoded
+	if start := ch.starts[p.Sequence+1-ch.first]; start > 0 {
+		message = slices.Clone(message[start:]) // Otherwise gRPC would keep the whole chunk in memory for a small part of it.
 	}
-	p.Sequence, p.Time, p.oldest = r.last(), r.time, false
+	p.Sequence, p.Time, p.oldest = ch.last(), ch.time, false
 	return s.Send(message)
 }
 
-// check fails if a head, or the failure that came with it, shows that a position's past is gone.
+// check fails if the events up to the position have been pruned, deleted or lost. It takes a head and the error that came with it.
 func (p *position) check(ctx context.Context, h *format.Head, err error) error {
 	switch {
 	case h != nil && p.Sequence < h.Pruned:

@@ -12,7 +12,7 @@ import (
 )
 
 func readReaders(ctx context.Context, c script.Catalog) ([]inventory.Reader, *format.Head, error) {
-	view, err := c.Look(ctx, script.Look{Fields: []script.Field{{Key: format.KeyMeta, Name: format.FieldReaders}}})
+	view, err := c.ReadView(ctx, script.ViewRequest{Fields: []script.Field{{Key: format.KeyMeta, Name: format.FieldReaders}}})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -35,7 +35,7 @@ func readReader(ctx context.Context, c script.Catalog, name string) (inventory.R
 	return inventory.Reader{}, nil, err
 }
 
-// addLags works out how far some readers are behind a head, and the age of the first event that each has yet to pass.
+// addLags sets each reader's lag behind the head, and the age of the first event that it has not passed.
 func addLags(ctx context.Context, c script.Catalog, h *format.Head, readers ...*inventory.Reader) error {
 	behind := slices.DeleteFunc(readers, func(r *inventory.Reader) bool { return r.Sequence >= h.Sequence })
 	for len(behind) > 0 {
@@ -43,7 +43,7 @@ func addLags(ctx context.Context, c script.Catalog, h *format.Head, readers ...*
 		for _, r := range behind {
 			next = next.Number(r.Sequence + 1)
 		}
-		reply, err := c.Call(ctx, script.Stamps, next.Shut(), pageWeight)
+		reply, err := c.Call(ctx, script.Stamps, next.Close(), pageWeight)
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func addLags(ctx context.Context, c script.Catalog, h *format.Head, readers ...*
 	return nil
 }
 
-// CreateReader makes a reader at the oldest event kept, or recognises one that exists.
+// CreateReader creates a reader at the oldest event that is kept. If the reader exists, it is returned with replayed set.
 func (l *Ledger) CreateReader(ctx context.Context, catalog, name string, acceptPruned bool) (reader inventory.Reader, replayed bool, _ error) {
 	c := l.catalog(catalog)
 	var h *format.Head
@@ -73,8 +73,8 @@ func (l *Ledger) CreateReader(ctx context.Context, catalog, name string, acceptP
 			return script.Decision{}, format.Explain(catalog, inventory.CauseTooManyReaders, "")
 		}
 		reader = inventory.Reader{Name: name, Sequence: h.Pruned}
-		change := &format.Change{Head: format.Existing(), Line: format.ReaderLine(reader, format.NoLine, format.NoLine)}
-		change.Head.Pruned, change.Line.Limit = format.Digits(h.Pruned), inventory.MaxReaders
+		change := &format.Change{Head: format.Existing(), Subfield: format.ReaderSubfield(reader, format.NoSubfield, format.NoSubfield)}
+		change.Head.Pruned, change.Subfield.Limit = format.Digits(h.Pruned), inventory.MaxReaders
 		return script.Decision{Change: change}, nil
 	})
 	if err == nil {
@@ -92,7 +92,7 @@ func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string
 	}
 	var h *format.Head
 	_, err = c.Decide(ctx, nil, func() (_ script.Decision, err error) {
-		// A cursor into a lost past would let pruning take events that the reader has not seen.
+		// A cursor from before a loss of data would let pruning remove events that the reader has not seen.
 		if reader, h, err = readReader(ctx, c, name); err == nil && at.Sequence > h.Pruned {
 			err = at.check(ctx, h, nil)
 		}
@@ -101,7 +101,7 @@ func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string
 		}
 		reader.Sequence, reader.Cursor = at.Sequence, cursor
 		return script.Decision{Change: &format.Change{
-			Head: format.HeadGuard{Epoch: format.Digits(h.Epoch)}, Line: format.ReaderLine(reader, 0, at.Sequence-1),
+			Head: format.HeadGuard{Epoch: format.Digits(h.Epoch)}, Subfield: format.ReaderSubfield(reader, 0, at.Sequence-1),
 		}}, nil
 	})
 	if err == nil {
@@ -126,8 +126,8 @@ func (l *Ledger) ListReaders(ctx context.Context, catalog string) ([]inventory.R
 
 // DeleteReader removes a reader.
 func (l *Ledger) DeleteReader(ctx context.Context, catalog, name string) error {
-	c, change := l.catalog(catalog), &format.Change{Line: format.ReaderLine(inventory.Reader{Name: name}, 0, format.Unbounded)}
-	change.Line.Text = ""
+	c, change := l.catalog(catalog), &format.Change{Subfield: format.ReaderSubfield(inventory.Reader{Name: name}, 0, format.Unbounded)}
+	change.Subfield.Text = ""
 	_, err := c.Decide(ctx, change, func() (script.Decision, error) {
 		_, _, err := readReader(ctx, c, name)
 		return script.Decision{Change: change}, err

@@ -12,11 +12,11 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// tallies is the part of an audit that is about buyers. It keeps a hash and no name for
-// each tally, and reads the names again only of those that differ.
+// tallies is the part of an audit that checks buyers. To save memory it keeps only a hash of each tally's name, and reads the names
+// again if any tally differs.
 //
-// What the ledger does not explain of a tally must come from pruned sales. Those
-// are known only by their digest, and not at all if format 1 pruned them.
+// Any units that the ledger does not explain must come from pruned sales. Those are known only by their digest, and not at all if
+// format 1 pruned them.
 type tallies struct {
 	all []tally // in order of hash
 	// start is a sequence before the scan. A tally that the scan did not find was zero then.
@@ -29,7 +29,7 @@ type tallies struct {
 
 type tally struct {
 	hash uint64
-	// sequence is when it was read, and unexplained the stored units less those of the events until then.
+	// sequence is when the tally was read. unexplained is the stored units minus those of the events up to that sequence.
 	unexplained, sequence int64
 }
 
@@ -56,7 +56,7 @@ func (a *audit) readTallies(ctx context.Context) error {
 	}, func(buyer, sku string, units, sequence int64) {
 		t.all = append(t.all, tally{hash: format.Hash(buyer, sku), unexplained: units, sequence: sequence})
 	})
-	// A scan may show a field twice, and an empty field may have outlived the record that it added to.
+	// A scan may return a field twice. A tally may also appear both in a buyer's record and in an old field of its own that is zero.
 	slices.SortFunc(t.all, func(a, b tally) int { return cmp.Or(byHash(a, b.hash), cmp.Compare(b.unexplained, a.unexplained)) })
 	t.all = slices.CompactFunc(t.all, func(a, b tally) bool { return a.hash == b.hash })
 	return err
@@ -79,7 +79,7 @@ func (t *tallies) add(e *inventory.Event) {
 			sum := t.missing[key] + units
 			delete(t.missing, key)
 			if sum != 0 {
-				t.missing[[2]string{strings.Clone(buyer), strings.Clone(sku)}] = sum // copies, which do not keep the page
+				t.missing[[2]string{strings.Clone(buyer), strings.Clone(sku)}] = sum // The copies let the page be freed.
 			}
 		}
 	})

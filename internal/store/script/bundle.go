@@ -1,8 +1,8 @@
-// Package script is the Lua that takes orders and commits changes, and the steps that it takes.
+// Package script holds the Lua that takes orders and commits changes, and the Go functions that call it.
 //
-// Each file in lua/ is a module that returns a table and names what it needs with
-// require. Redis makes a script's functions anew on every call, so the bundle loads
-// a module only when it is first required: a call pays for no feature that it does not use.
+// Each file in lua/ is a module that returns a table and imports others with require. Redis runs a script from the top on every
+// call, so the bundle loads a module only when it is first required. A call therefore does not pay for features that it does not
+// use.
 package script
 
 import (
@@ -19,7 +19,7 @@ import (
 //go:embed lua/*.lua
 var files embed.FS
 
-// PageBytes is about the most that one query answers with.
+// PageBytes is the approximate limit on the answer to one query.
 const PageBytes = 256 << 10
 
 // Constants returns the script's constants: those of the format, and the bounds
@@ -29,13 +29,13 @@ func Constants() format.Constants {
 	c.Number("MAX_WORK", 3000)
 	c.Number("SWEEP_WORK", 800)
 	c.Number("BYTES_PER_WORK", 256)
-	c.Number("WAKE_STEP", 250)
+	c.Number("WAKE_PAGE", 250)
 	// One command reads about READ_BYTES of records at most. A record counts as SMALL_RECORD bytes until a larger one has been seen.
 	c.Number("READ_BYTES", 1<<20)
 	c.Number("SMALL_RECORD", 4<<10)
 	c.Number("RATION_BYTES", 256<<10)
 	c.Number("GROUP_IDS", 250)
-	c.Number("ADOPT_STEP", 1000)
+	c.Number("BACKFILL_PAGE", 1000)
 	c.Number("PAGE_BYTES", PageBytes)
 	return c
 }
@@ -43,11 +43,11 @@ func Constants() format.Constants {
 // Bundle is modules joined into one script.
 type Bundle struct {
 	Source string
-	files  []placed
+	files  []bundledFile
 }
 
-// placed is a file, and how many lines of the bundle come before it.
-type placed struct {
+// bundledFile is a file, with the number of lines that come before it in the bundle.
+type bundledFile struct {
 	name   string
 	offset int
 }
@@ -86,17 +86,17 @@ func Main(constants format.Constants) *Bundle {
 // Registry returns the script of the list of catalogs.
 func Registry() *Bundle { return bundle("registry", nil, Constants()) }
 
-// News returns the script that tells which ledgers have grown.
-func News() *Bundle { return bundle("news", nil, Constants()) }
+// Poll returns the script that reports which ledgers have grown.
+func Poll() *Bundle { return bundle("poll", nil, Constants()) }
 
-// bundle joins a file with the given modules and all that any of them requires.
-// The files are embedded, so only a mistake in them makes it panic, and then in every test.
+// bundle joins a main file, the given modules and everything that they require. It panics on a missing file or constant. The files
+// are embedded, so any test would catch that.
 func bundle(main string, modules []string, constants format.Constants) *Bundle {
 	b := &Bundle{Source: loaderStart}
 	last := read(main, constants)
 	for pending := append(required(last), modules...); len(pending) > 0; pending = pending[1:] {
 		name := pending[0]
-		if !slices.ContainsFunc(b.files, func(file placed) bool { return file.name == name }) {
+		if !slices.ContainsFunc(b.files, func(file bundledFile) bool { return file.name == name }) {
 			source := read(name, constants)
 			b.add(name, "elseif name == '"+name+"' then ", source)
 			pending = slices.Insert(pending, 1, required(source)...)
@@ -108,7 +108,7 @@ func bundle(main string, modules []string, constants format.Constants) *Bundle {
 }
 
 func (b *Bundle) add(name, opening, source string) {
-	b.files = append(b.files, placed{name: name, offset: strings.Count(b.Source, "\n")})
+	b.files = append(b.files, bundledFile{name: name, offset: strings.Count(b.Source, "\n")})
 	b.Source += opening + source
 }
 
@@ -134,7 +134,7 @@ func required(source string) (names []string) {
 	return names
 }
 
-// Locate rewrites each line of the bundle that a Lua error names as its file and line.
+// Locate replaces the bundle's line numbers in a Lua error with file names and lines.
 func (b *Bundle) Locate(message string) string {
 	return lineUse.ReplaceAllStringFunc(message, func(use string) string {
 		line, _ := strconv.Atoi(lineUse.FindStringSubmatch(use)[1])

@@ -10,7 +10,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/format"
 )
 
-// StepWeight is the weight of a step that makes its own reads, not bulk ones.
+// StepWeight is the weight of a step that makes a few reads of its own.
 const StepWeight = 4
 
 // Field names one field of a hash.
@@ -19,8 +19,8 @@ type Field struct {
 	Name string
 }
 
-// Look is what a replica reads to decide a change. Each part may be left out.
-type Look struct {
+// ViewRequest says what a replica must read to decide a change. Every part is optional.
+type ViewRequest struct {
 	SKU    string
 	Fields []Field
 	// Count is how many members of the index to read. They have Prefix, and come after After.
@@ -28,7 +28,7 @@ type Look struct {
 	Prefix, After string
 }
 
-// View is the answer to a Look, as of one moment. A text that is missing is empty.
+// View is the answer to a ViewRequest, read at one moment. A missing text is empty.
 type View struct {
 	*format.Head
 	Time            time.Time
@@ -36,16 +36,16 @@ type View struct {
 	Fields, Members []string
 }
 
-// Look reads a view. If there is no such catalog, it has only the head and comes with that error.
-func (c Catalog) Look(ctx context.Context, l Look) (View, error) {
+// ReadView reads a view. If the catalog does not exist, it returns that error and a view with only the head.
+func (c Catalog) ReadView(ctx context.Context, l ViewRequest) (View, error) {
 	args := format.Values{}.Text(l.SKU).Open()
 	for _, field := range l.Fields {
 		args = args.Number(int64(field.Key)).Text(field.Name)
 	}
-	if args = args.Shut(); l.Count > 0 {
+	if args = args.Close(); l.Count > 0 {
 		args = args.Text(l.Prefix).Text(l.After).Number(int64(l.Count))
 	}
-	reply, err := c.Call(ctx, look, args, StepWeight+len(l.Fields)+l.Count/4)
+	reply, err := c.Call(ctx, view, args, StepWeight+len(l.Fields)+l.Count/4)
 	if err != nil {
 		return View{Head: reply.Head}, err
 	}
@@ -70,16 +70,16 @@ func (c Catalog) Commit(ctx context.Context, change *format.Change) (format.Repl
 	return c.Call(ctx, commit, args.Number(int64(len(args))), weight)
 }
 
-// Decision is a change to commit, or else the text of an answer that needs none.
+// Decision is either a change to commit, or the text of an answer that needs no change.
 type Decision struct {
 	Change *format.Change
 	Text   string
 }
 
-// Decide commits what decide returns, and has it read and decide again for as long as a guard fails. The reply is
-// Replayed if there was no change to make. A guess, if there is one, is tried first and saves the reading when its guards hold.
-func (c Catalog) Decide(ctx context.Context, guess *format.Change, decide func() (Decision, error)) (format.Reply, error) {
-	for change := guess; ; change = nil {
+// Decide calls decide and commits the change that it returns, and repeats that for as long as a guard fails. If there is no change
+// to make, the reply is marked as Replayed. A non-nil optimistic change is tried first, which saves the read if its guards hold.
+func (c Catalog) Decide(ctx context.Context, optimistic *format.Change, decide func() (Decision, error)) (format.Reply, error) {
+	for change := optimistic; ; change = nil {
 		if change == nil {
 			decision, err := decide()
 			if change = decision.Change; err != nil || change == nil {

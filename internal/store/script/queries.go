@@ -13,29 +13,29 @@ import (
 type Catalog struct {
 	Caller Caller
 	Name   string
-	Lane   Lane
+	Route  Route
 }
 
 // Call runs a step on the catalog.
 func (c Catalog) Call(ctx context.Context, op *Operation, args format.Values, weight int) (format.Reply, error) {
-	return c.Caller.Call(ctx, c.Name, Step{Op: op, Args: args, Weight: weight, Lane: c.Lane})
+	return c.Caller.Call(ctx, c.Name, Step{Op: op, Args: args, Weight: weight, Route: c.Route})
 }
 
-// ScanCount is how many fields one step of a scan asks for.
+// ScanCount is how many fields one page of a scan asks for.
 const ScanCount = 500
 
-// Fields returns the values of a hash's fields, empty for those that are missing. It
-// reads one page, which has at least the first of them.
+// Fields returns the values of a hash's fields, with an empty text for a missing one. It reads one page, so it may return only the
+// first few, but always at least one.
 func (c Catalog) Fields(ctx context.Context, hash format.Key, names []string) ([]string, *format.Head, error) {
 	size := inventory.MaxPageSize
-	if c.Lane != Queued {
+	if c.Route != Queued {
 		size *= 5
 	}
 	names = names[:min(len(names), size)]
 	return c.fields(ctx, fields, hash, names)
 }
 
-// Records is Fields for the records that a sale needs, which does not yield to sales.
+// Records is Fields for reservations that an order needs. It is part of a sale, so it is not paced as a scan.
 func (c Catalog) Records(ctx context.Context, ids []string) ([]string, *format.Head, error) {
 	return c.fields(ctx, records, format.KeyReservations, ids)
 }
@@ -58,14 +58,14 @@ func (c Catalog) AllFields(ctx context.Context, hash format.Key, names []string)
 	return values, nil
 }
 
-// HashPage is one step of a scan of a hash.
+// HashPage is one page of a scan of a hash.
 type HashPage struct {
 	*format.Head
-	Next  uint64   // zero at the end
-	Pairs []string // fields and their values, in turn
+	Next  uint64   // This is zero at the end.
+	Pairs []string // Fields and values alternate.
 }
 
-// Scan returns one step of an HSCAN.
+// Scan returns one page of an HSCAN.
 func (c Catalog) Scan(ctx context.Context, hash format.Key, cursor uint64, count int) (HashPage, error) {
 	args := format.Values{}.Number(int64(hash)).Text(strconv.FormatUint(cursor, 10)).Number(int64(count))
 	reply, err := c.Call(ctx, scanHash, args, 2*count)
@@ -144,7 +144,7 @@ type Sizes struct {
 	Counters, Listed, Records, Checkpoint, Buyers, Waiters int64
 }
 
-// Sizes reads them.
+// Sizes reads the sizes of the catalog's keys.
 func (c Catalog) Sizes(ctx context.Context) (Sizes, error) {
 	reply, err := c.Call(ctx, sizes, nil, 1)
 	s, values := Sizes{Head: reply.Head}, reply.List()

@@ -6,19 +6,18 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/format"
 )
 
-// Kind says how the steps of an operation run. Steps that wait at the same time
-// may run in any order, and go by kind.
+// Kind says how the steps of an operation run. Steps that wait at the same time are sorted by kind.
 type Kind int
 
-// The kinds.
+// The kinds are listed in the order in which they run.
 const (
-	// Change has a step to itself, and those keep the order in which they came.
+	// Change commits a format.Change. Each has its own step, and they run in the order in which they arrived.
 	Change Kind = iota
-	// Crowd has an answer for each of its ids. All that wait share one step, and so one bulk read.
-	Crowd
+	// PerID takes reservation ids and answers for each. Waiting jobs share one step, and so one bulk read.
+	PerID
 	// Query runs after the call's writes and changes nothing.
 	Query
-	// Scan is a query that may be asked page after page, and so must yield to sales.
+	// Scan is a query that may be repeated page after page, so it is paced to yield to sales.
 	Scan
 )
 
@@ -38,15 +37,15 @@ func operation(kind Kind, module, function string) *Operation {
 	return op
 }
 
-// The operations, in the order in which they run. What frees units comes before what takes them.
+// The operations run in this order, so that those which free units come before those which take them.
 var (
 	commit = operation(Change, "change", "commit")
 
-	Extend         = operation(Crowd, "reservation", "extend")
-	Confirm        = operation(Crowd, "confirm", "holds")
-	Release        = operation(Crowd, "reservation", "release")
-	GetReservation = operation(Crowd, "reservation", "get")
-	Reserve        = operation(Crowd, "reserve", "orders")
+	Extend         = operation(PerID, "reservation", "extend")
+	Confirm        = operation(PerID, "confirm", "holds")
+	Release        = operation(PerID, "reservation", "release")
+	GetReservation = operation(PerID, "reservation", "get")
+	Reserve        = operation(PerID, "reserve", "orders")
 
 	Head        = operation(Query, "queries", "head")
 	SettledHead = operation(Query, "queries", "settled_head")
@@ -54,7 +53,7 @@ var (
 	Touched     = operation(Query, "entries", "touched")
 	Stamps      = operation(Query, "entries", "stamps")
 	Ahead       = operation(Query, "waiters", "ahead")
-	look        = operation(Query, "queries", "look")
+	view        = operation(Query, "queries", "view")
 	records     = operation(Query, "queries", "fields")
 	getStock    = operation(Query, "queries", "stock")
 
@@ -66,32 +65,35 @@ var (
 	seats     = operation(Scan, "queries", "seats")
 )
 
-// Lane says how a step gets to Redis.
-type Lane int
+// Route says how a step gets to Redis.
+type Route int
 
-// The lanes.
+// Nearly every step is Queued.
 const (
-	// Queued steps share their calls, and a scan among them yields to sales.
-	Queued Lane = iota
-	// Urgent gives a step a call to itself, which does not wait its turn behind a sale.
-	Urgent
-	// Recounting is Urgent for the steps of a recount or a forced deletion, which alone may open a catalog whose counts are impossible.
-	Recounting
+	// Queued goes through the shard's queue, and shares a script call with other steps.
+	Queued Route = iota
+	// Direct bypasses the queue and the pacing of scans, and has a script call to itself.
+	Direct
+	// Repairing is Direct, and may also open a catalog whose counts are impossible. Only repairs and forced deletions use it.
+	Repairing
 )
 
 // Step is an operation with its arguments.
 type Step struct {
 	Op   *Operation
 	Args format.Values
-	// Weight is its share of a call, in cart lines.
+	// Weight estimates its work in the script, in cart lines.
 	Weight int
-	Lane   Lane
+	Route  Route
+	// Decode may be set on a queued Scan. It is called with a successful reply while the scan
+	// still holds its slot in the shard's budget, which bounds how many pages are being decoded.
+	Decode func(format.Reply) error
 }
 
-// Caller is the way to the catalogs.
+// Caller sends steps to the script.
 type Caller interface {
-	// Call runs a step that has one answer. A failure that the script decided comes with its head.
+	// Call runs a step that has one answer. If the script reports a failure, the reply still has its head.
 	Call(ctx context.Context, catalog string, step Step) (format.Reply, error)
-	// AwaitNews returns once a catalog that has been idle at a sequence is worth reading again.
-	AwaitNews(ctx context.Context, catalog string, sequence int64) error
+	// WaitForEvents returns when a catalog that was idle at a sequence may have changed.
+	WaitForEvents(ctx context.Context, catalog string, sequence int64) error
 }

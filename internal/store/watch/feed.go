@@ -1,9 +1,8 @@
 // Package watch streams the counts and seat maps of SKUs as they change.
 //
-// One feed for each catalog asks the ledger which SKUs have changed, reads those that
-// any of this replica's watchers wants, and keeps the latest state of each. A watcher
-// reads its SKUs once and then only has a position in the feed, so a slow one skips
-// states and holds only the message that it is sending.
+// Each catalog has one feed. It asks the ledger which SKUs have changed, reads those that any of this replica's watchers wants, and
+// keeps the latest state of each. A watcher reads its SKUs once, and after that keeps only a position in the feed. A slow watcher
+// therefore skips states, and holds only the message that it is sending.
 package watch
 
 import (
@@ -24,17 +23,17 @@ const interval = 100 * time.Millisecond
 
 // Hub has the feed of each catalog that is watched.
 type Hub struct {
-	alive   context.Context
-	caller  script.Caller
-	running sync.WaitGroup
+	lifetime context.Context
+	caller   script.Caller
+	running  sync.WaitGroup
 
-	mu    sync.Mutex // which also covers the feeds
+	mu    sync.Mutex // This also guards the feeds' fields.
 	feeds map[string]*feed
 }
 
-// New returns a Hub whose feeds end with alive.
-func New(alive context.Context, caller script.Caller) *Hub {
-	return &Hub{alive: alive, caller: caller, feeds: map[string]*feed{}}
+// New returns a Hub whose feeds stop when lifetime ends.
+func New(lifetime context.Context, caller script.Caller) *Hub {
+	return &Hub{lifetime: lifetime, caller: caller, feeds: map[string]*feed{}}
 }
 
 // Wait returns once the feeds have ended.
@@ -45,7 +44,7 @@ func (h *Hub) Wait() {
 	h.running.Wait()
 }
 
-// interest is what a watcher wants to hear of.
+// interest is what one watcher is watching.
 type interest struct {
 	skus     []string
 	prefixes []string
@@ -55,20 +54,20 @@ type interest struct {
 type feed struct {
 	hub     *Hub
 	catalog script.Catalog
-	// How many watchers there are, and how many want each SKU, prefix and seat map.
+	// These count the watchers: in all, and for each SKU, prefix and seat map.
 	watchers              int
 	skus, prefixes, halls map[string]int
 
 	log changeLog
-	// placed is set once the feed knows where in the ledger it starts.
-	placed bool
-	err    error
-	// news is closed and replaced whenever the log, placed or err changes.
-	news chan struct{}
+	// started is set once the feed knows its starting position in the ledger.
+	started bool
+	err     error
+	// updated is closed and replaced whenever log, started or err changes.
+	updated chan struct{}
 }
 
 func (f *feed) count(want interest, change int) {
-	tally := func(counts map[string]int, names []string) {
+	add := func(counts map[string]int, names []string) {
 		for _, name := range names {
 			if counts[name] += change; counts[name] == 0 {
 				delete(counts, name)
@@ -76,12 +75,12 @@ func (f *feed) count(want interest, change int) {
 		}
 	}
 	f.watchers += change
-	tally(f.skus, want.skus)
-	tally(f.prefixes, want.prefixes)
-	tally(f.halls, want.halls)
+	add(f.skus, want.skus)
+	add(f.prefixes, want.prefixes)
+	add(f.halls, want.halls)
 }
 
-// join returns a catalog's feed, which tells of what a watcher wants until it leaves.
+// join adds a watcher to a catalog's feed, and starts the feed if there is none.
 func (h *Hub) join(catalog string, want interest) (f *feed, leave func(), _ error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -90,7 +89,7 @@ func (h *Hub) join(catalog string, want interest) (f *feed, leave func(), _ erro
 	}
 	if f = h.feeds[catalog]; f == nil {
 		f = &feed{
-			hub: h, catalog: script.Catalog{Caller: h.caller, Name: catalog}, news: make(chan struct{}),
+			hub: h, catalog: script.Catalog{Caller: h.caller, Name: catalog}, updated: make(chan struct{}),
 			skus: map[string]int{}, prefixes: map[string]int{}, halls: map[string]int{},
 		}
 		h.feeds[catalog] = f
@@ -109,37 +108,37 @@ func (f *feed) announce(change func()) {
 	f.hub.mu.Lock()
 	defer f.hub.mu.Unlock()
 	change()
-	close(f.news)
-	f.news = make(chan struct{})
+	close(f.updated)
+	f.updated = make(chan struct{})
 }
 
-// retires takes the feed out of service if it has failed or nobody watches.
-func (f *feed) retires(err error) bool {
+// stopIfDone stops the feed if it has failed or has no watchers, and reports whether it did.
+func (f *feed) stopIfDone(err error) bool {
 	f.hub.mu.Lock()
 	defer f.hub.mu.Unlock()
 	if err == nil && f.watchers > 0 {
 		return false
 	}
 	f.err = err
-	if f.hub.alive.Err() != nil {
+	if f.hub.lifetime.Err() != nil {
 		f.err = inventory.ErrDraining
 	}
 	delete(f.hub.feeds, f.catalog.Name)
-	close(f.news)
+	close(f.updated)
 	return true
 }
 
 func (f *feed) run() {
-	ctx := f.hub.alive
+	ctx := f.hub.lifetime
 	reply, err := f.catalog.Call(ctx, script.Head, nil, 1)
-	var at place
+	var at position
 	if err == nil {
-		at = placeAfter(reply.Head)
-		f.announce(func() { f.placed = true })
+		at = positionAfter(reply.Head)
+		f.announce(func() { f.started = true })
 	}
-	for idle := false; !f.retires(err); {
+	for idle := false; !f.stopIfDone(err); {
 		if idle {
-			err = f.hub.caller.AwaitNews(ctx, f.catalog.Name, at.next-1)
+			err = f.hub.caller.WaitForEvents(ctx, f.catalog.Name, at.next-1)
 		} else {
 			err = batch.Pause(ctx, interval)
 		}
@@ -150,30 +149,30 @@ func (f *feed) run() {
 	}
 }
 
-// place is the next sequence to look at. It is valid while the epoch and the freeze stay as they are.
-type place struct {
+// position is the next sequence to read. It is valid only while the epoch and the freeze stay the same.
+type position struct {
 	next   int64
 	epoch  int64
 	frozen bool
 }
 
-func placeAfter(h *format.Head) place {
-	return place{next: h.Sequence + 1, epoch: h.Epoch, frozen: h.Frozen}
+func positionAfter(h *format.Head) position {
+	return position{next: h.Sequence + 1, epoch: h.Epoch, frozen: h.Frozen}
 }
 
-// round logs what has changed since a place, and returns the next.
-func (f *feed) round(ctx context.Context, at place) (place, error) {
+// round logs the changes since a position, and returns the next position.
+func (f *feed) round(ctx context.Context, at position) (position, error) {
 	touched := map[string]bool{}
 	for end := at.next; at.next <= end; {
 		reply, err := f.catalog.Call(ctx, script.Touched, format.Values{}.Number(at.next), 1)
 		if err != nil {
 			return at, err
 		}
-		lists, now := reply.List(), placeAfter(reply.Head)
+		lists, now := reply.List(), positionAfter(reply.Head)
 		next, err := strconv.ParseInt(lists[0], 10, 64)
 		lostData := now.epoch != at.epoch || now.frozen != at.frozen || now.next < at.next
 		stuck := next == at.next && next < now.next
-		if err != nil || lostData || stuck { // What has changed cannot be told.
+		if err != nil || lostData || stuck { // The ledger cannot say what changed, so every watcher starts over.
 			f.announce(f.log.restart)
 			return now, nil
 		}
@@ -212,9 +211,9 @@ func (f *feed) wanted(skus map[string]bool) (wanted []string) {
 	return wanted
 }
 
-// read returns the present state of the wanted SKUs among some that changed, and among those that draw from them.
+// read returns the current state of the watched SKUs that changed, or whose pools did.
 func (f *feed) read(ctx context.Context, touched map[string]bool) (changes []*change, _ error) {
-	if err := f.addDrawers(ctx, touched); err != nil {
+	if err := f.addDependents(ctx, touched); err != nil {
 		return nil, err
 	}
 	for skus := range slices.Chunk(f.wanted(touched), inventory.MaxPageSize) {
@@ -233,8 +232,8 @@ func (f *feed) read(ctx context.Context, touched map[string]bool) (changes []*ch
 	return changes, nil
 }
 
-// addDrawers adds the SKUs that draw from those that changed, since what they have available may have changed too.
-func (f *feed) addDrawers(ctx context.Context, touched map[string]bool) error {
+// addDependents adds the SKUs that draw from a changed pool, because their available units may have changed too.
+func (f *feed) addDependents(ctx context.Context, touched map[string]bool) error {
 	var pools []string
 	for name := range touched {
 		if pool, ok := strings.CutPrefix(name, format.PoolMark); ok {
@@ -245,7 +244,7 @@ func (f *feed) addDrawers(ctx context.Context, touched map[string]bool) error {
 	for _, pool := range pools {
 		touched[pool] = true
 		for after, more := "", true; more; {
-			skus, err := f.catalog.Indexed(ctx, format.DrawersPrefix(pool), after, inventory.MaxPageSize)
+			skus, err := f.catalog.Indexed(ctx, format.DependentsPrefix(pool), after, inventory.MaxPageSize)
 			if err != nil {
 				return err
 			}
@@ -267,7 +266,7 @@ func (f *feed) readSeats(ctx context.Context, c *change) error {
 	}
 	seats, h, err := f.catalog.Seats(ctx, c.sku)
 	if reason := inventory.ReasonOf(err); reason == inventory.ReasonSKUNotFound || reason == inventory.ReasonInvalidArgument {
-		return nil // its watchers find that out for themselves
+		return nil // The watchers will get this error when they read the map themselves.
 	}
 	c.seats = seats
 	if err == nil {

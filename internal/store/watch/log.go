@@ -25,7 +25,7 @@ type change struct {
 type changeLog struct {
 	changes []*change // with some that are not the latest any more
 	latest  map[string]*change
-	// A watcher has a serial: that of the last change that it has seen. Below floor, it has missed some.
+	// serial numbers the changes. A watcher whose last serial is below floor has missed some.
 	serial, floor int64
 }
 
@@ -34,7 +34,7 @@ func (l *changeLog) add(changes []*change) {
 		l.latest = map[string]*change{}
 	}
 	for _, c := range changes {
-		// The change before keeps only its place, since it may have a whole seat map.
+		// The superseded change is replaced by a stub, because it may hold a whole seat map.
 		if before := l.latest[c.sku]; before != nil && before.seats != nil {
 			l.changes[l.search(before.serial)] = &change{sku: c.sku, serial: before.serial}
 		}
@@ -64,7 +64,7 @@ func (l *changeLog) search(serial int64) int {
 	return at
 }
 
-// after returns up to a page of the latest changes after a serial that pass a test, and the serial to go on from.
+// after returns up to a page of the wanted changes after a serial, and the serial to continue from.
 func (l *changeLog) after(serial int64, wants func(sku string) bool) (found []*change, next int64) {
 	for _, c := range l.changes[l.search(serial+1):] {
 		if !wants(c.sku) || l.latest[c.sku] != c {

@@ -21,25 +21,26 @@ type Update struct {
 
 // Prefix calls emit with every SKU that has a prefix, then with those that change.
 func (h *Hub) Prefix(ctx context.Context, catalog, prefix string, emit func(*Update) error) error {
-	w := &prefixWatcher{prefix: prefix, emit: emit, claim: budget.Process.Stream()}
-	defer w.claim.Release()
+	w := &prefixWatcher{prefix: prefix, emit: emit, memory: budget.Process.Stream()}
+	defer w.memory.Release()
 	return h.watch(ctx, catalog, interest{prefixes: []string{prefix}}, w)
 }
 
 type prefixWatcher struct {
 	prefix string
-	// sequences has when each page of the listing was read, and ends the last SKU of each page but the final one.
+	// sequences has the sequence at which each page of the first listing was read. ends has the last SKU of every page but the final
+	// one.
 	ends      []string
 	sequences []int64
 	// promised is set if the last update said that more follows.
 	promised bool
-	claim    *budget.Claim
+	memory   *budget.Allocation
 	emit     func(*Update) error
 }
 
 func (w *prefixWatcher) show(update *Update) error {
 	w.promised = update.More
-	if err := w.claim.Raise((len(update.Stocks) + len(update.Deleted)) * bytesPerStock); err != nil {
+	if err := w.memory.Grow((len(update.Stocks) + len(update.Deleted)) * bytesPerStock); err != nil {
 		return err
 	}
 	return w.emit(update)

@@ -12,8 +12,8 @@ import (
 
 // Seats calls emit with a SKU's seat map, then with the rows that change.
 func (h *Hub) Seats(ctx context.Context, catalog, sku string, emit func(*inventory.SeatMap) error) error {
-	w := &seatWatcher{sku: sku, emit: emit, claim: budget.Process.Stream()}
-	defer w.claim.Release()
+	w := &seatWatcher{sku: sku, emit: emit, memory: budget.Process.Stream()}
+	defer w.memory.Release()
 	return h.watch(ctx, catalog, interest{skus: []string{sku}, halls: []string{sku}}, w)
 }
 
@@ -21,7 +21,7 @@ type seatWatcher struct {
 	sku      string
 	sent     *inventory.SeatMap
 	sequence int64
-	claim    *budget.Claim
+	memory   *budget.Allocation
 	emit     func(*inventory.SeatMap) error
 }
 
@@ -37,7 +37,7 @@ func (w *seatWatcher) start(ctx context.Context, catalog script.Catalog) error {
 
 func (w *seatWatcher) send(ctx context.Context, catalog script.Catalog, changes []*change, _ bool) error {
 	switch c := changes[0]; {
-	case c.seats == nil: // it is gone, or the feed read it before this watcher came
+	case c.seats == nil: // Either the SKU is gone, or the feed read it before this watcher joined.
 		return w.start(ctx, catalog)
 	case c.seatsSequence > w.sequence:
 		return w.show(catalog.Name, c.seats, c.seatsSequence)
@@ -46,7 +46,7 @@ func (w *seatWatcher) send(ctx context.Context, catalog script.Catalog, changes 
 }
 
 func (w *seatWatcher) show(catalog string, seats *inventory.SeatMap, sequence int64) error {
-	if err := w.claim.Raise(len(seats.Rows) * bytesPerRow); err != nil {
+	if err := w.memory.Grow(len(seats.Rows) * bytesPerRow); err != nil {
 		return err
 	}
 	before := w.sent

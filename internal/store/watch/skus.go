@@ -12,23 +12,23 @@ import (
 
 // SKUs calls emit with some distinct SKUs as they are, then with those that change, in the order given.
 func (h *Hub) SKUs(ctx context.Context, catalog string, skus []string, emit func([]inventory.Stock) error) error {
-	w := &skuWatcher{skus: skus, emit: emit, places: make(map[string]int, len(skus)), sent: make([]string, len(skus))}
+	w := &skuWatcher{skus: skus, emit: emit, indexes: make(map[string]int, len(skus)), sent: make([]string, len(skus))}
 	for i, sku := range skus {
-		w.places[sku] = i
+		w.indexes[sku] = i
 	}
 	return h.watch(ctx, catalog, interest{skus: skus}, w)
 }
 
 type skuWatcher struct {
 	skus     []string
-	places   map[string]int
+	indexes  map[string]int
 	sent     []string // the last record of each
 	sequence int64
 	emit     func([]inventory.Stock) error
 }
 
 func (w *skuWatcher) wants(sku string) bool {
-	_, ok := w.places[sku]
+	_, ok := w.indexes[sku]
 	return ok
 }
 
@@ -46,10 +46,10 @@ func (w *skuWatcher) start(ctx context.Context, catalog script.Catalog) error {
 }
 
 func (w *skuWatcher) send(_ context.Context, catalog script.Catalog, changes []*change, _ bool) error {
-	slices.SortFunc(changes, func(a, b *change) int { return w.places[a.sku] - w.places[b.sku] })
+	slices.SortFunc(changes, func(a, b *change) int { return w.indexes[a.sku] - w.indexes[b.sku] })
 	var stocks []inventory.Stock
 	for _, c := range changes {
-		if sent := &w.sent[w.places[c.sku]]; c.sequence >= w.sequence && (c.record != *sent || c.record == "") {
+		if sent := &w.sent[w.indexes[c.sku]]; c.sequence >= w.sequence && (c.record != *sent || c.record == "") {
 			stock, err := format.DecodeStock(catalog.Name, c.sku, c.record)
 			if err != nil {
 				return err

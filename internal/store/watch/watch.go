@@ -6,7 +6,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// A watcher that is not read holds one message, in its three forms: stored, decoded and encoded.
+// A stalled watcher holds one message in three forms: stored, decoded and encoded. These sizes cover all three.
 const (
 	pageSize      = 250
 	bytesPerStock = 700
@@ -18,7 +18,7 @@ type watcher interface {
 	// start reads and sends all that it watches. It is called again if it has missed changes.
 	start(ctx context.Context, catalog script.Catalog) error
 	wants(sku string) bool
-	// send gets changes, some of which may be older than what start read. more says that others follow at once.
+	// send sends changes, some of which may be older than what start read. more is set if others follow at once.
 	send(ctx context.Context, catalog script.Catalog, changes []*change, more bool) error
 }
 
@@ -30,9 +30,9 @@ func (h *Hub) watch(ctx context.Context, catalog string, want interest, w watche
 	defer leave()
 	for serial := int64(-1); err == nil; {
 		h.mu.Lock()
-		failure, news := f.err, f.news
-		idle := !f.placed || serial == f.log.serial
-		missed := serial < f.log.floor // as it is for a new watcher
+		failure, updated := f.err, f.updated
+		idle := !f.started || serial == f.log.serial
+		missed := serial < f.log.floor // This is also true for a new watcher.
 		var changes []*change
 		if missed && !idle {
 			serial = f.log.serial
@@ -47,7 +47,7 @@ func (h *Hub) watch(ctx context.Context, catalog string, want interest, w watche
 			err = failure
 		case idle:
 			select {
-			case <-news:
+			case <-updated:
 			case <-ctx.Done():
 				err = ctx.Err()
 			}

@@ -1,7 +1,7 @@
--- The one function that changes a reservation, whoever decided the change.
+-- Every change to a reservation goes through this module, whether Go or Lua decided it.
 --
--- A reservation goes from its stored state to its next one. The counters, the buyer's tallies, the seats, the
--- indexes of expiries and the waiting list all follow from the difference, so nothing can be given back twice.
+-- It compares the stored state with the next one. The changes to the counters, the buyer's tallies, the seats, the expiry indexes
+-- and the waiting list all follow from that difference, so nothing can be given back twice.
 local counters = require('counters')
 local ledger = require('ledger')
 local records = require('records')
@@ -10,23 +10,24 @@ local apply = {}
 
 local byte, move, log = string.byte, counters.move, ledger.log
 
--- The first bytes of the records that are live.
+-- These are the first bytes of live records.
 local HELD, SOLD, WAITING = byte(F.HELD .. F.SOLD .. F.WAITING, 1, 3)
 
--- Reservations that change together mostly get the same head, so the last is kept.
-local last_state, last_created, last_expires, last_sequence, last_head
+-- Reservations that change together usually get the same status text, so the last one is cached.
+local last_state, last_created, last_expires, last_sequence, last_status
 
-local function head_of(ctx, r)
+local function status_of(ctx, r)
   local state, created, expires = r.state, r.created, r.expires
   if expires == '' then return state .. created .. ctx.seq_hex .. (r.returned or '') end
   if expires ~= last_expires or created ~= last_created or state ~= last_state or ctx.seq_hex ~= last_sequence then
     last_state, last_created, last_expires, last_sequence = state, created, expires, ctx.seq_hex
-    last_head = state .. created .. ctx.seq_hex .. ',' .. expires
+    last_status = state .. created .. ctx.seq_hex .. ',' .. expires
   end
-  return last_head
+  return last_status
 end
 
--- move_units adds some units of r to what is held and sold, and so to its buyer and its seats. It returns their claim.
+-- move_units updates the counters, the buyer's tallies and the seats for the items in the text units. held and sold are each -1, 0
+-- or 1. It returns the items' claim.
 local function move_units(ctx, r, units, held, sold, is_new)
   local claim, gained = r.claim or ctx.claims and ctx.claims[units] or require('claims').of(ctx, units), held + sold
   move(ctx, claim, held, sold)
@@ -39,18 +40,19 @@ local function move_units(ctx, r, units, held, sold, is_new)
   return claim
 end
 
--- reservation stores r, whose record must have been read, and logs it as an event of some kind. It returns the record.
--- r has the fields that records.decode gives, and may have
+-- reservation stores r, logs an event of the given kind, and returns the new record. The old record must have been read. r has the
+-- fields that records.decode returns, and optionally these:
 --
 --   claim     the claim of its content, if the caller has it
---   place     its place in its queue, which it has too, as it joins the waiting list
+--   place     its place on the waiting list, if it is joining; queue is then the queue that it joins
 --   back      the units that come back, for a return
---   seats     the seats that move, if they are not all of its own, or if the caller has them decoded
---   returned  the end of its head, once any units have been returned
+--   seats     the seats to move, if they are only some of its seats or are already decoded
+--   returned  the end of its status, once any units have been returned
 function apply.reservation(ctx, kind, r)
   local id, state, buyer, content, extras, claim, head = r.id, r.state, r.buyer, r.content, r.extras, r.claim, ctx.head
   local stored = ctx.records[id]
   local was = stored and byte(stored, 1)
+  -- held and sold are 1 if r enters that state, -1 if it leaves it, and otherwise 0.
   local held = (state == F.HELD and 1 or 0) - (was == HELD and 1 or 0)
   local sold = (state == F.SOLD and 1 or 0) - (was == SOLD and 1 or 0)
   head.holds, head.live = head.holds + held, head.live + held + sold
@@ -60,35 +62,36 @@ function apply.reservation(ctx, kind, r)
   if was == SOLD and r.back then moving, sold = r.back, -1 end
   if held ~= 0 or sold ~= 0 then claim = move_units(ctx, r, moving, held, sold, not stored) end
 
-  local record_head = head_of(ctx, r)
-  local raw, writes = record_head .. '\t' .. buyer .. '\t' .. content .. extras, ctx.record_writes or records.start_writes(ctx)
+  local status = status_of(ctx, r)
+  local raw = status .. '\t' .. buyer .. '\t' .. content .. extras
+  local writes = ctx.record_writes or records.start_writes(ctx)
   local at = #writes
   writes[at + 1] = id
   writes[at + 2] = raw
   ctx.records[id] = raw
-  if #raw > ctx.largest then records.note_size(ctx, #raw) end
-  log(ctx, kind, content, moving == content and claim, record_head, buyer, extras, id, 1)
+  if #raw > ctx.largest then records.mark_largest(ctx, #raw) end
+  log(ctx, kind, content, moving == content and claim, status, buyer, extras, id, 1)
   return raw
 end
 
--- copies makes reservations just like r, which this call has made with no buyer, seats or extras. It takes the ids of
--- some rows, whose records must have been read, up to the first that has one, and returns how many it made.
+-- copies creates more reservations identical to r, which this call has just made with no buyer, seats or extras. It uses
+-- ids[from..to], whose records must have been read, and stops at the first id that exists. It returns how many it made.
 function apply.copies(ctx, kind, r, ids, from, to)
-  local known, writes, row = ctx.records, ctx.record_writes, from
+  local known, writes, index = ctx.records, ctx.record_writes, from
   local raw, at = known[r.id], #writes
-  while row <= to and not known[ids[row]] do
-    local id = ids[row]
+  while index <= to and not known[ids[index]] do
+    local id = ids[index]
     writes[at + 1] = id
     writes[at + 2] = raw
-    known[id], row, at = raw, row + 1, at + 2
+    known[id], index, at = raw, index + 1, at + 2
   end
-  local count, head = row - from, ctx.head
+  local count, head = index - from, ctx.head
   if count == 0 then return 0 end
   local held = r.state == F.HELD and count or 0
   head.holds, head.live = head.holds + held, head.live + count
   move(ctx, r.claim, held, count - held)
   for i = from, from + held - 1 do require('expiry').add(ctx, F.KEY_EXPIRY, r.expires, ids[i]) end
-  log(ctx, kind, r.content, r.claim, head_of(ctx, r), '', '', table.concat(ids, '\t', from, row - 1), count)
+  log(ctx, kind, r.content, r.claim, status_of(ctx, r), '', '', table.concat(ids, '\t', from, index - 1), count)
   return count
 end
 

@@ -1,9 +1,9 @@
--- What each buyer has, for limits, and where the buyer's orders are.
+-- This module tracks each buyer's units, for limits, and the ids of the buyer's orders.
 --
--- A buyer's record has the units in the catalog, those of some counters, and the id of the first order. A counter that
--- does not fit in the record has a field of its own, and further orders are in the index. Most buyers of a sale never come back.
+-- A buyer's record holds the total units, the units of some counters, and the id of the first order. A counter that does not fit
+-- gets a field of its own, and later orders go in the index. This suits a sale, in which most buyers order only once.
 --
--- ctx.buyers has the present text of the fields that have been read or written. A new buyer has none.
+-- ctx.buyers caches the fields that this call has read or written. A new buyer is absent from it.
 local db = require('db')
 local numbers = require('numbers')
 
@@ -11,7 +11,8 @@ local buyers = {}
 
 local put, text = db.put, numbers.text
 
--- read reads some fields with one command, and reports whether any of them exists. Those that do not become missing, if that is given.
+-- read loads some fields with one command, and reports whether any was cached. Absent fields are cached as missing, if that is
+-- given.
 function buyers.read(ctx, names, missing)
   local raws, known, any = db.fetch(ctx, F.KEY_BUYERS, names), ctx.buyers or {}, false
   for i = 1, #names do
@@ -37,8 +38,8 @@ local function first_tallies(claim)
   return claim.tally
 end
 
--- add gives a claim to a buyer, or with a sign of -1 takes it back. It takes the id of an order that is new, for which
--- the buyer's record must have been read. A new buyer's record is written without decoding one.
+-- add adds a claim to a buyer's tallies, or subtracts it if sign is -1. order_id is set for a new order, and the buyer's record must
+-- then have been read. A new buyer's record is built directly, which is faster than updating an empty one.
 function buyers.add(ctx, id, claim, sign, order_id)
   if not order_id then buyers.find(ctx, id) end
   local known = ctx.buyers

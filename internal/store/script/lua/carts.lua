@@ -1,10 +1,11 @@
--- Inspecting a cart that is more than plain lines: one with choices, pools or seats, or one that waits or swaps. It gains
+-- This module inspects a cart that is not plain: one with choices, pools or seats, or one that waits or swaps. Inspection adds these
+-- fields to it:
 --
 --   lines     its items, each with the stocks that it may take, in order
 --   counters  those stocks and their pools, each once
 --   chooses   whether any line has alternatives or may split
 --   seated    whether it may take seats
---   failure   if it can never be taken
+--   failure   the error, if the cart is invalid
 local counters = require('counters')
 local items = require('items')
 local reply = require('reply')
@@ -63,7 +64,7 @@ function carts.is_unopened(ctx, stock)
   return unopened
 end
 
--- unopened returns how many of the SKUs that a cart names have yet to open, and whether some line can get nothing until one does.
+-- unopened returns how many of a cart's SKUs have yet to open, and whether some line has no open SKU at all.
 function carts.unopened(ctx, cart)
   local count, needs_opening = 0, false
   for _, line in ipairs(cart.lines) do

@@ -1,4 +1,4 @@
--- The part of a change that is about the catalog as a whole. The Go type format.CatalogEdit describes it.
+-- This module applies the part of a change that is about the whole catalog. See the Go type format.CatalogEdit.
 local db = require('db')
 local heads = require('heads')
 local ledger = require('ledger')
@@ -20,18 +20,18 @@ function catalog.make_keys(ctx)
   end
 end
 
--- start_ledger notes that the catalog has pruned nothing of its own.
+-- start_ledger marks the start of a new catalog's ledger, with an empty checkpoint.
 function catalog.start_ledger(ctx)
   settings.set(ctx, {origin = ctx.head.settings.pruned})
   db.put(ctx, 'HSET', F.KEY_CHECKPOINT, F.CHECKPOINT_TALLIES, '0')
 end
 
--- The indexes of expiries have been filled anew, so the sweep must look at both.
+-- set_counts stores the sums from a repair. The repair has rebuilt both expiry indexes, so the sweep must check them at once.
 local function set_counts(ctx, counts)
   local head = ctx.head
   head.live, head.holds, head.available, head.held, head.sold = counts.live, counts.holds, counts.available, counts.held, counts.sold
   head.due, head.list = F.AT_ONCE, head.list or require('lists').decode(F.NO_LIST)
-  head.list.waiters, head.list.lapse, head.list.converting = counts.waiters, F.AT_ONCE, math.min(counts.waiters, 1)
+  head.list.waiters, head.list.wait_due, head.list.converting = counts.waiters, F.AT_ONCE, math.min(counts.waiters, 1)
 end
 
 -- change returns the catalog's retention and rules. It logs its event only if a setting has changed, or the catalog is new.
@@ -57,19 +57,20 @@ function catalog.change(ctx, edit)
   local record = head.settings.retention .. '\t' .. head.settings.rules
   if edit.event and head.live and (is_new or head.settings ~= before) then
     ledger.log(ctx, edit.event, '', false, '', edit.rules and record or '', '', '', 1)
-    ctx.moves, ctx.frees = ctx.moves + 1, ctx.frees + 1
+    ctx.stock_changes, ctx.stock_frees = ctx.stock_changes + 1, ctx.stock_frees + 1
   end
   return record
 end
 
--- prepare_delete leaves only the head, and has its call to itself. The sequence goes on and skips one, so that no cursor from before is valid.
+-- prepare_delete replaces the call's writes with those that leave only an empty head. The sequence continues and skips one, so that
+-- no earlier cursor stays valid.
 function catalog.prepare_delete(ctx)
   local old = ctx.head
   ctx.head, ctx.entry, ctx.writes = heads.decode(F.NO_HEAD), false, {}
   settings.set(ctx, {epoch = old.settings.epoch, frozen = old.settings.frozen ~= '' and F.LOST_DATA or '', pruned = text[old.seq + 1]})
   ctx.head.seq = old.seq + 1
   ctx.head_text = heads.encode(ctx.head)
-  db.write_alone(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, F.FORMAT_2)
+  db.stage(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, F.FORMAT_2)
   db.put(ctx, 'HSET', F.KEY_META, F.FIELD_HEAD, ctx.head_text)
 end
 

@@ -1,4 +1,4 @@
--- The step that commits what a replica has decided. The Go type format.Change says what each part of a change means.
+-- This module commits a change that a replica has decided. The Go type format.Change describes its parts.
 --
 -- Its guards are checked first. If one fails the answer is F.CONFLICT, and the replica reads and decides again.
 local context = require('context')
@@ -41,7 +41,7 @@ local function all_hold(ctx, guards, holds)
   return true
 end
 
--- check returns the answer that stops a change, if there is one.
+-- check returns nothing if a change may be made, and otherwise the answer to give.
 function change.check(ctx, c)
   local stop = c.after and context[c.after](ctx)
   if stop then return stop end
@@ -49,7 +49,7 @@ function change.check(ctx, c)
   for _, edit in ipairs(c.stocks or NONE) do counters.want(ctx, edit.sku) end
   counters.load(ctx)
   local holds = head_holds(ctx, c.head or NONE) and all_hold(ctx, c.expect or NONE, texts_hold)
-    and (not c.bounds or all_hold(ctx, c.bounds, require('edits').within)) and (not c.line or require('lines').holds(ctx, c.line))
+    and (not c.bounds or all_hold(ctx, c.bounds, require('edits').within)) and (not c.subfield or require('subfields').holds(ctx, c.subfield))
   if not holds then return F.CONFLICT end
 end
 
@@ -63,7 +63,7 @@ local function put_all(ctx, c)
     end
   end
   for _, command in ipairs(c.commands or NONE) do
-    local write = db.write_alone(ctx, command.name, command.key)
+    local write = db.stage(ctx, command.name, command.key)
     for i, value in ipairs(command.values or NONE) do write[i + 2] = value end
     ctx.changed = true
   end
@@ -74,12 +74,12 @@ function change.make(ctx, c)
   local record = c.catalog and require('catalog').change(ctx, c.catalog)
   local sale = c.sale and require('apply').reservation(ctx, c.sale.event, c.sale)
   for _, edit in ipairs(c.stocks or NONE) do record = require('edits').make(ctx, edit) or record end
-  if c.line then require('lines').set(ctx, c.line) end
+  if c.subfield then require('subfields').set(ctx, c.subfield) end
   put_all(ctx, c)
   return sale or record or ''
 end
 
--- spend_ration counts a change of some bytes against what a full Redis allows a catalog today, and reports whether any was left.
+-- spend_ration charges some bytes to the catalog's daily quota for a full Redis, and reports whether any quota was left.
 local function spend_ration(ctx, bytes)
   local today = string.format('%d', math.floor(ctx.now / 86400000))
   local spent = tonumber(string.match(fields.get(ctx, F.KEY_META, F.FIELD_RATION), '^' .. today .. ',(%d+)') or 0)

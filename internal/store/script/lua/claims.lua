@@ -1,9 +1,10 @@
--- A claim is what a reservation has of each counter, pools included. It is a list of stocks and their units, in turn, with
+-- A claim is the units that a reservation takes of each counter, including pools. It is a flat list of stock, units, stock, units,
+-- with these fields:
 --
---   content     the text in a record that says so
+--   content     the part of a record that lists those units
 --   units       the sum of the reservation's own lines, without pools
---   tally       what buyers.lua writes for a new buyer who has it
---   kind, form  the form that ledger.lua last gave it
+--   tally       a cache of the record that buyers.lua writes for a new buyer
+--   kind, form  a cache of the last event kind and form number that ledger.lua used for it
 local counters = require('counters')
 local numbers = require('numbers')
 
@@ -19,7 +20,7 @@ function claims.taken(content)
   return at and string.sub(content, 1, at - 1) or content
 end
 
--- keep turns a list of stocks and units into the claim of a content, and remembers it for the rest of the call.
+-- keep turns a list of stocks and units into the claim for a content, and caches it for the rest of the call.
 function claims.keep(ctx, content, claim, units)
   ctx.claims = ctx.claims or {}
   claim.content, claim.units, ctx.claims[content] = content, units, claim

@@ -1,5 +1,5 @@
--- The commit, which cannot half happen. prepare does all that may fail, and the
--- first write is the only one that Redis may still refuse.
+-- This module writes a call's changes. A script cannot roll back, so prepare does everything that may fail. After that, Redis can
+-- refuse only the first write.
 local counters = require('counters')
 local db = require('db')
 local heads = require('heads')
@@ -20,12 +20,12 @@ function commit.prepare(ctx)
   if not ctx.changed then return end
   if ctx.deleting then return require('catalog').prepare_delete(ctx) end
 
-  if ctx.triggers then require('triggers').note_writes(ctx) end
-  if ctx.queues then require('queues').note_writes(ctx) end
-  if ctx.endings then require('expiry').note_writes(ctx) end
-  if ctx.seats then require('seats').note_writes(ctx) end
-  local touched = counters.note_writes(ctx)
-  if head.settings.frozen ~= F.RECOUNTING then heads.check(head) end
+  if ctx.triggers then require('triggers').stage_writes(ctx) end
+  if ctx.queues then require('queues').stage_writes(ctx) end
+  if ctx.new_expiries then require('expiry').stage_writes(ctx) end
+  if ctx.seats then require('seats').stage_writes(ctx) end
+  local touched = counters.stage_writes(ctx)
+  if head.settings.frozen ~= F.REPAIRING then heads.check(head) end
   if ctx.entry then ctx.xadd = require('ledger').close(ctx, touched) end
   ctx.head_text = heads.encode(head)
   db.put(ctx, 'HSET', F.KEY_META, F.FIELD_HEAD, ctx.head_text)
@@ -33,11 +33,11 @@ function commit.prepare(ctx)
   if format ~= ctx.format then db.put(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, format) end
 end
 
--- write returns a failure if it wrote nothing because the ledger is damaged.
+-- write makes the staged writes. If the ledger is damaged, it writes nothing and returns a failure.
 function commit.write(ctx)
   if not ctx.changed and ARGV[1] ~= '1' then return end
   local meta = KEYS[ctx.keys + F.KEY_META]
-  -- After any write, a full Redis lets a script finish.
+  -- A full Redis lets a script finish once it has made any write, and it never refuses a deletion.
   if not db.has_room(ctx) then redis.call('HDEL', meta, '') end
   if ctx.entry then
     local added = redis.pcall('XADD', KEYS[ctx.keys + F.KEY_LEDGER], unpack(ctx.xadd))
@@ -45,8 +45,9 @@ function commit.write(ctx)
   end
   if ctx.deleting then redis.call('UNLINK', unpack(KEYS, ctx.keys + 1, ctx.keys + F.KEYS_EACH)) end
   if ctx.changed then return db.send(ctx) end
+  -- A WAIT covers only a connection's writes, so a call that changed nothing makes a write that has no effect.
   redis.call('HSET', meta, F.FIELD_FORMAT, ctx.format or F.FORMAT_2)
-  if not ctx.format then redis.call('DEL', meta) end -- a name that is unknown leaves nothing behind
+  if not ctx.format then redis.call('DEL', meta) end -- A call for an unknown catalog must leave no key behind.
 end
 
 return commit

@@ -1,4 +1,4 @@
--- Confirm: a hold becomes a sale.
+-- This module implements Confirm, which turns a hold into a sale.
 local apply = require('apply')
 local context = require('context')
 local holds = require('holds')
@@ -6,10 +6,11 @@ local reply = require('reply')
 
 local confirm = {}
 
--- notes is false, or has a text for each id: F.REACQUIRE if it is set, then any metadata. Each answer is the record.
+-- holds confirms each id, and answers with its record. notes is false, or has a text for each id: F.REACQUIRE if the payment may be
+-- late, followed by any metadata.
 function confirm.holds(ctx, ids, notes)
-  holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r, row)
-    local metadata = notes and notes[row] or ''
+  holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r, index)
+    local metadata = notes and notes[index] or ''
     local reacquire = metadata ~= '' and string.sub(metadata, 1, 1) == F.REACQUIRE
     if reacquire then metadata = string.sub(metadata, 2) end
     if r.state == F.EXPIRED and reacquire then return require('late').reacquire(ctx, r, metadata) end

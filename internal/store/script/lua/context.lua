@@ -1,4 +1,4 @@
--- The context is all that the script knows of one catalog during one call.
+-- The context, ctx, holds everything that the script knows about one catalog during one call.
 local heads = require('heads')
 local reply = require('reply')
 local rules = require('rules')
@@ -12,22 +12,23 @@ local millis = math.floor(micros / 1000)
 -- Rules and terms are decoded once for all the catalogs that go by Redis's own clock.
 local shared_clock = {now = millis, hex = string.format(F.TIME_HEX, millis), decoded = {}}
 
--- While overdue holds wait to be swept, the setting clock keeps time from stepping back
--- over them. A hold that has been swept is dead whatever the time is.
+-- clock_of returns a catalog's time. While overdue holds are waiting for the sweep, the head's clock setting stops time from going
+-- back and reviving them. A hold that has been swept stays expired whatever the time is.
 local function clock_of(settings)
   local stopped = settings.clock ~= '' and tonumber(settings.clock)
   return stopped and stopped > millis and {now = stopped, hex = string.format(F.TIME_HEX, stopped), decoded = {}} or shared_clock
 end
 
--- open takes the start of a request, as main.lua describes it. It freezes a catalog that has lost what the replica saw.
-function context.open(keys, seen_epoch, seen_seq, entry, recounting)
+-- open reads a catalog's head and returns its context. main.lua describes the arguments. If the catalog has lost data that the
+-- replica has seen, open freezes it.
+function context.open(keys, seen_epoch, seen_seq, entry, repairing)
   local format, stored, largest = unpack(redis.call('HMGET', KEYS[keys + F.KEY_META], F.FIELD_FORMAT, F.FIELD_HEAD, F.FIELD_LARGEST))
   if format and format ~= F.FORMAT_2 and format ~= F.FORMAT_3 and format ~= F.FORMAT_1 then error(reply.failure(F.OTHER_FORMAT, format), 0) end
   local upgrading = format == F.FORMAT_1 and stored
   stored = upgrading and stored .. F.HEAD_SINCE_1 or stored or F.NO_HEAD
   local head = heads.decode(stored)
   local settings = head.settings
-  if not recounting then heads.check(head) end
+  if not repairing then heads.check(head) end
 
   local clock = clock_of(settings)
   local ctx = {
@@ -38,13 +39,15 @@ function context.open(keys, seen_epoch, seen_seq, entry, recounting)
     work = 0,            -- cart lines moved, and the like; past F.MAX_WORK the rest waits for the next call
     spent = 0,           -- the work of the stages before this one
     changed = false,     -- set by a change that logs no event
-    -- Each of the other fields belongs to one module. Those that a sale does not need add theirs when first used.
+    -- Each remaining field is written by the module named beside it. Modules that a plain sale does not need add their fields on
+    -- first use.
     rules = false,                                                        -- settings.lua
     used = {true, false, false, true, false, false}, writes = {},         -- db.lua
-    stocks = {}, unread = false, moves = 0, frees = 0, stirred = false,   -- counters.lua
+    stocks = {}, unread = false, changed_stocks = false,                  -- counters.lua
+    stock_changes = 0, stock_frees = 0,
     records = {}, record_writes = false,                                  -- records.lua
     largest = largest and largest + 0 or F.SMALL_RECORD,
-    claims = false, buyers = false, endings = false, entry = false,       -- claims.lua, buyers.lua, expiry.lua, ledger.lua
+    claims = false, buyers = false, new_expiries = false, entry = false,  -- claims.lua, buyers.lua, expiry.lua, ledger.lua
   }
   ctx.rules = rules.of(ctx, settings.rules)
 
@@ -68,25 +71,27 @@ function context.cannot_sell(ctx)
   if not ctx.head.live then return reply.failure(F.NO_CATALOG) end
 end
 
--- units_pending returns F.AGAIN while some units are still to come back from overdue holds or to go to waiters.
--- An answer that depends on which units are free must wait for that. Without waiters, only the holds that were
--- overdue when the step arrived count, so that it cannot starve.
+-- units_pending returns F.AGAIN while overdue holds have yet to give back their units, or waiters have yet to get their offers. Any
+-- answer that depends on the free units must wait for that. If nobody is waiting, only holds that were overdue when the step first
+-- arrived count, so that a steady flow of expiries cannot starve it.
 function context.units_pending(ctx)
   local head = ctx.head
-  if head.settings.frozen == F.RECOUNTING then return end
-  if ctx.unserved or head.holds > 0 and head.due <= (head.list and ctx.now or ctx.arrival) then return F.AGAIN end
+  if head.settings.frozen == F.REPAIRING then return end
+  if ctx.offers_pending or head.holds > 0 and head.due <= (head.list and ctx.now or ctx.arrival) then return F.AGAIN end
 end
 
--- closings_pending also waits until the waiters of closed sales have been ended, which a frozen catalog leaves until its thaw.
+-- closings_pending is units_pending, and also waits until the waiters of closed sales have been expired. A frozen catalog postpones
+-- that until it is thawed.
 function context.closings_pending(ctx)
   local head = ctx.head
   return head.list and head.list.closing > 0 and head.settings.frozen == '' and F.AGAIN or context.units_pending(ctx)
 end
 
--- anything_pending also waits for the waiters whose wait is over. They have no units, so a sale does not wait for them.
+-- anything_pending is closings_pending, and also waits until overdue waiters have been expired. They hold no units, so a sale need
+-- not wait for them.
 function context.anything_pending(ctx)
-  local list = ctx.head.settings.frozen ~= F.RECOUNTING and ctx.head.list
-  return list and list.waiters > 0 and list.lapse <= ctx.now and F.AGAIN or context.closings_pending(ctx)
+  local list = ctx.head.settings.frozen ~= F.REPAIRING and ctx.head.list
+  return list and list.waiters > 0 and list.wait_due <= ctx.now and F.AGAIN or context.closings_pending(ctx)
 end
 
 return context

@@ -1,10 +1,11 @@
--- The counters of SKUs. A stock is one SKU's: its name, held, sold, terms and shelf.
+-- This module reads, moves and writes the counters of SKUs. A stock is the table for one SKU, with its name, held, sold, terms and
+-- shelf.
 --
--- The terms are what a sale does not change. SKUs often have the same ones, so they are decoded once and shared,
--- and terms.lua gives a stock its own to edit. They are nil until the stock is read, and false if there is no such SKU.
+-- The terms are the parts that a sale does not change, such as the total and the rules. SKUs with equal terms share one decoded
+-- table, and terms.writable makes a private copy. stock.terms is nil until the stock is read, and false if the SKU does not exist.
 --
--- ctx.moves rises whenever a stock changes, and ctx.frees whenever one may have more to give than before.
--- While anyone waits, ctx.stirred has the stocks that changed, with true for those that may have more.
+-- ctx.stock_changes counts changes to any stock, and ctx.stock_frees those that may have made more units available. While there are
+-- waiters, ctx.changed_stocks maps each changed stock to whether it may have more.
 local db = require('db')
 local numbers = require('numbers')
 local reply = require('reply')
@@ -18,12 +19,12 @@ function counters.terms_of(ctx, raw)
   local total, own_rules, origin, optional = match(raw, F.TERMS_PATTERN)
   local terms = {
     text = raw, total = value[total], rules = rules.of(ctx, own_rules), origin = origin,
-    waiting = 0, shipped = 0, drawers = 0, layout = '', pools = '',
+    waiting = 0, shipped = 0, dependents = 0, layout = '', pools = '',
     plain = true, -- it has neither seats nor pools
   }
   if optional <= #raw then
-    local waiting, shipped, drawers, layout, pools = match(raw, F.OPTIONAL_TERMS_PATTERN, optional)
-    terms.waiting, terms.shipped, terms.drawers = value[waiting], value[shipped], value[drawers]
+    local waiting, shipped, dependents, layout, pools = match(raw, F.OPTIONAL_TERMS_PATTERN, optional)
+    terms.waiting, terms.shipped, terms.dependents = value[waiting], value[shipped], value[dependents]
     terms.layout, terms.pools, terms.plain = layout, string.sub(raw, pools), layout == '' and pools > #raw
     ctx.work = ctx.work + #raw / F.BYTES_PER_WORK
   end
@@ -31,8 +32,8 @@ function counters.terms_of(ctx, raw)
   return terms
 end
 
--- check refuses a count below zero, and more taken than the total. Only a count of the shelf
--- can leave a total below what is taken, and stock.ceiling then has how much was taken.
+-- check fails if a count is negative, or more is taken than the total. A recount can legitimately set a total below what is taken,
+-- and stock.ceiling then replaces the total as the limit.
 function counters.check(stock)
   local held, sold, terms = stock.held, stock.sold, stock.terms
   if held < 0 or sold < 0 or terms.waiting < 0 or terms.shipped < 0 or held + sold > (stock.ceiling or terms.total) then
@@ -40,7 +41,8 @@ function counters.check(stock)
   end
 end
 
--- want returns a stock that the next load fills in. Units may move before then, since the stored counts are added to it.
+-- want returns a stock without reading it, so that the next counters.load can read many together. Units may be moved before then,
+-- because the stored counts are added to it.
 function counters.want(ctx, name)
   local stock = ctx.stocks[name]
   if not stock then
@@ -52,8 +54,8 @@ function counters.want(ctx, name)
   return stock
 end
 
--- read returns the stocks of some SKUs, with one command. The catalog's totals leave a stock out from now
--- until the commit. They never have a SKU with pools, which counts in those, nor one that format 1 left without a shelf.
+-- read returns the stocks of some SKUs, with one command. It subtracts them from the head's totals, and stage_writes adds them back
+-- with their new counts. The totals never include a SKU that has pools, or one of format 1 that has no shelf yet.
 function counters.read(ctx, names)
   local found, stocks, decoded, head = db.fetch(ctx, F.KEY_STOCK, names), ctx.stocks, ctx.decoded, ctx.head
   local all_free, all_held, all_sold = 0, 0, 0
@@ -89,26 +91,26 @@ function counters.free(stock)
   return free > 0 and free or 0
 end
 
--- note_change says that a stock has changed, for plans that are kept and for waiters.
-function counters.note_change(ctx, stock, freed)
-  if freed and stock.terms then counters.check(stock) end -- before anyone gets units that were never there
-  ctx.moves, ctx.frees = ctx.moves + 1, ctx.frees + (freed and 1 or 0)
+-- mark_changed records that a stock has changed, which invalidates cached plans and may wake waiters.
+function counters.mark_changed(ctx, stock, freed)
+  if freed and stock.terms then counters.check(stock) end -- This must fail before anyone is given units that never existed.
+  ctx.stock_changes, ctx.stock_frees = ctx.stock_changes + 1, ctx.stock_frees + (freed and 1 or 0)
   if ctx.head.list and not (stock.terms and stock.terms.waiting == 0) then
-    ctx.stirred = ctx.stirred or {}
-    ctx.stirred[stock] = ctx.stirred[stock] or freed
+    ctx.changed_stocks = ctx.changed_stocks or {}
+    ctx.changed_stocks[stock] = ctx.changed_stocks[stock] or freed
   end
 end
 
--- move adds a claim to the counters, so many times as held and so many as sold. Only apply.lua calls it.
+-- move adds a claim to the counters, multiplied by held and by sold. Only apply.lua calls it.
 function counters.move(ctx, claim, held, sold)
-  local size, noted = #claim, held + sold < 0 or held + sold > 0 and ctx.head.list
+  local size, must_mark = #claim, held + sold < 0 or held + sold > 0 and ctx.head.list
   for i = 1, size, 2 do
     local stock, units = claim[i], claim[i + 1]
     stock.held, stock.dirty = stock.held + held * units, true
     if sold ~= 0 then stock.sold = stock.sold + sold * units end
-    if noted then counters.note_change(ctx, stock, held + sold < 0) end
+    if must_mark then counters.mark_changed(ctx, stock, held + sold < 0) end
   end
-  ctx.moves, ctx.work = ctx.moves + 1, ctx.work + size / 2
+  ctx.stock_changes, ctx.work = ctx.stock_changes + 1, ctx.work + size / 2
 end
 
 local function encode(stock)
@@ -117,8 +119,9 @@ end
 
 counters.encode = encode
 
--- note_writes also puts the stocks back into the catalog's totals. It returns the names that changed, joined by tabs, for watchers.
-function counters.note_writes(ctx)
+-- stage_writes stages the changed stocks, and adds every stock back to the head's totals. It returns the changed names, joined by
+-- tabs, for watchers.
+function counters.stage_writes(ctx)
   counters.load(ctx)
   local touched, changed, head = {false}, 0, ctx.head
   local all_free, all_held, all_sold, writes, at = 0, 0, 0, nil, 2
@@ -127,11 +130,11 @@ function counters.note_writes(ctx)
     local free = terms and terms.total - held - sold
     if stock.dirty then
       changed = changed + 1
-      touched[changed] = terms and terms.drawers > 0 and F.POOL_MARK .. name or name
+      touched[changed] = terms and terms.dependents > 0 and F.POOL_MARK .. name or name
       if terms then
         if held < 0 or sold < 0 or free < 0 or not terms.text then counters.check(stock) end
         if stock.shelf == '' then require('shelf').restart(ctx, stock) end
-        writes = writes or db.write_alone(ctx, 'HSET', F.KEY_STOCK)
+        writes = writes or db.stage(ctx, 'HSET', F.KEY_STOCK)
         writes[at + 1] = name
         writes[at + 2], at = encode(stock), at + 2
       elseif held == 0 and sold == 0 then

@@ -1,11 +1,13 @@
--- Redis itself. Reads happen at once, and writes are noted for the commit. A key is a constant such as F.KEY_META.
+-- This module wraps Redis's commands. Reads happen at once, and writes are staged until the commit. A key is a constant such as
+-- F.KEY_META.
 --
--- ctx.used has, for each key that is known to be of the right type, true or else the last write to it.
+-- ctx.used marks the keys that are known to have the right type. Its value is the last write staged for the key, or true if there is
+-- none.
 local db = {}
 
 local call, concat, min, unpack = redis.call, table.concat, math.min, unpack
 
--- How many values go on Lua's stack at once. It is even, to keep pairs whole.
+-- SLICE is how many values go on Lua's stack at once. It is even, so that pairs stay together.
 local SLICE = 2000
 
 local room, refusal
@@ -29,9 +31,9 @@ function db.fetch(ctx, key, fields)
   return values
 end
 
--- write_alone notes a command, and returns it for its values to be appended. Whatever Redis would refuse
--- for the key's type or the user's rights fails now. Redis has checked the right to each key as the call began.
-function db.write_alone(ctx, command, key, first, second)
+-- stage adds a write command to the commit, and returns it so that the caller can append values. It checks the key's type and the
+-- user's right to the command now, so that the write cannot fail later.
+function db.stage(ctx, command, key, first, second)
   local name = KEYS[ctx.keys + key]
   if not ctx.used[key] then call(string.sub(command, 1, 1) == 'Z' and 'ZCARD' or 'HLEN', name) end
   if not allowed[command] then
@@ -43,7 +45,8 @@ function db.write_alone(ctx, command, key, first, second)
   return write
 end
 
--- put notes one field of a hash or one member of a sorted set, or the removal of one. It joins the key's last write if it can.
+-- put stages the setting or removal of one hash field or sorted-set member. It extends the key's last staged write if that is the
+-- same command.
 function db.put(ctx, command, key, first, second)
   local last = ctx.used[key]
   if last and last ~= true and last[1] == command then
@@ -51,11 +54,11 @@ function db.put(ctx, command, key, first, second)
     last[count + 1] = first
     last[count + 2] = second
   else
-    db.write_alone(ctx, command, key, first, second)
+    db.stage(ctx, command, key, first, second)
   end
 end
 
--- send makes the writes, in the order in which they were noted.
+-- send makes the writes, in the order in which they were staged.
 function db.send(ctx)
   local writes = ctx.writes
   for i = 1, #writes do
@@ -79,7 +82,8 @@ function db.join(values, separator, count)
   return concat(slices, separator)
 end
 
--- raise_refusal fails the whole call if Redis takes no writes from this user, as a replica does. That is no fault of one catalog.
+-- raise_refusal fails the whole call if Redis accepts no writes from this user, for example because it is a read-only replica. That
+-- error does not belong to any one catalog.
 function db.raise_refusal()
   if refusal then error(refusal) end
 end

@@ -1,4 +1,4 @@
--- The guards and the moves of a change that are about one SKU. The Go types format.Bound and format.StockEdit describe them.
+-- This module checks and applies the parts of a change that are about one SKU. See the Go types format.Bound and format.StockEdit.
 local counters = require('counters')
 local ledger = require('ledger')
 local numbers = require('numbers')
@@ -17,11 +17,11 @@ local function count_of(ctx, stock, name)
   if name == 'free' then return counters.free(stock) end
   if name == 'available' then return terms.available(ctx, stock) end
   if name == 'counted' then return (shelf.decode(ctx, stock)) end
-  if name == 'uses' then return stock.held + stock.sold + own.waiting + own.drawers end
+  if name == 'uses' then return stock.held + stock.sold + own.waiting + own.dependents end
   return own[name]
 end
 
--- A version can be larger than Lua counts exactly, so it stays in digits.
+-- A version may be too large for a Lua number, so versions are compared as digits.
 local function is_above(version, stock)
   local last = string.match(stock.terms.origin, '^\t?(%d*)')
   return #version > #last or #version == #last and version > last
@@ -46,10 +46,10 @@ function edits.rules_changed(ctx, old, new, stock)
   if awaited and (old.gate ~= new.gate or old.next ~= new.next) then require('triggers').rules_changed(ctx, stock) end
 end
 
--- A SKU's origin is "version, first total, first rules", each after a tab. Every sale writes the
--- record again, so the origin is left out until the total or the rules change.
+-- keep_origin saves a SKU's first total and rules before they change, so that a repeated InitStock can be recognized. The origin is
+-- "version, first total, first rules", each after a tab. It is left out until needed, because every sale rewrites the record.
 local function keep_origin(stock, version)
-  local own = terms.edit(stock)
+  local own = terms.writable(stock)
   if own.origin == '' then own.origin = '\t\t' .. text[own.total] .. '\t' .. own.rules.text end
   if version then own.origin = '\t' .. version .. string.match(own.origin, '^\t%d*(.*)') end
   return own
@@ -97,10 +97,10 @@ function edits.make(ctx, edit)
 
   local total = stock.terms.total
   if edit.total or edit.count then change_total(ctx, stock, edit) end
-  if edit.shipped then terms.edit(stock).shipped = stock.terms.shipped + edit.shipped end
-  if edit.drawers then terms.edit(stock).drawers = stock.terms.drawers + edit.drawers end
+  if edit.shipped then terms.writable(stock).shipped = stock.terms.shipped + edit.shipped end
+  if edit.dependents then terms.writable(stock).dependents = stock.terms.dependents + edit.dependents end
   if edit.moved then shelf.move(ctx, stock, edit.moved) end
-  counters.note_change(ctx, stock, edit.rules ~= nil or stock.terms.total > total)
+  counters.mark_changed(ctx, stock, edit.rules ~= nil or stock.terms.total > total)
   if not edit.event then return end
 
   local record, difference = terms.describe(ctx, stock), edit.count and text[stock.terms.total - total] or ''

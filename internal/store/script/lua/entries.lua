@@ -1,4 +1,4 @@
--- Queries of the ledger. An entry's id is its last sequence.
+-- This module queries the ledger. An entry's id is its last sequence.
 local db = require('db')
 local numbers = require('numbers')
 local records = require('records')
@@ -7,13 +7,12 @@ local entries = {}
 
 local text = numbers.text
 
--- each calls visit with the fields and values of every entry from the one that has a
--- sequence, until the last is passed or there are enough bytes. It returns the next
--- sequence. Entries vary in size, so the steps start small.
+-- each calls visit with the fields and values of each entry that covers the sequences from..last, stopping early after most_bytes.
+-- It returns the next sequence. Entries vary in size, so the first pages are small.
 local function each(ctx, from, last, most_bytes, visit)
-  local count, bytes, step = 0, 0, 1
+  local count, bytes, page_size = 0, 0, 1
   while from <= last and bytes < most_bytes do
-    local page = db.read(ctx, 'XRANGE', F.KEY_LEDGER, text[from], '+', 'COUNT', text[step])
+    local page = db.read(ctx, 'XRANGE', F.KEY_LEDGER, text[from], '+', 'COUNT', text[page_size])
     if #page == 0 then break end
     for _, entry in ipairs(page) do
       if from > last or bytes >= most_bytes then break end
@@ -22,13 +21,13 @@ local function each(ctx, from, last, most_bytes, visit)
       visit(values)
       from, count = string.match(entry[1], '^%d+') + 1, count + 1
     end
-    step = math.max(1, math.min(step * 4, 64, records.at_once(ctx), math.floor((most_bytes - bytes) * count / bytes / 2)))
+    page_size = math.max(1, math.min(page_size * 4, 64, records.at_once(ctx), math.floor((most_bytes - bytes) * count / bytes / 2)))
   end
   ctx.work = ctx.work + bytes / (4 * F.BYTES_PER_WORK)
   return from
 end
 
--- read answers with a list of entries from a sequence on, which have about so many events or bytes.
+-- read answers with the entries from a sequence on, up to about the given number of events or bytes.
 function entries.read(ctx, from, events, bytes)
   local last = math.min(ctx.head.seq, math.max(from, ctx.head.settings.pruned + 1) + events - 1)
   local pieces = {F.DONE}
@@ -55,7 +54,7 @@ function entries.touched(ctx, from)
   return F.DONE .. (known and db.join(lists, F.LIST) or '')
 end
 
--- stamps answers with the first line of the entry that has each of some sequences, or with as many as it has time for.
+-- stamps answers with the first line of the entry that contains each sequence. It stops early if the entries are large.
 function entries.stamps(ctx, sequences)
   local stamps, bytes = {}, 0
   for i = 1, #sequences do
@@ -69,11 +68,12 @@ function entries.stamps(ctx, sequences)
   return F.DONE .. table.concat(stamps, F.LIST)
 end
 
--- is_lost reports whether an entry that was written at some time has gone, other than by pruning or before a thaw.
+-- is_lost reports whether the entry that a replica wrote at a sequence and time is missing or has been replaced. Entries that were
+-- pruned, or written before a thaw, do not count.
 function entries.is_lost(ctx, epoch, seq, time)
   if epoch ~= tonumber(ctx.head.settings.epoch) or seq <= tonumber(ctx.head.settings.pruned) then return false end
   local found = db.read(ctx, 'XRANGE', F.KEY_LEDGER, text[seq], text[seq])[1]
-  local stamp = F.ROWS .. string.format(F.TIME_HEX, time)
+  local stamp = F.COMPACT_MARK .. string.format(F.TIME_HEX, time)
   return not found or string.sub(found[2][4] or '', 1, #stamp) ~= stamp
 end
 

@@ -1,4 +1,5 @@
--- Single fields of a catalog's hashes, as this call's own writes leave them. A field that is missing is empty.
+-- This module reads and writes single fields of a catalog's hashes. Reads see this call's staged writes, and a missing field is the
+-- empty text.
 local db = require('db')
 
 local fields = {}

@@ -1,4 +1,5 @@
--- Making, removing and reading a whole seat map. No later step of a call may use one that is being made or removed.
+-- This module creates, deletes and reads whole seat maps. Creating or deleting one uses up the call's work, so that no later step
+-- can touch it.
 local db = require('db')
 local numbers = require('numbers')
 local rows = require('rows')
@@ -6,7 +7,7 @@ local seats = require('seats')
 
 local halls = {}
 
--- create takes the name and size of each row, in turn.
+-- create takes the layout as a flat list of row names and sizes.
 function halls.create(ctx, sku, layout)
   local PAGE_SEATS, PAGE_ROWS = 250, 32
   local hall, size = {sku = sku, grades = {}, pages = {}, dirty = {}, regraded = true}, PAGE_SEATS

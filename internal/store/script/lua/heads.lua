@@ -1,6 +1,6 @@
 -- A catalog's head is one field of its meta hash, and the start of every result. docs/storage.md says what each part means.
 --
--- The parts that a sale does not change are its settings. They stay text, and catalogs that have the same ones share them.
+-- The parts that a sale does not change are the settings. They are kept as text, and catalogs with equal settings share one table.
 local numbers = require('numbers')
 local reply = require('reply')
 
@@ -14,11 +14,11 @@ local known_settings = {}
 function heads.settings_of(front, back)
   local both = front .. '\t' .. back
   if not known_settings[both] then
-    local clock, epoch, frozen, pruned, retention, rules, origin, slowest, unindexed, adopting = match(both, F.SETTINGS_PATTERN)
+    local clock, epoch, frozen, pruned, retention, rules, origin, slowest, unindexed, backfilling = match(both, F.SETTINGS_PATTERN)
     if not clock then error('the head of the catalog is malformed') end
     known_settings[both] = {
       front = front, back = back, clock = clock, epoch = epoch, frozen = frozen, pruned = pruned, retention = retention, rules = rules,
-      origin = origin, slowest = slowest, unindexed = unindexed, adopting = adopting,
+      origin = origin, slowest = slowest, unindexed = unindexed, backfilling = backfilling,
     }
   end
   return known_settings[both]
@@ -36,9 +36,9 @@ function heads.decode(raw)
   }
 end
 
--- check stops a catalog that counts fewer than no reservations, or is being recounted.
+-- check fails if a catalog is being repaired, or has a negative number of reservations.
 function heads.check(head)
-  if head.settings.frozen == F.RECOUNTING then reply.impossible('') end
+  if head.settings.frozen == F.REPAIRING then reply.impossible('') end
   if head.holds < 0 or (head.live or 0) < 0 or head.list and head.list.waiters < 0 then reply.impossible('the number of reservations') end
 end
 

@@ -1,4 +1,4 @@
--- The end of a hold or a wait, and what a record means at this moment.
+-- This module ends holds and waits, and brings a reservation up to date before a step uses it.
 local apply = require('apply')
 local numbers = require('numbers')
 local records = require('records')
@@ -8,20 +8,20 @@ local holds = {}
 
 local decode = records.decode
 
--- release takes the rest of the event's kind: the order that replaces it, or tagged parts.
+-- release ends a hold or a wait. detail is appended to the event: the id of the order that replaces it, or tagged parts.
 function holds.release(ctx, r, detail)
   r.state, r.expires = F.RELEASED, ''
   apply.reservation(ctx, F.HOLD_RELEASED .. detail, r)
 end
 
--- A waiter's event has the refusal that it ended on.
+-- expire ends a hold or a wait as expired. A waiter's event includes the refusal code that ended it.
 function holds.expire(ctx, r, cause)
   local detail = r.state == F.WAITING and numbers.text[cause or F.SOLD_OUT] or ''
   r.state = F.EXPIRED
   apply.reservation(ctx, F.HOLD_EXPIRED .. detail, r)
 end
 
--- end_id records an id that took nothing, so that it never will.
+-- end_id records an unused id as released, so that a delayed order with that id can never take stock.
 function holds.end_id(ctx, id)
   local r = {id = id, state = F.RELEASED, created = ctx.now_hex, expires = '', buyer = '', content = '', extras = ''}
   return apply.reservation(ctx, F.ID_ENDED, r)
@@ -40,25 +40,26 @@ function holds.wrong_state(r)
   return reply.failure(F.WRONG_STATE, r.state .. r.id)
 end
 
--- each answers for every id with known(ctx, r, row), or with unknown(ctx, id) if it has no record. All get the answer stop, if there is one.
+-- each adds an answer for every id: known(ctx, r, index) if it has a record, and otherwise unknown(ctx, id). If stop is set, every
+-- id gets that answer instead.
 function holds.each(ctx, ids, stop, known, unknown)
   if stop then return reply.add_many(stop, #ids) end
   local stored, add, current, read = ctx.records, reply.add, holds.current, 0
   local reused = {id = '', state = '', created = '', expires = '', buyer = '', content = '', extras = ''}
-  for row = 1, #ids do
-    if row > read then read = records.read_ahead(ctx, ids, row) end
-    local id = ids[row]
+  for index = 1, #ids do
+    if index > read then read = records.read_ahead(ctx, ids, index) end
+    local id = ids[index]
     local answer
     if stored[id] then
       local r = current(ctx, id, reused)
-      answer = r and known(ctx, r, row) or F.AGAIN
+      answer = r and known(ctx, r, index) or F.AGAIN
     else
       answer = unknown and unknown(ctx, id) or reply.failure(F.NO_RESERVATION, id)
     end
     add(answer)
     ctx.work = ctx.work + #answer / F.BYTES_PER_WORK
-    -- Ids are answered in order, so all that follow one that must wait, wait too.
-    if answer == F.AGAIN or ctx.work > F.MAX_WORK then return reply.add_many(F.AGAIN, #ids - row) end
+    -- Ids are answered in order, so once one must be sent again, so must the rest.
+    if answer == F.AGAIN or ctx.work > F.MAX_WORK then return reply.add_many(F.AGAIN, #ids - index) end
   end
 end
 

@@ -1,4 +1,4 @@
--- Lists of items, as in a cart. An item has a sku and a quantity, and may have:
+-- This module encodes and decodes lists of items, such as a cart's lines. An item has a sku and a quantity, and optionally these:
 --
 --   split  true
 --   names  its alternatives; in what was taken, each pool and the units drawn for one
@@ -56,7 +56,7 @@ function items.encode(list)
   return table.concat(encoded, '\t')
 end
 
--- by_sku indexes a list in which each SKU stands once.
+-- by_sku indexes a list in which each SKU appears once.
 function items.by_sku(list)
   local indexed = {}
   for _, item in ipairs(list) do indexed[item.sku] = item end

@@ -1,4 +1,4 @@
--- A late payment: an expired hold takes the same units again, as a sale.
+-- This module handles a late payment, in which an expired hold takes the same units again as a sale.
 local apply = require('apply')
 local buyers = require('buyers')
 local carts = require('carts')
@@ -16,7 +16,8 @@ local late = {}
 
 local ANY_TIME = {gate = false, limits = true, stock = true}
 
--- A SKU that has been deleted since a hold expired is not the same SKU, even if it has been made again.
+-- any_deleted reports whether one of a hold's SKUs was deleted after the hold expired. A SKU that was recreated since is a different
+-- SKU.
 local function any_deleted(ctx, r, lines)
   local names, expired = {}, tonumber(string.match(ctx.records[r.id], F.CHANGED_PATTERN), 16)
   for i, line in ipairs(lines) do names[i] = F.DELETED .. line.sku end
@@ -26,7 +27,8 @@ local function any_deleted(ctx, r, lines)
   return false
 end
 
--- same_units returns a cart for exactly what a hold had, or nothing if it may not be sold. A waiter who had no offer had nothing.
+-- same_units returns a cart for exactly what a hold had, or nothing if that may not be sold. A waiter who never got an offer had no
+-- units.
 local function same_units(ctx, r)
   if records.asked(r.content) == r.content and string.find(r.content, F.WAIT_PATTERN) then return end
   local lines, seats = items.decode(claims.taken(r.content)), items.by_sku(items.decode((records.extra(r.extras, F.EXTRA_SEATS))))
@@ -35,7 +37,7 @@ local function same_units(ctx, r)
   for i, line in ipairs(lines) do pools[i], line.options, line.seats = line.options, '', seats[line.sku] and seats[line.sku].seats end
   local cart = carts.of(ctx, items.encode(lines))
   if cart.failure or r.buyer == '' and plan.needs_buyer(ctx, cart) then return end
-  -- Format 2 left no mark of a deletion, but other pools or new seats show one.
+  -- Format 2 did not mark deletions, but different pools or new seats reveal one.
   for i, line in ipairs(cart.lines) do
     local terms = line.stocks[1].terms
     if terms.pools ~= pools[i] or terms.layout ~= '' and not line.seats then return end
@@ -44,14 +46,14 @@ local function same_units(ctx, r)
 end
 
 function late.reacquire(ctx, r, metadata)
-  if ctx.stirred then require('waiters').serve(ctx) end
+  if ctx.changed_stocks then require('waiters').serve(ctx) end
   if context.units_pending(ctx) then return F.AGAIN end
   local cart = same_units(ctx, r)
   if not cart then return holds.wrong_state(r) end
   local buyer = r.buyer ~= '' and buyers.find(ctx, r.buyer)
   if choose.try(ctx, cart.lines, buyer, plan.SALE) ~= F.OPEN then
     if choose.try(ctx, cart.lines, buyer, ANY_TIME) ~= F.OPEN then return holds.wrong_state(r) end
-    -- Behind a shut gate, units can be free although a waiter will get them as it opens.
+    -- While a sale is paused or unopened, free units may already be owed to a waiter.
     local owed = ctx.head.list and require('waiters').are_owed(ctx, cart.counters)
     if owed then return owed == F.AGAIN and owed or holds.wrong_state(r) end
   end

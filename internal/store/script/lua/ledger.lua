@@ -1,24 +1,24 @@
 -- The ledger has one stream entry for each call that logs an event.
 --
--- An entry is rows of lines: form, head, buyer, extras if there are any, and subjects. A form is an event's kind and a
--- record's content, which a later row may give by its number, and a head that repeats the last is left empty.
--- The lines are strings that the script already has, so that logging makes no new ones.
+-- An entry has a group of lines for each event: form, status, buyer, extras if there are any, and subjects. A form is an event's
+-- kind and a record's content. A later event may refer to a form by its number, and a status that repeats the last one is left
+-- empty. The lines are strings that the script already has, so logging allocates no new ones.
 local numbers = require('numbers')
 
 local ledger = {}
 
 local text = numbers.text
 
--- The entry of the catalog that is being served: how many lines, events and forms it has, and its last head.
--- These are upvalues, which cost a quarter of what fields do.
-local size, events, forms, last_head
+-- These describe the current catalog's entry: its numbers of lines, events and forms, and its last status. They are upvalues, which
+-- cost a quarter as much as table fields.
+local size, events, forms, last_status
 
--- log adds a count of events that differ only in their subjects, which tabs join. If the content has a claim, that keeps its form.
--- An event about a SKU or the catalog has no content or head, and its record in place of a buyer.
-function ledger.log(ctx, kind, content, claim, head, buyer, extras, subjects, count)
+-- log adds count events that differ only in their subjects, which are joined by tabs. If a claim is given, it caches the number of
+-- the form. An event about a SKU or the catalog has no content or status, and passes its record as the buyer.
+function ledger.log(ctx, kind, content, claim, status, buyer, extras, subjects, count)
   local lines = ctx.entry
   if not lines then
-    lines, size, events, forms, last_head = {F.ROWS .. ctx.now_hex .. ctx.seq_hex, '', '', '', '', ''}, 1, 0, 0, ''
+    lines, size, events, forms, last_status = {F.COMPACT_MARK .. ctx.now_hex .. ctx.seq_hex, '', '', '', '', ''}, 1, 0, 0, ''
     ctx.entry = lines
   end
   local at = size
@@ -30,15 +30,15 @@ function ledger.log(ctx, kind, content, claim, head, buyer, extras, subjects, co
     lines[at + 2] = content
     forms, at = forms + 1, at + 1
   end
-  if head == last_head then head = '' else last_head = head end
-  lines[at + 2] = head
+  if status == last_status then status = '' else last_status = status end
+  lines[at + 2] = status
   lines[at + 3] = buyer
   if extras ~= '' then lines[at + 4], at = extras, at + 1 end
   lines[at + 4] = subjects
   size, events = at + 4, events + count
 end
 
--- sequence returns that of the catalog's last event, with those of this call.
+-- sequence returns the sequence of the catalog's last event, including those logged in this call.
 function ledger.sequence(ctx)
   return ctx.head.seq + (ctx.entry and events or 0)
 end

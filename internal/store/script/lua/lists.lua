@@ -1,12 +1,12 @@
--- The part of a head that sums up the waiting list. docs/storage.md says what each number means.
+-- This module encodes the summary of the waiting list in a catalog's head. docs/storage.md describes each number.
 local lists = {}
 
-local NAMES = {'waiters', 'lapse', 'turn', 'place', 'draw', 'unopened', 'closing', 'carts', 'names', 'bytes', 'converting'}
+local NAMES = {'waiters', 'wait_due', 'wake_due', 'place', 'draw', 'unopened', 'closing', 'carts', 'names', 'bytes', 'converting'}
 
 -- Format 2 has only the first five, and an empty list needs no more.
 local SHORT = 5
 
--- Only a time can be blank.
+-- A blank part is a time that never comes.
 function lists.decode(text)
   local list, count = {}, 0
   for part in string.gmatch(text .. ',', '([^,]*),') do
@@ -19,7 +19,7 @@ function lists.decode(text)
 end
 
 function lists.encode(list)
-  if list.waiters == 0 and list.lapse == F.NEVER then return '' end
+  if list.waiters == 0 and list.wait_due == F.NEVER then return '' end
   local parts = {}
   for i = 1, list.waiters > 0 and #NAMES or SHORT do
     local number = list[NAMES[i]]

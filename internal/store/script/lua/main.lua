@@ -3,14 +3,14 @@
 -- KEYS     each catalog's keys, in the order of the constants from F.KEY_META on
 -- ARGV[1]  '1' if the call must write even when it only reads, so that a WAIT covers it
 -- ARGV[2]  JSON: a request for each catalog, which is a list of
---            epoch, sequence  the furthest that the replica has seen the catalog
---            entry            an entry of the ledger that the replica wrote and wants looked up, or false
---            recounting       true if the steps belong to a recount, which has the catalog to itself
+--            epoch, sequence  the highest position of the catalog that the replica has seen
+--            entry            a ledger entry that the replica wrote and that must still exist, or false
+--            repairing        true if the steps belong to a repair, which may open a catalog whose counts are impossible
 --            changes          how many of the steps may write; the others are queries
 --            steps...         each [module, function, arrival, ids or false, arguments...]
--- Result   answers, joined by NUL. A catalog has one answer if it failed, or F.AGAIN if those before it took
---          the call's time. Otherwise its first answer is its head, after F.DONE if it logged events and the
---          time. Then each step has one answer, or one for each of its ids.
+-- Result   answers, joined by NUL. A catalog that failed has one answer, the failure. One that the call had no time
+--          for has only F.AGAIN. Otherwise its first answer is F.DONE if it logged events, the time, and its head.
+--          Then each step has one answer, or one for each of its ids.
 --
 -- F has the constants of the Go package format. The bundler writes their values in place of their names.
 local commit = require('commit')
@@ -20,7 +20,7 @@ local reply = require('reply')
 
 local FIRST_STEP = 6
 
--- A step that has ids adds an answer for each of them. Any other returns its answer.
+-- run runs one step. An operation that takes ids adds its own answer for each. Any other returns its single answer.
 local function run(ctx, step)
   local module, name, first_seen, ids = unpack(step, 1, 4)
   local operation = require(module)[name]
@@ -38,20 +38,21 @@ end
 local function catch_up(ctx)
   local head = ctx.head
   if head.list and head.list.converting > 0 then return require('upgrade').convert_waiters(ctx) end
-  if head.settings.adopting ~= '' then require('upgrade').adopt_stock(ctx) end
+  if head.settings.backfilling ~= '' then require('upgrade').backfill_totals(ctx) end
   if head.due <= ctx.now then require('sweep').holds(ctx) end
-  if head.list and (ctx.stirred or math.min(head.list.lapse, head.list.turn) <= ctx.now) then require('waiters').catch_up(ctx) end
+  if head.list and (ctx.changed_stocks or math.min(head.list.wait_due, head.list.wake_due) <= ctx.now) then require('waiters').catch_up(ctx) end
   if ctx.work > 0 then context.restart_work(ctx) end
 end
 
--- decide writes nothing. A script cannot roll back, so all that may fail comes before the first write.
+-- decide runs the steps that may write, but only stages their writes. A script cannot roll back, so everything that may fail comes
+-- before the first write.
 local function decide(keys, request)
-  local epoch, sequence, entry, recounting, changes = unpack(request, 1, FIRST_STEP - 1)
-  local ctx = context.open(keys, epoch, sequence, entry, recounting)
-  if not recounting then catch_up(ctx) end
+  local epoch, sequence, entry, repairing, changes = unpack(request, 1, FIRST_STEP - 1)
+  local ctx = context.open(keys, epoch, sequence, entry, repairing)
+  if not repairing then catch_up(ctx) end
   for i = FIRST_STEP, FIRST_STEP + changes - 1 do
     run(ctx, request[i])
-    if ctx.stirred then require('waiters').serve(ctx) end
+    if ctx.changed_stocks then require('waiters').serve(ctx) end
   end
   commit.prepare(ctx)
   return ctx
@@ -62,9 +63,10 @@ local function query(ctx, step)
   if ctx.head.live then run(ctx, step) else reply.add(reply.failure(F.NO_CATALOG)) end
 end
 
--- serve returns how much work a catalog took. One with damaged data fails alone, and so does a query that meets some.
+-- serve handles one catalog's request, and returns how much work it took. Damaged data fails only that catalog, or only the query
+-- that reads it.
 local function serve(keys, request)
-  local start = reply.add('')
+  local start = reply.add('') -- This reserves the place of the head, which is known only after the commit.
   local decided, ctx = pcall(decide, keys, request)
   db.raise_refusal()
   local failure = not decided and reply.caught(ctx) or commit.write(ctx)

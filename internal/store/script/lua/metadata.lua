@@ -1,11 +1,11 @@
--- A reservation's metadata: keys and values joined by tabs, with control characters escaped.
+-- A reservation's metadata is its keys and values joined by tabs, with control characters escaped.
 local records = require('records')
 
 local metadata = {}
 
 local PAIR = '([^\t]+)\t([^\t]*)'
 
--- add returns extras with more metadata, or nothing if that passes a limit. A key that is there takes the new value.
+-- add merges more metadata into extras, and returns nothing if the result is over a limit. An existing key takes the new value.
 function metadata.add(extras, more)
   local old, others = records.extra(extras, F.EXTRA_METADATA)
   if old == '' then return others .. F.EXTRA_METADATA .. more end

@@ -1,8 +1,7 @@
--- Numbers as text. Lua's own conversion keeps 14 digits, and some Redis versions
--- pass numbers to commands in exponent form, so every number goes through text.
+-- This module converts numbers to and from text. Lua's own conversion keeps only 14 digits, and some Redis versions pass numbers to
+-- commands in exponent form.
 --
--- Both directions are tables that fill themselves, because counts and quantities
--- repeat and a look-up costs a fifth of a conversion.
+-- Both directions are memoized tables, because counts and quantities repeat and a look-up costs a fifth as much as a conversion.
 local function remember(known, convert)
   return setmetatable(known, {__index = function(_, from)
     local to = convert(from)

@@ -1,19 +1,20 @@
--- Planning goes from what a cart asks for to a claim, or to a refusal. It changes no count.
--- A new rule goes into obstacle, with its data in rules.lua.
+-- Planning turns a cart into either a claim or a refusal, and changes no count. A new rule goes into plan.obstacle, with its data in
+-- rules.lua.
 --
--- A refusal is {code, stock}, without a stock if the catalog's rules refuse. The codes are numbered so that
--- the highest is the one to report. A buyer is an id, or false for one who is new or anonymous and so owns nothing.
+-- A refusal is {code, stock}. It has no stock if the catalog's own rules refuse. When several codes apply, the highest is reported.
+-- In this module a buyer is an id, or false for a new or anonymous buyer, who owns nothing.
 local plan = {}
 
--- A mode says what a plan heeds: which gate of the rules, if any, the limits, the stock.
+-- A mode says which checks a plan makes. gate names the field of the rules to check (see rules.lua), or is false. limits and stock
+-- turn on the per-buyer limits and the check of free units.
 local SALE = {gate = 'gate', limits = true, stock = true}
 plan.SALE = SALE
 
 -- A buyer's total must stay a number that Lua counts exactly.
 local MAX_BUYER_TOTAL = 8e15
 
--- obstacle returns what keeps a buyer from some units of one counter and how many it would let
--- through, or F.OPEN. In a swap, back is what the counter gets back, and own_back how much of it was this buyer's.
+-- obstacle checks whether a buyer may take some units of one counter. It returns F.OPEN, or a refusal code and how many units would
+-- be allowed. In a swap, back is how many units the counter gets back, and own_back how many of those were this buyer's.
 function plan.obstacle(ctx, mode, gate, buyer, stock, units, back, own_back)
   local terms = stock.terms
   local own_rules = terms.rules
@@ -29,7 +30,7 @@ function plan.obstacle(ctx, mode, gate, buyer, stock, units, back, own_back)
   return F.OPEN
 end
 
--- over_limit is the same for the catalog's limit, which counts a cart's own lines.
+-- over_limit reports whether an order exceeds the catalog's per-buyer limit, which counts lines but not pools.
 function plan.over_limit(ctx, buyer, units, own_back)
   local owned = buyer and require('tallies').owned(ctx, buyer) or 0
   return units > own_back and owned - own_back + units > (ctx.rules.limit or MAX_BUYER_TOTAL)
@@ -37,18 +38,18 @@ end
 
 local obstacle, over_limit = plan.obstacle, plan.over_limit
 
--- judge returns the first of the worst obstacles to a claim, or F.OPEN, and the stock that it is about.
-function plan.judge(ctx, claim, buyer)
-  local worst, culprit = ctx.rules.gate, nil
+-- worst_obstacle checks a whole claim. It returns F.OPEN, or the highest refusal code and the first stock that gave it.
+function plan.worst_obstacle(ctx, claim, buyer)
+  local worst, blocker = ctx.rules.gate, nil
   if worst == F.OPEN and (buyer or ctx.rules.limit) and over_limit(ctx, buyer, claim.units, 0) then worst = F.BUYER_LIMIT end
   for i = 1, #claim, 2 do
     local code = obstacle(ctx, SALE, 'gate', buyer, claim[i], claim[i + 1], 0, 0)
-    if code > worst then worst, culprit = code, claim[i] end
+    if code > worst then worst, blocker = code, claim[i] end
   end
-  return worst, culprit
+  return worst, blocker
 end
 
-local judge = plan.judge
+local worst_obstacle = plan.worst_obstacle
 
 -- needs_buyer reports whether any limit applies to a cart, which must be plain or inspected.
 function plan.needs_buyer(ctx, cart)
@@ -65,29 +66,31 @@ local function in_stock(claim)
   return true
 end
 
+-- plan_anew plans a cart without the fast paths. A plain cart is its own claim.
 local function plan_anew(ctx, cart, buyer)
   if not cart.plain then return require('choose').sale(ctx, cart, buyer) end
-  local code, culprit = judge(ctx, cart, buyer)
+  local code, blocker = worst_obstacle(ctx, cart, buyer)
   if code == F.OPEN then return cart end
-  return nil, {code = code, stock = culprit, moves = 0, answer = false}
+  return nil, {code = code, stock = blocker, stock_changes = 0, answer = false}
 end
 
 -- sale plans a cart, which must be plain or inspected. It returns a claim and any items with seats, or nil and a refusal.
 --
--- New buyers who ask the same fare the same under every rule, so a crowd has two short cuts. Once a claim has passed, only the
--- stock can stop the next, until something comes free. And a refusal stands until a stock changes. Each saves a tenth of a checkout.
+-- New buyers with the same cart get the same result from every rule, which allows two fast paths. Each saves a tenth of a checkout's
+-- time. Once the cart has passed, only its stock is checked again, until some units are freed. Once it is refused, the refusal is
+-- reused until some stock changes.
 function plan.sale(ctx, cart, buyer, swap)
   if swap then return require('choose').cart(ctx, cart, buyer, SALE, swap) end
   if buyer then return plan_anew(ctx, cart, buyer) end
-  if cart.passed == ctx.frees then
+  if cart.passed_at == ctx.stock_frees then
     local claim = cart.claim or cart
     if in_stock(claim) then return claim end
   end
   local refusal = cart.refusal
-  if refusal and refusal.moves == ctx.moves then return nil, refusal end
+  if refusal and refusal.stock_changes == ctx.stock_changes then return nil, refusal end
   local claim, detail = plan_anew(ctx, cart, false)
-  cart.passed = claim and not cart.seated and ctx.frees
-  if not claim then cart.refusal, detail.moves = detail, ctx.moves end
+  cart.passed_at = claim and not cart.seated and ctx.stock_frees
+  if not claim then cart.refusal, detail.stock_changes = detail, ctx.stock_changes end
   return claim, detail
 end
 

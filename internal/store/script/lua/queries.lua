@@ -17,7 +17,7 @@ local function list(ctx, values)
   return answer
 end
 
--- Every result starts with the catalog's head, so these two have nothing to add.
+-- Every result starts with the catalog's head, so these two queries return no text. settled_head first waits for all overdue work.
 
 function queries.head()
   return F.DONE
@@ -27,7 +27,7 @@ function queries.settled_head(ctx)
   return context.anything_pending(ctx) or F.DONE
 end
 
--- fields answers with the values of a hash's fields, or with the first of them if they are large.
+-- fields answers with the values of a hash's fields. If they are large, it answers with only the first few.
 function queries.fields(ctx, key, names)
   local stop = context.units_pending(ctx)
   if stop or key ~= F.KEY_RESERVATIONS then return stop or list(ctx, db.fetch(ctx, key, names)) end
@@ -41,13 +41,14 @@ function queries.fields(ctx, key, names)
   return list(ctx, values)
 end
 
--- scan answers with the next cursor, then fields and values. It goes in short steps, to stop early among large records.
+-- scan answers with the next cursor, then fields and values. It reads small pages, so that it can stop early if the records are
+-- large.
 function queries.scan(ctx, key, cursor, count)
   local stop = context.anything_pending(ctx)
   if stop then return stop end
-  local values, bytes, step = {cursor}, 0, math.min(32, require('records').at_once(ctx))
-  for left = count, 1, -step do
-    local page = db.read(ctx, 'HSCAN', key, values[1], 'COUNT', text[math.min(left, step)])
+  local values, bytes, page_size = {cursor}, 0, math.min(32, require('records').at_once(ctx))
+  for left = count, 1, -page_size do
+    local page = db.read(ctx, 'HSCAN', key, values[1], 'COUNT', text[math.min(left, page_size)])
     values[1] = page[1]
     for _, value in ipairs(page[2]) do values[#values + 1], bytes = value, bytes + #value end
     if page[1] == '0' or bytes >= F.PAGE_BYTES then break end
@@ -65,7 +66,8 @@ function queries.members(ctx, key, prefix, after, count)
   return list(ctx, members(ctx, key, prefix, after, count))
 end
 
--- A record is decoded only to say what its pools leave available, or if it has a count below zero.
+-- described returns the records of some SKUs. It decodes one only to compute what its pools leave available, or to report a negative
+-- count.
 local function described(ctx, skus)
   local raws, decoded = db.fetch(ctx, F.KEY_STOCK, skus), {}
   for i = 1, #skus do
@@ -92,9 +94,9 @@ function queries.list_stock(ctx, prefix, after, count)
   return list(ctx, values)
 end
 
--- look reads what a replica needs to decide a change. It answers with the time in microseconds, a SKU's record,
--- the value of each field that keys and names give in turn, and the members of the index that further arguments ask for.
-function queries.look(ctx, sku, fields, ...)
+-- view reads what a replica needs to decide a change. fields is a flat list of keys and names, and any further arguments select
+-- members of the index. It answers with the time in microseconds, the SKU's record, the fields' values and the members.
+function queries.view(ctx, sku, fields, ...)
   local stop = sku ~= '' and context.units_pending(ctx)
   if stop then return stop end
   local values = {text[ctx.micros], sku ~= '' and described(ctx, {sku})[1]}

@@ -1,11 +1,12 @@
--- The waiting list. Waiters who ask for the same lines share a queue, so that only its first is ever tried.
+-- This module stores the waiting list. Waiters who ask for the same lines share a queue, so only the first of them needs to be
+-- tried.
 --
 -- A queue is named by a digest of its lines, and has a field in the meta hash:
 --
 --   size      how many wait in it
 --   unopened  how many of its SKUs had yet to open when it was last tried
 --   lines     what its waiters ask for
---   members   its members of the index, without its name, which triggers.lua chooses
+--   members   where triggers.lua has put it in the index, each without the trailing name
 --
 -- The sorted set of waiters has a queue's name, a place and an id for each. Places are ordered across all queues.
 -- The meta hash has a waiter's place under the buyer and each counter, so that a buyer waits only once for any.
@@ -30,7 +31,7 @@ local function split(joined)
   return parts
 end
 
--- named returns a queue, which is empty if there is none. Its stored has the members as they are in the index.
+-- named returns the queue with a name, which is empty if it does not exist. queue.stored keeps its members as they were read.
 function queues.named(ctx, name)
   ctx.queues = ctx.queues or {}
   if not ctx.queues[name] then
@@ -60,9 +61,9 @@ function queues.cart(ctx, queue)
   return queue.cart
 end
 
--- burden returns what a queue counts against the list's limits: carts; SKUs, pools and runs of seats; and bytes.
--- A wait for some units of one SKU counts as nothing, since it is tried only when those units are there.
-function queues.burden(ctx, queue)
+-- usage returns what a queue counts against the list's three limits: carts, names (SKUs, pools and runs of seats), and bytes. A wait
+-- for units of a single SKU counts as nothing, because it is tried only when those units are free.
+function queues.usage(ctx, queue)
   if string.find(queue.lines, '^[^\t]+\t%d+$') then return 0, 0, 0 end
   local stocks, bytes = queues.cart(ctx, queue).counters, #queue.lines
   for _, stock in ipairs(stocks) do bytes = bytes + #stock.name + 1 end
@@ -83,12 +84,12 @@ end
 local function resize(ctx, queue, change)
   queue.size = queue.size + change
   if queue.size == (change > 0 and 1 or 0) then
-    local list, count, names, bytes = ctx.head.list, queues.burden(ctx, queue)
+    local list, count, names, bytes = ctx.head.list, queues.usage(ctx, queue)
     list.carts, list.names, list.bytes = list.carts + change * count, list.names + change * names, list.bytes + change * bytes
   end
 end
 
--- enter gives a waiter a place in a queue. Those who enter in this call are not in the sorted set yet, and queue.entered has their last place.
+-- enter gives a waiter a place in a queue. The write is only staged, so queue.entered records the highest place given in this call.
 function queues.enter(ctx, queue, r, place)
   queue.entered = math.max(queue.entered or 0, place)
   place = string.format(F.PLACE_HEX, place)
@@ -105,8 +106,8 @@ local function leave(ctx, queue, r)
   if queue.size == 0 then require('triggers').remove(ctx, queue) end
 end
 
--- move puts a reservation on the list, or with a change of -1 takes it off. Only apply.lua calls it.
--- It returns the part of the event that says which counters gained or lost a waiter.
+-- move adds a reservation to the list, or removes it if change is -1. Only apply.lua calls it. It returns the part of the event that
+-- names the counters that gained or lost a waiter.
 function queues.move(ctx, r, change)
   local queue, head = r.queue or queues.of(ctx, r.content), ctx.head
   local stocks = queues.cart(ctx, queue).counters
@@ -118,9 +119,9 @@ function queues.move(ctx, r, change)
   else
     leave(ctx, queue, r)
   end
-  for _, stock in ipairs(stocks) do terms.edit(stock).waiting = stock.terms.waiting + change end
+  for _, stock in ipairs(stocks) do terms.writable(stock).waiting = stock.terms.waiting + change end
   head.list.waiters, head.live, ctx.work = head.list.waiters + change, head.live + change, ctx.work + 1 + #stocks
-  if head.list.waiters == 0 then head.list.lapse = F.AT_ONCE end -- to clear out the deadlines
+  if head.list.waiters == 0 then head.list.wait_due = F.AT_ONCE end -- The sweep will clear the deadlines.
 
   if not queue.tag then
     local names = {}
@@ -131,9 +132,9 @@ function queues.move(ctx, r, change)
 end
 
 local function read_page(ctx, queue)
-  local last = queue.page or {queue.name, step = 1}
-  local page = db.read(ctx, 'ZRANGEBYLEX', F.KEY_QUEUE, '(' .. last[#last], '(' .. queue.name .. '~', 'LIMIT', '0', text[last.step])
-  page.at, page.step, queue.page = 1, math.min(4 * last.step, 256), page
+  local last = queue.page or {queue.name, page_size = 1}
+  local page = db.read(ctx, 'ZRANGEBYLEX', F.KEY_QUEUE, '(' .. last[#last], '(' .. queue.name .. '~', 'LIMIT', '0', text[last.page_size])
+  page.at, page.page_size, queue.page = 1, math.min(4 * last.page_size, 256), page
   return page
 end
 
@@ -162,7 +163,7 @@ function queues.has_place_from(ctx, queue, place)
   return (queue.stored_from or (queue.entered or 0) >= place) and (queue.left and F.AGAIN or true)
 end
 
-local function refile(ctx, queue)
+local function reindex(ctx, queue)
   local kept = {}
   for _, member in ipairs(split(queue.members)) do kept[member] = true end
   for _, member in ipairs(split(queue.stored)) do
@@ -171,11 +172,11 @@ local function refile(ctx, queue)
   for member in pairs(kept) do db.put(ctx, 'ZADD', F.KEY_INDEX, '0', member .. queue.name) end
 end
 
-function queues.note_writes(ctx)
+function queues.stage_writes(ctx)
   for name, queue in pairs(ctx.queues) do
     local raw = queue.size > 0 and text[queue.size] .. ',' .. text[queue.unopened] .. '\n' .. queue.lines .. '\n' .. queue.members or ''
     if raw ~= queue.raw then fields.set(ctx, F.KEY_META, F.FIELD_QUEUE .. name, raw) end
-    if queue.members ~= queue.stored then refile(ctx, queue) end
+    if queue.members ~= queue.stored then reindex(ctx, queue) end
   end
 end
 

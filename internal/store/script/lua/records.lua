@@ -1,26 +1,26 @@
--- Reservation records: "head TAB buyer TAB content extras".
+-- A reservation's record is "status TAB buyer TAB content extras".
 --
---   head     the state, when it was made, the ledger entry that last changed it, and then its expiry or what was returned
+--   status   the state, the creation time, the ledger entry that last changed it, and then its expiry or what was returned
 --   content  what was asked, as the replica encoded it, then what was taken if that differs
 --   extras   tagged parts that belong to this reservation alone: seats, metadata
 --
--- ctx.records has the present text of each record that has been read or written.
--- ctx.largest is the size of the largest that the catalog is known to have had, which bounds how many are read at once.
+-- ctx.records caches each record that this call has read or written. ctx.largest is the size of the catalog's largest known record,
+-- which limits how many are read at once.
 local db = require('db')
 
 local records = {}
 
 local find, match, sub, min = string.find, string.match, string.sub, math.min
 
--- note_size keeps a size above ctx.largest. It is stored with the call's writes, if there are any.
-function records.note_size(ctx, size)
+-- mark_largest raises ctx.largest. The new size is stored only if the call writes anyway.
+function records.mark_largest(ctx, size)
   ctx.largest = size
   db.put(ctx, 'HSET', F.KEY_META, F.FIELD_LARGEST, string.format('%d', size))
 end
 
 -- start_writes returns ctx.record_writes, the one command that stores all of a call's records.
 function records.start_writes(ctx)
-  ctx.record_writes = db.write_alone(ctx, 'HSET', F.KEY_RESERVATIONS)
+  ctx.record_writes = db.stage(ctx, 'HSET', F.KEY_RESERVATIONS)
   return ctx.record_writes
 end
 
@@ -29,8 +29,8 @@ function records.at_once(ctx)
   return math.ceil(F.READ_BYTES / ctx.largest)
 end
 
--- read_ahead reads the records of some ids from a row on, and returns the last row that it has read.
--- Its steps start small, because the large records of an earlier release have not been noted.
+-- read_ahead reads the records of some ids, starting at ids[from], and returns the index of the last one read. The first pages are
+-- small, because an earlier release may have left large records that ctx.largest does not reflect.
 function records.read_ahead(ctx, ids, from)
   local to = min(#ids, 4 * from + 4, from + records.at_once(ctx) - 1)
   local raws, known, bytes = db.read(ctx, 'HMGET', F.KEY_RESERVATIONS, unpack(ids, from, to)), ctx.records, 0
@@ -39,15 +39,15 @@ function records.read_ahead(ctx, ids, from)
     if raw then
       local id, size = ids[from + i - 1], #raw
       known[id], bytes = known[id] or raw, bytes + size
-      if size > ctx.largest then records.note_size(ctx, size) end
+      if size > ctx.largest then records.mark_largest(ctx, size) end
     end
   end
   ctx.work = ctx.work + bytes / F.BYTES_PER_WORK
   return to
 end
 
--- decode returns the reservation in a record that has been read. Its expiry stays in digits, and is empty if it has none.
--- What has been returned of a sale is left out, since only the replica changes that. A loop may give a table to fill again.
+-- decode returns the reservation in a record that has been read. Its expiry stays as digits, and is empty if there is none. Returned
+-- units are left out, because only Go changes those. A loop may pass a table r to reuse.
 function records.decode(ctx, id, r)
   local raw = ctx.records[id]
   local state, created, expires, buyer, at = match(raw, F.RECORD_PATTERN)

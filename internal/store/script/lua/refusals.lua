@@ -1,4 +1,4 @@
--- The answer to an order whose plan has failed.
+-- This module answers an order whose plan was refused.
 local context = require('context')
 local counters = require('counters')
 local db = require('db')
@@ -17,13 +17,15 @@ local function encode(ctx, buyer, refusal, final)
     available, stock and stock.held or 0, stock and stock.name or '')
 end
 
--- No expiry can help a cart without choices that is short of a SKU with nothing held.
+-- is_certain reports whether a refusal would stand even after overdue holds expire. It does if the cart has no choices, and is short
+-- of a SKU with no pools and nothing held.
 local function is_certain(cart, refusal)
   local stock = refusal.stock
   return refusal.code == F.SOLD_OUT and not cart.chooses and stock.held == 0 and stock.terms.pools == ''
 end
 
--- answer puts an order that may wait on the waiting list. The refusal of a retry ends its id, because the first attempt may still arrive.
+-- answer returns the refusal's text, or puts the order on the waiting list if it asked to wait. Refusing a retry also ends its id,
+-- because the first attempt may still arrive and must not then succeed.
 function refusals.answer(ctx, id, buyer_id, cart, extras, options, refusal)
   if refusal.answer and not options then return refusal.answer end
   if options and options.wait then

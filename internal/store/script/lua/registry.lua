@@ -1,5 +1,5 @@
--- A script of its own, for the sorted set of the catalogs' names. Its blank member
--- says that the set has been filled from a scan of the keys.
+-- This is a separate script, for the sorted set of the catalogs' names. A blank member marks that the set has been filled from a
+-- scan of the keys.
 --
 -- KEYS[1]  the set
 -- ARGV[2]  JSON: [names to add, names to remove, the name to list after, how many to list]

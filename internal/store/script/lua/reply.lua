@@ -1,4 +1,4 @@
--- The call's answers.
+-- This module collects the call's answers.
 local reply = {}
 
 local answers, count = {'', '', '', ''}, 0
@@ -35,8 +35,8 @@ function reply.caught(problem)
   return string.sub(problem, 1, 1) == F.FAILED and problem or reply.failure(F.SCRIPT_ERROR, problem)
 end
 
--- impossible stops a catalog whose counts cannot be right, before anything is written. The replica then recounts it.
--- What is wrong is empty if a recount has already begun.
+-- impossible aborts a catalog whose counts cannot be right, before anything is written. The replica then repairs it. what is empty
+-- if the repair has already begun.
 function reply.impossible(what)
   error(reply.failure(F.IMPOSSIBLE, what), 0)
 end

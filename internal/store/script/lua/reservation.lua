@@ -1,4 +1,4 @@
--- Release, Extend and GetReservation. Each answers with the record.
+-- This module implements Release, Extend and GetReservation. Each answers with the record.
 local apply = require('apply')
 local context = require('context')
 local db = require('db')
@@ -11,7 +11,8 @@ local function end_unknown(ctx, id)
   return db.has_room(ctx) and holds.end_id(ctx, id) or reply.failure(F.FULL)
 end
 
--- A shop that gives up on an expired hold must be sure that no late payment sells it after all. The mark is pruned with the record.
+-- give_up marks an expired hold that has been released, so that a late payment can never sell it. The mark is pruned with the
+-- record.
 local function give_up(ctx, r)
   local fields, field = require('fields'), F.GIVEN_UP .. r.id
   if fields.get(ctx, F.KEY_REQUESTS, field) ~= r.created then fields.set(ctx, F.KEY_REQUESTS, field, r.created) end
@@ -19,21 +20,22 @@ end
 
 -- notes is false, or has the tagged parts of each id's event.
 function reservation.release(ctx, ids, notes)
-  holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r, row)
-    if r.state == F.HELD or r.state == F.WAITING then holds.release(ctx, r, notes and notes[row] or '') end
+  holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r, index)
+    if r.state == F.HELD or r.state == F.WAITING then holds.release(ctx, r, notes and notes[index] or '') end
     if r.state == F.EXPIRED then give_up(ctx, r) end
     return (r.state == F.RELEASED or r.state == F.EXPIRED) and ctx.records[r.id] or holds.wrong_state(r)
   end, end_unknown)
 end
 
--- times has each id's new expiry, in digits. The index keeps the old one, and the sweep files the hold again when that comes.
+-- times has each id's new expiry, as digits. The index keeps the old expiry, and the sweep indexes the hold again when that time
+-- comes.
 function reservation.extend(ctx, ids, times)
-  holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r, row)
-    local expires = tonumber(times[row])
+  holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r, index)
+    local expires = tonumber(times[index])
     if expires > ctx.now + F.MAX_HOLD then return reply.failure(F.EXPIRY_TOO_FAR) end
     if r.state ~= F.HELD then return holds.wrong_state(r) end
     if expires <= tonumber(r.expires) then return ctx.records[r.id] end
-    r.expires = times[row]
+    r.expires = times[index]
     return db.has_room(ctx) and apply.reservation(ctx, F.EXTENDED, r) or reply.failure(F.FULL)
   end)
 end

@@ -1,4 +1,5 @@
--- Reserve: a known id is replayed, and a new one is planned and then taken or refused.
+-- This module implements Reserve. A known id is replayed, and a new one is planned and then taken or refused. Start reading at
+-- reserve.orders, at the end.
 local apply = require('apply')
 local context = require('context')
 local counters = require('counters')
@@ -10,19 +11,23 @@ local reply = require('reply')
 
 local reserve = {}
 
-local apply_reservation, has_room, sale, text = apply.reservation, db.has_room, plan.sale, numbers.text
+local apply_reservation, has_room, plan_sale, text = apply.reservation, db.has_room, plan.sale, numbers.text
 
--- A cart is what some orders ask for:
+-- make_carts builds the batch's carts from the flat list that reserve.orders describes. A cart is a list of stock, units, stock,
+-- units, with these fields:
 --
 --   content  its text, as a record holds it
---   hold     for how long it is held, or false for a sale
---   plain    whether it takes just its lines, in which case it is its own claim; carts.lua inspects any other
+--   hold     how long it is held, or false for a sale
+--   units    the sum of its quantities
+--   plain    true if it has no choices, pools or seats, so that it can serve as its own claim (see claims.lua)
+--
+-- The other fields are caches for plan.lua, buyers.lua and ledger.lua. Listing them here sizes the table once.
 local function make_carts(values, stocks)
   local carts, count, at = {false}, 0, 1
   while values[at] do
     local size = 2 * values[at + 2]
     local cart = {
-      content = values[at], hold = values[at + 1], units = 0, plain = false, passed = false, tally = false, kind = false, form = false,
+      content = values[at], hold = values[at + 1], units = 0, plain = false, passed_at = false, tally = false, kind = false, form = false,
       unpack(values, at + 3, at + 2 + size),
     }
     local plain, units = size > 0, 0
@@ -39,7 +44,8 @@ local function make_carts(values, stocks)
   return carts
 end
 
--- read_buyers reads the buyers with one command, and with another what those who have come before own of their carts.
+-- read_buyers reads the buyers' records with one command. If any buyer is known, a second command reads those buyers' tallies for
+-- the SKUs in their carts.
 local function read_buyers(ctx, buyer_ids, carts, runs)
   local buyers = require('buyers')
   if not buyers.read(ctx, buyer_ids) then return end
@@ -54,6 +60,7 @@ local function read_buyers(ctx, buyer_ids, carts, runs)
   buyers.read(ctx, fields, '')
 end
 
+-- replay answers an order whose id exists. The order must match the first one, unless the id was ended without a cart.
 local function replay(ctx, id, buyer_id, cart)
   local known = require('holds').current(ctx, id)
   if not known then return F.AGAIN end
@@ -62,10 +69,10 @@ local function replay(ctx, id, buyer_id, cart)
   return F.REPLAYED .. ctx.records[id]
 end
 
--- The reservation that is being made. One table serves for all of them.
+-- r is the reservation that is being made. All orders reuse this table, to save an allocation each.
 local r = {id = '', state = '', created = '', expires = '', buyer = '', content = '', extras = '', claim = false, seats = false}
 
--- take makes the reservation of a plan. It returns the answer, and true.
+-- take makes the reservation for a claim. It returns the answer, and true to say that it made one.
 local function take(ctx, id, buyer_id, cart, extras, claim, seats)
   local hold = cart.hold
   r.id, r.buyer, r.content, r.extras, r.claim, r.seats = id, buyer_id, claim.content, extras, claim, false
@@ -75,27 +82,30 @@ local function take(ctx, id, buyer_id, cart, extras, claim, seats)
   return claim == cart and F.AS_ASKED or raw, true
 end
 
--- admit decides an order whose id is new. It returns the answer, and whether it made a reservation.
-local function admit(ctx, id, buyer_id, cart, extras, options)
+-- decide_new decides an order whose id is new. It returns the answer, and whether it made a reservation.
+local function decide_new(ctx, id, buyer_id, cart, extras, options)
   local swap, stop
   if options and (options.replaces or options.exchange) then swap, stop = require('swaps').open(ctx, options, buyer_id) end
   stop = stop or (swap or not cart.plain) and require('carts').inspect(ctx, cart)
   if stop then return stop end
   if buyer_id == '' and plan.needs_buyer(ctx, cart) then return reply.failure(F.BUYER_REQUIRED) end
+  -- Waiters get any free units before a new order can.
   if ctx.head.list then
-    if ctx.stirred then require('waiters').serve(ctx) end
+    if ctx.changed_stocks then require('waiters').serve(ctx) end
     if context.units_pending(ctx) then return F.AGAIN end
   end
 
-  local claim, detail = sale(ctx, cart, buyer_id ~= '' and ctx.buyers[buyer_id] and buyer_id, swap)
+  local known_buyer = buyer_id ~= '' and ctx.buyers[buyer_id] and buyer_id
+  -- detail is the seats if there is a claim, and the refusal if there is none.
+  local claim, detail = plan_sale(ctx, cart, known_buyer, swap)
   if not claim then return require('refusals').answer(ctx, id, buyer_id, cart, extras, options, detail) end
   if not has_room(ctx) then return reply.failure(F.FULL) end
   if swap then require('swaps').close(ctx, swap, id) end
   return take(ctx, id, buyer_id, cart, extras, claim, detail)
 end
 
--- repeat_order is a short cut for the anonymous orders that follow r and are just like it. They would pass every
--- rule that it has passed, so only the stock can stop them. It saves two thirds of their time, and returns how many it took.
+-- repeat_order is a fast path for anonymous orders identical to r that directly follow it. They would pass every rule that r passed,
+-- so only the stock is checked. That saves two thirds of their time. It returns how many it took.
 local function repeat_order(ctx, ids, from, to)
   local claim = r.claim
   for i = 1, #claim, 2 do to = math.min(to, from - 1 + math.floor(counters.free(claim[i]) / claim[i + 1])) end
@@ -104,34 +114,42 @@ local function repeat_order(ctx, ids, from, to)
   return count
 end
 
--- The replica has prepared the arguments, in which a SKU, a buyer or a cart is given by its position:
+-- orders decides a batch of orders, and adds an answer for each id. The Go type format.Orders prepares the arguments, which refer to
+-- a SKU, a buyer or a cart by its position in these lists:
 --
---   skus, buyer_ids  what to read
---   carts            for each: its content, its hold, how many lines follow, and each line's SKU and quantity.
---                    Only a cart that has no choices, seats or wait has its lines here.
---   runs             for each run of like orders: how many ids it covers, the cart, the buyer or zero, the record's
---                    extras, and false or else options: retry, wait and lot, replaces, exchange
+--   ids              the orders' ids
+--   skus, buyer_ids  the SKUs and the buyers to read
+--   carts            for each distinct cart: its content, its hold, its number of lines, and each line's SKU and quantity.
+--                    A cart with choices, seats or a wait lists no lines, and carts.lua parses its content instead.
+--   runs             for each run of orders that differ only in their ids: its length, the cart, the buyer or zero,
+--                    the record's extras, and the options (format.OrderOptions) or false
 function reserve.orders(ctx, ids, skus, buyer_ids, carts, runs)
   local stop = context.cannot_sell(ctx)
   if stop then return reply.add_many(stop, #ids) end
   carts = make_carts(carts, counters.read(ctx, skus))
   if buyer_ids[1] then read_buyers(ctx, buyer_ids, carts, runs) end
 
-  local stored, add, row, read = ctx.records, reply.add, 0, 0
+  local stored, add, index, read = ctx.records, reply.add, 0, 0
   for i = 1, #runs, F.RUN_SIZE do
-    local last, cart, buyer_id, extras, options = row + runs[i], carts[runs[i + 1]], buyer_ids[runs[i + 2]] or '', runs[i + 3], runs[i + 4]
-    while row < last do
-      row = row + 1
-      if row > read then read = records.read_ahead(ctx, ids, row) end
-      local id = ids[row]
+    local last, cart, buyer_id = index + runs[i], carts[runs[i + 1]], buyer_ids[runs[i + 2]] or ''
+    local extras, options = runs[i + 3], runs[i + 4]
+    while index < last do
+      index = index + 1
+      if index > read then read = records.read_ahead(ctx, ids, index) end
+      local id = ids[index]
       local answer, made
-      if stored[id] then answer = replay(ctx, id, buyer_id, cart) else answer, made = admit(ctx, id, buyer_id, cart, extras, options) end
-      add(answer)
-      if made and row < last and r.claim == cart and buyer_id == '' and extras == '' and not options and not ctx.head.list then
-        row = row + repeat_order(ctx, ids, row + 1, math.min(last, read))
+      if stored[id] then
+        answer = replay(ctx, id, buyer_id, cart)
+      else
+        answer, made = decide_new(ctx, id, buyer_id, cart, extras, options)
       end
-      -- Orders apply in order, so all that follow one that must wait, wait too.
-      if answer == F.AGAIN or answer == F.CONFLICT or ctx.work > F.MAX_WORK then return reply.add_many(F.AGAIN, #ids - row) end
+      add(answer)
+      -- The rest of the run may be copied if this order was plain and anonymous, and nobody is waiting.
+      if made and index < last and r.claim == cart and buyer_id == '' and extras == '' and not options and not ctx.head.list then
+        index = index + repeat_order(ctx, ids, index + 1, math.min(last, read))
+      end
+      -- Orders apply in order, so once one must be sent again, so must the rest.
+      if answer == F.AGAIN or answer == F.CONFLICT or ctx.work > F.MAX_WORK then return reply.add_many(F.AGAIN, #ids - index) end
     end
   end
 end

@@ -1,4 +1,4 @@
--- One row of seats: its name, its size, then the first and last number of each run of free seats.
+-- A row of seats is a list: its name, its size, and then the first and last number of each run of free seats.
 local rows = {}
 
 local FIRST_RUN = 3
@@ -42,9 +42,9 @@ function rows.free(row, first, count)
   table.insert(row, at, first)
 end
 
--- block returns where a party sits nearest the middle, or nothing. If tidy, it must
--- leave no single seat at either end of its run. Of two places as near, the lower wins.
-function rows.block(row, party, tidy)
+-- block returns the first seat of the block nearest the middle that fits a party, or nothing. With no_single, the block must not
+-- leave a single free seat at either end of its run. A tie goes to the lower number.
+function rows.block(row, party, no_single)
   local middle, best, nearest = (row[2] - party) / 2 + 1, nil, math.huge
   for at = FIRST_RUN, #row, 2 do
     local lowest, highest = row[at], row[at + 1] - party + 1
@@ -52,14 +52,14 @@ function rows.block(row, party, tidy)
       local near = math.max(lowest, math.min(highest, math.floor(middle)))
       for first = math.max(lowest, near - 2), math.min(highest, near + 2) do
         local distance = math.abs(first - middle)
-        if distance < nearest and not (tidy and (first == lowest + 1 or first == highest - 1)) then best, nearest = first, distance end
+        if distance < nearest and not (no_single and (first == lowest + 1 or first == highest - 1)) then best, nearest = first, distance end
       end
     end
   end
   return best
 end
 
--- grade sums up a page of rows: twice its longest run, plus one if another run is one seat shorter.
+-- grade summarizes a page of rows as one number: twice its longest run, plus one if another run is exactly one seat shorter.
 function rows.grade(page)
   local longest, shorter = 0, 0
   for _, row in ipairs(page) do

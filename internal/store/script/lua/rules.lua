@@ -1,9 +1,9 @@
--- The rules of a SKU or a catalog: "limit,open,close,paused", each empty when it is not set.
+-- The rules of a SKU or a catalog are stored as "limit,open,close,paused". Each part is empty when it is not set.
 local rules = {}
 
 local PATTERN = '^(%d*),(%d*),(%d*),(%d*)$'
 
--- A gate is the refusal that the times and the pause give, or F.OPEN.
+-- A gate is the refusal code that the opening time, the closing time and the pause give, or F.OPEN. Decoded rules have:
 --
 --   gate       as of now
 --   once_open  as if the opening had come

@@ -1,5 +1,5 @@
--- The seat maps. A hall is one SKU's: its rows in pages, best first, and a grade for
--- each page, so that a party finds its page without reading the others.
+-- This module picks and moves seats. A hall is one SKU's seat map. It has the rows in pages, best first, and a grade for each page
+-- (see rows.grade), so that a party can find its page without reading the others.
 --
 -- The hash has the grades under the SKU's name, each page under the name and its
 -- number, and each row's page number under the name and the row's.
@@ -73,25 +73,27 @@ function seats.check(ctx, lines)
   return count > F.MAX_CART_SEATS and reply.failure(F.TOO_MANY_SEATS)
 end
 
--- A run takes a party without stranding a seat unless it is exactly one seat longer.
-local function is_tidy(grade, party)
+-- fits_without_single reports whether a page with this grade can seat a party without leaving a single seat. Only a run that is
+-- exactly one seat longer leaves one.
+local function fits_without_single(grade, party)
   return grade >= 2 * party and grade ~= 2 * party + 2
 end
 
--- hall.starts has, for each size of party, a page before which none is tidy. In a full hall that saves half of a plan.
+-- side_by_side returns the best block of seats for a party. hall.starts caches, for each party size, the first page that could fit
+-- it without leaving a single seat. In a nearly full hall that halves the time of a plan.
 local function side_by_side(ctx, hall, party)
   local grades, start = hall.grades, hall.starts[party] or 1
   local number = start
-  while grades[number] and not is_tidy(grades[number], party) do number = number + 1 end
-  local tidy = grades[number] ~= nil
+  while grades[number] and not fits_without_single(grades[number], party) do number = number + 1 end
+  local no_single = grades[number] ~= nil
   hall.starts[party], ctx.work = number, ctx.work + (number - start) / 32
-  if not tidy then
+  if not no_single then
     number, ctx.work = 1, ctx.work + #grades / 64
     while grades[number] and grades[number] < 2 * party do number = number + 1 end
     if not grades[number] then return end
   end
   for _, row in ipairs(seats.page(ctx, hall, number)) do
-    local first = row[3] and rows.block(row, party, tidy)
+    local first = row[3] and rows.block(row, party, no_single)
     if first then return {row[1], first, party} end
   end
 end
@@ -110,8 +112,8 @@ local function scattered(ctx, hall, party)
   end
 end
 
--- pick returns the runs of seats for a party: those named if they are free, else the
--- best side by side, else any if it may scatter. It takes nothing.
+-- pick returns runs of seats for a party, without taking them. Named seats are returned only if all are free. Otherwise it picks the
+-- best block, or failing that any seats if may_scatter is set.
 function seats.pick(ctx, sku, party, named, may_scatter)
   local hall = seats.hall(ctx, sku)
   if not named then return side_by_side(ctx, hall, party) or may_scatter and scattered(ctx, hall, party) end
@@ -133,7 +135,7 @@ local function regrade(hall, number)
   if grade == hall.grades[number] then return end
   hall.grades[number], hall.regraded = grade, true
   for party, start in pairs(hall.starts) do
-    if number < start and is_tidy(grade, party) then hall.starts[party] = number end
+    if number < start and fits_without_single(grade, party) then hall.starts[party] = number end
   end
 end
 
@@ -151,7 +153,7 @@ function seats.move(ctx, list, sign)
   end
 end
 
--- merged returns a list of items in which each SKU stands once.
+-- merged returns a list of items in which each SKU appears once.
 local function merged(list)
   local result, by_sku = {}, {}
   for _, item in ipairs(list) do
@@ -168,7 +170,7 @@ function seats.assign(r, list)
   r.seats, r.extras = list, F.EXTRA_SEATS .. items.encode(list[2] and merged(list) or list) .. r.extras
 end
 
-function seats.note_writes(ctx)
+function seats.stage_writes(ctx)
   for sku, hall in pairs(ctx.seats) do
     for number in pairs(hall.dirty) do db.put(ctx, 'HSET', F.KEY_SEATS, seats.page_field(sku, number), cjson.encode(hall.pages[number])) end
     if hall.regraded then

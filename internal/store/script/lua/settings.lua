@@ -1,4 +1,4 @@
--- Changing the settings in a catalog's head.
+-- This module changes the settings in a catalog's head.
 local heads = require('heads')
 local rules = require('rules')
 
@@ -10,7 +10,7 @@ function settings.set(ctx, texts)
   local new = setmetatable(texts, {__index = old})
   ctx.head.settings = heads.settings_of(
     table.concat({new.clock, new.epoch, new.frozen, new.pruned, new.retention}, ',') .. '\t' .. new.rules,
-    table.concat({new.origin, new.slowest, new.unindexed, new.adopting}, ','))
+    table.concat({new.origin, new.slowest, new.unindexed, new.backfilling}, ','))
   ctx.rules, ctx.changed = rules.of(ctx, new.rules), true
 end
 

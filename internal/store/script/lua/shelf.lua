@@ -1,8 +1,8 @@
--- What has happened on a SKU's shelf, so that the replica can correct a count from the past.
+-- This module records the movements on a SKU's shelf, so that the replica can correct a count that was made in the past.
 --
--- stock.shelf has when it was created or last counted, the sum of all movements, and
--- the time of the last. The index has that sum as it was before each call that moved
--- any. Times are in microseconds, since a count often follows a shipment at once.
+-- stock.shelf has three parts: when the SKU was created or last counted, the sum of all movements, and the time of the last one. For
+-- each call that moved units, the index has the sum before it. Times are in microseconds, because a count often follows a shipment
+-- at once.
 local db = require('db')
 local numbers = require('numbers')
 
@@ -24,19 +24,19 @@ local function encode(stock, counted, moved, changed)
   stock.dirty = true
 end
 
--- restart notes that a SKU's total was given as of a time, by default now.
+-- restart records that a SKU was counted at a time, which is now by default.
 function shelf.restart(ctx, stock, time)
   local _, moved, changed = shelf.decode(ctx, stock)
   encode(stock, time or ctx.micros, moved, changed)
 end
 
--- move notes units that come onto the shelf, or leave it if negative. It also forgets a few movements that are too old to matter.
+-- move records units that arrive on the shelf, or leave it if negative. It also removes a few movements that are too old to matter.
 function shelf.move(ctx, stock, units)
   local counted, moved, changed = shelf.decode(ctx, stock)
   local now, prefix = math.max(ctx.micros, changed), F.INDEX_SHELF .. stock.name .. '\t'
   if not stock.moved_in_call then
     local too_old = prefix .. hex(now - F.MAX_COUNT_AGE)
-    -- Looking costs as much as the rest, so only one call in four does.
+    -- Looking for old movements doubles the cost, so only one call in four does it.
     local old = changed > 0 and now % 4 == 0 and db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. prefix, '(' .. too_old, 'LIMIT', '0', '16')
     for _, member in ipairs(old or {}) do db.put(ctx, 'ZREM', F.KEY_INDEX, member) end
     db.put(ctx, 'ZADD', F.KEY_INDEX, '0', prefix .. hex(now) .. hex(ctx.head.seq) .. '\t' .. numbers.text[moved])

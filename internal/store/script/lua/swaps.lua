@@ -1,5 +1,5 @@
--- What an order gives back for its cart: a hold that it replaces, or sold units that
--- it exchanges. open only looks, and close acts once the new cart is sure.
+-- A swap is what an order gives back in return for its cart: a hold that it replaces, or sold units that it exchanges. swaps.open
+-- changes nothing, and swaps.close gives the units back once the new cart is certain.
 local claims = require('claims')
 local counters = require('counters')
 local holds = require('holds')
@@ -18,8 +18,8 @@ local function describe(ctx, swap, taken, seats)
   return swap
 end
 
--- open returns a swap as choose.lua takes it, or nil and the answer that stops the order.
--- The replica has worked out the return of an exchange as a change, or else why there can be none.
+-- open returns a swap in the form that choose.lua takes, or nil and the answer that stops the order. For an exchange, the replica
+-- has already decided the return and sent it as a change, which may hold a refusal.
 function swaps.open(ctx, options, buyer_id)
   local change, id = options.exchange, options.replaces
   if change then

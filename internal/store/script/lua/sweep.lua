@@ -1,4 +1,4 @@
--- Ending the holds and the waits that are overdue, a bounded number in each call.
+-- This module expires overdue holds and waits, a bounded number in each call.
 local db = require('db')
 local expiry = require('expiry')
 local holds = require('holds')
@@ -9,7 +9,7 @@ local sweep = {}
 
 local text = numbers.text
 
--- An index may list a record that has ended or was tampered with, and may list an id more than once.
+-- An index may list an id more than once, and may list a record that has ended or is damaged.
 local function sweep_record(ctx, key, state, id)
   local raw = ctx.records[id] or ''
   ctx.work = ctx.work + 0.25
@@ -18,15 +18,15 @@ local function sweep_record(ctx, key, state, id)
   if tonumber(r.expires) > ctx.now then expiry.add(ctx, key, r.expires, id) else holds.expire(ctx, r) end
 end
 
--- The ids that the call has no time for are filed again.
+-- sweep_member checks the ids in one member of an index. Any that the call has no time for are indexed again.
 local function sweep_member(ctx, key, state, member, time)
   local ids, read = {}, 0
   for id in string.gmatch(member, '[^\t]+') do ids[#ids + 1] = id end
-  for row, id in ipairs(ids) do
-    if row > 1 and ctx.work >= F.SWEEP_WORK then
+  for index, id in ipairs(ids) do
+    if index > 1 and ctx.work >= F.SWEEP_WORK then
       expiry.add(ctx, key, time, id)
     else
-      if row > read then read = records.read_ahead(ctx, ids, row) end
+      if index > read then read = records.read_ahead(ctx, ids, index) end
       sweep_record(ctx, key, state, id)
     end
   end
@@ -34,27 +34,27 @@ end
 
 -- remove_first takes out an index's first members, and returns when the next one is due.
 local function remove_first(ctx, key, members)
-  if members > 0 then db.write_alone(ctx, 'ZREMRANGEBYRANK', key, '0', text[members - 1]) end
+  if members > 0 then db.stage(ctx, 'ZREMRANGEBYRANK', key, '0', text[members - 1]) end
   ctx.changed = true
   return tonumber(db.read(ctx, 'ZRANGE', key, text[members], text[members], 'WITHSCORES')[2] or F.NEVER)
 end
 
 local function sweep_index(ctx, key, state)
-  local swept, step = 0, 2
+  local swept, page_size = 0, 2
   repeat
-    local found = db.read(ctx, 'ZRANGEBYSCORE', key, '-inf', text[ctx.now], 'WITHSCORES', 'LIMIT', text[swept], text[step])
+    local found = db.read(ctx, 'ZRANGEBYSCORE', key, '-inf', text[ctx.now], 'WITHSCORES', 'LIMIT', text[swept], text[page_size])
     for i = 1, #found, 2 do
       if swept > 0 and ctx.work >= F.SWEEP_WORK then break end
       sweep_member(ctx, key, state, found[i], text[tonumber(found[i + 1])])
       swept, ctx.work = swept + 1, ctx.work + 1
     end
-    local more = #found == 2 * step
-    step = math.min(step * 4, 64)
+    local more = #found == 2 * page_size
+    page_size = math.min(page_size * 4, 64)
   until not more or ctx.work >= F.SWEEP_WORK
   return remove_first(ctx, key, swept)
 end
 
--- drop is for an index that is known to list nothing that is still live.
+-- drop removes due members without reading them. It is used when no live reservation can be in the index.
 local function drop(ctx, key, time)
   return remove_first(ctx, key, math.min(db.read(ctx, 'ZCOUNT', key, '-inf', text[time]), 1000))
 end
@@ -71,12 +71,12 @@ end
 function sweep.waiters(ctx)
   local list = ctx.head.list
   if list.waiters == 0 then
-    list.lapse = drop(ctx, F.KEY_DEADLINES, F.NEVER - 1) < F.NEVER and F.AT_ONCE or F.NEVER
+    list.wait_due = drop(ctx, F.KEY_DEADLINES, F.NEVER - 1) < F.NEVER and F.AT_ONCE or F.NEVER
     return
   end
-  list.lapse = F.NEVER
-  local lapse = sweep_index(ctx, F.KEY_DEADLINES, F.WAITING)
-  list.lapse = math.min(list.lapse, lapse)
+  list.wait_due = F.NEVER
+  local wait_due = sweep_index(ctx, F.KEY_DEADLINES, F.WAITING)
+  list.wait_due = math.min(list.wait_due, wait_due)
 end
 
 return sweep

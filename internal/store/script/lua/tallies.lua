@@ -1,4 +1,4 @@
--- The tallies of a buyer who is not new. buyers.lua says how they are stored.
+-- This module reads and updates the tallies of a known buyer. buyers.lua says how they are stored.
 local buyers = require('buyers')
 local db = require('db')
 local numbers = require('numbers')
@@ -8,7 +8,7 @@ local tallies = {}
 
 local find, match, sub, text, value = string.find, string.match, string.sub, numbers.text, numbers.value
 
--- Every order writes its buyer's record again, so that takes no more counters once it has this many bytes of them.
+-- Every order rewrites its buyer's record, so the record accepts no more counters once it has this many bytes of them.
 local INLINE_BYTES = 1000
 
 -- inline returns the units of a counter in a record, and the positions at which their digits start and end.
@@ -17,7 +17,7 @@ local function inline(raw, sku)
   local at = find(raw, field, 1, true)
   while at and (string.byte(raw, at + #field) or 0) >= 32 do at = find(raw, field, at + 1, true) end
   if not at then return end
-  -- The text is a whole field, but a SKU could be named like a number, so the fields are walked.
+  -- The name was found as a whole field, but a SKU's name can look like a count, so the pairs are walked to be sure.
   for from, units, to, name in string.gmatch(raw, '\t()([^\t]+)()\t([^\t\r]+)') do
     if name == sku then return value[units], from, to end
   end
@@ -32,7 +32,7 @@ local function own_field(ctx, field)
   return ctx.buyers[field]
 end
 
--- The fields of a claim with more than so many counters are read together.
+-- A claim with more than MANY counters has their fields read with one command.
 local MANY = 8
 
 local function read_own_fields(ctx, id, claim)
@@ -56,7 +56,8 @@ local function counted(id, units)
   return text[units]
 end
 
--- add is buyers.add, but returns the record to store. A tally that falls to zero stays until pruning, so that an audit's scan misses none.
+-- add does the work of buyers.add for a known buyer, and returns the record to store. A tally that falls to zero stays until
+-- pruning, so that an audit's scan cannot miss it.
 function tallies.add(ctx, id, claim, sign, order_id)
   local raw = ctx.buyers[id] or '0'
   local total, start = match(raw, '^(%-?%d+)()')

@@ -1,4 +1,4 @@
--- What a plain sale never needs of a stock's terms: their pools, and changing them.
+-- This module has the uses of a stock's terms that a plain sale never needs: reading their pools, and changing them.
 local counters = require('counters')
 local numbers = require('numbers')
 
@@ -8,7 +8,7 @@ local text, value = numbers.text, numbers.value
 
 local NO_POOLS = {}
 
--- split takes a tenth of the time of a pattern where names are long.
+-- split is ten times as fast as a pattern when the names are long.
 local function split(joined, separator)
   local parts, from = {}, 1
   repeat
@@ -19,8 +19,8 @@ local function split(joined, separator)
   return parts
 end
 
--- pooled_claim returns the stocks and units of some taken items that have pools, and the sum of their own units.
--- Each SKU stands once in them, but a pool may also be a line, or belong to several.
+-- pooled_claim returns the stocks and units of taken items that have pools, and the sum of the items' own units. A pool may belong
+-- to several items or be an item itself, so its units are added up.
 function terms.pooled_claim(ctx, taken)
   local claim, positions, units, lines = {}, {}, 0, split(taken, '\t')
   local function add(name, more)
@@ -38,7 +38,7 @@ function terms.pooled_claim(ctx, taken)
   return claim, units
 end
 
--- pools returns a list of {stock, units} for the pools of a stock that has been read. They are wanted, and may not be loaded yet.
+-- pools returns a list of {stock, units} for the pools of a stock that has been read. Call counters.load before using their counts.
 function terms.pools(ctx, stock)
   if stock.terms.pools == '' then return NO_POOLS end
   if stock.pools_of ~= stock.terms.pools then
@@ -62,12 +62,12 @@ function terms.describe(ctx, stock)
   return counters.encode(stock) .. (stock.terms.pools ~= '' and F.EXTRA .. text[terms.available(ctx, stock)] or '')
 end
 
--- edit returns the terms of a stock that has been read, to be changed.
-function terms.edit(stock)
+-- writable returns a private copy of a stock's terms that the caller may change, and marks the stock for writing.
+function terms.writable(stock)
   if stock.terms.text then
     local old = stock.terms
     stock.terms = {
-      total = old.total, rules = old.rules, origin = old.origin, waiting = old.waiting, shipped = old.shipped, drawers = old.drawers,
+      total = old.total, rules = old.rules, origin = old.origin, waiting = old.waiting, shipped = old.shipped, dependents = old.dependents,
       layout = old.layout, pools = old.pools, plain = old.plain,
     }
   end
@@ -77,8 +77,8 @@ end
 
 function terms.encode(own)
   local encoded = text[own.total] .. '\t' .. own.rules.text .. own.origin
-  if own.waiting == 0 and own.shipped == 0 and own.drawers == 0 and own.plain then return encoded end
-  return encoded .. F.PART .. text[own.waiting] .. ',' .. text[own.shipped] .. ',' .. text[own.drawers] .. ',' .. own.layout .. own.pools
+  if own.waiting == 0 and own.shipped == 0 and own.dependents == 0 and own.plain then return encoded end
+  return encoded .. F.PART .. text[own.waiting] .. ',' .. text[own.shipped] .. ',' .. text[own.dependents] .. ',' .. own.layout .. own.pools
 end
 
 return terms

@@ -1,4 +1,4 @@
--- Opening the catalogs of earlier formats.
+-- This module upgrades catalogs of earlier formats.
 local counters = require('counters')
 local db = require('db')
 local numbers = require('numbers')
@@ -13,24 +13,24 @@ function upgrade.from_format_1(ctx)
   if not head.live then return end
   catalog.make_keys(ctx)
   head.holds = db.read(ctx, 'ZCARD', F.KEY_EXPIRY) - 1 -- format 1 has one member for each live hold
-  settings.set(ctx, {adopting = '0', unindexed = db.read(ctx, 'HLEN', F.KEY_RESERVATIONS) > 1 and '1' or ''})
+  settings.set(ctx, {backfilling = '0', unindexed = db.read(ctx, 'HLEN', F.KEY_RESERVATIONS) > 1 and '1' or ''})
   -- An empty checkpoint means that what is pruned belonged to a deleted catalog of this name.
   if db.read(ctx, 'HLEN', F.KEY_CHECKPOINT) <= 1 then catalog.start_ledger(ctx) end
 end
 
--- adopt_stock brings some SKUs of format 1 into the catalog's totals, which happens as their
--- records are first written in format 2. The setting adopting is the cursor of its scan.
-function upgrade.adopt_stock(ctx)
-  local page = db.read(ctx, 'HSCAN', F.KEY_STOCK, ctx.head.settings.adopting, 'COUNT', F.ADOPT_STEP)
+-- backfill_totals adds a page of format 1's SKUs to the catalog's totals, by rewriting their records in format 2. The head's
+-- backfilling setting is the cursor of its scan.
+function upgrade.backfill_totals(ctx)
+  local page = db.read(ctx, 'HSCAN', F.KEY_STOCK, ctx.head.settings.backfilling, 'COUNT', F.BACKFILL_PAGE)
   for i = 1, #page[2], 2 do
     if string.match(page[2][i + 1], '^%d+,%d+,%d+\t[^' .. F.EXTRA .. ']+$') then counters.want(ctx, page[2][i]).dirty = true end
   end
   ctx.spent = ctx.spent + #page[2]
-  settings.set(ctx, {adopting = page[1] ~= '0' and page[1] or ''})
+  settings.set(ctx, {backfilling = page[1] ~= '0' and page[1] or ''})
 end
 
--- convert_waiters moves some waiters of format 2 into their queues, and makes every step wait until all have been moved.
--- There a waiter is an id, whose score is the number of its queue times F.PLACES, plus its place.
+-- convert_waiters moves some waiters of format 2 into their queues, and makes every step wait until all have been moved. Format 2
+-- stored a waiter as its id, with a score of its queue's number times F.PLACES plus its place.
 function upgrade.convert_waiters(ctx)
   local queues, records, list = require('queues'), require('records'), ctx.head.list
   if db.read(ctx, 'ZCARD', F.KEY_QUEUE) - 1 ~= list.waiters then require('reply').impossible('the number of waiters') end
@@ -49,7 +49,7 @@ function upgrade.convert_waiters(ctx)
     db.put(ctx, 'HDEL', F.KEY_META, F.FIELD_QUEUES_2)
     list.converting = 0
   end
-  list.turn, ctx.changed, ctx.unserved, ctx.work = F.AT_ONCE, true, true, math.huge
+  list.wake_due, ctx.changed, ctx.offers_pending, ctx.work = F.AT_ONCE, true, true, math.huge
 end
 
 return upgrade

@@ -1,6 +1,6 @@
--- Serving the waiting list: free units go to the earliest waiter whose whole cart fits.
+-- This module serves the waiting list: free units go to the earliest waiter whose whole cart fits.
 --
--- A call that cannot finish sets ctx.unserved. A waiter may then still be owed units, so nobody else gets any.
+-- A call that cannot finish sets ctx.unserved. A waiter may then still be owed units, so no new order gets any.
 local apply = require('apply')
 local buyers = require('buyers')
 local carts = require('carts')
@@ -17,13 +17,13 @@ local triggers = require('triggers')
 
 local waiters = {}
 
--- It is a queue's turn when its cart fits, whatever the limits of its first waiter.
-waiters.TURN = {gate = 'gate', limits = false, stock = true}
+-- A queue can be served when its cart fits. Its first waiter's own limits are checked only for the offer.
+waiters.IGNORE_LIMITS = {gate = 'gate', limits = false, stock = true}
 local ONCE_OPEN = {gate = false, limits = false, stock = true}
 
--- obstacle returns what keeps a queue from its turn, or F.OPEN.
+-- obstacle returns the refusal code of a queue's cart, or F.OPEN.
 function waiters.obstacle(ctx, queue)
-  return (choose.try(ctx, queues.cart(ctx, queue).lines, false, waiters.TURN))
+  return (choose.try(ctx, queues.cart(ctx, queue).lines, false, waiters.IGNORE_LIMITS))
 end
 
 local function read_waiter(ctx, id)
@@ -43,30 +43,31 @@ local function offer(ctx, queue, r)
   apply.reservation(ctx, F.OFFERED, r)
 end
 
--- try serves the first waiter of a ready queue if its place is the one that it was lined up with, or else lines
--- it up again or puts it to sleep. It returns false if the call cannot tell who is first.
-local function try(ctx, queue, lined_up_at)
+-- try handles the earliest ready queue, and parks it if its cart does not fit. Its first waiter gets an offer only if that
+-- waiter's place is ready_place. Otherwise another queue may be earlier, so this one is made ready again with its true place.
+-- It returns false if a waiter has joined the queue in this call, because it cannot then tell who is first.
+local function try(ctx, queue, ready_place)
   if queue.size == 0 then return true end
   local obstacle = waiters.obstacle(ctx, queue)
   if obstacle ~= F.OPEN then
-    triggers.file(ctx, queue, obstacle)
+    triggers.park(ctx, queue, obstacle)
     return true
   end
   if queue.entered then
-    triggers.line_up(ctx, queue, 0)
+    triggers.make_ready(ctx, queue, 0)
     return false
   end
   local place, id = queues.front(ctx, queue)
   if not place then error('a queue of waiters is missing') end
-  if place == lined_up_at then
+  if place == ready_place then
     offer(ctx, queue, read_waiter(ctx, id))
     place = queues.front(ctx, queue)
   end
-  if place then triggers.line_up(ctx, queue, place) end
+  if place then triggers.make_ready(ctx, queue, place) end
   return true
 end
 
--- offer_in_order reports whether nobody is left who could have an offer. It always takes one step.
+-- offer_in_order makes offers until its allowance runs out, and reports whether it finished. It always tries once.
 local function offer_in_order(ctx)
   local budget = ctx.work + F.SWEEP_WORK
   repeat
@@ -79,7 +80,7 @@ local function offer_in_order(ctx)
   return false
 end
 
--- Nobody is owed units in a closed queue, so it gets only a part of a call.
+-- empty_closed expires the waiters of closed sales. They are owed no units, so this gets only a small allowance.
 local function empty_closed(ctx)
   local budget = ctx.work + F.SWEEP_WORK / 2
   for _, queue in ipairs(ctx.triggers.closed) do
@@ -93,30 +94,30 @@ local function empty_closed(ctx)
 end
 
 local function serve(ctx)
-  if triggers.pending(ctx) and not offer_in_order(ctx) then ctx.unserved = true else empty_closed(ctx) end
+  if triggers.pending(ctx) and not offer_in_order(ctx) then ctx.offers_pending = true else empty_closed(ctx) end
 end
 
--- serve hands on what has come free. It runs before anyone else can take units.
+-- serve offers freed units to waiters. It runs before anyone else can take units.
 -- Overdue holds go first, since their units may complete an earlier waiter's cart.
 function waiters.serve(ctx)
   if not triggers.pending(ctx) or ctx.head.settings.frozen ~= '' then return end
-  if context.units_pending(ctx) or ctx.work > F.MAX_WORK then ctx.unserved = true else serve(ctx) end
+  if context.units_pending(ctx) or ctx.work > F.MAX_WORK then ctx.offers_pending = true else serve(ctx) end
 end
 
--- catch_up does what time has brought since the last call, and what that call left undone.
+-- catch_up expires overdue waiters, handles openings and closings, and finishes what the last call left undone.
 function waiters.catch_up(ctx)
   local list = ctx.head.list
   context.restart_work(ctx)
-  if list.lapse <= ctx.now then require('sweep').waiters(ctx) end
+  if list.wait_due <= ctx.now then require('sweep').waiters(ctx) end
   context.restart_work(ctx)
-  if list.turn > ctx.now or list.waiters == 0 or ctx.head.settings.frozen ~= '' then return waiters.serve(ctx) end
+  if list.wake_due > ctx.now or list.waiters == 0 or ctx.head.settings.frozen ~= '' then return waiters.serve(ctx) end
   triggers.pending(ctx)
-  if context.units_pending(ctx) or not triggers.resume(ctx) then ctx.unserved = true else serve(ctx) end
+  if context.units_pending(ctx) or not triggers.resume(ctx) then ctx.offers_pending = true else serve(ctx) end
 end
 
 -- current is holds.current for a waiter.
 function waiters.current(ctx, id)
-  if ctx.stirred then waiters.serve(ctx) end
+  if ctx.changed_stocks then waiters.serve(ctx) end
   if context.units_pending(ctx) then return end
   local r = records.decode(ctx, id)
   if r.state ~= F.WAITING then return r end

@@ -13,23 +13,26 @@ import (
 )
 
 const (
-	// newsInterval is how often the idle ledgers are asked whether they have grown.
-	newsInterval = 100 * time.Millisecond
-	// One command asks up to newsAtOnce ledgers. On a Cluster it asks one, so the interval grows with the number of calls.
-	newsAtOnce  = 1000
-	newsPerCall = time.Millisecond
-	// A ledger does not show a deletion or lost data, so each stream also reads its head now and then: the more there are, the less often.
+	// pollInterval is how often Redis is asked whether the idle ledgers have grown.
+	pollInterval = 100 * time.Millisecond
+	// One command checks up to ledgersPerPoll ledgers. On a Cluster it can check only one, so each extra command adds
+	// delayPerPollCall to the interval.
+	ledgersPerPoll   = 1000
+	delayPerPollCall = time.Millisecond
+	// Polling does not reveal a deleted catalog or lost data, so each stream also rereads its catalog's head. The time between
+	// rereads grows by this much for each waiting stream.
 	rereadPerStream = 5 * time.Millisecond
 )
 
-// news has the streams that wait for an idle catalog, so that they cost Redis one command between them.
-type news struct {
+// ledgerPoll tracks the streams that are waiting on idle catalogs, so that one Redis command can check them all.
+type ledgerPoll struct {
 	script *conn.Script
 
 	mu      sync.Mutex
 	waiting map[*listener]struct{}
 }
 
+// listener is one stream that waits for an event after sequence.
 type listener struct {
 	catalog  string
 	sequence int64
@@ -37,12 +40,12 @@ type listener struct {
 	grown    chan struct{}
 }
 
-// AwaitNews makes Store a script.Caller.
-func (s *Store) AwaitNews(ctx context.Context, catalog string, sequence int64) error {
-	n, l := &s.news, &listener{catalog: catalog, sequence: sequence, grown: make(chan struct{})}
+// WaitForEvents implements script.Caller.
+func (s *Store) WaitForEvents(ctx context.Context, catalog string, sequence int64) error {
+	n, l := &s.poll, &listener{catalog: catalog, sequence: sequence, grown: make(chan struct{})}
 	n.mu.Lock()
 	n.waiting[l] = struct{}{}
-	l.reread = max(newsInterval, time.Duration(len(n.waiting))*rereadPerStream)
+	l.reread = max(pollInterval, time.Duration(len(n.waiting))*rereadPerStream)
 	n.mu.Unlock()
 	defer n.remove(l)
 	select {
@@ -53,8 +56,8 @@ func (s *Store) AwaitNews(ctx context.Context, catalog string, sequence int64) e
 	return ctx.Err()
 }
 
-// remove reports whether a listener was still waiting. After a failover, the polls of two shards may have it.
-func (n *news) remove(l *listener) bool {
+// remove reports whether the listener was still waiting. After a failover, the polls of two shards may both try to remove it.
+func (n *ledgerPoll) remove(l *listener) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	_, waiting := n.waiting[l]
@@ -62,13 +65,13 @@ func (n *news) remove(l *listener) bool {
 	return waiting
 }
 
-// listenersByShard leaves out the listeners that read their heads as often as a poll would ask.
+// listenersByShard returns the listeners to poll for. It skips those that already reread their heads as often as the poll runs.
 func (s *Store) listenersByShard() map[*shard][]*listener {
-	s.news.mu.Lock()
-	defer s.news.mu.Unlock()
+	s.poll.mu.Lock()
+	defer s.poll.mu.Unlock()
 	byShard := map[*shard][]*listener{}
-	for l := range s.news.waiting {
-		if l.reread > newsInterval {
+	for l := range s.poll.waiting {
+		if l.reread > pollInterval {
 			shard := s.shardOf(l.catalog)
 			byShard[shard] = append(byShard[shard], l)
 		}
@@ -76,15 +79,15 @@ func (s *Store) listenersByShard() map[*shard][]*listener {
 	return byShard
 }
 
-// pollNews asks each shard by itself, so that a dead one delays no other's streams.
-func (s *Store) pollNews() {
-	for batch.Pause(s.alive, newsInterval) == nil {
+// pollLedgers polls each shard separately, so that a dead shard does not delay the streams of the others.
+func (s *Store) pollLedgers() {
+	for batch.Pause(s.lifetime, pollInterval) == nil {
 		for shard, listeners := range s.listenersByShard() {
 			if shard.polling.CompareAndSwap(false, true) {
 				s.background.Go(func() {
 					defer shard.polling.Store(false)
 					calls := s.wakeGrown(listeners)
-					_ = batch.Pause(s.alive, time.Duration(calls-1)*newsPerCall)
+					_ = batch.Pause(s.lifetime, time.Duration(calls-1)*delayPerPollCall)
 				})
 			}
 		}
@@ -93,7 +96,7 @@ func (s *Store) pollNews() {
 
 // wakeGrown wakes the listeners whose ledgers have grown, or cannot be read, and returns how many calls that took.
 func (s *Store) wakeGrown(listeners []*listener) int {
-	size := newsAtOnce
+	size := ledgersPerPoll
 	if s.db.Clustered() {
 		size = 1
 	}
@@ -104,7 +107,7 @@ func (s *Store) wakeGrown(listeners []*listener) int {
 		for _, l := range chunk {
 			calls[i].Keys, ids = append(calls[i].Keys, format.KeyLedger.Of(l.catalog)), ids.Text(strconv.FormatInt(l.sequence, 10))
 		}
-		calls[i].Script, calls[i].Arg = s.news.script, ids.Shut().JSON()
+		calls[i].Script, calls[i].Arg = s.poll.script, ids.Close().JSON()
 	}
 	s.db.Run(calls)
 	for i, chunk := range chunks {
@@ -113,7 +116,7 @@ func (s *Store) wakeGrown(listeners []*listener) int {
 			grown[key] = true
 		}
 		for k, l := range chunk {
-			if (calls[i].Err != nil || grown[calls[i].Keys[k]]) && s.news.remove(l) {
+			if (calls[i].Err != nil || grown[calls[i].Keys[k]]) && s.poll.remove(l) {
 				close(l.grown)
 			}
 		}

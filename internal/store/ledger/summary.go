@@ -20,18 +20,18 @@ func (s sums) add(e *inventory.Event) {
 	eachSeat(e, func(sku string, seat inventory.Seat, sign int64) { s.of(sku).Seats.AddSeat(seat, sign) })
 }
 
-// folded is what some consecutive entries come to.
-type folded struct {
+// summary is the net effect of some consecutive ledger entries.
+type summary struct {
 	// last is their last sequence.
 	last    int64
 	sums    sums
 	tallies format.Digest
-	// ids has the reservations that they changed, and outcomes how they left each.
+	// ids lists the reservations that they changed, and outcomes has the final state of each.
 	ids      []string
 	outcomes map[string]*outcome
 	bytes    int
-	// lowered has the fields of buyers who may now have nothing, requests those of the
-	// first answers that were logged, and deleted the first sequence of the entry that last deleted each SKU.
+	// lowered has the buyers' fields that may have fallen to zero. requests has the fields of the request ids that were logged.
+	// deleted maps each deleted SKU to the first sequence of the entry that last deleted it.
 	lowered  map[string]bool
 	requests []string
 	deleted  map[string]int64
@@ -45,14 +45,14 @@ type outcome struct {
 }
 
 // cost is about how many fields the script must read and write to prune the entries.
-func (f *folded) cost() int {
+func (f *summary) cost() int {
 	const bytesPerField = 250
 	return len(f.ids) + len(f.requests) + 2*len(f.sums) + 2*len(f.lowered) + f.bytes/bytesPerField
 }
 
-// fold takes entries until they cost as much as a budget, and at least one. It returns how many it took.
-func fold(entries []format.Entry, budget int) (f *folded, taken int) {
-	f = &folded{sums: sums{}, outcomes: map[string]*outcome{}, lowered: map[string]bool{}, deleted: map[string]int64{}}
+// summarize adds up entries until their cost reaches budget, and always takes at least one. It returns how many it took.
+func summarize(entries []format.Entry, budget int) (f *summary, taken int) {
+	f = &summary{sums: sums{}, outcomes: map[string]*outcome{}, lowered: map[string]bool{}, deleted: map[string]int64{}}
 	for ; taken < len(entries) && (taken == 0 || f.cost() < budget); taken++ {
 		entry := &entries[taken]
 		for i := range entry.Events {
@@ -63,7 +63,7 @@ func fold(entries []format.Entry, budget int) (f *folded, taken int) {
 	return f, taken
 }
 
-func (f *folded) add(entry *format.Entry, i int) {
+func (f *summary) add(entry *format.Entry, i int) {
 	e := &entry.Events[i]
 	f.sums.add(e)
 	eachTally(e, func(buyer, sku string, units int64) {

@@ -1,4 +1,4 @@
-package store
+package budget
 
 import (
 	"testing"
@@ -8,13 +8,13 @@ import (
 
 func TestScansRestOnlyWhileTheShardIsBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPacer()
+		s := NewShard()
 		const steps, cost = 100, time.Millisecond
 		scan := func(eventsEach int64) time.Duration {
 			start := time.Now()
 			for range steps {
-				p.saw(eventsEach, time.Now())
-				if err := p.turn(t.Context(), func() time.Duration { return cost }); err != nil {
+				s.Observe(eventsEach, time.Now())
+				if err := s.Scan(t.Context(), func() time.Duration { return cost }); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -31,7 +31,7 @@ func (s *Store) ListReservations(ctx context.Context, catalog string, filter inv
 	return found, encodeToken(tokenOrders, ids[read-1]), nil
 }
 
-// ordersOf returns up to count of the ids that a buyer has used, in byte order, after one. Some may have been pruned.
+// ordersOf returns up to count of a buyer's reservation ids that sort after the given one. The records of some may have been pruned.
 func (s *Store) ordersOf(ctx context.Context, catalog, buyer, after string, count int) ([]string, *format.Head, error) {
 	records, h, err := s.catalog(catalog).Fields(ctx, format.KeyBuyers, []string{buyer})
 	if err != nil {

@@ -12,43 +12,43 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// recount recomputes a catalog's counts from its reservations, which are the truth when the two disagree.
+// repair recomputes a catalog's counts from its reservations, which are taken as the truth.
 //
-// What is held and who waits follow from the records alone. Pruned sales have no record, so a
-// count of sold units or a buyer's tally is only raised to what the records need.
-type recount struct {
+// The held and waiting counts follow from the records alone. Pruned sales have no record, so sold counts and buyers' tallies are
+// only ever raised to match the records.
+type repair struct {
 	catalog script.Catalog
 	head    *format.Head
 
-	stocks  map[string]*recounted
-	missing map[string]bool     // the SKUs that only records still name
-	tallies map[[2]string]int64 // by buyer and SKU, which is empty for a total
+	stocks  map[string]*repairedStock
+	missing map[string]bool     // These SKUs have been deleted, but records still name them.
+	tallies map[[2]string]int64 // The key is a buyer and a SKU. The SKU is empty for a buyer's total.
 	counts  format.HeadCounts
 }
 
-type recounted struct {
+type repairedStock struct {
 	format.StockRecord
 	raw     string
 	records inventory.Counts
 }
 
-// BeginRecount keeps every other call from using a catalog until FinishRecount.
-func (l *Ledger) BeginRecount(ctx context.Context, catalog string) error {
-	c := script.Catalog{Caller: l.caller, Name: catalog, Lane: script.Recounting}
-	_, err := c.Commit(ctx, &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Recounting)}}})
+// BeginRepair keeps every other call from using a catalog until FinishRepair.
+func (l *Ledger) BeginRepair(ctx context.Context, catalog string) error {
+	c := script.Catalog{Caller: l.caller, Name: catalog, Route: script.Repairing}
+	_, err := c.Commit(ctx, &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Repairing)}}})
 	if errors.Is(err, format.ErrConflict) {
 		return format.Explain(catalog, inventory.CauseNoCatalog, "")
 	}
 	return err
 }
 
-// FinishRecount recomputes the counts of a catalog whose recount has begun, and leaves it frozen.
-// Replicas may do this at the same time, and any can start again where one has died.
-func (l *Ledger) FinishRecount(ctx context.Context, catalog string) error {
-	c := script.Catalog{Caller: l.caller, Name: catalog, Lane: script.Recounting}
+// FinishRepair recomputes the counts of a catalog whose repair has begun, and leaves it frozen. Several replicas may do this at
+// once, and any can start over if one dies.
+func (l *Ledger) FinishRepair(ctx context.Context, catalog string) error {
+	c := script.Catalog{Caller: l.caller, Name: catalog, Route: script.Repairing}
 	reply, err := c.Call(ctx, script.Head, nil, 1)
-	for err == nil && reply.Recounting {
-		r := &recount{catalog: c, head: reply.Head, stocks: map[string]*recounted{}, missing: map[string]bool{}, tallies: map[[2]string]int64{}}
+	for err == nil && reply.Repairing {
+		r := &repair{catalog: c, head: reply.Head, stocks: map[string]*repairedStock{}, missing: map[string]bool{}, tallies: map[[2]string]int64{}}
 		if err := r.run(ctx); !errors.Is(err, format.ErrConflict) {
 			return err
 		}
@@ -57,7 +57,7 @@ func (l *Ledger) FinishRecount(ctx context.Context, catalog string) error {
 	return err
 }
 
-func (r *recount) run(ctx context.Context) error {
+func (r *repair) run(ctx context.Context) error {
 	for _, phase := range []func(context.Context) error{r.readStocks, r.readRecords, r.createMissing, r.writeStocks, r.writeTallies, r.writeCheckpoint} {
 		if err := phase(ctx); err != nil {
 			return err
@@ -66,14 +66,14 @@ func (r *recount) run(ctx context.Context) error {
 	return r.commit(ctx, &format.Change{Catalog: &format.CatalogEdit{Counts: &r.counts, Settings: &format.Settings{Frozen: new(format.LostData)}}})
 }
 
-// commit makes a change unless another replica has finished the recount, or one of format 2 has swept the catalog.
-func (r *recount) commit(ctx context.Context, change *format.Change) error {
-	change.Head = format.HeadGuard{Frozen: new(format.Recounting), Sequence: format.Digits(r.head.Sequence)}
+// commit makes a change, unless another replica has finished the repair, or a replica of format 2 has swept the catalog.
+func (r *repair) commit(ctx context.Context, change *format.Change) error {
+	change.Head = format.HeadGuard{Frozen: new(format.Repairing), Sequence: format.Digits(r.head.Sequence)}
 	_, err := r.catalog.Commit(ctx, change)
 	return err
 }
 
-func (r *recount) set(ctx context.Context, texts format.Texts) error {
+func (r *repair) set(ctx context.Context, texts format.Texts) error {
 	for from := 0; from < len(texts.Fields); from += inventory.MaxPageSize {
 		to := min(from+inventory.MaxPageSize, len(texts.Fields))
 		if err := r.commit(ctx, &format.Change{Set: []format.Texts{{Key: texts.Key, Fields: texts.Fields[from:to], Texts: texts.Texts[from:to]}}}); err != nil {
@@ -84,9 +84,9 @@ func (r *recount) set(ctx context.Context, texts format.Texts) error {
 }
 
 // eachField calls visit with every field of a hash, and done after each page.
-func (r *recount) eachField(ctx context.Context, hash format.Key, visit func(field, raw string) error, done func() error) error {
+func (r *repair) eachField(ctx context.Context, hash format.Key, visit func(field, raw string) error, done func() error) error {
 	return scanAll(ctx, r.catalog, hash, func(page script.HashPage) error {
-		if !page.Recounting {
+		if !page.Repairing {
 			return format.ErrConflict
 		}
 		for pair := range slices.Chunk(page.Pairs, 2) {
@@ -101,36 +101,37 @@ func (r *recount) eachField(ctx context.Context, hash format.Key, visit func(fie
 	})
 }
 
-func nothingMore() error { return nil }
+func noop() error { return nil }
 
-func (r *recount) readStocks(ctx context.Context) error {
+func (r *repair) readStocks(ctx context.Context) error {
 	return r.eachField(ctx, format.KeyStock, func(sku, raw string) error {
 		stock, err := format.DecodeStockRecord(r.catalog.Name, sku, raw)
-		r.stocks[sku] = &recounted{StockRecord: stock, raw: raw}
+		r.stocks[sku] = &repairedStock{StockRecord: stock, raw: raw}
 		return err
-	}, nothingMore)
+	}, noop)
 }
 
-// readRecords also files every hold and wait again, since a count that was too low may have had them dropped from their index.
-func (r *recount) readRecords(ctx context.Context) error {
-	seen, endings := map[uint64]bool{}, map[inventory.State][]string{} // a scan may show a field twice
+// readRecords adds up the records. It also indexes every hold and wait again, because a count that was too low may have caused the
+// sweep to drop them.
+func (r *repair) readRecords(ctx context.Context) error {
+	seen, expiries := map[uint64]bool{}, map[inventory.State][]string{} // a scan may show a field twice
 	return r.eachField(ctx, format.KeyReservations, func(id, raw string) error {
 		record, err := format.DecodeRecord(id, raw)
 		if hash := format.Hash(id, ""); err == nil && !record.State.Ended() && !seen[hash] {
-			seen[hash], endings[record.State] = true, append(endings[record.State], strconv.FormatInt(int64(record.Expires), 10), id)
+			seen[hash], expiries[record.State] = true, append(expiries[record.State], strconv.FormatInt(int64(record.Expires), 10), id)
 			r.add(&record.Reservation)
 		}
 		return err
 	}, func() error {
-		defer clear(endings)
+		defer clear(expiries)
 		return r.commit(ctx, &format.Change{Commands: []format.Command{
-			{Name: "ZADD", Key: format.KeyExpiry, Values: endings[inventory.StateHeld]},
-			{Name: "ZADD", Key: format.KeyDeadlines, Values: endings[inventory.StateWaiting]},
+			{Name: "ZADD", Key: format.KeyExpiry, Values: expiries[inventory.StateHeld]},
+			{Name: "ZADD", Key: format.KeyDeadlines, Values: expiries[inventory.StateWaiting]},
 		}})
 	})
 }
 
-func (r *recount) count(sku string, change inventory.Counts) {
+func (r *repair) count(sku string, change inventory.Counts) {
 	if stock := r.stocks[sku]; stock != nil {
 		stock.records.Add(change)
 	} else {
@@ -138,11 +139,12 @@ func (r *recount) count(sku string, change inventory.Counts) {
 	}
 }
 
-// createMissing brings back, with no units, a SKU that a wrong count allowed to be deleted. The recount then starts again.
-func (r *recount) createMissing(ctx context.Context) error {
+// createMissing recreates, with no units, any SKU that was deleted because its count was wrong. It then returns a conflict, so that
+// the repair starts over.
+func (r *repair) createMissing(ctx context.Context) error {
 	for sku := range r.missing {
 		_, err := r.catalog.Commit(ctx, &format.Change{
-			Head:     format.HeadGuard{Frozen: new(format.Recounting)},
+			Head:     format.HeadGuard{Frozen: new(format.Repairing)},
 			Bounds:   []format.Bound{{SKU: sku, Count: format.CountKind, Most: format.KindMissing}},
 			Stocks:   []format.StockEdit{{SKU: sku, Create: format.Terms(&inventory.NewStock{}), Event: format.Event(inventory.EventStockCreated)}},
 			Commands: []format.Command{format.AddMember(format.KeySKUs, sku)},
@@ -157,7 +159,7 @@ func (r *recount) createMissing(ctx context.Context) error {
 	return nil
 }
 
-func (r *recount) add(reservation *inventory.Reservation) {
+func (r *repair) add(reservation *inventory.Reservation) {
 	r.counts.Live++
 	if reservation.State == inventory.StateWaiting {
 		r.counts.Waiters++
@@ -176,7 +178,7 @@ func (r *recount) add(reservation *inventory.Reservation) {
 }
 
 // awaited returns the SKUs that a cart names, and their pools.
-func (r *recount) awaited(cart []inventory.Item) map[string]bool {
+func (r *repair) awaited(cart []inventory.Item) map[string]bool {
 	skus := map[string]bool{}
 	for _, item := range cart {
 		for _, sku := range append([]string{item.SKU}, item.Alternatives...) {
@@ -189,7 +191,7 @@ func (r *recount) awaited(cart []inventory.Item) map[string]bool {
 	return skus
 }
 
-func (r *recount) writeStocks(ctx context.Context) error {
+func (r *repair) writeStocks(ctx context.Context) error {
 	wrong := format.Texts{Key: format.KeyStock}
 	for sku, stock := range r.stocks {
 		stored := stock.Counts
@@ -204,7 +206,7 @@ func (r *recount) writeStocks(ctx context.Context) error {
 	return r.set(ctx, wrong)
 }
 
-func (r *recount) writeTallies(ctx context.Context) error {
+func (r *repair) writeTallies(ctx context.Context) error {
 	wrong := format.Texts{Key: format.KeyBuyers}
 	err := r.eachField(ctx, format.KeyBuyers, func(field, raw string) error {
 		raised, err := format.WithTallies(field, raw, func(buyer, sku string, units int64) int64 {
@@ -215,7 +217,7 @@ func (r *recount) writeTallies(ctx context.Context) error {
 			wrong.Add(field, raised)
 		}
 		return err
-	}, nothingMore)
+	}, noop)
 	if err != nil {
 		return err
 	}
@@ -225,8 +227,8 @@ func (r *recount) writeTallies(ctx context.Context) error {
 	return r.set(ctx, wrong)
 }
 
-// writeCheckpoint makes the checkpoint what the new counts were before the ledger's first event, so that an audit agrees with them.
-func (r *recount) writeCheckpoint(ctx context.Context) error {
+// writeCheckpoint sets the checkpoint to the new counts minus the effect of the remaining ledger, so that an audit agrees with them.
+func (r *repair) writeCheckpoint(ctx context.Context) error {
 	if r.head.Pruned == r.head.Origin {
 		return nil
 	}

@@ -8,8 +8,8 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// edit replaces a part of a field behind the store's back.
-func (r *rig) edit(hash, field, old, replacement string) {
+// tamper replaces part of a stored field, without the store's knowledge.
+func (r *rig) tamper(hash, field, old, replacement string) {
 	r.t.Helper()
 	text := string(r.redis("HGET", key(hash), field).([]byte))
 	if !strings.Contains(text, old) {
@@ -18,7 +18,7 @@ func (r *rig) edit(hash, field, old, replacement string) {
 	r.redis("HSET", key(hash), field, strings.Replace(text, old, replacement, 1))
 }
 
-func TestImpossibleCountIsNeverCommittedAndIsRecomputed(t *testing.T) {
+func TestImpossibleCountIsNeverCommittedAndIsRepaired(t *testing.T) {
 	release := func(id string) func(*rig) error {
 		return func(r *rig) error { return errorOf(r.Release(r.ctx, &pb.ReleaseRequest{ReservationId: id})) }
 	}
@@ -34,13 +34,13 @@ func TestImpossibleCountIsNeverCommittedAndIsRecomputed(t *testing.T) {
 		"the list has vanished": {"meta", "head", "\t1,1893459600000,,1,0,0,0,0,0,0,0\t", "\t\t", release("waiter")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newPuppet(t, unsyncedRedis.start(t), false)
+			r := newManualRig(t, unsyncedRedis.start(t), false)
 			r.retain(time.Second)
 			r.init("a", 3)
 			r.batch(cart("", "hold0", "ann", time.Minute, "a"), order("hold1", "a", time.Minute), cart("", "pruned", "bob", 0, "a"))
 			r.reserve(waiter("waiter", "cy", line("a", 1)), onTheList)
 			r.pruneAt(time.Second)
-			r.edit(c.hash, c.field, c.old, c.wrong)
+			r.tamper(c.hash, c.field, c.old, c.wrong)
 
 			wantReason(t, c.call(r), frozen)
 			r.wantCounts("a", 2, 1)
@@ -56,12 +56,12 @@ func TestImpossibleCountIsNeverCommittedAndIsRecomputed(t *testing.T) {
 }
 
 // A held count that is too low lets the SKU be deleted under its hold.
-func TestRecountBringsBackASKUThatWasDeletedInUse(t *testing.T) {
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+func TestRepairBringsBackASKUThatWasDeletedInUse(t *testing.T) {
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	r.init("a", 3)
 	r.init("b", 3)
 	r.batch(order("short", "a", time.Minute), order("long", "a", time.Hour))
-	r.edit("stock", "a", "2,0,3", "0,0,3")
+	r.tamper("stock", "a", "2,0,3", "0,0,3")
 	must(r.DeleteStock(r.ctx, &pb.DeleteStockRequest{Sku: "a"}))
 	r.setClock(epoch.Add(time.Minute))
 	r.wantCounts("b", 0, 0)
@@ -73,22 +73,22 @@ func TestRecountBringsBackASKUThatWasDeletedInUse(t *testing.T) {
 
 func TestCatalogCanBeDeletedWhateverItsCounts(t *testing.T) {
 	for old, wrong := range map[string]string{"\t1,2,1,0\t": "\t-1,2,1,0\t", ",0,,0,0\t": ",0,2,0,0\t"} {
-		r := newPuppet(t, unsyncedRedis.start(t), false)
+		r := newManualRig(t, unsyncedRedis.start(t), false)
 		r.init("a", 3)
 		r.reserve(order("hold", "a", time.Minute), reserved)
-		r.edit("meta", "head", old, wrong)
+		r.tamper("meta", "head", old, wrong)
 		must(r.DeleteCatalog(r.ctx, &pb.DeleteCatalogRequest{Force: true}))
 		r.init("a", 5)
 		r.wantCounts("a", 0, 0)
 	}
 }
 
-// The recount reads the records with HSCAN, which this Redis user may not run, so an order that waited for it would get its error.
-func TestOrdersDoNotWaitForARecount(t *testing.T) {
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+// This Redis user may not run HSCAN, which the repair needs. An order that waited for the repair would get that error.
+func TestOrdersDoNotWaitForARepair(t *testing.T) {
+	r := newManualRig(t, unsyncedRedis.start(t), false)
 	r.init("a", 3)
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Catalog: "sound", Sku: "a", Quantity: new(int64(3))}))
-	r.edit("stock", "a", "0,0,3", "-1,0,3")
+	r.tamper("stock", "a", "0,0,3", "-1,0,3")
 	r.redis("ACL", "SETUSER", "default", "-hscan")
 	results := r.batch(order("x", "a", 0), cart("sound", "x", "", 0, "a"))
 	if results[0].GetError().GetReason() != frozen || results[1].GetResponse().GetOutcome() != reserved {

@@ -16,7 +16,7 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// This file draws the requests of the property test.
+// This file generates the requests of the model test.
 
 const hall = "the hall"
 
@@ -224,7 +224,7 @@ func (g *game) anyKind(t *rapid.T, request *pb.ReserveRequest) {
 	}
 }
 
-// another returns an order for the same cart, since a crowd's like orders take short cuts through the script.
+// another returns an order for the same cart, because identical orders take the script's fast paths.
 func (g *game) another(t *rapid.T, like *pb.ReserveRequest) *pb.ReserveRequest {
 	request := proto.CloneOf(like)
 	if !oneIn(t, 6) {

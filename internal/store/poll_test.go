@@ -7,8 +7,8 @@ import (
 	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 )
 
-// After a failover, the polls of the old and the new primary may both have a listener. It must
-// be polled however few are left beside it, since it will not read its own head for a long time.
+// After a failover, the polls of the old and the new primary may both wake the same listener. A lone listener must still be polled,
+// because it may not reread its own head for a long time.
 func TestListenerIsPolledAloneAndWokenOnce(t *testing.T) {
 	server := redistest.Start(t)
 	db, err := conn.Open(t.Context(), conn.Config{URL: server.URL()})
@@ -18,10 +18,10 @@ func TestListenerIsPolledAloneAndWokenOnce(t *testing.T) {
 	defer db.Close()
 	s := New(db, Config{})
 	defer s.Close()
-	l := &listener{catalog: "shop", reread: 100 * newsInterval, grown: make(chan struct{})}
-	s.news.mu.Lock()
-	s.news.waiting[l] = struct{}{}
-	s.news.mu.Unlock()
+	l := &listener{catalog: "shop", reread: 100 * pollInterval, grown: make(chan struct{})}
+	s.poll.mu.Lock()
+	s.poll.waiting[l] = struct{}{}
+	s.poll.mu.Unlock()
 
 	server.Do("XADD", Key("shop", "ledger"), "1-0", "s", "")
 	<-l.grown

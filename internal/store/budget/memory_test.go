@@ -11,19 +11,19 @@ import (
 )
 
 // small returns a budget of 100 bytes.
-func small() *Budget { return newBudget(func() int64 { return 300 }) }
+func small() *Memory { return newMemory(func() int64 { return 300 }) }
 
 func TestStreamsAreRefusedPastTheBudget(t *testing.T) {
 	b := small()
 	first, second := b.Stream(), b.Stream()
-	if err := errors.Join(first.Raise(60), first.Raise(10), first.Raise(70), second.Raise(30)); err != nil {
+	if err := errors.Join(first.Grow(60), first.Grow(10), first.Grow(70), second.Grow(30)); err != nil {
 		t.Fatal(err)
 	}
-	if err := second.Raise(31); inventory.ReasonOf(err) != inventory.ReasonOverloaded {
+	if err := second.Grow(31); inventory.ReasonOf(err) != inventory.ReasonOverloaded {
 		t.Fatalf("past the budget, Raise = %v", err)
 	}
 	first.Release()
-	if err := second.Raise(100); err != nil {
+	if err := second.Grow(100); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -35,7 +35,7 @@ func TestAuditsWaitInTurnAndOneAlwaysRuns(t *testing.T) {
 			t.Fatalf("over half of the limit, Audit = %v", err)
 		}
 		stream := b.Stream()
-		err := stream.Raise(100)
+		err := stream.Grow(100)
 		running, failure := b.Audit(t.Context(), 10)
 		if err := errors.Join(err, failure); err != nil {
 			t.Fatal(err)

@@ -8,9 +8,9 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// This file builds what script/lua/main.lua describes as ARGV[2].
+// This file encodes the script's ARGV[2], which script/lua/main.lua describes.
 
-// encoder has the buffers of one call.
+// encoder holds the reusable buffers for one script call.
 type encoder struct {
 	format.Values
 	orders format.Orders
@@ -18,11 +18,13 @@ type encoder struct {
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
-// shares reports whether a job can be in one step with others. One that is sent again has its own arrival.
-func (j *job) shares() bool { return j.Op.Kind == script.Crowd && j.arrival == 0 }
+// canShareStep reports whether a job can be merged with others into one step. A job that is being sent again cannot,
+// because a step has a single arrival time.
+func (j *job) canShareStep() bool { return j.Op.Kind == script.PerID && j.arrival == 0 }
 
+// rank orders a batch's jobs. One that is being sent again has waited longest, so it goes first.
 func (j *job) rank() int {
-	if j.Op.Kind == script.Crowd && !j.shares() {
+	if j.Op.Kind == script.PerID && !j.canShareStep() {
 		return 0
 	}
 	return j.Op.Rank
@@ -31,31 +33,31 @@ func (j *job) rank() int {
 // stepSize returns how many of the first jobs make one step.
 func stepSize(jobs []*job) int {
 	n := 1
-	for jobs[0].shares() && n < len(jobs) && jobs[n].Op == jobs[0].Op {
+	for jobs[0].canShareStep() && n < len(jobs) && jobs[n].Op == jobs[0].Op {
 		n++
 	}
 	return n
 }
 
 // request sorts a catalog's jobs into the order of their answers, and encodes them.
-func (e *encoder) request(said testimony, jobs []*job) {
+func (e *encoder) request(check lossCheck, jobs []*job) {
 	slices.SortStableFunc(jobs, func(a, b *job) int { return a.rank() - b.rank() })
-	changes := 0
+	changes := 0 // These steps may write. The queries follow them.
 	for rest := jobs; len(rest) > 0 && rest[0].Op.Kind < script.Query; rest = rest[stepSize(rest):] {
 		changes++
 	}
-	v := e.Open().Number(said.seen.Epoch).Number(said.seen.Sequence)
-	if wrote := said.wrote; wrote.Sequence > 0 {
-		v = v.Open().Number(wrote.Epoch).Number(wrote.Sequence).Number(int64(wrote.Time)).Shut()
+	v := e.Open().Number(check.seen.Epoch).Number(check.seen.Sequence)
+	if wrote := check.wrote; wrote.Sequence > 0 {
+		v = v.Open().Number(wrote.Epoch).Number(wrote.Sequence).Number(int64(wrote.Time)).Close()
 	} else {
 		v = v.Flag(false)
 	}
-	v = v.Flag(jobs[0].Lane == script.Recounting).Number(int64(changes))
+	v = v.Flag(jobs[0].Route == script.Repairing).Number(int64(changes))
 	for len(jobs) > 0 {
 		n := stepSize(jobs)
 		v, jobs = e.step(v, jobs[:n]), jobs[n:]
 	}
-	e.Values = v.Shut()
+	e.Values = v.Close()
 }
 
 func (e *encoder) step(v format.Values, jobs []*job) format.Values {
@@ -69,31 +71,31 @@ func (e *encoder) step(v format.Values, jobs []*job) format.Values {
 			}
 		}
 		v = e.orders.AppendTo(v)
-	case first.Op.Kind == script.Crowd:
+	case first.Op.Kind == script.PerID:
 		v = appendTargets(v, jobs)
 	default:
 		v = append(v.Flag(false), first.Args...)
 	}
-	return v.Shut()
+	return v.Close()
 }
 
-// appendTargets appends the ids, and then their notes unless all are empty.
+// appendTargets appends the ids, and then their arguments unless all are empty.
 func appendTargets(v format.Values, jobs []*job) format.Values {
-	noted := false
+	hasArguments := false
 	v = v.Open()
 	for _, j := range jobs {
 		for _, t := range j.targets {
-			v, noted = v.Text(t.id), noted || t.note != ""
+			v, hasArguments = v.Text(t.id), hasArguments || t.argument != ""
 		}
 	}
-	if v = v.Shut(); !noted {
+	if v = v.Close(); !hasArguments {
 		return v
 	}
 	v = v.Open()
 	for _, j := range jobs {
 		for _, t := range j.targets {
-			v = v.Text(t.note)
+			v = v.Text(t.argument)
 		}
 	}
-	return v.Shut()
+	return v.Close()
 }

@@ -1,6 +1,6 @@
 package inventory
 
-// Cause names what stands in the way of a change. The texts are stored with the first answers of requests, so they never change.
+// Cause identifies why a change was rejected. The texts are stored with the answers to requests, so they must never change.
 type Cause string
 
 // The causes that a replica finds. The script has more.
@@ -35,15 +35,16 @@ const (
 	CauseCatalogUnread    Cause = "unread"
 )
 
-// Objection is why a change cannot be made. The store words it for the caller.
-type Objection struct {
+// Rejection says why a change cannot be made. The store turns it into an error message.
+type Rejection struct {
 	Cause Cause
 	// Detail has the names and numbers for the message.
 	Detail string
 }
 
-// Final reports whether a request id keeps the objection as its answer. It does not keep a fault in the request that its sender can mend.
-func (o *Objection) Final() bool {
+// Final reports whether the rejection is stored as the answer to its request id. A mistake that the sender can correct is not
+// stored, so the id can be used again.
+func (o *Rejection) Final() bool {
 	switch o.Cause {
 	case CauseNoSKU, CauseNoReservation, CauseSeated, CauseNameTheSeats:
 		return false

@@ -1,4 +1,4 @@
--- A script of its own, which tells with one command which of many idle ledgers have grown.
+-- This is a separate script. It reports which of many idle ledgers have grown, with one command.
 --
 -- KEYS     the ledgers
 -- ARGV[2]  JSON: the id of the last entry that is known of each
