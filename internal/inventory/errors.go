@@ -59,7 +59,7 @@ func (r Reason) Conclusive() bool {
 type Error struct {
 	Reason  Reason
 	Message string
-	State   State // for ReasonWrongState
+	State   State // This is set for ReasonWrongState.
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -125,7 +125,7 @@ type Difference struct {
 
 // Audit is the verdict of comparing a ledger with the stored state.
 type Audit struct {
-	Differences                []Difference // the first MaxDifferences
+	Differences                []Difference // These are only the first MaxDifferences.
 	DifferenceCount            int64
 	Sequence                   int64
 	Events, SKUs, Reservations int64

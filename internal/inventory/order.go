@@ -116,7 +116,7 @@ type Note struct {
 // Movement is some units of a sale that are returned or shipped, once for each request id.
 type Movement struct {
 	ID, RequestID string
-	Items         []Item // none means all that remain
+	Items         []Item // No items means all that remain.
 	Note          Note
 	// These belong to returns.
 	WriteOff, Shipped, Unshipped bool

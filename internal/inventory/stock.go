@@ -135,7 +135,7 @@ func (r *RowMap) IsFree(number int32) bool { return r.Free[(number-1)/8]>>((numb
 type Adjustment struct {
 	SKU, RequestID string
 	Delta          int64
-	Expected       *int64 // if set, the available count that the caller relies on
+	Expected       *int64 // If this is set, the available count must equal it.
 	Note           Note
 }
 
@@ -163,7 +163,7 @@ type Recount struct {
 	// Units is the total, or with Counted the units that were on the shelf at that time.
 	Units   int64
 	Counted time.Time
-	Version int64 // zero for none
+	Version int64 // Zero means no version.
 }
 
 // Catalog is the settings of one catalog.

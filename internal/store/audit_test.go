@@ -45,16 +45,10 @@ type tampering struct {
 
 func tamperings() map[string]tampering {
 	edit := func(hash, field, old, replacement string) func(*rig) {
-		return func(r *rig) {
-			raw := must(redis.String(r.redis("HGET", key(hash), field), nil))
-			if !strings.Contains(raw, old) {
-				r.t.Fatalf("%q has no %q", raw, old)
-			}
-			r.redis("HSET", key(hash), field, strings.Replace(raw, old, replacement, 1))
-		}
+		return func(r *rig) { r.tamper(hash, field, old, replacement) }
 	}
-	run := func(command string, args ...any) func(*rig) {
-		return func(r *rig) { r.redis(command, args...) }
+	command := func(name string, args ...any) func(*rig) {
+		return func(r *rig) { r.redis(name, args...) }
 	}
 	always := func(tamper func(*rig), want string) tampering { return tampering{tamper, want, want} }
 	stamp := fmt.Sprintf("%011x", epoch.UnixMilli())
@@ -65,47 +59,48 @@ func tamperings() map[string]tampering {
 		"pool's counter":       always(edit("stock", "pool", "0,2,2", "0,3,2"), "pool///sold"),
 		"shipped":              always(edit("stock", "b", "\x1f0,1,", "\x1f0,0,"), "b///shipped"),
 		"waiting":              always(edit("stock", "pool", "\x1f1,", "\x1f2,"), "pool///waiting"),
-		"waiter dropped":       always(run("ZREMRANGEBYRANK", key("queue"), -1, -1), "///waiters"),
+		"waiter dropped":       always(command("ZREMRANGEBYRANK", key("queue"), -1, -1), "///waiters"),
 		"seat freed":           always(edit("seats", "hall\t1", "9,2,9", "9,1,9"), "hall///seats"),
 		"other seat taken":     always(edit("seats", "hall\t1", "9,2,9", "9,1,8"), "hall///seats"),
 		"malformed counter":    always(edit("stock", "a", "2,3,10", "x"), "a///counters"),
-		"SKU removed":          always(run("HDEL", key("stock"), "a"), "a///counters"),
-		"SKU unlisted":         always(run("ZREM", key("skus"), "a"), "a///total"),
+		"SKU removed":          always(command("HDEL", key("stock"), "a"), "a///counters"),
+		"SKU unlisted":         always(command("ZREM", key("skus"), "a"), "a///total"),
 		"hold's quantity":      always(edit("reservations", "hold0", "a\t1", "a\t2"), "/hold0//record"),
-		"hold removed":         always(run("HDEL", key("reservations"), "hold1"), "/hold1//record"),
-		"record forged":        always(run("HSET", key("reservations"), "forged", "S"+stamp+"2\t\ta\t1"), "///reservations"),
-		"malformed tally":      always(run("HSET", key("buyers"), "cy", "x"), "//cy/tally"),
-		"key of another type":  always(run("SET", key("buyers"), "x"), "///data"),
-		"malformed checkpoint": always(run("HSET", key("checkpoint"), "sa", "x"), "///data"),
+		"hold removed":         always(command("HDEL", key("reservations"), "hold1"), "/hold1//record"),
+		"record forged":        always(command("HSET", key("reservations"), "forged", "S"+stamp+"2\t\ta\t1"), "///reservations"),
+		"malformed tally":      always(command("HSET", key("buyers"), "cy", "x"), "//cy/tally"),
+		"key of another type":  always(command("SET", key("buyers"), "x"), "///data"),
+		"malformed checkpoint": always(command("HSET", key("checkpoint"), "sa", "x"), "///data"),
 		"buyer's total":        {edit("buyers", "ann", "2\t", "1\t"), "//ann/tally", "///tallies"},
 		"pool's tally":         {edit("buyers", "ann", "1\tpool", "0\tpool"), "pool//ann/tally", "///tallies"},
 		"further tally":        {edit("buyers", "ann", "1\tb", "2\tb"), "b//ann/tally", "///tallies"},
-		"tally forged":         {run("HSET", key("buyers"), "ann\ta", "1"), "a//ann/tally", "///tallies"},
-		"buyer removed":        {run("HDEL", key("buyers"), "cy"), "//cy/tally", "///tallies"},
-		"buyer forged":         {run("HSET", key("buyers"), "eve", "1\t1\ta"), "a//eve/tally", "///tallies"},
+		"tally forged":         {command("HSET", key("buyers"), "ann\ta", "1"), "a//ann/tally", "///tallies"},
+		"buyer removed":        {command("HDEL", key("buyers"), "cy"), "//cy/tally", "///tallies"},
+		"buyer forged":         {command("HSET", key("buyers"), "eve", "1\t1\ta"), "a//eve/tally", "///tallies"},
 		"record's state":       {tamper: edit("reservations", "sale1", "S", "L"), want: "/sale1//record"},
 		"record from nowhere":  {tamper: edit("reservations", "sale1", stamp, stamp+"ff"), want: "/sale1//record"},
 		"record postdated":     {tamper: edit("reservations", "sale1", stamp+"3", stamp+"6"), want: "///records that match an event"},
-		"entry removed":        {tamper: run("XDEL", key("ledger"), "5-0"), want: "///next sequence"},
-		"last entry removed":   {tamper: run("XDEL", key("ledger"), "15-0"), want: "///ledger end"},
+		"entry removed":        {tamper: command("XDEL", key("ledger"), "5-0"), want: "///next sequence"},
+		"last entry removed":   {tamper: command("XDEL", key("ledger"), "15-0"), want: "///ledger end"},
 		"checkpoint's count":   {tamper: edit("checkpoint", "sa", "2,3,10", "2,4,10"), pruned: "a///sold"},
 	}
 }
 
 func TestAuditFindsTampering(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.stockShop()
 	for _, pruned := range []bool{false, true} {
 		if pruned {
 			r.pruneAt(time.Minute)
 		}
 		restore := r.snapshot()
+		r.wantConsistent()
 		for name, c := range tamperings() {
 			want := map[bool]string{false: c.want, true: c.pruned}[pruned]
 			if want == "" {
 				continue
 			}
-			r.wantConsistent()
 			c.tamper(r)
 			audit := must(r.Audit(r.ctx, &pb.AuditRequest{}))
 			if audit.GetConsistent() || !slices.ContainsFunc(audit.GetDifferences(), func(d *pb.Difference) bool {
@@ -114,6 +109,7 @@ func TestAuditFindsTampering(t *testing.T) {
 				t.Errorf("%s, pruned %v: Audit = %v, want a difference in %s", name, pruned, audit, want)
 			}
 			restore()
+			r.wantConsistent()
 		}
 	}
 }
@@ -139,7 +135,9 @@ func (r *rig) shop(worker, round, skus int) {
 }
 
 // The audit reads its pages at different moments, while sales, offers, expiry, deletes and pruning go on.
+// Its sale takes all the CPU that it can get, so it does not run beside other tests.
 func TestAuditIsRightDuringASale(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t, realRedis.start(t))
 	const skus = 1200
 	var workers sync.WaitGroup
@@ -184,7 +182,8 @@ func TestAuditIsRightDuringASale(t *testing.T) {
 }
 
 func TestPruningKeepsCountsLimitsAndHolds(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "a", Quantity: new(int64(5000)), Rules: &pb.Rules{}}))
 	r.fill("sale", "a", 4000, 0)
 	r.reserve(order("hold", "a", time.Hour), reserved)
@@ -224,7 +223,8 @@ func (r *rig) wantEventsAfterPruning(want int64) {
 }
 
 func TestAbandonedLeaseExpiresWhileOtherAuditsRun(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.retain(time.Second)
 	if err := r.store.AbandonAudit(r.ctx, "default"); err != nil {
 		t.Fatal(err)
@@ -250,7 +250,8 @@ func (c *cancelledLater) Done() <-chan struct{} {
 }
 
 func TestCancelledAuditDoesNotHoldOffPruning(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.retain(time.Second)
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()

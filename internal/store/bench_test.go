@@ -24,7 +24,7 @@ import (
 // scriptCase is a sale to benchmark. Its SKUs are all alike, and change modifies an order for one unit of one of them.
 type scriptCase struct {
 	name        string
-	catalogs    int // each gets a batch at the same time
+	catalogs    int // Each gets a batch at the same time.
 	batch, skus int
 	stock       inventory.NewStock
 	change      []func(*inventory.Order)

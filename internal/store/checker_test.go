@@ -24,11 +24,13 @@ var (
 	gamesFlag = flag.Int("games", 0, "how many games the checker and the model test play on each kind of store")
 )
 
-// gamesToPlay returns the first seed and the number of games, which the soak and the flags can change.
+// gamesToPlay returns the first seed and the number of games, which -short, the soak and the flags can change.
 func gamesToPlay(t *testing.T, usual int) (seed uint64, games int) {
 	seed, soaking := proctest.Soak(t)
 	if games = usual; soaking {
 		games *= 20
+	} else if testing.Short() {
+		games /= 2
 	}
 	if *seedFlag != 0 {
 		seed = *seedFlag
@@ -71,7 +73,7 @@ type tableKind struct {
 }
 
 func onEveryTable(t *testing.T, test func(t *testing.T, table *checker.Table, share int)) {
-	for _, kind := range []tableKind{{unsyncedRedis, false, 1}, {unsyncedRedis, true, 1}, {inMemory, false, 20}} {
+	for _, kind := range []tableKind{{unsyncedRedis, usualCalls, 1}, {unsyncedRedis, tinyCalls, 1}, {inMemory, usualCalls, 20}} {
 		t.Run(fmt.Sprintf("%s tiny=%t", kind.backend.name, kind.tiny), func(t *testing.T) {
 			t.Parallel()
 			config, table := kind.backend.start(t), &checker.Table{}
@@ -89,10 +91,11 @@ func onEveryTable(t *testing.T, test func(t *testing.T, table *checker.Table, sh
 }
 
 func TestChecker(t *testing.T) {
+	t.Parallel()
 	const usual = 100
 	first, games := gamesToPlay(t, usual)
 	onEveryTable(t, func(t *testing.T, table *checker.Table, share int) {
-		games, began := games/share, time.Now()
+		games, began := max(1, games/share), time.Now()
 		for i := range uint64(games) {
 			game := checker.Generate(first + i)
 			if failure := table.Play(t.Context(), game); failure != nil {
@@ -112,6 +115,7 @@ func TestChecker(t *testing.T) {
 
 // TestCheckerOnKeptGames plays the games that once broke a promise.
 func TestCheckerOnKeptGames(t *testing.T) {
+	t.Parallel()
 	onEveryTable(t, func(t *testing.T, table *checker.Table, _ int) {
 		for _, file := range must(os.ReadDir("testdata/games")) {
 			game := must(checker.Parse(string(must(os.ReadFile(filepath.Join("testdata/games", file.Name()))))))

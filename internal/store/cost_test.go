@@ -83,8 +83,10 @@ func (r *rig) heavyWork(cart []*pb.Item, holds int) (names []string, work []func
 
 // The calls are counted, because their time would depend on the machine. Each of these holds is as much as one call should do.
 func TestLargestOrdersAreSpreadOverScriptCalls(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	const holds = 6
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	names, work := r.heavyWork(r.initLargestCart(2, 128), holds)
 	for i, name := range names {
 		if calls := r.countCalls("evalsha", work[i]); calls < holds/2 {
@@ -102,7 +104,7 @@ func BenchmarkLongestCall(b *testing.B) {
 	for _, size := range []struct{ pools, nameBytes int }{{0, 128}, {2, 16}, {inventory.MaxPools, 16}, {2, 128}, {inventory.MaxPools, 128}} {
 		b.Run(fmt.Sprintf("pools=%d/name=%d", size.pools, size.nameBytes), func(b *testing.B) {
 			for b.Loop() {
-				r := newManualRig(b, unsyncedRedis.start(b), false)
+				r := newManualRig(b, unsyncedRedis.start(b), usualCalls)
 				r.redis("CONFIG", "SET", "slowlog-log-slower-than", "1000", "slowlog-max-len", "100000")
 				names, work := r.heavyWork(r.initLargestCart(size.pools, size.nameBytes), 20)
 				for i, name := range names {
@@ -129,7 +131,8 @@ func (r *rig) longestCall(work func()) float64 {
 }
 
 func TestFullRedisRationsRoutineChanges(t *testing.T) {
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.init("a", 1e6)
 	r.reserve(order("hold", "a", time.Minute), reserved)
 	r.reserve(&pb.ReserveRequest{ReservationId: "sale", Items: line("a", 1e5)}, reserved)
@@ -172,8 +175,9 @@ func TestFullRedisRationsRoutineChanges(t *testing.T) {
 
 // Moves commute, so none of these calls meets a conflict, however they interleave with each other and with a sale.
 func TestCallersOnOneSKUNeverConflict(t *testing.T) {
+	t.Parallel()
 	const callers = 64
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.init("a", 1e6)
 	r.fill("sale", "a", callers, 0)
 	var workers errgroup.Group
@@ -198,8 +202,10 @@ func TestCallersOnOneSKUNeverConflict(t *testing.T) {
 }
 
 func TestIdleStreamsShareOnePoll(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	const catalogs = 400
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	followers := make([]pb.InventoryService_ReadEventsClient, catalogs)
@@ -213,7 +219,7 @@ func TestIdleStreamsShareOnePoll(t *testing.T) {
 		polls := r.countCalls("xread", func() { time.Sleep(time.Second) })
 		return polls > 0 && r.calls("hmget") < polls*catalogs/4
 	})
-	other := newManualRig(t, redisConfig(r), false)
+	other := newManualRig(t, redisConfig(r), usualCalls)
 	must(other.Reserve(r.ctx, cart("7", "id", "", 0, "a")))
 	if events := must(followers[7].Recv()).GetEvents(); events[0].GetKind() != pb.EventKind_EVENT_KIND_SOLD {
 		t.Errorf("got %v", events)

@@ -20,6 +20,7 @@ import (
 
 // Sales of many catalogs share a script call, and a failure in one must not affect the others.
 func TestCatalogsThatShareACallStayApart(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
 		r := newRig(t, config)
 		const catalogs = 60
@@ -81,7 +82,8 @@ func (r *rig) initBusy(catalog string) {
 }
 
 func TestDamagedCatalogWritesNothingAndFailsAlone(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	damages := map[string]func(catalog string){
 		"ledger-ahead": func(catalog string) { r.redis("XADD", store.Key(catalog, "ledger"), "999-0", "e", "") },
 		"head":         func(catalog string) { r.redis("HSET", store.Key(catalog, "meta"), "head", "junk") },
@@ -115,7 +117,8 @@ func TestDamagedCatalogWritesNothingAndFailsAlone(t *testing.T) {
 }
 
 func TestMissingRightStopsACommitBeforeItsFirstWrite(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.initBusy("default")
 	before := r.dump("default")
 	for _, command := range []string{"zadd", "hset", "xadd"} {
@@ -132,6 +135,7 @@ func TestMissingRightStopsACommitBeforeItsFirstWrite(t *testing.T) {
 }
 
 func TestScriptErrorNamesItsFileAndLine(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
 		r := newRig(t, config)
 		r.init("a", 1)

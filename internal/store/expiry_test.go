@@ -12,7 +12,8 @@ import (
 )
 
 func TestHoldIsDeadFromItsExpiryOn(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 2)
 	r.fill("hold", "a", 2, time.Second)
 	r.setClock(epoch.Add(time.Second - time.Microsecond))
@@ -23,7 +24,8 @@ func TestHoldIsDeadFromItsExpiryOn(t *testing.T) {
 }
 
 func TestUnsweptHoldStaysDeadWhenTheClockStepsBack(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), true) // one call sweeps one hold
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), tinyCalls) // Each call sweeps only one hold.
 	r.init("a", 9)
 	r.fill("hold", "a", 9, time.Second)
 	r.setClock(epoch.Add(time.Hour))
@@ -39,7 +41,8 @@ func TestUnsweptHoldStaysDeadWhenTheClockStepsBack(t *testing.T) {
 }
 
 func TestRefusalWaitsForOverdueHoldsAndKeepsOrder(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), true)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), tinyCalls)
 	r.init("a", 20)
 	r.fill("hold", "a", 20, time.Second)
 	r.setClock(epoch.Add(time.Second))
@@ -52,7 +55,8 @@ func TestRefusalWaitsForOverdueHoldsAndKeepsOrder(t *testing.T) {
 }
 
 func TestSweepNeedsNoTrafficAndNoLeader(t *testing.T) {
-	gone := newManualRig(t, realRedis.start(t), false) // a replica that never sweeps
+	t.Parallel()
+	gone := newManualRig(t, realRedis.start(t), usualCalls) // This replica never sweeps.
 	gone.setClock(time.Now().Add(-time.Hour))
 	gone.init("a", 3)
 	gone.fill("hold", "a", 3, time.Second)
@@ -60,14 +64,15 @@ func TestSweepNeedsNoTrafficAndNoLeader(t *testing.T) {
 
 	r := newRig(t, redisConfig(gone))
 	proctest.Eventually(t, "the holds to expire and be pruned", func() bool {
-		return must(redis.Int(r.redis("HLEN", key("reservations")), nil)) == 1 // the blank member
+		return must(redis.Int(r.redis("HLEN", key("reservations")), nil)) == 1 // Only the blank member is left.
 	})
 	r.wantCounts("a", 0, 0)
 	r.wantConsistent()
 }
 
 func TestCorruptHoldDoesNotStopItsCatalog(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 3)
 	r.fill("hold", "a", 2, time.Second)
 	r.redis("HSET", key("reservations"), "hold0", "junk")
@@ -77,9 +82,10 @@ func TestCorruptHoldDoesNotStopItsCatalog(t *testing.T) {
 }
 
 func TestPaidHoldsDoNotDelayARefusalWhenTheyFallDue(t *testing.T) {
+	t.Parallel()
 	for name, others := range map[string]int{"no hold is live": 0, "another SKU has a live hold": 1} {
 		t.Run(name, func(t *testing.T) {
-			r := newManualRig(t, realRedis.start(t), true) // one call looks at one hold
+			r := newManualRig(t, realRedis.start(t), tinyCalls) // Each call checks only one hold.
 			const holds = 50
 			r.init("a", holds)
 			r.init("b", 1)

@@ -48,6 +48,7 @@ func (r *rig) wantState(id string, want pb.State) {
 }
 
 func TestFormat2CatalogKeepsWorking(t *testing.T) {
+	t.Parallel()
 	for _, tiny := range []bool{false, true} {
 		t.Run(fmt.Sprint("tiny=", tiny), func(t *testing.T) {
 			r := openFormat2(t, tiny)
@@ -84,7 +85,8 @@ func TestFormat2CatalogKeepsWorking(t *testing.T) {
 }
 
 func TestCatalogStaysInFormat2UntilSomebodyWaits(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	wantFormat := func(want string) {
 		t.Helper()
 		if got := string(r.redis("HGET", key("meta"), "format").([]byte)); got != want {

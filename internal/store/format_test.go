@@ -23,7 +23,8 @@ var rewrite = flag.Bool("rewrite", false, "write testdata/format3.txt anew")
 
 // Once a release has written a format, a change to this file needs a new number and a migration: see docs/storage.md.
 func TestStoredFormat(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.store.SetDrawPlaces(drawPlaceOf)
 	r.writePrunedPast()
 	r.writeStock()

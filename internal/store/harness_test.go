@@ -3,9 +3,12 @@ package store_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net"
+	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -24,7 +27,22 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Several tests mostly wait for a timer, so more run at once than there are cores. A -parallel flag still overrides this.
+	must(0, flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))))
+	goleak.VerifyTestMain(m)
+}
+
+// With tinyCalls, the script does so little work in one call that most steps must be sent again.
+const usualCalls, tinyCalls = false, true
+
+// skipIfShort leaves a test that moves a lot of data or waits for seconds out of make test-quick.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow")
+	}
+}
 
 // epoch is where a manual clock starts.
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -55,7 +73,10 @@ var (
 
 func onEveryBackend(t *testing.T, test func(t *testing.T, config conn.Config)) {
 	for _, b := range []backend{realRedis, inMemory} {
-		t.Run(b.name, func(t *testing.T) { test(t, b.start(t)) })
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, b.start(t))
+		})
 	}
 }
 

@@ -104,8 +104,10 @@ func (m *mixer) call(round int) (err error) {
 
 // The model test makes one call at a time. Here steps of every kind share script calls.
 func TestMixedCallsThatShareAScriptStayConsistent(t *testing.T) {
+	t.Parallel()
 	rounds := 60
-	if _, soaking := proctest.Soak(t); soaking {
+	seed, soaking := proctest.Soak(t)
+	if soaking {
 		rounds = 600
 	}
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
@@ -118,7 +120,7 @@ func TestMixedCallsThatShareAScriptStayConsistent(t *testing.T) {
 		var told sync.Map
 		var workers sync.WaitGroup
 		for n := range 48 {
-			m := &mixer{rig: replicas[n%2], random: rand.New(rand.NewPCG(1, uint64(n))), told: &told}
+			m := &mixer{rig: replicas[n%2], random: rand.New(rand.NewPCG(seed, uint64(n))), told: &told}
 			workers.Go(func() {
 				for round := range rounds {
 					if err := m.call(round); !slices.Contains(answers, status.Code(err)) {

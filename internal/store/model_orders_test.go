@@ -120,7 +120,7 @@ func (m *model) join(r *modelRecord) *pb.ReserveResponse {
 	if o := p.cart(lines); o.outcome != 0 {
 		return p.refusal(o)
 	}
-	if outcome, taken := m.planWaiter(r); outcome == 0 { // only the buyer's limit keeps it from what is there
+	if outcome, taken := m.planWaiter(r); outcome == 0 { // The stock is there, so only the buyer's limit can be in the way.
 		for _, sku := range m.touched(taken) {
 			if o := p.limit(taken, sku); o.outcome != 0 {
 				return p.refusal(o)

@@ -10,6 +10,7 @@ import (
 // After a failover, the polls of the old and the new primary may both wake the same listener. A lone listener must still be polled,
 // because it may not reread its own head for a long time.
 func TestListenerIsPolledAloneAndWokenOnce(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	db, err := conn.Open(t.Context(), conn.Config{URL: server.URL()})
 	if err != nil {

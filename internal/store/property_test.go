@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/testing/protocmp"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -19,34 +20,54 @@ import (
 
 // TestAgainstModel drives random sequences of every RPC against the model.
 func TestAgainstModel(t *testing.T) {
-	for _, run := range []struct {
-		backend backend
-		tiny    bool
-		checks  int
-	}{{unsyncedRedis, false, 50}, {unsyncedRedis, true, 50}, {inMemory, false, 10}} {
-		t.Run(fmt.Sprintf("%s tiny=%t", run.backend.name, run.tiny), func(t *testing.T) {
-			seed, checks := gamesToPlay(t, run.checks)
-			for name, value := range map[string]string{"seed": fmt.Sprint(seed), "checks": fmt.Sprint(checks), "steps": "100", "nofailfile": "true"} {
-				if err := flag.Set("rapid."+name, value); err != nil {
-					t.Fatal(err)
-				}
-			}
-			r, runs := newManualRig(t, run.backend.start(t), run.tiny), 0
-			r.store.SetDrawPlaces(drawPlaceOf)
-			seen := map[string]bool{}
-			rapid.Check(t, func(t *rapid.T) {
-				runs++
-				r.setClock(epoch)
-				g := &game{rig: r, model: newModel(epoch), catalog: fmt.Sprint("game-", runs), seen: seen}
-				g.stockUp(t)
-				t.Repeat(g.actions())
-				g.readAll(t)
-			})
-			if missed := slices.DeleteFunc(worthSeeing(), func(what string) bool { return seen[what] }); run.backend.name == realRedis.name && checks >= run.checks && len(missed) > 0 {
+	t.Parallel()
+	const usual, inMemoryShare = 50, 5
+	seed, games := gamesToPlay(t, usual)
+	t.Logf("the seed is %d", seed)
+
+	// rapid's settings are global, so the run that needs its own finishes before the parallel ones start.
+	configureRapid(seed, max(1, games/inMemoryShare))
+	t.Run("in-memory", func(t *testing.T) { playAgainstModel(t, inMemory, usualCalls) })
+
+	configureRapid(seed, games)
+	for _, tiny := range []bool{usualCalls, tinyCalls} {
+		t.Run(fmt.Sprint("redis tiny=", tiny), func(t *testing.T) {
+			t.Parallel()
+			seen := playAgainstModel(t, unsyncedRedis, tiny)
+			if missed := slices.DeleteFunc(worthSeeing(), func(what string) bool { return seen[what] }); games >= usual && len(missed) > 0 {
 				t.Errorf("no game had %v", missed)
 			}
 		})
 	}
+}
+
+func configureRapid(seed uint64, games int) {
+	steps := 100
+	if testing.Short() { // rapid divides both by these factors under -short, which gamesToPlay has already allowed for.
+		games, steps = 5*games, 2*steps
+	}
+	if seed == 0 { // rapid would take that as a request for a random seed.
+		seed = math.MaxUint64
+	}
+	for name, value := range map[string]string{"seed": fmt.Sprint(seed), "checks": fmt.Sprint(games), "steps": fmt.Sprint(steps), "nofailfile": "true"} {
+		must(0, flag.Set("rapid."+name, value))
+	}
+}
+
+// playAgainstModel plays the games on a new store, and returns what their ledgers showed.
+func playAgainstModel(t *testing.T, b backend, tiny bool) (seen map[string]bool) {
+	r, played := newManualRig(t, b.start(t), tiny), 0
+	r.store.SetDrawPlaces(drawPlaceOf)
+	seen = map[string]bool{}
+	rapid.Check(t, func(t *rapid.T) {
+		played++
+		r.setClock(epoch)
+		g := &game{rig: r, model: newModel(epoch), catalog: fmt.Sprint("game-", played), seen: seen}
+		g.stockUp(t)
+		t.Repeat(g.actions())
+		g.readAll(t)
+	})
+	return seen
 }
 
 // game plays one sequence on the store and the model.
@@ -67,9 +88,23 @@ func agree[M any](t *rapid.T, got M, err error, want M, reason pb.ErrorReason) {
 	if reasonOf(err) != reason {
 		t.Fatalf("got %v, %v; want %v, %v", got, err, want, reason)
 	}
-	if diff := cmp.Diff(want, got, protocmp.Transform()); reason == 0 && diff != "" {
+	if reason != 0 || equalMessages(want, got) {
+		return
+	}
+	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		t.Fatalf("-model +store:\n%s", diff)
 	}
+}
+
+// equalMessages is a fast check for two messages or two lists of events. cmp.Diff is slow enough to dominate a game.
+func equalMessages[M any](a, b M) bool {
+	switch a := any(a).(type) {
+	case proto.Message:
+		return proto.Equal(a, any(b).(proto.Message))
+	case []*pb.Event:
+		return slices.EqualFunc(a, any(b).([]*pb.Event), func(x, y *pb.Event) bool { return proto.Equal(x, y) })
+	}
+	return false
 }
 
 func agreeInBatch[M any](t *rapid.T, got M, failure *pb.Error, want M, reason pb.ErrorReason) {
@@ -103,7 +138,7 @@ func (g *game) actions() map[string]func(*rapid.T) {
 			agree(t, got, err, want, reason)
 		}
 	}
-	actions[""] = g.serve // which rapid runs after every other
+	actions[""] = g.serve // rapid runs this after every other action.
 	return actions
 }
 

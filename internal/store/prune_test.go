@@ -24,8 +24,9 @@ func (r *rig) advanceReader(name string, event *pb.Event) *pb.Reader {
 }
 
 func TestRetentionStopsAtTheSlowestReader(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
-		r := newManualRig(t, config, false)
+		r := newManualRig(t, config, usualCalls)
 		r.retain(time.Minute)
 		r.init("a", 100)
 		for _, name := range []string{"slow", "fast"} {
@@ -39,7 +40,7 @@ func TestRetentionStopsAtTheSlowestReader(t *testing.T) {
 
 		r.setClock(epoch.Add(time.Hour))
 		r.wantEventsAfterPruning(10)
-		r.advanceReader("slow", events[7]) // which is inside an entry
+		r.advanceReader("slow", events[7]) // This cursor is in the middle of an entry.
 		r.wantEventsAfterPruning(4)
 		if slow := r.advanceReader("slow", events[0]); slow.GetSequence() != 8 || slow.GetLag() != 2 || slow.GetLagTime().AsDuration() != time.Hour {
 			t.Errorf("after a step back the reader is %v, want it at 8, an hour and 2 events behind", slow)
@@ -61,7 +62,8 @@ func TestRetentionStopsAtTheSlowestReader(t *testing.T) {
 }
 
 func TestReaderOnAPrunedLedgerNeedsAcceptPruned(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	create := func(name string, accept bool) error {
 		return errorOf(r.CreateReader(r.ctx, &pb.CreateReaderRequest{Name: name, AcceptPruned: accept}))
 	}
@@ -81,7 +83,8 @@ func TestReaderOnAPrunedLedgerNeedsAcceptPruned(t *testing.T) {
 }
 
 func TestReaderRejectsTheCursorOfALostEvent(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 9)
 	must(r.CreateReader(r.ctx, &pb.CreateReaderRequest{Name: "sync"}))
 	restore := r.snapshot()
@@ -89,15 +92,16 @@ func TestReaderRejectsTheCursorOfALostEvent(t *testing.T) {
 	lost := must(r.events("", ""))[1].GetCursor()
 	restore()
 
-	unaware := newManualRig(t, redisConfig(r), false)
+	unaware := newManualRig(t, redisConfig(r), usualCalls)
 	unaware.setClock(epoch.Add(time.Second))
 	unaware.reserve(order("other", "a", 0), reserved)
 	wantReason(t, errorOf(unaware.AdvanceReader(r.ctx, &pb.AdvanceReaderRequest{Name: "sync", Cursor: lost})), outOfRange)
 }
 
 func TestPruningLeavesOnlyCountsAndLiveTallies(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
-		r := newManualRig(t, config, false)
+		r := newManualRig(t, config, usualCalls)
 		r.retain(time.Minute)
 		r.init("a", 100)
 		r.init("b", 100)
@@ -128,7 +132,8 @@ func TestPruningLeavesOnlyCountsAndLiveTallies(t *testing.T) {
 }
 
 func TestPartlyPrunedBuyerKeepsTheirLimit(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	must(r.UpdateCatalog(r.ctx, &pb.UpdateCatalogRequest{Retention: durationpb.New(time.Minute), Rules: &pb.Rules{PerBuyerLimit: 1}}))
 	for i, sku := range []string{"a", "b"} {
 		r.setClock(epoch.Add(time.Duration(i) * time.Second))
@@ -146,7 +151,8 @@ func TestPartlyPrunedBuyerKeepsTheirLimit(t *testing.T) {
 
 // An operator puts the counts right from the ledger.
 func TestFrozenCatalogIsNotPruned(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.retain(time.Minute)
 	restore := r.snapshot()
 	r.init("lost", 1)

@@ -25,7 +25,8 @@ const (
 )
 
 func TestFullRedisRefusesOnlyWhatIsNew(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 10)
 	r.init("none", 0)
 	r.fill("hold", "a", 3, time.Hour)
@@ -84,21 +85,27 @@ func (r *rig) snapshot() func() {
 		dumps[name] = r.redis("DUMP", name)
 	}
 	return func() {
+		// One transaction restores all the keys, so that a background reader never sees only some of them.
+		conn := must(redis.DialURL(r.url))
+		defer conn.Close()
+		must(0, conn.Send("MULTI"))
 		for name, dump := range dumps {
-			r.redis("RESTORE", name, 0, dump, "REPLACE")
+			must(0, conn.Send("RESTORE", name, 0, dump, "REPLACE"))
 		}
+		must(redis.Strings(conn.Do("EXEC")))
 	}
 }
 
 func TestLostDataFreezesEveryReplicaUntilTheThaw(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 10)
 	r.reserve(order("kept", "a", time.Hour), reserved)
 	kept := must(r.events("", ""))[1].GetCursor()
 	restore := r.snapshot()
 	r.fill("lost", "a", 5, 0)
 	lost := must(r.events("", ""))[2].GetCursor()
-	ahead := newManualRig(t, redisConfig(r), false)
+	ahead := newManualRig(t, redisConfig(r), usualCalls)
 	ahead.wantCounts("a", 1, 5)
 
 	for round := range 2 { // the second time, the thaw is lost too
@@ -116,7 +123,7 @@ func TestLostDataFreezesEveryReplicaUntilTheThaw(t *testing.T) {
 		if !must(r.ThawCatalog(r.ctx, &pb.ThawCatalogRequest{})).GetThawed() {
 			t.Error("ThawCatalog found no freeze")
 		}
-		ahead.reserve(order("more", "a", 0), reserved) // it has seen a higher sequence, of an older epoch
+		ahead.reserve(order("more", "a", 0), reserved) // It has seen a higher sequence, but of an older epoch.
 		r.wantConsistent()
 	}
 
@@ -128,6 +135,7 @@ func TestLostDataFreezesEveryReplicaUntilTheThaw(t *testing.T) {
 }
 
 func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		lose      bool
 		resold    []int // the sizes of the batches that others sell meanwhile
@@ -139,7 +147,7 @@ func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
 		"only pruned":        {resold: []int{3}, retention: time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newManualRig(t, realRedis.start(t), false)
+			r := newManualRig(t, realRedis.start(t), usualCalls)
 			r.init("a", 10)
 			restore := r.snapshot()
 			r.batch(order("one", "a", 0), order("two", "a", 0))
@@ -147,7 +155,7 @@ func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
 				restore()
 			}
 			r.redis("CLIENT", "KILL", "TYPE", "normal")
-			other := newManualRig(t, redisConfig(r), false)
+			other := newManualRig(t, redisConfig(r), usualCalls)
 			other.setClock(epoch.Add(time.Second))
 			for i, size := range c.resold {
 				other.batch([]*pb.ReserveRequest{order(fmt.Sprint("x", i), "a", 0), order(fmt.Sprint("y", i), "a", 0), order(fmt.Sprint("z", i), "a", 0)}[:size]...)
@@ -172,7 +180,8 @@ func TestALossIsNoticedAfterOthersHaveSoldPastIt(t *testing.T) {
 }
 
 func TestFrozenLedgerIsReadPastAnEntryThatFillsAPage(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 3000)
 	requests := make([]*pb.ReserveRequest, 2000)
 	for i := range requests {
@@ -194,6 +203,7 @@ func TestFrozenLedgerIsReadPastAnEntryThatFillsAPage(t *testing.T) {
 }
 
 func TestVanishedCatalogFreezes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	r.init("a", 1)
 	r.reserve(order("first", "a", 0), reserved)
@@ -203,6 +213,7 @@ func TestVanishedCatalogFreezes(t *testing.T) {
 }
 
 func TestSaleIsReturnedInParts(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
 		r := newRig(t, config)
 		r.init("a", 3)
@@ -220,6 +231,7 @@ func TestSaleIsReturnedInParts(t *testing.T) {
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	r.init("a", 1)
 	r.redis("HSET", key("meta"), "format", "4")
@@ -228,6 +240,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 }
 
 func TestKeysAreFixedAndRefusalsWriteNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	wantReason(t, errorOf(r.Reserve(r.ctx, order("id", "a", 0))), noCatalog)
 	wantReason(t, errorOf(r.Release(r.ctx, &pb.ReleaseRequest{ReservationId: "id"})), noCatalog)

@@ -26,6 +26,7 @@ func (r *rig) catalogNames() (names []string) {
 }
 
 func TestUnreadableCatalogsAreListedWithTheirErrors(t *testing.T) {
+	t.Parallel()
 	const internal = pb.ErrorReason_ERROR_REASON_INTERNAL
 	r := newRig(t, realRedis.start(t))
 	cases := map[string]struct {
@@ -54,6 +55,7 @@ func TestUnreadableCatalogsAreListedWithTheirErrors(t *testing.T) {
 }
 
 func TestEveryReplicaForgetsADeletedCatalog(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	r.init("a", 1)
 	other := newRig(t, redisConfig(r))
@@ -65,8 +67,9 @@ func TestEveryReplicaForgetsADeletedCatalog(t *testing.T) {
 }
 
 func TestListOfCatalogsOutlivesTheRegistry(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
-		t.Parallel()
 		r := newRig(t, config)
 		var want []string
 		for i := range 20 {
@@ -83,6 +86,8 @@ func TestListOfCatalogsOutlivesTheRegistry(t *testing.T) {
 }
 
 func TestACatalogIsMadeWhileTheRegistrysShardIsAway(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	cluster := redistest.StartCluster(t, redistest.Binary(t), 0, 0, 0)
 	r := newRig(t, conn.Config{URL: cluster.URL()})
 	registry, want := cluster.Shards[2][0], []string{cluster.TagOn(0, "silent"), cluster.TagOn(1, "dead")}
@@ -100,7 +105,8 @@ func TestACatalogIsMadeWhileTheRegistrysShardIsAway(t *testing.T) {
 }
 
 func TestBuyersOrdersArePagedFromTheIndex(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 100)
 	for _, id := range []string{"m", "z", "a", "n", "b"} {
 		r.batch(cart("", id, "ann", 0, "a"), cart("", "other "+id, "anna", 0, "a"))

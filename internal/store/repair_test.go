@@ -19,6 +19,7 @@ func (r *rig) tamper(hash, field, old, replacement string) {
 }
 
 func TestImpossibleCountIsNeverCommittedAndIsRepaired(t *testing.T) {
+	t.Parallel()
 	release := func(id string) func(*rig) error {
 		return func(r *rig) error { return errorOf(r.Release(r.ctx, &pb.ReleaseRequest{ReservationId: id})) }
 	}
@@ -34,7 +35,7 @@ func TestImpossibleCountIsNeverCommittedAndIsRepaired(t *testing.T) {
 		"the list has vanished": {"meta", "head", "\t1,1893459600000,,1,0,0,0,0,0,0,0\t", "\t\t", release("waiter")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newManualRig(t, unsyncedRedis.start(t), false)
+			r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 			r.retain(time.Second)
 			r.init("a", 3)
 			r.batch(cart("", "hold0", "ann", time.Minute, "a"), order("hold1", "a", time.Minute), cart("", "pruned", "bob", 0, "a"))
@@ -57,7 +58,8 @@ func TestImpossibleCountIsNeverCommittedAndIsRepaired(t *testing.T) {
 
 // A held count that is too low lets the SKU be deleted under its hold.
 func TestRepairBringsBackASKUThatWasDeletedInUse(t *testing.T) {
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.init("a", 3)
 	r.init("b", 3)
 	r.batch(order("short", "a", time.Minute), order("long", "a", time.Hour))
@@ -72,8 +74,9 @@ func TestRepairBringsBackASKUThatWasDeletedInUse(t *testing.T) {
 }
 
 func TestCatalogCanBeDeletedWhateverItsCounts(t *testing.T) {
+	t.Parallel()
 	for old, wrong := range map[string]string{"\t1,2,1,0\t": "\t-1,2,1,0\t", ",0,,0,0\t": ",0,2,0,0\t"} {
-		r := newManualRig(t, unsyncedRedis.start(t), false)
+		r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 		r.init("a", 3)
 		r.reserve(order("hold", "a", time.Minute), reserved)
 		r.tamper("meta", "head", old, wrong)
@@ -85,7 +88,8 @@ func TestCatalogCanBeDeletedWhateverItsCounts(t *testing.T) {
 
 // This Redis user may not run HSCAN, which the repair needs. An order that waited for the repair would get that error.
 func TestOrdersDoNotWaitForARepair(t *testing.T) {
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.init("a", 3)
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Catalog: "sound", Sku: "a", Quantity: new(int64(3))}))
 	r.tamper("stock", "a", "0,0,3", "-1,0,3")

@@ -35,7 +35,7 @@ func (s *Store) Reserve(ctx context.Context, batch []Orders) {
 // randomDrawPlace returns a place in a draw that nobody can foresee.
 func randomDrawPlace(string) int64 {
 	var random [4]byte
-	_, _ = rand.Read(random[:]) // it never fails
+	_, _ = rand.Read(random[:]) // It never fails.
 	return int64(binary.LittleEndian.Uint32(random[:]) % format.DrawPlaces)
 }
 

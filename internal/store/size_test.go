@@ -19,6 +19,8 @@ func long(n int) string { return fmt.Sprintf("%0128d", n) }
 
 // The rig's client has gRPC's default limit of 4 MiB for a response.
 func TestLargestCallsFit(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
 		r := newRig(t, config)
 		cart := make([]*pb.Item, inventory.MaxCartLines)
@@ -42,7 +44,7 @@ func TestLargestCallsFit(t *testing.T) {
 				t.Fatalf("got %v", result)
 			}
 		}
-		r.wantCounts(long(1), 0, inventory.MaxQuantity) // the first thousand took it all
+		r.wantCounts(long(1), 0, inventory.MaxQuantity) // The first thousand orders took it all.
 		big.Items = cart[2:]
 		r.reserve(big, reserved)
 		returned := must(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: "big", RequestId: "all"})).GetReservation()
@@ -68,6 +70,8 @@ func (r *rig) initCart(lines int, quantity int64) []*pb.Item {
 }
 
 func TestLargeCartsAreSplitOverResponses(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	const carts, lines = 120, 300
 	cart := r.initCart(lines, carts)
@@ -92,7 +96,9 @@ func TestLargeCartsAreSplitOverResponses(t *testing.T) {
 
 // The calls are counted, because their time would depend on the machine.
 func TestScriptCallsStayShortAmongLargeRecords(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	skipIfShort(t)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	const carts = 200
 	cart := r.initCart(300, carts)
 	var ids []string
@@ -144,6 +150,7 @@ func (r *rig) listAll(request *pb.ListReservationsRequest) map[string]bool {
 }
 
 func TestListReservationsPagesThroughALargeHash(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	r.init("a", 1e6)
 	r.init("ab", 1e6)
@@ -163,6 +170,7 @@ func TestListReservationsPagesThroughALargeHash(t *testing.T) {
 }
 
 func TestBatchKeepsOrderAcrossScriptCalls(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	const stock = 4321
 	r.init("a", stock)
@@ -178,7 +186,8 @@ func TestBatchKeepsOrderAcrossScriptCalls(t *testing.T) {
 }
 
 func TestInvalidOrderDoesNotAffectTheNextInItsBatch(t *testing.T) {
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.init("a", 5)
 	r.reserve(order("sale", "a", 0), reserved)
 	bad := waiter("bad", "ann", line("a", 0))

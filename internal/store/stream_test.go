@@ -20,6 +20,7 @@ import (
 )
 
 func TestWatchSendsChangesOnlyAndEndsWithItsSKU(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	r.init("a", 5)
 	r.init("b", 5)
@@ -40,6 +41,7 @@ func TestWatchSendsChangesOnlyAndEndsWithItsSKU(t *testing.T) {
 }
 
 func TestFollowerSeesNewEventsAndTheDelete(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	wantReason(t, errorOf(must(r.ReadEvents(r.ctx, &pb.ReadEventsRequest{Follow: true})).Recv()), noCatalog)
 	r.init("a", 5)
@@ -64,7 +66,8 @@ func TestFollowerSeesNewEventsAndTheDelete(t *testing.T) {
 }
 
 func TestStreamReadsPastTheChunksThatItShares(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 5)
 	// A stalled stream keeps its chunks in the cache.
 	stalled, ended := make(chan struct{}), make(chan error)
@@ -89,7 +92,8 @@ func TestStreamReadsPastTheChunksThatItShares(t *testing.T) {
 }
 
 func TestStreamsWaitOutAFullQueue(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 0)
 	r.redis("CLIENT", "PAUSE", time.Minute.Milliseconds(), "WRITE")
 	var workers sync.WaitGroup
@@ -121,7 +125,8 @@ func TestStreamsWaitOutAFullQueue(t *testing.T) {
 }
 
 func TestEventsCarryTheirDetails(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 5)
 	must(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "a", RequestId: "truck", Delta: -2, Reason: "broken, 破损"}))
 	must(r.SetTotal(r.ctx, &pb.SetTotalRequest{Sku: "a", Total: new(int64(9)), Version: 1 << 62}))

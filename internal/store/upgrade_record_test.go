@@ -104,7 +104,7 @@ func (r *recorder) sellInEveryWay() {
 		&pb.ReturnItemsRequest{ReservationId: "held", RequestId: "not sold"},
 		&pb.AdjustStockRequest{Sku: "a", RequestId: "too few", Delta: -30},
 		&pb.AdjustStockRequest{Sku: "a", RequestId: "stale", Delta: 1, ExpectedAvailable: new(int64(66))},
-		&pb.AdjustStockRequest{Sku: "a", RequestId: "truck", Delta: 50, Reason: "restock, 补货"}, // after which both would pass
+		&pb.AdjustStockRequest{Sku: "a", RequestId: "truck", Delta: 50, Reason: "restock, 补货"}, // After this, the two refused adjustments would pass.
 		&pb.SetTotalRequest{Sku: "b", Total: new(int64(30)), Version: 7},
 	)
 	r.do(&pb.SetRulesRequest{Sku: "free", Rules: &pb.Rules{Paused: true, CloseTime: timestamppb.New(time.Now().Add(time.Hour))}})
@@ -143,11 +143,11 @@ func (r *recorder) loseAndDelete() {
 }
 
 func (r *recorder) ask(requests ...proto.Message) (response proto.Message) {
-	pack := func(m proto.Message) json.RawMessage { return must(protojson.Marshal(must(anypb.New(m)))) }
+	encode := func(m proto.Message) json.RawMessage { return must(protojson.Marshal(must(anypb.New(m)))) }
 	for _, request := range requests {
-		call := recordedCall{Request: pack(request)}
+		call := recordedCall{Request: encode(request)}
 		if response, call.Failure = invoke(r.ctx, r, request); response != nil {
-			call.Response = pack(response)
+			call.Response = encode(response)
 		}
 		r.Calls = append(r.Calls, call)
 	}

@@ -66,7 +66,7 @@ func invoke(ctx context.Context, api pb.InventoryServiceClient, request proto.Me
 	return response, ""
 }
 
-func unpack(text json.RawMessage) proto.Message {
+func decodeAny(text json.RawMessage) proto.Message {
 	if text == nil {
 		return nil
 	}
@@ -86,6 +86,7 @@ func openFormat1(t *testing.T, tiny bool) (*rig, recording) {
 }
 
 func TestFormat1AnswersAsItsOwnProgramDid(t *testing.T) {
+	t.Parallel()
 	laterFields := cmp.Options{
 		protocmp.IgnoreFields(&pb.Stock{}, "on_hand"), protocmp.IgnoreFields(&pb.GetSoldResponse{}, "on_hand"), protocmp.IgnoreFields(&pb.Catalog{}, "totals"),
 		protocmp.IgnoreFields(&pb.Refusal{}, "limit", "buyer_has"), protocmp.IgnoreFields(&pb.BatchReserveResponse{}, "shard"),
@@ -93,8 +94,8 @@ func TestFormat1AnswersAsItsOwnProgramDid(t *testing.T) {
 	for _, tiny := range []bool{false, true} {
 		r, recorded := openFormat1(t, tiny)
 		for _, call := range recorded.Calls {
-			got, failure := invoke(r.ctx, r, unpack(call.Request))
-			if diff := cmp.Diff(unpack(call.Response), got, protocmp.Transform(), laterFields); diff != "" || failure != call.Failure {
+			got, failure := invoke(r.ctx, r, decodeAny(call.Request))
+			if diff := cmp.Diff(decodeAny(call.Response), got, protocmp.Transform(), laterFields); diff != "" || failure != call.Failure {
 				t.Errorf("%s failed with %q, want %q: %s", call.Request, failure, call.Failure, diff)
 			}
 		}
@@ -107,7 +108,8 @@ func TestFormat1AnswersAsItsOwnProgramDid(t *testing.T) {
 }
 
 func TestFormat1CatalogKeepsWorkingAsFormat2(t *testing.T) {
-	r, recorded := openFormat1(t, true)
+	t.Parallel()
+	r, recorded := openFormat1(t, tinyCalls)
 	wantSound := func() {
 		t.Helper()
 		for _, catalog := range must(r.ListCatalogs(r.ctx, &pb.ListCatalogsRequest{})).GetCatalogs() {

@@ -19,7 +19,8 @@ import (
 
 // The first line takes both of a, which leaves the second none. Once one is sold, the first line takes b.
 func TestWaiterIsServedWhenASaleChangesAGreedyChoice(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 2)
 	r.init("b", 2)
 	r.init("z", 0)
@@ -74,15 +75,16 @@ func (r *rig) join(prefix string, count int, cart func(i int) []*pb.Item) {
 
 // A queue is read with HGET, so those count the queues that a call has paid for.
 func TestChangeTriesOnlyTheQueuesThatItCouldUnblock(t *testing.T) {
+	t.Parallel()
 	for name, cart := range map[string]func(i int) []*pb.Item{
 		"with an alternative": func(i int) []*pb.Item {
 			return append(line(fmt.Sprint(i), 1), &pb.Item{Sku: "addon", Quantity: 1, Alternatives: []string{"other"}})
 		},
-		"both required":   func(i int) []*pb.Item { return slices.Concat(line(fmt.Sprint(i), 1), line("addon", 1)) },
-		"for larger lots": func(i int) []*pb.Item { return line("addon", int64(10+i)) },
+		"both required":         func(i int) []*pb.Item { return slices.Concat(line(fmt.Sprint(i), 1), line("addon", 1)) },
+		"for larger quantities": func(i int) []*pb.Item { return line("addon", int64(10+i)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newManualRig(t, unsyncedRedis.start(t), false)
+			r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 			r.initMany(inventory.MaxQueues, 0)
 			r.init("addon", 5)
 			r.init("other", 5)
@@ -100,11 +102,12 @@ func TestChangeTriesOnlyTheQueuesThatItCouldUnblock(t *testing.T) {
 }
 
 func TestWaitForOneSKUAlwaysHasRoom(t *testing.T) {
+	t.Parallel()
 	skus := 3 * inventory.MaxQueues
 	if _, soaking := proctest.Soak(t); soaking {
 		skus = 50_000
 	}
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.initMany(skus, 0)
 	r.init("one", 1)
 	r.join("lots", 1000, func(i int) []*pb.Item { return line("one", int64(2+i)) })
@@ -129,13 +132,14 @@ func TestWaitForOneSKUAlwaysHasRoom(t *testing.T) {
 }
 
 func TestDrawStaysRandomForCartsThatAlsoNameOpenSKUs(t *testing.T) {
+	t.Parallel()
 	const entrants, units = 100, 10
 	for name, cart := range map[string][]*pb.Item{
 		"a sold-out alternative": {{Sku: "gig", Quantity: 1, Alternatives: []string{"parking"}}},
 		"an add-on":              slices.Concat(line("gig", 1), line("shirt", 1)),
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newManualRig(t, unsyncedRedis.start(t), false)
+			r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 			r.store.SetDrawPlaces(drawPlaceOf)
 			r.init("parking", 0)
 			r.init("shirt", 1000)
@@ -159,7 +163,8 @@ func TestDrawStaysRandomForCartsThatAlsoNameOpenSKUs(t *testing.T) {
 
 // A frozen catalog ends no waiter of a closed sale, so no call may wait for that.
 func TestCatalogThatFreezesWhileASaleClosesStillAnswers(t *testing.T) {
-	r := newManualRig(t, unsyncedRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	closing := &pb.Rules{CloseTime: timestamppb.New(epoch.Add(time.Minute))}
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "a", Quantity: new(int64(0)), Rules: closing}))
 	r.join("w", 2000, func(int) []*pb.Item { return line("a", 1) })

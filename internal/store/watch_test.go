@@ -77,7 +77,8 @@ func (r *rig) availableOf(prefix string) map[string]string {
 }
 
 func TestStalledWatcherOfAPrefixSkipsToTheLatestState(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("pool", 100)
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "s-dependent", Quantity: new(int64(1000)), DrawsFrom: []*pb.Item{{Sku: "pool", Quantity: 1}}}))
 	const skus, rounds = 600, 8
@@ -108,7 +109,8 @@ func TestStalledWatcherOfAPrefixSkipsToTheLatestState(t *testing.T) {
 }
 
 func TestWatcherRestartsAfterPruningOrLostData(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.init("a", 10)
 	r.retain(time.Second)
 	v := r.viewPrefix("")
@@ -127,7 +129,8 @@ func TestWatcherRestartsAfterPruningOrLostData(t *testing.T) {
 }
 
 func TestStalledWatcherOfSeatsSkipsToTheLatestMap(t *testing.T) {
-	r := newManualRig(t, realRedis.start(t), false)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "hall", Rows: []*pb.Row{{Name: "A", Seats: 8}, {Name: "B", Seats: 8}}}))
 	viewSeats := func(ctx context.Context, v *view) error {
 		return r.store.Watches.Seats(ctx, "default", "hall", func(seats *inventory.SeatMap) error {

@@ -12,7 +12,7 @@ import (
 type Cursor struct {
 	catalog  int64 // This is a checksum of the name, to reject a cursor of another catalog.
 	Sequence int64
-	Time     inventory.Time // zero if the event had been pruned when the cursor was made
+	Time     inventory.Time // This is zero if the event was already pruned.
 }
 
 const cursorBase = 36

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 )
 
 var storedTexts = []string{
@@ -69,7 +70,8 @@ func FuzzDecoders(f *testing.F) {
 }
 
 func TestDecodersSurviveDamage(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	seed, _ := proctest.Soak(t)
+	random := rand.New(rand.NewPCG(seed, 2))
 	const alphabet = "\t\r\n\x02\x1a\x1b\x1c\x1d\x1e\x1f,.-*09fHRSATWQG\"\\\xff"
 	for range 20_000 {
 		text := []byte(storedTexts[random.IntN(len(storedTexts))])

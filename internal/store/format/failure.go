@@ -147,7 +147,7 @@ func Explain(catalog string, cause inventory.Cause, detail string) error {
 	return Corrupt("failure", string(cause)+"\t"+detail)
 }
 
-// ErrorOf is Explain for an objection, and nil if there is none.
+// ErrorOf is Explain for a rejection, and nil if there is none.
 func ErrorOf(catalog string, o *inventory.Rejection) error {
 	if o == nil {
 		return nil

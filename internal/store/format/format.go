@@ -94,7 +94,7 @@ const (
 	indexDependent = "p" // a pool, and a SKU that draws from it
 	indexRefusal   = "r" // a time, and a request that was refused then
 	indexShelf     = "s" // a SKU, a time, and the sum of the shelf's movements before it
-	// The letters c, n, o, t, u and w file the queues of waiters, as script/lua/triggers.lua describes.
+	// The letters c, n, o, t, u and w index the queues of waiters, as script/lua/triggers.lua describes.
 )
 
 // OrdersPrefix starts the members of the index that end with a buyer's further orders.

@@ -45,8 +45,8 @@ type Head struct {
 	Logged bool
 	// Due is no later than the next time at which the script has an expiry or an opening to handle. It is zero if there is none.
 	Due       inventory.Time
-	Pruned    int64 // the last sequence that has left the ledger
-	Origin    int64 // the last sequence before the catalog was made
+	Pruned    int64 // This is the last sequence that has been pruned.
+	Origin    int64 // This is the last sequence before the catalog was created.
 	Retention time.Duration
 	Rules     inventory.Rules
 	Totals    inventory.Totals

@@ -129,7 +129,7 @@ func (a *audit) readCheckpoint(ctx context.Context) error {
 	a.compare("", "waiters", size.Totals.Waiting, size.Waiters)
 	a.result.Sequence, a.records = size.Sequence, size.Records
 
-	others, holds := map[string]bool{}, prunedHolds{seen: map[uint64]bool{}, held: map[string]int64{}} // a scan may show a field twice
+	others, holds := map[string]bool{}, prunedHolds{seen: map[uint64]bool{}, held: map[string]int64{}} // A scan may return a field twice.
 	err = a.scan(ctx, format.KeyCheckpoint, func(page script.HashPage) (err error) {
 		var ids, records []string
 		for pair := range slices.Chunk(page.Pairs, 2) {

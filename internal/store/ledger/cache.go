@@ -37,7 +37,7 @@ type feed struct {
 	// chunks are in order and all from one epoch, because after a loss of data the same sequence means a different event.
 	chunks []*chunk
 	epoch  int64
-	loads  map[int64]*load // by the sequence that they start at
+	loads  map[int64]*load // The key is the sequence that a load starts at.
 }
 
 // cache holds the feeds, and drops the oldest chunks when they exceed cacheBytes in total.

@@ -12,7 +12,7 @@ import (
 
 // counters is the part of an audit that is about SKUs.
 type counters struct {
-	all   []counter // in order of SKU, as they were listed
+	all   []counter // These are sorted by SKU.
 	pages []counterPage
 	// unlisted has the SKUs that appear only in the ledger. halls has the taken seats of each seat map.
 	unlisted map[string]*counter

@@ -42,7 +42,7 @@ func readPage(ctx context.Context, c script.Catalog, from, count int64, keepReco
 	return readBytes(ctx, c, from, count, script.PageBytes, keepRecords)
 }
 
-// readBytes is readPage for a page of about so many bytes at most.
+// readBytes is readPage for a page that is also limited to about the given number of bytes.
 func readBytes(ctx context.Context, c script.Catalog, from, count, bytes int64, keepRecords bool) (page, error) {
 	reply, err := c.Call(ctx, script.Entries, pageArgs(from, count, bytes), pageWeight)
 	if err != nil {

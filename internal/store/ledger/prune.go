@@ -15,7 +15,7 @@ import (
 const (
 	// pruneFields is how many fields one change may read and write. It keeps a script call to a few milliseconds.
 	pruneFields = 5000
-	// A page for pruning has up to so many events and bytes.
+	// A page for pruning has at most pruneEvents events and pruneBytes bytes.
 	pruneEvents = 2 * pruneFields
 	pruneBytes  = 8 * script.PageBytes
 	// pruneInterval is the least time between two rounds, so that each has enough to do.

@@ -155,7 +155,7 @@ func (p *position) check(ctx context.Context, h *format.Head, err error) error {
 			return p.outOfRange("lost")
 		}
 	}
-	if h.Epoch != p.epoch || h.Frozen || h.Sequence > p.latest { // only lost data moves the end back
+	if h.Epoch != p.epoch || h.Frozen || h.Sequence > p.latest { // Only lost data moves the end back.
 		p.latest = h.Sequence
 	}
 	p.epoch = h.Epoch

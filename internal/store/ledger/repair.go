@@ -114,7 +114,7 @@ func (r *repair) readStocks(ctx context.Context) error {
 // readRecords adds up the records. It also indexes every hold and wait again, because a count that was too low may have caused the
 // sweep to drop them.
 func (r *repair) readRecords(ctx context.Context) error {
-	seen, expiries := map[uint64]bool{}, map[inventory.State][]string{} // a scan may show a field twice
+	seen, expiries := map[uint64]bool{}, map[inventory.State][]string{} // A scan may return a field twice.
 	return r.eachField(ctx, format.KeyReservations, func(id, raw string) error {
 		record, err := format.DecodeRecord(id, raw)
 		if hash := format.Hash(id, ""); err == nil && !record.State.Ended() && !seen[hash] {

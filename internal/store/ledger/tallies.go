@@ -18,7 +18,7 @@ import (
 // Any units that the ledger does not explain must come from pruned sales. Those are known only by their digest, and not at all if
 // format 1 pruned them.
 type tallies struct {
-	all []tally // in order of hash
+	all []tally // These are sorted by hash.
 	// start is a sequence before the scan. A tally that the scan did not find was zero then.
 	start   int64
 	missing map[[2]string]int64

@@ -48,7 +48,7 @@ func (h *Hub) Wait() {
 type interest struct {
 	skus     []string
 	prefixes []string
-	halls    []string // seated SKUs whose maps are wanted too
+	halls    []string // These SKUs are watched with their seat maps.
 }
 
 type feed struct {

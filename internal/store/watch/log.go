@@ -23,7 +23,7 @@ type change struct {
 
 // changeLog has the latest change of each SKU, in the order in which they came.
 type changeLog struct {
-	changes []*change // with some that are not the latest any more
+	changes []*change // This may include superseded changes.
 	latest  map[string]*change
 	// serial numbers the changes. A watcher whose last serial is below floor has missed some.
 	serial, floor int64

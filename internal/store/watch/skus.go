@@ -22,7 +22,7 @@ func (h *Hub) SKUs(ctx context.Context, catalog string, skus []string, emit func
 type skuWatcher struct {
 	skus     []string
 	indexes  map[string]int
-	sent     []string // the last record of each
+	sent     []string // This is the last record sent for each SKU.
 	sequence int64
 	emit     func([]inventory.Stock) error
 }

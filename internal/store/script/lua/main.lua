@@ -1,4 +1,4 @@
--- One call of the script runs a batch of steps for each of some catalogs.
+-- One call of the script runs a batch of steps for each of one or more catalogs.
 --
 -- KEYS     each catalog's keys, in the order of the constants from F.KEY_META on
 -- ARGV[1]  '1' if the call must write even when it only reads, so that a WAIT covers it

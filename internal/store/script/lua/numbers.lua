@@ -2,7 +2,7 @@
 -- commands in exponent form.
 --
 -- Both directions are memoized tables, because counts and quantities repeat and a look-up costs a fifth as much as a conversion.
-local function remember(known, convert)
+local function memoize(known, convert)
   return setmetatable(known, {__index = function(_, from)
     local to = convert(from)
     known[from] = to
@@ -11,6 +11,6 @@ local function remember(known, convert)
 end
 
 return {
-  text = remember({[0] = '0'}, function(value) return string.format('%d', value) end),
-  value = remember({[''] = 0, ['0'] = 0, ['1'] = 1}, tonumber),
+  text = memoize({[0] = '0'}, function(value) return string.format('%d', value) end),
+  value = memoize({[''] = 0, ['0'] = 0, ['1'] = 1}, tonumber),
 }

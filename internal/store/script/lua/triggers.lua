@@ -3,7 +3,7 @@
 -- A queue that cannot be served is parked in the index, under the conditions that could unblock it. Each member ends with the
 -- queue's name:
 --
---   F.INDEX_RISE, counter, units   the counter has at least so many free. Every counter of the cart has such a member, so that a
+--   F.INDEX_RISE, counter, units   the counter has at least that many free. Every counter of the cart has such a member, so that a
 --                                  change of its rules finds the queue. If no rise would help, a letter stands for the units.
 --   F.INDEX_FALL, counter, units   the counter has fewer free. Choices are greedy, so a cart can come to fit when there is less.
 --   F.INDEX_TIME, time             an opening or a closing
