@@ -14,7 +14,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// UpdateCatalog changes some of a catalog's settings, creating it if need be and allowed.
+// UpdateCatalog changes some of a catalog's settings, and creates the catalog unless mustExist is set.
 func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set inventory.Fields, mustExist bool, note inventory.Note) (
 	inventory.Catalog, error,
 ) {

@@ -31,13 +31,13 @@ func (s *Store) Confirm(ctx context.Context, batch []Payments) {
 	s.runParts(ctx, parts)
 }
 
-func (r *Payments) count() int { return len(r.Payments) }
+func (p *Payments) count() int { return len(p.Payments) }
 
-func (r *Payments) fail(i int, err error) { r.Report(r.First+i, nil, err) }
+func (p *Payments) fail(i int, err error) { p.Report(p.First+i, nil, err) }
 
-func (r *Payments) prepare(_ context.Context, j *job, from int) error {
+func (p *Payments) prepare(_ context.Context, j *job, from int) error {
 	const weight = 2 // A record is read, parsed and written again.
-	payments := r.Payments[from:min(len(r.Payments), from+scriptWeight/weight)]
+	payments := p.Payments[from:min(len(p.Payments), from+scriptWeight/weight)]
 	j.Op, j.Weight, j.size, j.targets = script.Confirm, weight*len(payments), len(payments), make([]target, len(payments))
 	for i := range payments {
 		j.targets[i] = target{id: payments[i].ID, argument: format.PaymentNote(&payments[i])}
@@ -45,10 +45,10 @@ func (r *Payments) prepare(_ context.Context, j *job, from int) error {
 	return nil
 }
 
-func (r *Payments) answer(i int, answer string, _ *format.Head) {
+func (p *Payments) answer(i int, answer string, _ *format.Head) {
 	var err error
-	r.current, _, err = readReservation(&r.records, r.Catalog, r.Payments[i].ID, answer)
-	r.Report(r.First+i, &r.current, err)
+	p.current, _, err = readReservation(&p.records, p.Catalog, p.Payments[i].ID, answer)
+	p.Report(p.First+i, &p.current, err)
 }
 
 func readReservation(records *format.Records, catalog, id, answer string) (_ inventory.Reservation, replayed bool, _ error) {

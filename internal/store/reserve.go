@@ -39,11 +39,9 @@ func randomDrawPlace(string) int64 {
 	return int64(binary.LittleEndian.Uint32(random[:]) % format.DrawPlaces)
 }
 
-// The next methods implement part.
+func (o *Orders) count() int { return len(o.Orders) }
 
-func (r *Orders) count() int { return len(r.Orders) }
-
-func (r *Orders) fail(i int, err error) { r.Results[i].Err = err }
+func (o *Orders) fail(i int, err error) { o.Results[i].Err = err }
 
 // weightOf estimates an order's work in the script, in cart lines.
 func weightOf(order *inventory.Order) (weight int) {
@@ -61,8 +59,9 @@ func weightOf(order *inventory.Order) (weight int) {
 	return weight + bytes/bytesPerLine
 }
 
-func (r *Orders) prepare(ctx context.Context, j *job, from int) error {
-	orders := r.Orders[from:]
+// prepare, answer, count and fail implement the interface part, through which runParts sends the orders.
+func (o *Orders) prepare(ctx context.Context, j *job, from int) error {
+	orders := o.Orders[from:]
 	j.Op = script.Reserve
 	for ; j.size < len(orders); j.size++ {
 		order := &orders[j.size]
@@ -75,26 +74,26 @@ func (r *Orders) prepare(ctx context.Context, j *job, from int) error {
 			if j.options == nil {
 				j.options = map[int]*format.OrderOptions{}
 			}
-			j.options[j.size] = r.optionsOf(order)
+			j.options[j.size] = o.optionsOf(order)
 		}
 	}
 	j.orders = orders[:j.size]
 	if j.options == nil {
 		return nil
 	}
-	return r.store.prepareExchanges(ctx, r.Catalog, j)
+	return o.store.prepareExchanges(ctx, o.Catalog, j)
 }
 
-func (r *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
+func (o *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
 	options := &format.OrderOptions{Retry: order.Retry, Wait: order.Wait.Milliseconds(), Replaces: order.Replaces}
 	if order.Wait != 0 {
-		options.DrawPlace = r.store.drawPlace(order.ID)
+		options.DrawPlace = o.store.drawPlace(order.ID)
 	}
 	return options
 }
 
-func (r *Orders) answer(i int, answer string, h *format.Head) {
-	order, result := &r.Orders[i], &r.Results[i]
+func (o *Orders) answer(i int, answer string, h *format.Head) {
+	order, result := &o.Orders[i], &o.Results[i]
 	switch {
 	case answer == format.AsAsked || answer == format.OnTheList:
 		// The script sends no record when the order itself says what the record holds.
@@ -109,10 +108,10 @@ func (r *Orders) answer(i int, answer string, h *format.Head) {
 			made.State = inventory.StateSold
 		}
 	case format.IsRefusal(answer):
-		*result = r.refusal(answer)
+		*result = o.refusal(answer)
 		return
 	default:
-		result.Reservation, result.Replayed, result.Err = readReservation(&r.records, r.Catalog, order.ID, answer)
+		result.Reservation, result.Replayed, result.Err = readReservation(&o.records, o.Catalog, order.ID, answer)
 	}
 	switch state := result.Reservation.State; {
 	case state == inventory.StateWaiting:
@@ -125,14 +124,14 @@ func (r *Orders) answer(i int, answer string, h *format.Head) {
 }
 
 // refusal decodes a refusal. It keeps no cache for a single order.
-func (r *Orders) refusal(answer string) inventory.Result {
-	result, known := r.refusals[answer]
+func (o *Orders) refusal(answer string) inventory.Result {
+	result, known := o.refusals[answer]
 	if !known {
-		if result = format.DecodeRefusal(answer); len(r.Orders) > 1 {
-			if r.refusals == nil {
-				r.refusals = map[string]inventory.Result{}
+		if result = format.DecodeRefusal(answer); len(o.Orders) > 1 {
+			if o.refusals == nil {
+				o.refusals = map[string]inventory.Result{}
 			}
-			r.refusals[answer] = result
+			o.refusals[answer] = result
 		}
 	}
 	return result

@@ -34,7 +34,7 @@ func (s *Store) setRules(ctx context.Context, catalog string, skus []string, rul
 	})
 }
 
-// SetRules changes the rules of some SKUs in one step, and returns the last of them.
+// SetRules changes the rules of some SKUs atomically, and returns the last of them.
 func (s *Store) SetRules(ctx context.Context, catalog string, skus []string, change RuleChange) (inventory.Stock, error) {
 	reply, err := s.setRules(ctx, catalog, skus, change, false)
 	stock, _, err := stockOf(catalog, skus[len(skus)-1], reply, err)

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"sync"
 
+	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
@@ -61,12 +62,11 @@ func (m *Memory) Audit(ctx context.Context, bytes int64) (*Allocation, error) {
 		return nil, inventory.Errorf(inventory.ReasonOverloaded,
 			"an audit of this catalog needs %d MiB, over half of the replica's %d MiB; use a replica with more memory", bytes>>20, limit>>20)
 	}
-	select {
-	case m.firstInLine <- struct{}{}:
-		defer func() { <-m.firstInLine }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	unlock, err := batch.Enter(ctx, m.firstInLine)
+	if err != nil {
+		return nil, err
 	}
+	defer unlock()
 	for !m.take(bytes, 1) {
 		select {
 		case <-m.freed:

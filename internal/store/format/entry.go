@@ -6,7 +6,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// kindLetters has the letter of each inventory.EventKind, in order from one.
+// kindLetters has the letter of each inventory.EventKind, starting with the value 1.
 const kindLetters = "IATPDUHSCLXERNWJOG"
 
 // reacquiredLetter marks a late confirmation, which took its units again.

@@ -69,7 +69,7 @@ const placeDigits = 11
 func numbers() map[string]int64 {
 	return map[string]int64{
 		"KEYS_EACH": int64(len(keyNames) - 1), "RUN_SIZE": runSize,
-		// Times that come after and before every other.
+		// NEVER is later than any real time, and AT_ONCE is earlier.
 		"NEVER": 999_999_999_999_999, "AT_ONCE": 1,
 		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24,
 		"KIND_MISSING": KindMissing, "KIND_PLAIN": KindPlain, "KIND_POOLED": KindPooled, "KIND_SEATED": KindSeated,

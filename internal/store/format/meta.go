@@ -34,7 +34,7 @@ func DecodeReaders(raw string) (readers []inventory.Reader, _ error) {
 	return readers, s.check("list of readers", raw)
 }
 
-// AgeOfEntry returns how long before a time an entry was written, given its first line, or zero if there is none.
+// AgeOfEntry returns the age of a ledger entry, given its first line. It returns zero if the line is missing.
 func AgeOfEntry(stamp string, now inventory.Time) time.Duration {
 	s := scanner{rest: strings.TrimPrefix(stamp, compactMark)}
 	if written := s.time(); !s.bad {

@@ -7,7 +7,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// stateLetters has the letter of each inventory.State, in order from one.
+// stateLetters has the letter of each inventory.State, starting with the value 1.
 const stateLetters = "HSLXRW"
 
 // stateOf returns the state that a letter stands for, or zero.

@@ -69,7 +69,7 @@ func (r Request) Refuse(o *inventory.Rejection, now inventory.Time) *Change {
 	})
 }
 
-// RefusalsPrefix starts the members of the index that have the time and the field of a request that was refused.
+// RefusalsPrefix starts the members of the index that list refused requests. The time and the request's field follow it.
 const RefusalsPrefix = indexRefusal
 
 // DecodeRefused decodes what follows RefusalsPrefix.

@@ -59,7 +59,7 @@ func (s *scanner) micros() time.Time {
 	return time.UnixMicro(s.parse(s.until(','), 16))
 }
 
-// DecodeStockRecord decodes a SKU's record. An empty one means that the catalog has no such SKU.
+// DecodeStockRecord decodes a SKU's record. An empty record gives the error for an unknown SKU.
 func DecodeStockRecord(catalog, sku, raw string) (StockRecord, error) {
 	if raw == "" {
 		return StockRecord{}, errNoSKU(catalog, sku)
@@ -83,7 +83,7 @@ func (r *StockRecord) CheckRepeat(stock *inventory.NewStock) *inventory.Rejectio
 	return &inventory.Rejection{Cause: inventory.CauseSKUExists, Detail: r.origin.first}
 }
 
-// WithCounts returns a SKU's record with other counts of what is held, sold and waited for.
+// WithCounts returns a SKU's record with its held, sold and waiting counts replaced.
 func WithCounts(raw string, c inventory.Counts) string {
 	s := scanner{rest: raw}
 	s.until(',')

@@ -43,7 +43,7 @@ func eachTally(e *inventory.Event, visit func(buyer, sku string, units int64)) {
 	}
 }
 
-// eachTallyOf is eachTally for some items that a buyer gets, or with a sign of -1 gives back.
+// eachTallyOf is eachTally for items that a buyer takes (sign 1) or gives back (sign -1).
 func eachTallyOf(buyer string, items []inventory.Item, sign int64, visit func(buyer, sku string, units int64)) {
 	if buyer == "" {
 		return

@@ -198,7 +198,7 @@ func (r *repair) writeStocks(ctx context.Context) error {
 		if stock.Held, stock.Sold, stock.Waiting = stock.records.Held, max(stock.Sold, stock.records.Sold), stock.records.Waiting; stock.Counts != stored {
 			wrong.Add(sku, format.WithCounts(stock.raw, stock.Counts))
 		}
-		// The head's sums leave out a SKU with pools, and one that format 1 wrote until it is written again.
+		// The head's sums leave out SKUs that have pools, and those of format 1 that have not been rewritten yet.
 		if len(stock.Pools) == 0 && !stock.Shelf.Counted.IsZero() {
 			r.counts.Available, r.counts.Held, r.counts.Sold = r.counts.Available+stock.Free(), r.counts.Held+stock.Held, r.counts.Sold+stock.Sold
 		}

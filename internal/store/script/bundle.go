@@ -26,14 +26,18 @@ const PageBytes = 256 << 10
 // that keep one call to some milliseconds. A unit of work is about one cart line.
 func Constants() format.Constants {
 	c := format.LuaConstants()
+	// MAX_WORK is the allowance of a call's steps, and SWEEP_WORK that of expiring holds or making offers.
 	c.Number("MAX_WORK", 3000)
 	c.Number("SWEEP_WORK", 800)
 	c.Number("BYTES_PER_WORK", 256)
+	// WAKE_PAGE is how many queues of waiters one call may wake.
 	c.Number("WAKE_PAGE", 250)
 	// One command reads about READ_BYTES of records at most. A record counts as SMALL_RECORD bytes until a larger one has been seen.
 	c.Number("READ_BYTES", 1<<20)
 	c.Number("SMALL_RECORD", 4<<10)
+	// RATION_BYTES is a catalog's daily quota of routine changes on a full Redis.
 	c.Number("RATION_BYTES", 256<<10)
+	// GROUP_IDS is the most ids in one member of an expiry index.
 	c.Number("GROUP_IDS", 250)
 	c.Number("BACKFILL_PAGE", 1000)
 	c.Number("PAGE_BYTES", PageBytes)

@@ -23,7 +23,7 @@ type Field struct {
 type ViewRequest struct {
 	SKU    string
 	Fields []Field
-	// Count is how many members of the index to read. They have Prefix, and come after After.
+	// Count is how many members of the index to read. Only those that start with Prefix and sort after After are read.
 	Count         int
 	Prefix, After string
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// SKUs calls emit with some distinct SKUs as they are, then with those that change, in the order given.
+// SKUs calls emit with the current state of some distinct SKUs, and then with those that change. Each call keeps their order.
 func (h *Hub) SKUs(ctx context.Context, catalog string, skus []string, emit func([]inventory.Stock) error) error {
 	w := &skuWatcher{skus: skus, emit: emit, indexes: make(map[string]int, len(skus)), sent: make([]string, len(skus))}
 	for i, sku := range skus {

@@ -88,7 +88,8 @@ function db.raise_refusal()
   if refusal then error(refusal) end
 end
 
--- has_room reports whether Redis is below maxmemory. Redis refuses only a script's first write, so this makes one that changes nothing.
+-- has_room reports whether Redis is below maxmemory. Redis refuses only a script's first write, so this probes
+-- with a write that changes nothing.
 function db.has_room(ctx)
   if room == nil then
     local meta = KEYS[ctx.keys + F.KEY_META]

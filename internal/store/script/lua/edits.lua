@@ -33,7 +33,7 @@ function edits.within(ctx, bound)
   return count and bound.least <= count and count <= bound.most and (not bound.below_version or is_above(bound.below_version, stock))
 end
 
--- updated_rules replaces each of the four parts of some rules for which the update has a string.
+-- updated_rules returns the rules with each part replaced by that of the update, unless that is F.UNCHANGED.
 function edits.updated_rules(ctx, old, update)
   local parts = {string.match(old.text, '^(%d*),(%d*),(%d*),(%d*)$')}
   for i = 1, #parts do parts[i] = update[i] ~= F.UNCHANGED and update[i] or parts[i] end

@@ -61,7 +61,7 @@ local function members(ctx, key, prefix, after, count)
   return db.read(ctx, 'ZRANGEBYLEX', key, from, '(' .. prefix .. '\255', 'LIMIT', '0', text[count])
 end
 
--- members answers with up to a count of a sorted set's members that have a prefix, after one if it is given.
+-- members answers with up to count of a sorted set's members that have a prefix, after one if it is given.
 function queries.members(ctx, key, prefix, after, count)
   return list(ctx, members(ctx, key, prefix, after, count))
 end

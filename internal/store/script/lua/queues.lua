@@ -154,7 +154,8 @@ function queues.front(ctx, queue)
   end
 end
 
--- has_place_from reports whether a queue has a waiter at or behind a place. It returns F.AGAIN if that one may have left in this call.
+-- has_place_from reports whether a queue has a waiter at or behind a place.
+-- It returns F.AGAIN if that waiter may have left in this call.
 function queues.has_place_from(ctx, queue, place)
   if queue.from ~= place then
     local from = queue.name .. string.format(F.PLACE_HEX, place)

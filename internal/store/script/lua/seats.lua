@@ -57,7 +57,7 @@ local function check_named(ctx, line)
   end
 end
 
--- check returns the failure of a cart's lines if they name seats that do not exist, or may take too many.
+-- check returns a failure if a cart's lines name seats that do not exist, or could take too many seats.
 function seats.check(ctx, lines)
   local count = 0
   for _, line in ipairs(lines) do

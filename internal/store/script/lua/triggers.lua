@@ -141,7 +141,7 @@ local function add_range(ctx, counter, from, to)
   ranges[#ranges + 1] = {counter = counter, from = from, to = to}
 end
 
--- rules_changed wakes the queues that name a stock, or without one all queues.
+-- rules_changed wakes the queues that name a stock. Without a stock, it wakes every queue.
 function triggers.rules_changed(ctx, stock)
   local prefix = F.INDEX_RISE .. (stock and stock.name .. '\t' or '')
   add_range(ctx, ANY, prefix, prefix .. '\255')

@@ -14,7 +14,7 @@ function upgrade.from_format_1(ctx)
   catalog.make_keys(ctx)
   head.holds = db.read(ctx, 'ZCARD', F.KEY_EXPIRY) - 1 -- format 1 has one member for each live hold
   settings.set(ctx, {backfilling = '0', unindexed = db.read(ctx, 'HLEN', F.KEY_RESERVATIONS) > 1 and '1' or ''})
-  -- An empty checkpoint means that what is pruned belonged to a deleted catalog of this name.
+  -- If the checkpoint is empty, any pruned sequences belonged to a deleted catalog of the same name.
   if db.read(ctx, 'HLEN', F.KEY_CHECKPOINT) <= 1 then catalog.start_ledger(ctx) end
 end
 

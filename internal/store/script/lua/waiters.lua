@@ -1,6 +1,6 @@
 -- This module serves the waiting list: free units go to the earliest waiter whose whole cart fits.
 --
--- A call that cannot finish sets ctx.unserved. A waiter may then still be owed units, so no new order gets any.
+-- A call that cannot finish sets ctx.offers_pending. A waiter may then still be owed units, so no new order gets any.
 local apply = require('apply')
 local buyers = require('buyers')
 local carts = require('carts')
@@ -129,7 +129,7 @@ function waiters.current(ctx, id)
   return r
 end
 
--- are_owed reports whether only a pause or an opening time keeps a waiter from some stocks, or returns F.AGAIN.
+-- are_owed reports whether some waiter would get units of these stocks but for a pause or an opening time, or returns F.AGAIN.
 function waiters.are_owed(ctx, stocks)
   return triggers.any_queue(ctx, stocks, function(queue)
     return choose.try(ctx, queues.cart(ctx, queue).lines, false, ONCE_OPEN) == F.OPEN
