@@ -12,8 +12,8 @@ type Order struct {
 	ID       string
 	Items    []Item
 	Buyer    string
-	Hold     time.Duration // zero is a sale at once
-	Wait     time.Duration // zero is no waiting
+	Hold     time.Duration // Zero means an immediate sale.
+	Wait     time.Duration // Zero means that the order does not wait.
 	Replaces string
 	Exchange *Exchange
 	Metadata Metadata
@@ -116,7 +116,7 @@ type Note struct {
 // Movement is some units of a sale that are returned or shipped, once for each request id.
 type Movement struct {
 	ID, RequestID string
-	Items         []Item // none means all that remain
+	Items         []Item // No items means all that remain.
 	Note          Note
 	// These belong to returns.
 	WriteOff, Shipped, Unshipped bool

@@ -135,7 +135,7 @@ func (r *RowMap) IsFree(number int32) bool { return r.Free[(number-1)/8]>>((numb
 type Adjustment struct {
 	SKU, RequestID string
 	Delta          int64
-	Expected       *int64 // if set, the available count that the caller relies on
+	Expected       *int64 // If this is set, the available count must equal it.
 	Note           Note
 }
 
@@ -157,13 +157,13 @@ func (a *Adjustment) Check() error {
 	)
 }
 
-// Recount sets a SKU's total.
+// Recount is a count that sets a SKU's total.
 type Recount struct {
 	SKU string
 	// Units is the total, or with Counted the units that were on the shelf at that time.
 	Units   int64
 	Counted time.Time
-	Version int64 // zero for none
+	Version int64 // Zero means no version.
 }
 
 // Catalog is the settings of one catalog.
@@ -174,7 +174,7 @@ type Catalog struct {
 	Frozen    bool
 	Sequence  int64
 
-	// Only a list of catalogs has these.
+	// These are set only by ListCatalogs.
 	Totals    *Totals
 	ReaderLag *int64
 	Err       error

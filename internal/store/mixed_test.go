@@ -103,9 +103,11 @@ func (m *mixer) call(round int) (err error) {
 }
 
 // The model test makes one call at a time. Here steps of every kind share script calls.
-func TestMixedCallsThatShareAScriptKeepTheBooks(t *testing.T) {
+func TestMixedCallsThatShareAScriptStayConsistent(t *testing.T) {
+	t.Parallel()
 	rounds := 60
-	if _, soaking := proctest.Soak(t); soaking {
+	seed, soaking := proctest.Soak(t)
+	if soaking {
 		rounds = 600
 	}
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
@@ -116,10 +118,10 @@ func TestMixedCallsThatShareAScriptKeepTheBooks(t *testing.T) {
 		}
 		answers := []codes.Code{codes.OK, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.InvalidArgument}
 		var told sync.Map
-		var crowd sync.WaitGroup
+		var workers sync.WaitGroup
 		for n := range 48 {
-			m := &mixer{rig: replicas[n%2], random: rand.New(rand.NewPCG(1, uint64(n))), told: &told}
-			crowd.Go(func() {
+			m := &mixer{rig: replicas[n%2], random: rand.New(rand.NewPCG(seed, uint64(n))), told: &told}
+			workers.Go(func() {
 				for round := range rounds {
 					if err := m.call(round); !slices.Contains(answers, status.Code(err)) {
 						t.Error(err)
@@ -127,7 +129,7 @@ func TestMixedCallsThatShareAScriptKeepTheBooks(t *testing.T) {
 				}
 			})
 		}
-		crowd.Wait()
+		workers.Wait()
 		for _, catalog := range mixedCatalogs {
 			proctest.Eventually(t, "every hold ends", func() bool { return r.redis("ZCARD", store.Key(catalog, "expiry")) == int64(1) })
 			if audit := must(r.Audit(r.ctx, &pb.AuditRequest{Catalog: catalog})); !audit.GetConsistent() {

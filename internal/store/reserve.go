@@ -10,7 +10,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// Orders is one catalog's normalized orders, of which there is at least one, and room for a result for each.
+// Orders is one catalog's normalized orders. There must be at least one, and Results must be as long as Orders.
 type Orders struct {
 	Catalog string
 	Orders  []inventory.Order
@@ -18,31 +18,32 @@ type Orders struct {
 
 	store   *Store
 	records format.Records
-	// refusals has those that have been decoded, since a crowd gets the same few.
+	// refusals caches decoded refusals, because a sold-out sale repeats the same few.
 	refusals map[string]inventory.Result
 }
 
-// Reserve decides the orders of some catalogs side by side, and each catalog's in order.
+// Reserve decides orders and fills in their results. Catalogs run concurrently, and each catalog's orders apply in order.
 func (s *Store) Reserve(ctx context.Context, batch []Orders) {
 	parts := make([]progress, len(batch))
 	for i := range batch {
-		batch[i].store, parts[i].catalog, parts[i].rows = s, batch[i].Catalog, &batch[i]
+		batch[i].store = s
+		parts[i].catalog, parts[i].part = batch[i].Catalog, &batch[i]
 	}
-	s.runRows(ctx, parts)
+	s.runParts(ctx, parts)
 }
 
-// randomLot returns a place in a draw that nobody can foresee.
-func randomLot(string) int64 {
+// randomDrawPlace returns a place in a draw that nobody can foresee.
+func randomDrawPlace(string) int64 {
 	var random [4]byte
-	_, _ = rand.Read(random[:]) // it never fails
+	_, _ = rand.Read(random[:]) // It never fails.
 	return int64(binary.LittleEndian.Uint32(random[:]) % format.DrawPlaces)
 }
 
-func (r *Orders) count() int { return len(r.Orders) }
+func (o *Orders) count() int { return len(o.Orders) }
 
-func (r *Orders) fail(row int, err error) { r.Results[row].Err = err }
+func (o *Orders) fail(i int, err error) { o.Results[i].Err = err }
 
-// weightOf returns an order's share of a script call.
+// weightOf estimates an order's work in the script, in cart lines.
 func weightOf(order *inventory.Order) (weight int) {
 	const bytesPerLine, exchangeWeight = 200, 20
 	for i := range order.Items {
@@ -58,39 +59,44 @@ func weightOf(order *inventory.Order) (weight int) {
 	return weight + bytes/bytesPerLine
 }
 
-func (r *Orders) prepare(ctx context.Context, j *job, from int) error {
-	orders := r.Orders[from:]
-	for j.Op = script.Reserve; j.rows < len(orders); j.rows++ {
-		order := &orders[j.rows]
+// prepare, answer, count and fail implement the interface part, through which runParts sends the orders.
+func (o *Orders) prepare(ctx context.Context, j *job, from int) error {
+	orders := o.Orders[from:]
+	j.Op = script.Reserve
+	for ; j.size < len(orders); j.size++ {
+		order := &orders[j.size]
 		weight := weightOf(order)
-		if j.rows > 0 && j.Weight+weight > scriptWeight {
+		if j.size > 0 && j.Weight+weight > scriptWeight {
 			break
 		}
-		if j.Weight += weight; order.Retry || order.Wait != 0 || order.Replaces != "" || order.Exchange != nil {
+		j.Weight += weight
+		if order.Retry || order.Wait != 0 || order.Replaces != "" || order.Exchange != nil {
 			if j.options == nil {
 				j.options = map[int]*format.OrderOptions{}
 			}
-			j.options[j.rows] = r.optionsOf(order)
+			j.options[j.size] = o.optionsOf(order)
 		}
 	}
-	if j.orders = orders[:j.rows]; j.options == nil {
+	j.orders = orders[:j.size]
+	if j.options == nil {
 		return nil
 	}
-	return r.store.prepareExchanges(ctx, r.Catalog, j)
+	return o.store.prepareExchanges(ctx, o.Catalog, j)
 }
 
-func (r *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
+func (o *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
 	options := &format.OrderOptions{Retry: order.Retry, Wait: order.Wait.Milliseconds(), Replaces: order.Replaces}
 	if order.Wait != 0 {
-		options.Lot = r.store.lot(order.ID)
+		options.DrawPlace = o.store.drawPlace(order.ID)
 	}
 	return options
 }
 
-func (r *Orders) answer(row int, answer string, h *format.Head) {
-	order, result := &r.Orders[row], &r.Results[row]
+func (o *Orders) answer(i int, answer string, h *format.Head) {
+	order, result := &o.Orders[i], &o.Results[i]
 	switch {
 	case answer == format.AsAsked || answer == format.OnTheList:
+		// The script sends no record when the order itself says what the record holds.
 		made := &result.Reservation
 		made.ID, made.Items, made.Buyer, made.Created, made.Metadata = order.ID, order.Items, order.Buyer, h.Now, order.Metadata
 		switch {
@@ -102,10 +108,10 @@ func (r *Orders) answer(row int, answer string, h *format.Head) {
 			made.State = inventory.StateSold
 		}
 	case format.IsRefusal(answer):
-		*result = r.refusal(answer)
+		*result = o.refusal(answer)
 		return
 	default:
-		result.Reservation, result.Replayed, result.Err = readReservation(&r.records, r.Catalog, order.ID, answer)
+		result.Reservation, result.Replayed, result.Err = readReservation(&o.records, o.Catalog, order.ID, answer)
 	}
 	switch state := result.Reservation.State; {
 	case state == inventory.StateWaiting:
@@ -117,14 +123,15 @@ func (r *Orders) answer(row int, answer string, h *format.Head) {
 	}
 }
 
-func (r *Orders) refusal(answer string) inventory.Result {
-	result, known := r.refusals[answer]
+// refusal decodes a refusal. It keeps no cache for a single order.
+func (o *Orders) refusal(answer string) inventory.Result {
+	result, known := o.refusals[answer]
 	if !known {
-		if result = format.DecodeRefusal(answer); len(r.Orders) > 1 {
-			if r.refusals == nil {
-				r.refusals = map[string]inventory.Result{}
+		if result = format.DecodeRefusal(answer); len(o.Orders) > 1 {
+			if o.refusals == nil {
+				o.refusals = map[string]inventory.Result{}
 			}
-			r.refusals[answer] = result
+			o.refusals[answer] = result
 		}
 	}
 	return result

@@ -19,15 +19,17 @@ func long(n int) string { return fmt.Sprintf("%0128d", n) }
 
 // The rig's client has gRPC's default limit of 4 MiB for a response.
 func TestLargestCallsFit(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
 		r := newRig(t, config)
 		cart := make([]*pb.Item, inventory.MaxCartLines)
-		var crowd sync.WaitGroup
+		var workers sync.WaitGroup
 		for i := range cart {
 			cart[i] = &pb.Item{Sku: long(i), Quantity: 1e9}
-			crowd.Go(func() { r.init(long(i), inventory.MaxQuantity) })
+			workers.Go(func() { r.init(long(i), inventory.MaxQuantity) })
 		}
-		crowd.Wait()
+		workers.Wait()
 
 		requests := make([]*pb.ReserveRequest, inventory.MaxBatchRequests)
 		for i := range requests {
@@ -42,7 +44,7 @@ func TestLargestCallsFit(t *testing.T) {
 				t.Fatalf("got %v", result)
 			}
 		}
-		r.wantCounts(long(1), 0, inventory.MaxQuantity) // the first thousand took it all
+		r.wantCounts(long(1), 0, inventory.MaxQuantity) // The first thousand orders took it all.
 		big.Items = cart[2:]
 		r.reserve(big, reserved)
 		returned := must(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: "big", RequestId: "all"})).GetReservation()
@@ -58,16 +60,18 @@ func TestLargestCallsFit(t *testing.T) {
 // initCart creates SKUs with long names, and returns a cart with one of each.
 func (r *rig) initCart(lines int, quantity int64) []*pb.Item {
 	var cart []*pb.Item
-	var crowd sync.WaitGroup
+	var workers sync.WaitGroup
 	for i := range lines {
 		cart = append(cart, &pb.Item{Sku: long(i), Quantity: 1})
-		crowd.Go(func() { r.init(long(i), quantity) })
+		workers.Go(func() { r.init(long(i), quantity) })
 	}
-	crowd.Wait()
+	workers.Wait()
 	return cart
 }
 
 func TestLargeCartsAreSplitOverResponses(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	const carts, lines = 120, 300
 	cart := r.initCart(lines, carts)
@@ -92,7 +96,9 @@ func TestLargeCartsAreSplitOverResponses(t *testing.T) {
 
 // The calls are counted, because their time would depend on the machine.
 func TestScriptCallsStayShortAmongLargeRecords(t *testing.T) {
-	r := newPuppet(t, realRedis.start(t), false)
+	skipIfShort(t)
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
 	const carts = 200
 	cart := r.initCart(300, carts)
 	var ids []string
@@ -144,6 +150,7 @@ func (r *rig) listAll(request *pb.ListReservationsRequest) map[string]bool {
 }
 
 func TestListReservationsPagesThroughALargeHash(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	r.init("a", 1e6)
 	r.init("ab", 1e6)
@@ -163,6 +170,7 @@ func TestListReservationsPagesThroughALargeHash(t *testing.T) {
 }
 
 func TestBatchKeepsOrderAcrossScriptCalls(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, realRedis.start(t))
 	const stock = 4321
 	r.init("a", stock)
@@ -177,8 +185,9 @@ func TestBatchKeepsOrderAcrossScriptCalls(t *testing.T) {
 	}
 }
 
-func TestRejectedEntryLeavesNothingToTheNext(t *testing.T) {
-	r := newPuppet(t, unsyncedRedis.start(t), false)
+func TestInvalidOrderDoesNotAffectTheNextInItsBatch(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.init("a", 5)
 	r.reserve(order("sale", "a", 0), reserved)
 	bad := waiter("bad", "ann", line("a", 0))

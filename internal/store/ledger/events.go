@@ -26,7 +26,7 @@ func eachLastChange(e *format.Entry, visit func(i int)) {
 	}
 }
 
-// eachSeat calls visit with every seat that an event took, or with -1 freed.
+// eachSeat calls visit with every seat that an event took (sign 1) or freed (sign -1).
 func eachSeat(e *inventory.Event, visit func(sku string, seat inventory.Seat, sign int64)) {
 	items, held, sold := e.Units()
 	for i := 0; i < len(items) && held+sold != 0; i++ {
@@ -43,7 +43,7 @@ func eachTally(e *inventory.Event, visit func(buyer, sku string, units int64)) {
 	}
 }
 
-// eachTallyOf is eachTally for some items that a buyer gets, or with a sign of -1 gives back.
+// eachTallyOf is eachTally for items that a buyer takes (sign 1) or gives back (sign -1).
 func eachTallyOf(buyer string, items []inventory.Item, sign int64, visit func(buyer, sku string, units int64)) {
 	if buyer == "" {
 		return

@@ -1,9 +1,8 @@
--- Numbers as text. Lua's own conversion keeps 14 digits, and some Redis versions
--- pass numbers to commands in exponent form, so every number goes through text.
+-- This module converts numbers to and from text. Lua's own conversion keeps only 14 digits, and some Redis versions pass numbers to
+-- commands in exponent form.
 --
--- Both directions are tables that fill themselves, because counts and quantities
--- repeat and a look-up costs a fifth of a conversion.
-local function remember(known, convert)
+-- Both directions are memoized tables, because counts and quantities repeat and a look-up costs a fifth as much as a conversion.
+local function memoize(known, convert)
   return setmetatable(known, {__index = function(_, from)
     local to = convert(from)
     known[from] = to
@@ -12,6 +11,6 @@ local function remember(known, convert)
 end
 
 return {
-  text = remember({[0] = '0'}, function(value) return string.format('%d', value) end),
-  value = remember({[''] = 0, ['0'] = 0, ['1'] = 1}, tonumber),
+  text = memoize({[0] = '0'}, function(value) return string.format('%d', value) end),
+  value = memoize({[''] = 0, ['0'] = 0, ['1'] = 1}, tonumber),
 }
