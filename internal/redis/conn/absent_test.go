@@ -74,7 +74,7 @@ func TestSmallerSideOfAClusterAcknowledgesNothing(t *testing.T) {
 	for _, beyond := range []*redistest.Server{cluster.Shards[1][0], cluster.Shards[2][0], cluster.Shards[0][2]} {
 		beyond.Kill()
 	}
-	// It goes on after the first pause, until the primary itself gives up.
+	// Calls must keep failing after the first pause, until the primary itself reports the Cluster down.
 	proctest.Eventually(t, "the primary to call the Cluster down", func() bool {
 		if reply, err := run(db, key); err == nil {
 			t.Fatalf("%q was acknowledged", reply)

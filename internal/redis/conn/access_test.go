@@ -86,15 +86,15 @@ func TestLoneRedisIsAskedOnlyForTheScriptAndItsSync(t *testing.T) {
 	db := open(t, config(t, server.URL()))
 	wantReply(t, db, "k", "1/0/")
 	server.Do("CONFIG", "RESETSTAT")
-	const flights = 1000
-	for range flights {
+	const calls = 1000
+	for range calls {
 		if _, err := run(db, "k"); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for _, stat := range regexp.MustCompile(`cmdstat_(\S+?):calls=\d{4,}`).FindAllStringSubmatch(server.Text("INFO", "commandstats"), -1) {
 		if !slices.Contains([]string{"evalsha", "hincrby", "info", "config|get"}, stat[1]) {
-			t.Errorf("%d flights caused %s", flights, stat[0])
+			t.Errorf("%d calls caused %s", calls, stat[0])
 		}
 	}
 	if wait := server.Info("cmdstat_wait"); wait != "" {

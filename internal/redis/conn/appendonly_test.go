@@ -54,12 +54,12 @@ func TestReplicaPromotedJustAfterAFullSync(t *testing.T) {
 	onUsualAndModern(t, func(t *testing.T, binary string) {
 		primary := redistest.StartBinary(t, binary)
 		primary.Do("EVAL", `for i = 1, 20 do redis.call('SET', 'filler' .. i, i) end`, 0)
-		heir := redistest.StartBinary(t, binary, "--rdb-key-save-delay", "100000")
-		db := open(t, config(t, heir.URL()))
-		heir.Do("REPLICAOF", "127.0.0.1", redistest.Port(primary.Addr()))
-		proctest.Eventually(t, "the full sync", func() bool { return heir.Info("master_link_status") == "up" })
-		heir.Do("REPLICAOF", "NO", "ONE")
-		wantKept(t, heir, db)
+		successor := redistest.StartBinary(t, binary, "--rdb-key-save-delay", "100000")
+		db := open(t, config(t, successor.URL()))
+		successor.Do("REPLICAOF", "127.0.0.1", redistest.Port(primary.Addr()))
+		proctest.Eventually(t, "the full sync", func() bool { return successor.Info("master_link_status") == "up" })
+		successor.Do("REPLICAOF", "NO", "ONE")
+		wantKept(t, successor, db)
 	})
 }
 

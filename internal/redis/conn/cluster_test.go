@@ -11,7 +11,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 )
 
-func TestKeysFindTheirShardsAndADeadOneStopsOnlyItsOwn(t *testing.T) {
+func TestKeysFindTsuccessorShardsAndADeadOneStopsOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, redistest.Binary(t), 0, 0, 0)
 	db := open(t, config(t, "redis+cluster://"+cluster.Shards[0][0].Addr()))
@@ -55,7 +55,7 @@ func TestKeysFindTheirShardsAndADeadOneStopsOnlyItsOwn(t *testing.T) {
 	proctest.Eventually(t, "health to fail with the Cluster down", func() bool { return db.Health() != nil })
 }
 
-func TestEveryShardIsVetted(t *testing.T) {
+func TestEveryShardIsChecked(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, redistest.Binary(t), 0, 0)
 	weak := cluster.Shards[1][0]
@@ -83,7 +83,8 @@ func TestMigrationRunsEachCallOnce(t *testing.T) {
 	}
 	cluster.MigrateClassically(cluster.Slot(tag), 0, 1, step)
 	step(2, 0)
-	// On the source; split; through ASK, to a primary with a replica; on the target.
+	// The first call runs on the source, and the second finds its keys on both shards. The third
+	// follows an ASK to the target, which has a replica, and the fourth runs there after the move.
 	if want := []string{"2/0/", "try again", "3/1/", "4/1/"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -105,7 +106,7 @@ func TestClusterFailovers(t *testing.T) {
 	shard[2].Resume()
 	cluster.AwaitWhole()
 
-	// A frozen primary redirects nobody.
+	// A frozen primary sends no redirect, so the new one must be found by asking the other nodes.
 	shard[0].Freeze()
 	proctest.Eventually(t, "a new primary", func() bool { return db.Shard(key) != shard[0].Addr() })
 	shard[0].Kill()
@@ -129,12 +130,12 @@ func TestClusterFailovers(t *testing.T) {
 func TestPrimaryThatHasNotHeardOfAPromotionAcknowledgesNothing(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, redistest.Binary(t), 2)
-	primary, heir := cluster.Shards[0][0], cluster.Shards[0][1]
+	primary, successor := cluster.Shards[0][0], cluster.Shards[0][1]
 	db := open(t, config(t, "redis+cluster://"+primary.Addr()))
 	wantReply(t, db, "k", "1/1/")
 
 	// A reset makes a primary of the replica, as a takeover does, but tells nobody until it is pinged.
-	heir.Do("CLUSTER", "RESET", "SOFT")
+	successor.Do("CLUSTER", "RESET", "SOFT")
 	_, err := run(db, "k")
 	if heard := len(primary.Do("CLUSTER", "REPLICAS", primary.ID()).([]any)) == 1; !heard {
 		wantError(t, err, "failover is in progress")

@@ -35,7 +35,7 @@ func runRemedy(server *redistest.Server, refusal error) {
 	server.Do("CONFIG", remedy...)
 }
 
-func TestForgetfulRedisIsRefusedWithRemediesThatWork(t *testing.T) {
+func TestRedisThatCanLoseWritesIsRefusedWithRemediesThatWork(t *testing.T) {
 	t.Parallel()
 	for _, settings := range []string{
 		"--appendonly no", "--appendfsync everysec", "--no-appendfsync-on-rewrite yes", "--appendonly no --appendfsync no",
@@ -158,7 +158,7 @@ func TestMemoryIsSummedOverPrimaries(t *testing.T) {
 	}
 }
 
-func TestConnectionsRiseUnaskedAfterARestart(t *testing.T) {
+func TestIdleProcessReconnectsAfterARestart(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	db := open(t, relaxed(t, server.URL()))

@@ -3,6 +3,7 @@ package conn_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/gomodule/redigo/redis"
 
@@ -36,7 +37,7 @@ func TestNewConnectionNeedsAMajorityOfSentinels(t *testing.T) {
 	group.Sentinels[0].Kill()
 	group.Sentinels[1].Kill()
 
-	// While every replica confirms, there is none to promote behind our back.
+	// A running process goes on: while every replica confirms its writes, none can have been promoted.
 	wantReply(t, running, "k", "2/1/")
 	late := open(t, config(t, group.URL()))
 	_, err := run(late, "k")
@@ -89,7 +90,11 @@ func TestManualFailoverLosesNothing(t *testing.T) {
 	echo := conn.NewScript(`redis.call('HSET', KEYS[1], ARGV[2], '') return ''`)
 	var acknowledged []string
 	group.Failover()
+	deadline := time.Now().Add(time.Minute)
 	for next, after := 0, 0; after < 100; next++ {
+		if time.Now().After(deadline) {
+			t.Fatalf("after a minute, only %d writes have followed the failover", after)
+		}
 		calls := []conn.Call{{Script: echo, Keys: []string{"k"}, Arg: fmt.Append(nil, next)}}
 		if db.Run(calls); calls[0].Err != nil {
 			succeed(t, db, "other")
@@ -108,7 +113,7 @@ func TestManualFailoverLosesNothing(t *testing.T) {
 	}
 }
 
-func TestSentinelsThatLoseThePrimaryDoNotVouchForIt(t *testing.T) {
+func TestSentinelsThatLoseThePrimaryDoNotConfirmIt(t *testing.T) {
 	t.Parallel()
 	group := redistest.StartGroup(t, redistest.Binary(t), 0)
 	for _, s := range group.Sentinels {

@@ -7,8 +7,8 @@ import (
 )
 
 // FreeAddr returns a loopback address that stays this test's, also while its
-// server restarts. The port lies below those that outgoing connections use, and
-// holding its UDP twin keeps it from other test processes.
+// server restarts. The port lies below those that outgoing connections use. The test
+// holds the UDP port of the same number, which tells other test processes that it is taken.
 func FreeAddr(t TB) string {
 	t.Helper()
 	const first, count = 10_000, 10_000

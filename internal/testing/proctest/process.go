@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is long because it only ends a test that has failed.
-const patience = time.Minute
+// waitLimit bounds every wait. It can be long, because only a failing test reaches it.
+const waitLimit = time.Minute
 
 // QuickExit is the variable that keeps the race detector from sleeping for a
 // second when a program ends. Command sets it.
@@ -42,7 +42,7 @@ func Command(t TB, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Start starts a command and collects what it prints, but for a Stdout that is already set.
+// Start starts a command and collects what it prints. A Stdout that is already set is left alone.
 func Start(t TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: cmd, logs: &logs{}, exited: make(chan struct{})}
@@ -100,15 +100,15 @@ func (p *Process) Wait() error {
 	select {
 	case <-p.exited:
 		return p.err
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		p.Kill()
 		return os.ErrDeadlineExceeded
 	}
 }
 
-// ExitCode is Wait for the status, which is -1 if a signal ended the process.
+// ExitCode waits for the process to end and returns its status, or -1 if a signal ended it.
 func (p *Process) ExitCode() int {
-	_ = p.Wait() // the status says the same
+	_ = p.Wait() // The exit code carries the error.
 	return p.cmd.ProcessState.ExitCode()
 }
 
@@ -135,12 +135,12 @@ func (p *Process) WaitUntil(what string, ready func() bool) {
 	})
 }
 
-// Eventually polls a condition in another process, which has no way to signal it.
+// Eventually polls a condition until it holds, and fails the test after a minute.
 func Eventually(t TB, what string, ready func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !ready(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !ready(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s", patience, what)
+			t.Fatalf("waited %v for %s", waitLimit, what)
 		}
 	}
 }

@@ -112,7 +112,7 @@ func Dial(t TB, addrs []string, options ...grpc.DialOption) *grpc.ClientConn {
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.5, MaxDelay: 50 * time.Millisecond},
-			MinConnectTimeout: patience,
+			MinConnectTimeout: waitLimit,
 		}),
 	)
 	conn, err := grpc.NewClient("replicas:///localhost", append(defaults, options...)...)

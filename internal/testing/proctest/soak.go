@@ -3,6 +3,7 @@ package proctest
 import (
 	"os"
 	"strconv"
+	"testing"
 )
 
 // Soak reports whether `make soak` asks for the long form of a test, and returns
@@ -18,4 +19,13 @@ func Soak(t TB) (seed uint64, soaking bool) {
 		t.Fatalf("INVENTORY_SOAK must be a seed: %v", err)
 	}
 	return seed, true
+}
+
+// OnlyInSoak skips a test outside the soak. It is for tests that bound a time, a rate or
+// the memory of a process, which only an idle machine without the race detector can judge.
+func OnlyInSoak(t testing.TB) {
+	t.Helper()
+	if _, soaking := Soak(t); !soaking {
+		t.Skip("this test runs only in `make soak`")
+	}
 }

@@ -46,6 +46,7 @@ func runScript(t *testing.T, name string, env ...string) {
 }
 
 func TestCommands(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"sale", "holds", "stock", "choice", "after", "day", "usage"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

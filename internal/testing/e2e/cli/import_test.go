@@ -15,6 +15,7 @@ import (
 )
 
 func TestImport(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"import", "import-update", "import-pools"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -56,6 +56,7 @@ func awaitSales(t *testing.T, api pb.InventoryServiceClient, catalog string) {
 }
 
 func TestLoad(t *testing.T) {
+	t.Parallel()
 	redis := redistest.Start(t)
 	a, b := proctest.StartReplica(t, "--redis", redis.URL()), proctest.StartReplica(t, "--redis", redis.URL())
 	api, both := proctest.API(t, a.Addr()), a.Addr()+","+b.Addr()
@@ -113,6 +114,7 @@ func TestLoad(t *testing.T) {
 
 // The server's first order stands still, then writes its stale count over the others' sales.
 func TestLoadFailsAServerThatOversells(t *testing.T) {
+	t.Parallel()
 	wrong := proctest.StartServer(t, proctest.Server{
 		Program: proctest.Binary(t, "internal/bench/cmd/rival"),
 		Args:    []string{"--technique", "unprotected", "--stall", "1s", "--redis", redistest.Start(t).URL()},

@@ -28,9 +28,9 @@ type cutter struct {
 	mu     sync.Mutex
 	random *rand.Rand
 	cuts   map[string]int // by replica
-	// fruitless counts the connections since the last event. Each may live longer
+	// sinceEvent counts the connections since the last event. Each may live longer
 	// than the one before, so that even the longest message gets through.
-	fruitless atomic.Int32
+	sinceEvent atomic.Int32
 }
 
 func (c *cutter) dial(ctx context.Context, addr string) (net.Conn, error) {
@@ -40,7 +40,7 @@ func (c *cutter) dial(ctx context.Context, addr string) (net.Conn, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	longest := 2048 << min(c.fruitless.Add(1), 10)
+	longest := 2048 << min(c.sinceEvent.Add(1), 10)
 	return &cutConn{Conn: conn, cutter: c, left: 100 + c.random.IntN(longest)}, nil
 }
 
@@ -63,6 +63,7 @@ func (c *cutConn) Read(p []byte) (int, error) {
 }
 
 func TestLedgerReaderSeesEveryEventOnceInOrder(t *testing.T) {
+	t.Parallel()
 	const buyers = 8
 	orders := 2000
 	seed, soaking := proctest.Soak(t)
@@ -97,7 +98,7 @@ func TestLedgerReaderSeesEveryEventOnceInOrder(t *testing.T) {
 			if err != nil {
 				t.Fatalf("after %d sales: %v (the buyers: %v)", len(seen), err, context.Cause(saleCtx))
 			}
-			cuts.fruitless.Store(0)
+			cuts.sinceEvent.Store(0)
 			if last != nil && event.GetSequence() != last.GetSequence()+1 {
 				t.Fatalf("event %d follows %d", event.GetSequence(), last.GetSequence())
 			}

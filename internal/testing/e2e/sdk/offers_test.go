@@ -56,7 +56,7 @@ func restock(t *testing.T, shop *client.Catalog, units int) {
 func TestWaitersShareOneStreamAndMissNoOffer(t *testing.T) {
 	var seen traffic
 	shop, replica := openShop(t, 0, seen.option())
-	waiters := 1000
+	ctx, waiters := proctest.Context(t), 1000
 	if _, soaking := proctest.Soak(t); soaking {
 		waiters = 50_000
 	}
@@ -69,7 +69,7 @@ func TestWaitersShareOneStreamAndMissNoOffer(t *testing.T) {
 		if check(t, result.Err); result.Reservation.GetState() != client.StateWaiting {
 			t.Fatalf("joining gave %v", result.Reservation)
 		}
-		offers = append(offers, await(t.Context(), shop, orders[i].ID))
+		offers = append(offers, await(ctx, shop, orders[i].ID))
 	}
 	proctest.Eventually(t, "a look-up for each waiter", func() bool { return seen.lookups.Load() >= int64(waiters) })
 	if n := seen.streams.Load(); n != 1 {
@@ -92,9 +92,10 @@ func TestWaitersShareOneStreamAndMissNoOffer(t *testing.T) {
 
 func TestOfferThatRacesTheStartOfTheWaitIsSeen(t *testing.T) {
 	shop, _ := openShop(t, 0)
+	ctx := proctest.Context(t)
 	for i := range 50 {
 		id := reserve(t, shop, waiter(strconv.Itoa(i), time.Hour)).GetReservationId()
-		first, second := await(t.Context(), shop, id), await(t.Context(), shop, id)
+		first, second := await(ctx, shop, id), await(ctx, shop, id)
 		restock(t, shop, 1)
 		check(t, errors.Join((<-first).Err, (<-second).Err))
 	}
@@ -102,7 +103,7 @@ func TestOfferThatRacesTheStartOfTheWaitIsSeen(t *testing.T) {
 
 func TestHowAWaitEnds(t *testing.T) {
 	shop, _ := openShop(t, 0)
-	ctx := t.Context()
+	ctx := proctest.Context(t)
 	reserve(t, shop, waiter("patient", time.Hour))
 	reserve(t, shop, waiter("brief", 300*time.Millisecond))
 	patient := await(ctx, shop, "patient")

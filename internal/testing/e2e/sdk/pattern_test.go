@@ -29,7 +29,7 @@ func TestManualShowsTheWriterThatIsTested(t *testing.T) {
 func TestManualsWriterLosesNothingToFailuresOrRetention(t *testing.T) {
 	const orders = 2000
 	shop, _ := openShop(t, orders)
-	ctx, postgres := t.Context(), pgtest.Start(t)
+	ctx, postgres := proctest.Context(t), pgtest.Start(t)
 	url := postgres.Create("shop", "")
 	db := postgres.Connect(url)
 	_, err := db.Exec(ctx, `
@@ -54,7 +54,7 @@ func TestManualsWriterLosesNothingToFailuresOrRetention(t *testing.T) {
 	check(t, err)
 	_, err = db.Exec(ctx, `ALTER TABLE orders DROP CONSTRAINT outage`)
 	check(t, err)
-	time.Sleep(1500 * time.Millisecond) // Nothing shows that pruning has been held back.
+	time.Sleep(1500 * time.Millisecond) // No signal says that pruning was held back, so give it time to go wrong.
 
 	running, stop := context.WithCancel(ctx)
 	ended := make(chan error, 1)

@@ -53,7 +53,7 @@ func stateOf(err error) client.State {
 
 func TestWrongStateSaysWhich(t *testing.T) {
 	shop, _ := openShop(t, 5)
-	ctx := t.Context()
+	ctx := proctest.Context(t)
 	reserve(t, shop, client.Order{ID: "expired", Items: sneaker(), Hold: time.Millisecond})
 	reserve(t, shop, client.Order{ID: "released", Items: sneaker(), Hold: time.Hour})
 	_, err := shop.Release(ctx, "released")
@@ -75,7 +75,7 @@ func TestWrongStateSaysWhich(t *testing.T) {
 	}
 }
 
-func TestFoldedCallersKeepTheirOwnMetadata(t *testing.T) {
+func TestBatchedCallersKeepTheirOwnMetadata(t *testing.T) {
 	const callers = 300
 	shop, _ := openShop(t, callers)
 	var buyers errgroup.Group
@@ -124,7 +124,7 @@ func TestSeatMapStaysWholeAcrossARestart(t *testing.T) {
 	shop, replica := openShop(t, 0)
 	_, _, err := shop.InitStockWith(t.Context(), client.NewStock{SKU: "hall", Rows: []client.Row{{Name: "A", Seats: 2}, {Name: "B", Seats: 10}}})
 	check(t, err)
-	next, stop := iter.Pull2(shop.WatchSeats(t.Context(), "hall"))
+	next, stop := iter.Pull2(shop.WatchSeats(proctest.Context(t), "hall"))
 	defer stop()
 	await := func(sold int64) *client.SeatMap {
 		for {
@@ -159,7 +159,7 @@ func TestSeatMapStaysWholeAcrossARestart(t *testing.T) {
 
 func TestReaderMovesOnlyPastWhatWasHandled(t *testing.T) {
 	shop, _ := openShop(t, 5)
-	ctx := t.Context()
+	ctx := proctest.Context(t)
 	var handled *client.Event
 	for page, err := range shop.FollowAsReader(ctx, "orders", "") {
 		if check(t, err); handled != nil {
