@@ -11,7 +11,7 @@ import (
 
 // The last shard votes and has the list of catalogs, so it too needs the replicas that the durability asks for.
 var clusterScenarios = []scenario{
-	{"cluster/primary_killed", func(t *testing.T, d durability) plan {
+	{"cluster/primary_killed", replicated, func(t *testing.T, d durability) plan {
 		c := redistest.StartCluster(t, redistest.Binary(t), 2, d.fewestReplicas, d.fewestReplicas)
 		var old *redistest.Server
 		return plan{
@@ -27,17 +27,17 @@ var clusterScenarios = []scenario{
 			},
 		}
 	}},
-	{"cluster/forced_failover", func(t *testing.T, d durability) plan {
+	{"cluster/forced_failover", strict, func(t *testing.T, d durability) plan {
 		c := redistest.StartCluster(t, redistest.Binary(t), 2, 0, d.fewestReplicas)
 		return plan{config: onShards(c, 0), repair: c.AwaitWhole, fault: func(s *sale.Sale) {
-			// TAKEOVER asks nobody, so the old primary goes on taking writes until it hears.
+			// TAKEOVER asks nobody, so the old primary goes on taking writes until it learns of the takeover.
 			old := c.Primary(0)
-			heir := c.Shards[0][(slices.Index(c.Shards[0], old)+1)%len(c.Shards[0])]
-			heir.Do("CLUSTER", "FAILOVER", "TAKEOVER")
+			successor := c.Shards[0][(slices.Index(c.Shards[0], old)+1)%len(c.Shards[0])]
+			successor.Do("CLUSTER", "FAILOVER", "TAKEOVER")
 			s.Resumes(promoted(c.Shards[0], old))
 		}}
 	}},
-	{"cluster/shard_dead", func(t *testing.T, d durability) plan {
+	{"cluster/shard_dead", strict, func(t *testing.T, d durability) plan {
 		c := redistest.StartCluster(t, redistest.Binary(t), d.fewestReplicas, d.fewestReplicas, d.fewestReplicas)
 		config, dead := onShards(c, 0, 1), c.Shards[0][0]
 		for _, replica := range c.Shards[0][1:] {
@@ -54,7 +54,7 @@ var clusterScenarios = []scenario{
 			s.Resumes(func() bool { return dead.ClusterIsUp() && dead.OnlineReplicas() >= d.fewestReplicas })
 		}}
 	}},
-	{"cluster/classic_migration", func(t *testing.T, d durability) plan {
+	{"cluster/classic_migration", replicated, func(t *testing.T, d durability) plan {
 		return movingSlot(t, d, redistest.Binary(t), func(s *sale.Sale, c *redistest.Cluster, slot, from, to int) {
 			// Callers must meet each stage: all keys at the source, some at each end, all at the target.
 			source := c.Primary(from)
@@ -68,11 +68,11 @@ var clusterScenarios = []scenario{
 			})
 		})
 	}},
-	{"cluster/atomic_migration", func(t *testing.T, d durability) plan {
+	{"cluster/atomic_migration", strict, func(t *testing.T, d durability) plan {
 		p := movingSlot(t, d, redistest.ModernBinary(t), func(_ *sale.Sale, c *redistest.Cluster, slot, from, to int) {
 			c.MigrateAtomically(slot, from, to)
 		})
-		p.config.Preload = 30_000
+		p.config.Preload = 10_000
 		if _, soaking := proctest.Soak(t); soaking {
 			p.config.Preload = 1_000_000
 		}

@@ -1,8 +1,9 @@
 // Package faults_test breaks Redis under a running sale, in each way that the
 // guarantees cover, and checks that no promise is broken.
 //
-// Each fault happens once under each durability. With INVENTORY_SOAK set to a seed it is repeated at
-// seeded moments, and the time that selling takes to resume is asserted.
+// Each fault happens once, under the durabilities that its scenario names. With INVENTORY_SOAK
+// set to a seed it is repeated at seeded moments under every durability, and the time that
+// selling takes to resume is bounded.
 package faults_test
 
 import (
@@ -30,23 +31,27 @@ var (
 
 // A scenario sets up a Redis deployment and returns how to sell on it and how to break it.
 type scenario struct {
-	name  string
-	setUp func(t *testing.T, d durability) plan
+	name string
+	// shortForm lists the durabilities that run outside the soak. It has both
+	// where they take different paths through the fault.
+	shortForm []durability
+	setUp     func(t *testing.T, d durability) plan
 }
 
 // A durability is a value of --durability that promises to survive every scenario.
 type durability struct {
 	name           string
-	fewestReplicas int // with which a primary sells
+	fewestReplicas int // how many replicas a primary needs in order to sell
 	login          func(url string) string
 }
 
-var durabilities = []durability{
-	{name: "strict", login: func(url string) string { return url }},
-	{name: "replicated", fewestReplicas: 1, login: redistest.Managed},
-}
+var (
+	strict     = []durability{{name: "strict", login: func(url string) string { return url }}}
+	replicated = []durability{{name: "replicated", fewestReplicas: 1, login: redistest.Managed}}
+	both       = slices.Concat(strict, replicated)
+)
 
-// apply changes a configuration that on has made.
+// apply sets the durability and its login in a configuration that the function on returned.
 func (d durability) apply(config sale.Config) sale.Config {
 	config.Args = append([]string{"--durability", d.name, "--redis", d.login(config.Args[1])}, config.Args[2:]...)
 	return config
@@ -73,7 +78,12 @@ func TestFaults(t *testing.T) {
 func surviveAll(t *testing.T, scenarios []scenario) {
 	var running errgroup.Group
 	running.SetLimit(*atOnce)
+	_, soaking := proctest.Soak(t)
 	for _, sc := range scenarios {
+		durabilities := sc.shortForm
+		if soaking {
+			durabilities = both
+		}
 		for _, d := range durabilities {
 			running.Go(func() error {
 				t.Run(d.name+"/"+sc.name, func(t *testing.T) {
@@ -90,7 +100,6 @@ func surviveAll(t *testing.T, scenarios []scenario) {
 
 func survive(t *testing.T, p plan) {
 	seed, soaking := proctest.Soak(t)
-	p.config.Seed = seed
 	moments := rand.New(rand.NewPCG(seed, seed))
 	s := sale.Start(t, p.config)
 	s.Traffic()

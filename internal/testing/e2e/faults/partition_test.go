@@ -36,22 +36,22 @@ var deployments = map[string]func(*testing.T, *redistest.Network, durability) de
 	},
 }
 
-// A split parts the primary from the voters.
+// A split separates the primary from the voters.
 type split struct {
 	name string
-	// companions is how many replicas stay with the primary, and go on confirming its writes.
-	companions int
+	// nearReplicas is how many replicas stay with the primary, and go on confirming its writes.
+	nearReplicas int
 	// hidesFar leaves inventoryd with the primary. Otherwise it reaches both sides.
 	hidesFar bool
 }
 
 var splits = []split{
 	{name: "primary_alone"},
-	{name: "primary_and_replica", companions: 1},
-	{name: "primary_replica_and_service", companions: 1, hidesFar: true},
+	{name: "primary_and_replica", nearReplicas: 1},
+	{name: "primary_replica_and_service", nearReplicas: 1, hidesFar: true},
 }
 
-// TestPartitions gives every server a host of its own, and parts the hosts with nftables.
+// TestPartitions gives every server a host of its own, and separates the hosts with nftables.
 // The short form has only the partition that looks most like a replica that has merely left.
 func TestPartitions(t *testing.T) {
 	t.Parallel()
@@ -60,10 +60,10 @@ func TestPartitions(t *testing.T) {
 	for kind, deploy := range deployments {
 		for _, sp := range splits {
 			for packets, resets := range map[string]bool{"dropped": false, "reset": true} {
-				if hardest := resets && sp.companions > 0 && !sp.hidesFar; !hardest && !soaking {
+				if hardest := resets && sp.nearReplicas > 0 && !sp.hidesFar; !hardest && !soaking {
 					continue
 				}
-				scenarios = append(scenarios, scenario{kind + "/" + sp.name + "/" + packets, func(t *testing.T, mode durability) plan {
+				scenarios = append(scenarios, scenario{kind + "/" + sp.name + "/" + packets, both, func(t *testing.T, mode durability) plan {
 					network := redistest.NewNetwork(t)
 					d := deploy(t, network, mode)
 					return plan{config: d.config, repair: d.awaitWhole, fault: func(s *sale.Sale) { d.partition(t, s, network, sp, resets) }}
@@ -77,19 +77,19 @@ func TestPartitions(t *testing.T) {
 func (d deployment) partition(t *testing.T, s *sale.Sale, network *redistest.Network, sp split, resets bool) {
 	old := d.members[slices.IndexFunc(d.members, (*redistest.Server).IsPrimary)]
 	replicas := slices.DeleteFunc(slices.Clone(d.members), func(m *redistest.Server) bool { return m == old })
-	heirs := replicas[sp.companions:]
+	candidates := replicas[sp.nearReplicas:]
 	heal := network.Split(redistest.Partition{
-		Near: slices.Concat(replicas[:sp.companions], []*redistest.Server{old}), Far: slices.Concat(heirs, d.voters),
+		Near: slices.Concat(replicas[:sp.nearReplicas], []*redistest.Server{old}), Far: slices.Concat(candidates, d.voters),
 		HidesFar: sp.hidesFar, Resets: resets,
 	})
-	proctest.Eventually(t, "a failover on the far side", func() bool { return slices.ContainsFunc(heirs, (*redistest.Server).IsPrimary) })
-	if len(heirs) > 1 {
-		s.Resumes(promoted(heirs, old))
+	proctest.Eventually(t, "a failover on the far side", func() bool { return slices.ContainsFunc(candidates, (*redistest.Server).IsPrimary) })
+	if len(candidates) > 1 {
+		s.Resumes(promoted(candidates, old))
 		s.Traffic()
 		heal()
 		return
 	}
 	time.Sleep(twoPrimaries)
 	heal()
-	s.Resumes(promoted(heirs, old))
+	s.Resumes(promoted(candidates, old))
 }

@@ -57,7 +57,9 @@ func (s shop) reserve(id string, hold *durationpb.Duration) (*inventoryv1.Reserv
 func (s shop) sellOut(prefix string) (wins int) {
 	s.t.Helper()
 	for check(s.reserve(fmt.Sprint(prefix, wins), nil))(s.t).GetOutcome() == inventoryv1.Outcome_OUTCOME_RESERVED {
-		wins++
+		if wins++; wins > 100 {
+			s.t.Fatal("the stock never sells out")
+		}
 	}
 	return wins
 }
@@ -103,43 +105,43 @@ func restore(t *testing.T, redis *redistest.Server, snapshot []byte) {
 func TestOlderSnapshotFreezesTheCatalogUntilItIsThawed(t *testing.T) {
 	t.Parallel()
 	ctx, redis := t.Context(), redistest.Start(t)
-	witness := openShop(t, redis.URL())
-	witness.stock(10)
-	check(witness.reserve("sold", nil))(t)
-	check(witness.reserve("held", durationpb.New(time.Hour)))(t)
+	first := openShop(t, redis.URL())
+	first.stock(10)
+	check(first.reserve("sold", nil))(t)
+	check(first.reserve("held", durationpb.New(time.Hour)))(t)
 	redis.Do("SAVE")
 	snapshot := check(os.ReadFile(filepath.Join(redis.Dir(), "dump.rdb")))(t)
 	for i := range 3 {
-		check(witness.reserve(fmt.Sprint("lost", i), nil))(t)
+		check(first.reserve(fmt.Sprint("lost", i), nil))(t)
 	}
 
 	restore(t, redis, snapshot)
-	witness.wantFrozen()
+	first.wantFrozen()
 	// The freeze is in Redis: it outlasts a restart, and holds for a replica that saw nothing.
 	redis.Restart()
-	newcomer := openShop(t, redis.URL())
-	newcomer.wantFrozen()
+	second := openShop(t, redis.URL())
+	second.wantFrozen()
 
 	// The runbook: look, take out what was sold and lost, thaw.
-	if counts := check(newcomer.GetSold(ctx, &inventoryv1.GetSoldRequest{Sku: "sku"}))(t); counts.GetAvailable() != 8 {
+	if counts := check(second.GetSold(ctx, &inventoryv1.GetSoldRequest{Sku: "sku"}))(t); counts.GetAvailable() != 8 {
 		t.Errorf("the restored counts are %v", counts)
 	}
-	if audit := check(newcomer.Audit(ctx, &inventoryv1.AuditRequest{}))(t); !audit.GetConsistent() {
+	if audit := check(second.Audit(ctx, &inventoryv1.AuditRequest{}))(t); !audit.GetConsistent() {
 		t.Errorf("audit: %v", audit)
 	}
-	check(newcomer.AdjustStock(ctx, &inventoryv1.AdjustStockRequest{Sku: "sku", RequestId: "lost-sales", Delta: -3}))(t)
-	witness.wantFrozen()
-	check(newcomer.ThawCatalog(ctx, &inventoryv1.ThawCatalogRequest{}))(t)
-	if wins := witness.sellOut("after"); wins != 5 {
+	check(second.AdjustStock(ctx, &inventoryv1.AdjustStockRequest{Sku: "sku", RequestId: "lost-sales", Delta: -3}))(t)
+	first.wantFrozen()
+	check(second.ThawCatalog(ctx, &inventoryv1.ThawCatalogRequest{}))(t)
+	if wins := first.sellOut("after"); wins != 5 {
 		t.Errorf("sold %d after the thaw, want the 5 that were left", wins)
 	}
-	if witness.reportsFrozen() || newcomer.reportsFrozen() {
+	if first.reportsFrozen() || second.reportsFrozen() {
 		t.Error("the metric still shows the freeze")
 	}
 
 	// The same snapshot again is older than the thaw too.
 	restore(t, redis, snapshot)
-	newcomer.wantFrozen()
+	second.wantFrozen()
 }
 
 // A deployment script that repeats InitStock must not start the sale again from full stock.

@@ -14,7 +14,7 @@ import (
 const noReplica = "no replica online"
 
 var sentinelScenarios = []scenario{
-	{"sentinel/primary_killed", func(t *testing.T, _ durability) plan {
+	{"sentinel/primary_killed", replicated, func(t *testing.T, _ durability) plan {
 		return underSentinel(t, 2, func(s *sale.Sale, g *redistest.Group) func() {
 			old := g.Primary()
 			s.Disturb(sale.Buyers, "", old.Kill)
@@ -22,7 +22,7 @@ var sentinelScenarios = []scenario{
 			return old.Restart
 		})
 	}},
-	{"sentinel/primary_frozen", func(t *testing.T, _ durability) plan {
+	{"sentinel/primary_frozen", strict, func(t *testing.T, _ durability) plan {
 		return underSentinel(t, 2, func(s *sale.Sale, g *redistest.Group) func() {
 			old := g.Primary()
 			old.Freeze()
@@ -31,8 +31,8 @@ var sentinelScenarios = []scenario{
 			return nil
 		})
 	}},
-	{"sentinel/primary_cut_off", func(t *testing.T, _ durability) plan { return underSentinel(t, 2, cutOffPrimary) }},
-	{"sentinel/replica_frozen", func(t *testing.T, _ durability) plan {
+	{"sentinel/primary_cut_off", both, func(t *testing.T, _ durability) plan { return underSentinel(t, 2, cutOffPrimary) }},
+	{"sentinel/replica_frozen", strict, func(t *testing.T, _ durability) plan {
 		return underSentinel(t, 2, func(s *sale.Sale, g *redistest.Group) func() {
 			replica := g.Others(g.Primary())[0]
 			replica.Freeze()
@@ -42,7 +42,7 @@ var sentinelScenarios = []scenario{
 			return nil
 		})
 	}},
-	{"sentinel/first_sentinel_down", func(t *testing.T, _ durability) plan {
+	{"sentinel/first_sentinel_down", strict, func(t *testing.T, _ durability) plan {
 		return underSentinel(t, 2, func(s *sale.Sale, g *redistest.Group) func() {
 			// Frozen is worse than dead: it takes connections and never answers.
 			g.Sentinels[0].Freeze()
@@ -57,7 +57,7 @@ var sentinelScenarios = []scenario{
 			}
 		})
 	}},
-	{"sentinel/manual_failover", func(t *testing.T, _ durability) plan {
+	{"sentinel/manual_failover", replicated, func(t *testing.T, _ durability) plan {
 		return underSentinel(t, 2, func(s *sale.Sale, g *redistest.Group) func() {
 			old := g.Primary()
 			g.Failover()
@@ -65,7 +65,7 @@ var sentinelScenarios = []scenario{
 			return nil
 		})
 	}},
-	{"sentinel/only_replica_lost", func(t *testing.T, _ durability) plan {
+	{"sentinel/only_replica_lost", both, func(t *testing.T, _ durability) plan {
 		return underSentinel(t, 1, func(s *sale.Sale, g *redistest.Group) func() {
 			primary := g.Primary()
 			replica := g.Others(primary)[0]

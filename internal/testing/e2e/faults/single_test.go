@@ -17,16 +17,16 @@ func startSingle(t *testing.T, d durability) *redistest.Server {
 }
 
 var singleScenarios = []scenario{
-	{"single/frozen", func(t *testing.T, d durability) plan {
+	{"single/frozen", strict, func(t *testing.T, d durability) plan {
 		redis := startSingle(t, d)
 		return plan{config: on(redis.URL()), fault: func(s *sale.Sale) {
-			// Two deadlines for each buyer outlast a flight, so Redis wakes to calls that were given up on.
+			// Two of a buyer's deadlines outlast the timeout of a round trip, so Redis wakes to calls that were given up on.
 			s.Disturb(2*sale.Buyers, "", redis.Freeze)
 			redis.Resume()
 			s.Resumes(always)
 		}}
 	}},
-	{"single/killed", func(t *testing.T, d durability) plan {
+	{"single/killed", both, func(t *testing.T, d durability) plan {
 		redis := startSingle(t, d)
 		return plan{config: on(redis.URL()), fault: func(s *sale.Sale) {
 			s.Disturb(sale.Buyers, redis.Addr(), redis.Kill)
@@ -34,7 +34,7 @@ var singleScenarios = []scenario{
 			s.Resumes(func() bool { return redis.OnlineReplicas() >= d.fewestReplicas })
 		}}
 	}},
-	{"single/scripts_flushed", func(t *testing.T, d durability) plan {
+	{"single/scripts_flushed", strict, func(t *testing.T, d durability) plan {
 		redis := startSingle(t, d)
 		return plan{config: on(redis.URL()), fault: func(s *sale.Sale) {
 			for range 10 {
@@ -48,7 +48,7 @@ var singleScenarios = []scenario{
 			}
 		}}
 	}},
-	{"single/connections_cut", func(t *testing.T, d durability) plan {
+	{"single/connections_cut", replicated, func(t *testing.T, d durability) plan {
 		proxy := redistest.NewProxy(t, startSingle(t, d).Addr())
 		return plan{config: on("redis://" + proxy.Addr()), fault: func(s *sale.Sale) {
 			for _, cut := range []redistest.Cut{redistest.CutBefore, redistest.CutHalfway, redistest.CutDuring, redistest.CutAfter} {
@@ -62,7 +62,7 @@ var singleScenarios = []scenario{
 			}
 		}}
 	}},
-	{"single/service_killed", func(t *testing.T, d durability) plan {
+	{"single/service_killed", strict, func(t *testing.T, d durability) plan {
 		return plan{config: on(startSingle(t, d).URL()), fault: func(s *sale.Sale) {
 			for _, replica := range s.Replicas {
 				s.Disturb(sale.Buyers, "", replica.Kill)

@@ -18,24 +18,24 @@ import (
 
 const (
 	callTimeout = 3 * time.Second
-	// retryPatience is how long an outcome may stay unknown before that is a finding.
-	retryPatience = 90 * time.Second
-	retryPause    = 25 * time.Millisecond
-	// maxThought is the longest pause between a buyer's calls. It leaves the processor to Redis's failure detectors.
-	maxThought = 15 * time.Millisecond
+	// retryLimit is how long an outcome may stay unknown before the test fails.
+	retryLimit = 90 * time.Second
+	retryPause = 25 * time.Millisecond
+	// maxThinkTime is the longest pause between a buyer's calls. It leaves the processor to Redis's failure detectors.
+	maxThinkTime = 15 * time.Millisecond
 )
 
 // A catalog holds what its callers were told.
 type catalog struct {
 	name string
 
-	mu       sync.Mutex
-	history  []porcupine.Operation
-	promised map[string]inventoryv1.State // by reservation id
-	done     map[action]int
-	errors   []string // answers that no correct service gives
-	followed []uint64 // a digest of each event that the follower saw
-	lostWay  error    // why the follower stopped
+	mu        sync.Mutex
+	history   []porcupine.Operation
+	promised  map[string]inventoryv1.State // by reservation id
+	done      map[action]int
+	errors    []string // answers that no correct service gives
+	followed  []uint64 // a digest of each event that the follower saw
+	followErr error    // why the follower stopped
 }
 
 func (c *catalog) wins() int {
@@ -46,7 +46,7 @@ func (c *catalog) wins() int {
 
 // retry repeats a call on one replica after another until its outcome is known.
 func retry[T any](s *Sale, replica int, call func(ctx context.Context, api service, isRetry bool) (T, error)) (T, error) {
-	giveUp := time.Now().Add(retryPatience)
+	giveUp := time.Now().Add(retryLimit)
 	for attempt := 0; ; attempt++ {
 		ctx, cancel := context.WithTimeout(s.alive, callTimeout)
 		answer, err := call(ctx, s.apis[(replica+attempt)%replicaCount], attempt > 0)
@@ -89,7 +89,7 @@ func (b *buyer) shop() {
 		if b.rand.IntN(10) == 0 {
 			b.wait(id + "-waiting")
 		}
-		time.Sleep(time.Duration(b.rand.Int64N(int64(maxThought))))
+		time.Sleep(time.Duration(b.rand.Int64N(int64(maxThinkTime))))
 	}
 }
 

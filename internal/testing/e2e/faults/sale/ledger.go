@@ -41,7 +41,7 @@ func (s *Sale) readLedger(catalog string, follow bool, saw func(event *inventory
 		}
 		return err
 	}
-	giveUp := time.Now().Add(retryPatience)
+	giveUp := time.Now().Add(retryLimit)
 	for replica := 0; ; replica++ {
 		err := read(s.apis[replica%replicaCount])
 		if errors.Is(err, io.EOF) && !follow {
@@ -62,5 +62,5 @@ func (s *Sale) follow(c *catalog) {
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lostWay = err
+	c.followErr = err
 }

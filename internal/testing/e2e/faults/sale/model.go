@@ -33,7 +33,7 @@ const (
 
 var (
 	modelled = []action{sell, hold, confirm, release, restock, look, exchange, ship}
-	// The counts of other SKUs, and the ledger, judge these.
+	// These actions are checked against the ledger and the counts of other SKUs, not against the model.
 	unmodelled = []action{refusal, lapse, payLate, wait, leave}
 )
 
@@ -58,7 +58,7 @@ type output struct {
 	seen    counts // for look
 }
 
-// step returns whether the shelf could have given out, and what it is afterwards.
+// step reports whether a call could have had this output, and returns the state after it.
 func (s shelf) step(in input, out output) (bool, shelf) {
 	fits := true
 	for i, quantity := range in.cart {

@@ -39,7 +39,6 @@ type Config struct {
 	Args []string
 	// Preload is how many reservations the first catalog has before the sale.
 	Preload int
-	Seed    uint64
 }
 
 // A Sale is a load that runs until Finish.
@@ -79,6 +78,7 @@ func Start(t *testing.T, config Config) *Sale {
 	for _, c := range s.catalogs {
 		s.preload(c, firstWaiters, inventoryv1.State_STATE_EXPIRED, waitingOrder)
 	}
+	seed, _ := proctest.Soak(t)
 	var followers sync.WaitGroup
 	t.Cleanup(func() {
 		s.buyers.Wait()
@@ -90,7 +90,7 @@ func Start(t *testing.T, config Config) *Sale {
 	for i, c := range s.catalogs {
 		followers.Go(func() { s.follow(c) })
 		for id := range Buyers {
-			b := &buyer{sale: s, catalog: c, id: id, rand: rand.New(rand.NewPCG(config.Seed, uint64(i*Buyers+id)))}
+			b := &buyer{sale: s, catalog: c, id: id, rand: rand.New(rand.NewPCG(seed, uint64(i*Buyers+id)))}
 			s.buyers.Go(b.shop)
 		}
 	}

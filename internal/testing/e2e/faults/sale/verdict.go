@@ -66,11 +66,11 @@ func (s *Sale) Finish() Verdict {
 	return v
 }
 
-// must is retry for the calls of the judging, which have to succeed.
+// must retries a call that the verdict depends on, and fails the test if it does not succeed.
 func must[T any](s *Sale, call func(ctx context.Context, api service) (T, error)) T {
 	s.t.Helper()
 	answer, err := retry(s, 0, func(_ context.Context, api service, _ bool) (T, error) {
-		ctx, cancel := context.WithTimeout(s.alive, retryPatience) // An Audit takes longer than a buyer's call.
+		ctx, cancel := context.WithTimeout(s.alive, retryLimit) // An Audit takes longer than a buyer's call.
 		defer cancel()
 		return call(ctx, api)
 	})
@@ -87,9 +87,9 @@ func (s *Sale) countsOf(c *catalog, sku string) *inventoryv1.GetSoldResponse {
 }
 
 func (s *Sale) checkCounts(c *catalog, v *Verdict) {
-	books := firstShelf.after(c.history)
+	expected := firstShelf.after(c.history)
 	reader := &buyer{sale: s, catalog: c}
-	for sku, want := range books {
+	for sku, want := range expected {
 		if want.held+want.sold > want.total {
 			v.add(Oversold, "%s: %+v", skus[sku], want)
 		}
@@ -149,15 +149,15 @@ func (s *Sale) checkLedger(c *catalog, v *Verdict) {
 	if list.handedOn == 0 {
 		s.t.Errorf("too little traffic in %s: no unit passed from one waiter to the next", c.name)
 	}
-	var lostWay error
+	var followErr error
 	proctest.Eventually(s.t, "the follower to catch up", func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		followed, lostWay = c.followed, c.lostWay
-		return len(followed) >= len(ledger) || lostWay != nil
+		followed, followErr = c.followed, c.followErr
+		return len(followed) >= len(ledger) || followErr != nil
 	})
-	if lostWay != nil || !slices.Equal(followed, ledger) {
-		v.add(LedgerRewritten, "it saw %d events of %d; its error is %v", len(followed), len(ledger), lostWay)
+	if followErr != nil || !slices.Equal(followed, ledger) {
+		v.add(LedgerRewritten, "it saw %d events of %d; its error is %v", len(followed), len(ledger), followErr)
 	}
 }
 

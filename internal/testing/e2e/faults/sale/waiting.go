@@ -26,7 +26,7 @@ func waitingOrder(catalog, id string) *inventoryv1.ReserveRequest {
 	}
 }
 
-// wait joins the waiting list. Now and then it first gives up the wait before, or that one's offer.
+// wait joins the waiting list. Now and then it first releases the buyer's previous wait, which may have become an offer.
 func (b *buyer) wait(id string) {
 	if b.waiting != "" && b.rand.IntN(3) == 0 {
 		b.leave(b.waiting)
@@ -61,7 +61,7 @@ func (s *Sale) serveAllWaiters(c *catalog) {
 	proctest.Eventually(s.t, "the waiting list to empty", func() bool { return s.countsOf(c, scarceSKU).GetWaiting() == 0 })
 }
 
-// A waitingList is scarceSKU according to the ledger.
+// A waitingList is the state of scarceSKU and its waiters, rebuilt from the ledger.
 type waitingList struct {
 	ids         []string
 	total, held int64
@@ -69,7 +69,7 @@ type waitingList struct {
 	handedOn int
 }
 
-// replay takes in the next event, and says what is unfair about it.
+// replay applies the next event, and returns an error if it is unfair to a waiter.
 func (l *waitingList) replay(event *inventoryv1.Event) error {
 	if event.GetStock().GetSku() == scarceSKU {
 		l.total = event.GetStock().GetTotal()
