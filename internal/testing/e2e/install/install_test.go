@@ -62,31 +62,3 @@ func TestAnotherModuleUsesTheSDKWithoutServerCode(t *testing.T) {
 		t.Errorf("the SDK compiles in %q", found)
 	}
 }
-
-var (
-	shellBlock     = regexp.MustCompile("(?s)```sh\n(.*?)```")
-	grpcurlCommand = regexp.MustCompile(`(?m)^grpcurl (?:'[^']*'|\\\n|[^'\n])*`)
-)
-
-func TestGrpcurlLinesOfTheREADME(t *testing.T) {
-	root := proctest.Root(t)
-	readme, err := os.ReadFile(filepath.Join(root, "README.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	grpcurl := strings.TrimSpace(run(t, root, nil, "go", "tool", "-modfile=tools/grpcurl/go.mod", "-n", "grpcurl"))
-	addr := proctest.StartReplica(t).Addr()
-	var printed strings.Builder
-	for _, block := range shellBlock.FindAllStringSubmatch(string(readme), -1) {
-		for _, command := range grpcurlCommand.FindAllString(block[1], -1) {
-			if !strings.Contains(command, "127.0.0.1:50051") {
-				t.Fatalf("this command cannot be pointed at the test's server: %s", command)
-			}
-			command = `"$GRPCURL"` + strings.TrimPrefix(strings.ReplaceAll(command, "127.0.0.1:50051", addr), "grpcurl")
-			printed.WriteString(run(t, t.TempDir(), []string{"GRPCURL=" + grpcurl}, "sh", "-c", command))
-		}
-	}
-	if !strings.Contains(printed.String(), "OUTCOME_RESERVED") {
-		t.Errorf("the commands made no sale:\n%s", &printed)
-	}
-}

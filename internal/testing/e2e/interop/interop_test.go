@@ -1,6 +1,7 @@
 //go:build interop
 
-// Package interop_test runs the programs under examples/ through Envoy. `make interop` builds them first.
+// Package interop_test runs the programs under examples/ through Envoy, and the
+// grpcurl commands of the README. `make interop` builds the examples first.
 package interop_test
 
 import (
