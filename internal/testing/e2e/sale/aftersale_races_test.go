@@ -16,18 +16,18 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// A duel is two calls about one SKU, each of which reports whether it won.
-type duel struct {
+// A race is two calls about one SKU, each of which reports whether it won.
+type race struct {
 	prepare func(s *shop, sku string)
 	sides   [2]func(s *shop, sku string) bool
 	judge   func(s *shop, sku string, won [2]bool)
 }
 
-// fight sends the two calls at once, through different replicas. It goes on until it has seen both orders.
-func (d duel) fight(s *shop) {
-	var ends [2]*shop
-	for i := range ends {
-		ends[i] = &shop{site: s.site, t: s.t, ctx: s.ctx, catalog: s.catalog, only: s.each[i]}
+// run sends the two calls at once, through different replicas. It goes on until it has seen both orders.
+func (d race) run(s *shop) {
+	var callers [2]*shop
+	for i := range callers {
+		callers[i] = &shop{site: s.site, t: s.t, ctx: s.ctx, catalog: s.catalog, only: s.each[i]}
 	}
 	rounds, seen := size(s.t, 40, 300), map[[2]bool]bool{}
 	for round := 0; round < rounds || len(seen) < 2; round++ {
@@ -39,7 +39,7 @@ func (d duel) fight(s *shop) {
 		var won [2]bool
 		crowd(2, func(i int) bool {
 			side := (i + round) % 2
-			won[side] = d.sides[side](ends[(side+round/2)%2], sku)
+			won[side] = d.sides[side](callers[(side+round/2)%2], sku)
 			return true
 		})
 		seen[won] = true
@@ -78,7 +78,7 @@ func transferTo(buyer string) func(*shop, string) bool {
 
 func TestRacesAfterTheSale(t *testing.T) {
 	newSite(t).runAudited(t, map[string]func(*shop){
-		"a late payment against a new buyer": duel{
+		"a late payment against a new buyer": race{
 			prepare: func(s *shop, sku string) {
 				s.init(sku, 1)
 				s.lapsed(sku, item(sku, 1))
@@ -90,11 +90,11 @@ func TestRacesAfterTheSale(t *testing.T) {
 				},
 			},
 			judge: oneUnitSoldOnce,
-		}.fight,
-		"two exchanges of one sale": duel{
+		}.run,
+		"two exchanges of one sale": race{
 			prepare: soldUnit, sides: [2]func(*shop, string) bool{transferTo("ada"), transferTo("bob")}, judge: oneUnitSoldOnce,
-		}.fight,
-		"shipping against cancelling": duel{
+		}.run,
+		"shipping against cancelling": race{
 			prepare: soldUnit,
 			sides: [2]func(*shop, string) bool{
 				func(s *shop, sku string) bool { return s.passed(s.ship(sku)) },
@@ -102,14 +102,14 @@ func TestRacesAfterTheSale(t *testing.T) {
 					return s.passed(s.giveBack(&pb.ReturnItemsRequest{ReservationId: sku}))
 				},
 			},
-			judge: returnKnowsOfTheParcel,
-		}.fight,
+			judge: returnAgreesWithTheShipment,
+		}.run,
 		"late counts against the warehouse's work": countsAgainstWork,
 	})
 }
 
-// A return always passes. Either it stops the parcel, or its event says that the unit had left.
-func returnKnowsOfTheParcel(s *shop, sku string, won [2]bool) {
+// A return always passes. Either it prevents the shipment, or its event says that the unit had left.
+func returnAgreesWithTheShipment(s *shop, sku string, won [2]bool) {
 	returns := s.eventsOf(pb.EventKind_EVENT_KIND_RETURNED)
 	if last := returns[len(returns)-1]; !won[1] || (len(last.GetShipped()) > 0) != won[0] {
 		s.t.Errorf("the two were told %v, and the ledger has %v", won, last)
@@ -121,10 +121,10 @@ func returnKnowsOfTheParcel(s *shop, sku string, won [2]bool) {
 // A warehouse knows what is really on the shelf of "a".
 type warehouse struct {
 	*shop
-	// still is locked to count or check, and shared by work that moves units.
-	still           sync.RWMutex
+	// moving is locked to count or check, and read-locked by work that moves units.
+	moving          sync.RWMutex
 	onShelf, toShip atomic.Int64
-	stolen          int64 // units that vanished, of which only counts tell
+	stolen          int64 // units that vanished, which the service learns of only from counts
 }
 
 type shelfCount struct {
@@ -135,8 +135,8 @@ type shelfCount struct {
 // work sells a unit, and then takes it through one of the ways in which an order can end.
 func (w *warehouse) work(id string, way int) {
 	step := func(call func() error, onShelf, toShip int64) {
-		w.still.RLock()
-		defer w.still.RUnlock()
+		w.moving.RLock()
+		defer w.moving.RUnlock()
 		w.ok(call())
 		w.onShelf.Add(onShelf)
 		w.toShip.Add(toShip)
@@ -163,17 +163,17 @@ func (w *warehouse) work(id string, way int) {
 
 // count finds that one more unit has been stolen.
 func (w *warehouse) count() shelfCount {
-	w.still.Lock()
-	defer w.still.Unlock()
+	w.moving.Lock()
+	defer w.moving.Unlock()
 	w.stolen++
 	time.Sleep(time.Microsecond) // or two counts could have one time
 	return shelfCount{at: time.Now(), onHand: w.onShelf.Add(-1), stolen: w.stolen}
 }
 
-// check allows for nothing but the thefts that no count has told of yet.
+// check compares the available units with the shelf. They may differ only by the thefts since the newest count.
 func (w *warehouse) check(newest shelfCount) {
-	w.still.Lock()
-	defer w.still.Unlock()
+	w.moving.Lock()
+	defer w.moving.Unlock()
 	w.want("available", w.counts("a").GetAvailable(), w.onShelf.Load()-w.toShip.Load()+w.stolen-newest.stolen)
 }
 

@@ -31,7 +31,7 @@ func (s *shop) swapHold(id, old string, items ...*pb.Item) *pb.ReserveRequest {
 	return request
 }
 
-// giveBack makes a sale's only return, unless the request has an id.
+// giveBack returns items. The request id defaults to the reservation's id, so a second return needs its own.
 func (s *shop) giveBack(request *pb.ReturnItemsRequest) error {
 	request.Catalog, request.RequestId = s.catalog, cmp.Or(request.GetRequestId(), request.GetReservationId())
 	return errorOf(s.api().ReturnItems(s.ctx, request))
@@ -241,7 +241,7 @@ func (s *shop) wantExit(want int, args ...string) string {
 	s.t.Helper()
 	args = append([]string{"--addr", s.replicas[0].Addr(), "--addr", s.replicas[1].Addr(), "-c", s.catalog}, args...)
 	cmd := exec.Command(proctest.Binary(s.t, proctest.Inventoryctl), args...)
-	cmd.Env = append(cmd.Environ(), "GORACE=atexit_sleep_ms=0") // or each command would take a second
+	cmd.Env = append(cmd.Environ(), proctest.QuickExit)
 	out, err := cmd.Output()
 	if cmd.ProcessState.ExitCode() != want {
 		s.t.Errorf("inventoryctl %v: %v, want exit code %d", args, err, want)

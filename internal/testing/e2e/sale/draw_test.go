@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
-	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 	"github.com/inventoryd/inventoryd/server/servertest"
 )
@@ -19,7 +18,7 @@ const (
 	entriesInACall = 5
 )
 
-// groupsOf names what an entrant has in common with others, none of which may help.
+// groupsOf returns the groups that an entrant belongs to. A fair draw favours none of them.
 func groupsOf(entrant int) []string {
 	return []string{
 		fmt.Sprint("tenth ", entrant*10/entrants+1, " to enter"),
@@ -51,10 +50,10 @@ func (s *shop) drawHalf() []string {
 
 func entrantID(entrant int) string { return fmt.Sprintf("entrant%03d", entrant) }
 
-// seededSite has its replicas in this process, where their lots follow from a seed as long as calls go one at a time.
+// seededSite has its replicas in this process, so that the seed decides each draw as long as calls go one at a time.
 func seededSite(t *testing.T, seed uint64) *site {
 	cryptotest.SetGlobalRandom(t, seed)
-	s := &site{redis: redistest.Start(t)}
+	s := emptySite(t)
 	for range 2 {
 		s.connect(t, servertest.Start(t, servertest.WithRedis(s.redis.URL())).Addr())
 	}
@@ -85,7 +84,7 @@ func TestTheDrawIsUniform(t *testing.T) {
 	}
 }
 
-// wantShuffled fails if offers went out in the order of entry, which luck does to 20 entrants once in 10^18.
+// wantShuffled fails if offers went out in the order of entry, which happens by chance to 20 entrants once in 10^18 draws.
 func (s *shop) wantShuffled(entered, offers []string) {
 	s.t.Helper()
 	if slices.Equal(entered, offers) || !slices.Equal(slices.Sorted(slices.Values(entered)), slices.Sorted(slices.Values(offers))) {

@@ -10,41 +10,33 @@ import (
 	"time"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// sdk returns the shop's catalog as the Go SDK reaches it.
-func (s *shop) sdk() *client.Catalog {
-	c, err := client.New(s.addrs)
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	s.t.Cleanup(func() { _ = c.Close() })
-	return c.Catalog(s.catalog)
-}
-
-const (
-	seats       = 20_000
-	seatsPerFan = 4
-)
+const seatsPerFan = 4
 
 func seat(n int) string { return fmt.Sprintf("row %d, seat %d", n/100, n%100) }
 
-// drop is a ticket sale, with the owners as the fans were told.
+// drop is a ticket sale. It records which fan was told that they own each seat.
 type drop struct {
 	*shop
 	event  *client.Catalog
+	seats  int
+	seed   uint64
 	mu     sync.Mutex
 	owners map[string]string
 }
 
 func TestTicketDrop(t *testing.T) {
 	s := newSite(t).newShop(t)
-	d := &drop{shop: s, event: s.sdk(), owners: map[string]string{}}
+	seed, _ := proctest.Soak(t)
+	seats := size(t, 2500, 20_000)
+	d := &drop{shop: s, event: s.sdk(), seats: seats, seed: seed, owners: map[string]string{}}
 	s.ok(errorOf(d.event.Update(s.ctx, client.PerBuyerLimit(seatsPerFan))))
 	share(seats, 256, func(i int) { s.init(seat(i), 1) })
 
-	share(8000, 256, d.fan)
+	share(seats*2/5, 256, d.fan)
 	// Latecomers take what is left, including what the others never paid for.
 	for round := 0; len(d.owners) < seats && !t.Failed(); round++ {
 		var free []string
@@ -75,7 +67,7 @@ func TestTicketDrop(t *testing.T) {
 			}
 		}
 	}
-	s.want("seats in the ledger's orders", int64(orders), seats)
+	s.want("seats in the ledger's orders", int64(orders), int64(seats))
 	s.audit()
 }
 
@@ -92,9 +84,9 @@ func (d *drop) own(r *client.Reservation) {
 
 // fan holds some seats, perhaps swaps them, perhaps tries for more, and perhaps pays.
 func (d *drop) fan(n int) {
-	random := rand.New(rand.NewPCG(1, uint64(n)))
+	random := rand.New(rand.NewPCG(d.seed, uint64(n)))
 	block := func(size int) (items []client.Item) {
-		for first := random.IntN(seats - size); len(items) < size; {
+		for first := random.IntN(d.seats - size); len(items) < size; {
 			items = append(items, client.Item{SKU: seat(first + len(items)), Quantity: 1})
 		}
 		return items

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -28,8 +29,8 @@ func oneOfEach(skus []string) (items []*pb.Item) {
 	return items
 }
 
-// roundTrip holds a cart and releases it, then buys it and returns it.
-func (s *shop) roundTrip(items ...*pb.Item) func() error {
+// holdBuyAndReturn holds a cart and releases it, then buys it and returns it.
+func (s *shop) holdBuyAndReturn(items ...*pb.Item) func() error {
 	return func() error {
 		if err := errorOf(s.api().Reserve(s.ctx, s.hold("hold", "ann", time.Hour, items...))); err != nil {
 			return err
@@ -41,13 +42,13 @@ func (s *shop) roundTrip(items ...*pb.Item) func() error {
 	}
 }
 
-// hallTrip makes a hall, and sells, maps, audits and deletes it.
-func (s *shop) hallTrip(rows []*pb.Row) func() error {
+// useHall makes a hall, and sells, maps, audits and deletes it.
+func (s *shop) useHall(rows []*pb.Row) func() error {
 	return func() error {
 		if err := s.create(&pb.InitStockRequest{Sku: "hall", Rows: rows}); err != nil {
 			return err
 		}
-		s.ok(s.roundTrip(item("hall", int64(rows[0].GetSeats())))())
+		s.ok(s.holdBuyAndReturn(item("hall", int64(rows[0].GetSeats())))())
 		s.wantSeatMap(nil)
 		s.audit()
 		return errorOf(s.api().DeleteStock(s.ctx, &pb.DeleteStockRequest{Catalog: s.catalog, Sku: "hall"}))
@@ -60,7 +61,7 @@ func (s *shop) lastResort(n int) []string {
 	return append(s.initMany("sku", n-1, 0), "last")
 }
 
-// sendAll returns a call that fails with the first error of a batch. An answer that did not fit is none.
+// sendAll returns a call that fails with the first error of a batch. An answer that did not fit in the response is not an error.
 func (s *shop) sendAll(requests []*pb.ReserveRequest) func() error {
 	return func() error {
 		response, err := s.api().BatchReserve(s.ctx, &pb.BatchReserveRequest{Requests: requests})
@@ -98,12 +99,12 @@ var stockBounds = map[string]bound{
 			return s.create(&pb.InitStockRequest{Sku: "a", Quantity: new(int64(1)), DrawsFrom: pools})
 		}
 	}},
-	"seats of a row": {most: inventory.MaxRowSeats, prepare: func(s *shop, n int) func() error { return s.hallTrip(rowsOf(1, n)) }},
-	"rows":           {most: inventory.MaxRows, prepare: func(s *shop, n int) func() error { return s.hallTrip(rowsOf(n, 1)) }},
+	"seats of a row": {most: inventory.MaxRowSeats, prepare: func(s *shop, n int) func() error { return s.useHall(rowsOf(1, n)) }},
+	"rows":           {most: inventory.MaxRows, prepare: func(s *shop, n int) func() error { return s.useHall(rowsOf(n, 1)) }},
 	"seats": {most: inventory.MaxSeats, prepare: func(s *shop, n int) func() error {
 		rows := rowsOf(inventory.MaxRows, inventory.MaxSeats/inventory.MaxRows)
 		rows[0].Seats += int32(n - inventory.MaxSeats)
-		return s.hallTrip(rows)
+		return s.useHall(rows)
 	}},
 	"SKUs that get rules": {most: inventory.MaxRuledSKUs, prepare: func(s *shop, n int) func() error {
 		skus := s.initMany("sku", n, 1)
@@ -131,10 +132,10 @@ var stockBounds = map[string]bound{
 
 var cartBounds = map[string]bound{
 	"lines": {most: inventory.MaxCartLines, prepare: func(s *shop, n int) func() error {
-		return s.roundTrip(oneOfEach(s.initMany("sku", n, 1))...)
+		return s.holdBuyAndReturn(oneOfEach(s.initMany("sku", n, 1))...)
 	}},
 	"alternatives of a line": {most: inventory.MaxAlternatives, prepare: func(s *shop, n int) func() error {
-		return s.roundTrip(firstOf(1, s.lastResort(1+n)...))
+		return s.holdBuyAndReturn(firstOf(1, s.lastResort(1+n)...))
 	}},
 	"SKUs of a cart": {most: inventory.MaxCartSKUs, prepare: func(s *shop, n int) func() error {
 		var lines []*pb.Item
@@ -143,7 +144,7 @@ var cartBounds = map[string]bound{
 			lines = append(lines, firstOf(int64(len(skus))*1e9, skus...))
 			lines[len(lines)-1].Split = true
 		}
-		return s.roundTrip(lines...)
+		return s.holdBuyAndReturn(lines...)
 	}},
 	"SKUs and pools of a cart": {most: inventory.MaxCartCounters, prepare: func(s *shop, n int) func() error {
 		skus := make([]string, inventory.MaxCartLines)
@@ -155,7 +156,7 @@ var cartBounds = map[string]bound{
 			skus[i] = fmt.Sprint("sku", i)
 			s.ok(s.create(&pb.InitStockRequest{Sku: skus[i], Quantity: new(int64(1)), DrawsFrom: draws[i]}))
 		})
-		return s.roundTrip(oneOfEach(skus)...)
+		return s.holdBuyAndReturn(oneOfEach(skus)...)
 	}},
 	"named seats all over the hall": {most: inventory.MaxCartSeats, prepare: func(s *shop, n int) func() error {
 		s.ok(s.create(&pb.InitStockRequest{Sku: "hall", Rows: rowsOf(inventory.MaxRows, 10)}))
@@ -163,11 +164,11 @@ var cartBounds = map[string]bound{
 		for i := range n {
 			line.Seats = append(line.Seats, block{9 * i, 4, 1}.seats()...)
 		}
-		return s.roundTrip(line)
+		return s.holdBuyAndReturn(line)
 	}},
 	"scattered seats": {most: inventory.MaxCartSeats, prepare: func(s *shop, n int) func() error {
 		s.ok(s.create(&pb.InitStockRequest{Sku: "hall", Rows: rowsOf(inventory.MaxRows, 1)}))
-		return s.roundTrip(&pb.Item{Sku: "hall", Quantity: int64(n), Split: true})
+		return s.holdBuyAndReturn(&pb.Item{Sku: "hall", Quantity: int64(n), Split: true})
 	}},
 	"keys of metadata": {most: inventory.MaxMetadataKeys, prepare: func(s *shop, n int) func() error {
 		s.init("a", 1)
@@ -241,25 +242,29 @@ func eachBound(t *testing.T, test func(*shop, bound)) {
 
 func TestPastALimitTheRefusalNamesIt(t *testing.T) {
 	eachBound(t, func(s *shop, b bound) {
-		call := b.prepare(s, b.most+1)
-		start := time.Now()
-		err := call()
-		took := time.Since(start)
-		s.t.Logf("after %v: %v", took, err)
+		err := b.prepare(s, b.most+1)()
 		s.wantCode(err, max(b.code, codes.InvalidArgument))
 		if !strings.Contains(strings.ReplaceAll(status.Convert(err).Message(), ",", ""), strconv.Itoa(b.most)) {
 			s.t.Errorf("the refusal does not name the limit of %d", b.most)
 		}
-		if soaking(s.t) && took > 250*time.Millisecond {
-			s.t.Error("the refusal was slow")
+	})
+}
+
+func TestSoakPastALimitTheRefusalIsQuick(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	eachBound(t, func(s *shop, b bound) {
+		call := b.prepare(s, b.most+1)
+		start := time.Now()
+		err := call()
+		took := time.Since(start)
+		if s.t.Logf("after %v: %v", took, err); took > 250*time.Millisecond {
+			s.t.Error("the refusal took over 250 ms")
 		}
 	})
 }
 
-func TestAtALimitNoScriptCallIsLong(t *testing.T) {
-	if !soaking(t) {
-		t.Skip("only the soak checks times")
-	}
+func TestSoakAtALimitNoScriptCallIsLong(t *testing.T) {
+	proctest.OnlyInSoak(t)
 	eachBound(t, func(s *shop, b bound) {
 		call := b.prepare(s, b.most)
 		report := s.watchSlowLog()

@@ -22,7 +22,7 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// soaking is set for the long forms, which have the full sizes and check times.
+// soaking reports whether the long forms are running, which have the full sizes.
 func soaking(t *testing.T) bool {
 	_, soaking := proctest.Soak(t)
 	return soaking
@@ -35,7 +35,7 @@ func size(t *testing.T, short, long int) int {
 	return short
 }
 
-// fill makes n reservations, in batches. Those that offer to wait must have to.
+// fill makes n reservations, in batches. Orders with a wait must join the waiting list, and all others must be reserved.
 func (s *shop) fill(n int, order func(i int) *pb.ReserveRequest) {
 	const batch = 1000
 	share(n/batch, 4, func(b int) {
@@ -56,7 +56,7 @@ func (s *shop) fill(n int, order func(i int) *pb.ReserveRequest) {
 	})
 }
 
-// watchSlowLog returns a function that reports the longest Redis command since.
+// watchSlowLog returns a function that fails the test if a Redis command has taken over 50 ms since. Only the soak calls it.
 func (s *shop) watchSlowLog() func() {
 	s.redis.Do("CONFIG", "SET", "slowlog-log-slower-than", "1000", "slowlog-max-len", "100000")
 	s.redis.Do("SLOWLOG", "RESET")
@@ -67,13 +67,20 @@ func (s *shop) watchSlowLog() func() {
 			micros := entry.([]any)[2].(int64)
 			longest = max(longest, time.Duration(micros)*time.Microsecond)
 		}
-		if s.t.Logf("the longest script call took %v", longest); soaking(s.t) && longest > 50*time.Millisecond {
+		if s.t.Logf("the longest script call took %v", longest); longest > 50*time.Millisecond {
 			s.t.Error("that is over 50 ms")
 		}
 	}
 }
 
-// keepSelling sells "b" one unit at a time, until the returned function reports how that went.
+// otherShop returns another catalog on the same site, stocked for keepSelling.
+func (s *shop) otherShop() *shop {
+	other := s.newShop(s.t)
+	other.init("b", 1e9)
+	return other
+}
+
+// keepSelling sells "b" one unit at a time, until stop is called. The test fails if it had no turn meanwhile.
 func (s *shop) keepSelling() (stop func()) {
 	var done atomic.Bool
 	var seller sync.WaitGroup
@@ -95,15 +102,52 @@ func (s *shop) keepSelling() (stop func()) {
 	}
 }
 
-func TestManyHoldsExpireAtOnce(t *testing.T) {
-	site := newSite(t)
-	s, other := site.newShop(t), site.newShop(t)
-	holds := size(t, 20_000, 200_000)
-	s.init("a", int64(holds))
-	other.init("b", 1e9)
+// wantExpiredInSteps checks that n reservations expired, and that no script call ended more than
+// half of them. The events of one script call all have the same time.
+func (s *shop) wantExpiredInSteps(n int) {
+	s.t.Helper()
+	events, byCall, most := s.eventsOf(pb.EventKind_EVENT_KIND_EXPIRED), map[time.Time]int{}, 0
+	for _, event := range events {
+		at := event.GetTime().AsTime()
+		byCall[at]++
+		most = max(most, byCall[at])
+	}
+	s.want("expired", int64(len(events)), int64(n))
+	if s.t.Logf("one script call ended at most %d of %d", most, n); most > n/2 {
+		s.t.Error("that is over half of them")
+	}
+}
 
-	// Every hold is as long as it takes to reach one instant.
-	instant := time.Now().Add(time.Duration(size(t, 3, 5)) * time.Second)
+func TestManyHoldsExpireAtOnce(t *testing.T) {
+	const holds = 20_000
+	s := newSite(t).newShop(t)
+	other := s.otherShop()
+	resume := s.holdUntilOverdue(holds, 2*time.Second)
+	resume()
+	s.buyExpiredUnits(holds, other)
+	s.wantExpiredInSteps(holds)
+	s.audit()
+}
+
+func TestSoakManyHoldsExpireInShortScriptCalls(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	const holds = 200_000
+	s := newSite(t).newShop(t)
+	other := s.otherShop()
+	resume := s.holdUntilOverdue(holds, 5*time.Second)
+	report := s.watchSlowLog()
+	resume()
+	s.buyExpiredUnits(holds, other)
+	report()
+	s.audit()
+}
+
+// holdUntilOverdue holds every unit of "a", and returns when all the holds are overdue.
+// The replicas are stopped until resume is called, so that no sweep has begun by then.
+func (s *shop) holdUntilOverdue(holds int, length time.Duration) (resume func()) {
+	s.init("a", int64(holds))
+	// The holds end at the same instant, except those that are made too close to it.
+	instant := time.Now().Add(length)
 	s.fill(holds, func(i int) *pb.ReserveRequest {
 		return s.hold(fmt.Sprint("hold", i), fmt.Sprint("buyer", i), max(time.Until(instant), 500*time.Millisecond), item("a", 1))
 	})
@@ -111,27 +155,25 @@ func TestManyHoldsExpireAtOnce(t *testing.T) {
 	ends, err := redis.Strings(s.redis.Do("ZRANGE", format.KeyExpiry.Of(s.catalog), -2, -2, "WITHSCORES"), nil)
 	s.ok(err)
 	last, _ := strconv.ParseInt(ends[1], 10, 64)
-	// The replicas stand still until all are overdue, so that no sweep has begun when the buyers come.
-	for _, replica := range s.replicas {
-		replica.Signal(syscall.SIGSTOP)
+	signal := func(signal syscall.Signal) {
+		for _, replica := range s.replicas {
+			replica.Signal(signal)
+		}
 	}
+	signal(syscall.SIGSTOP)
 	time.Sleep(time.Until(time.UnixMilli(last + 1)))
-	report := s.watchSlowLog()
-	for _, replica := range s.replicas {
-		replica.Signal(syscall.SIGCONT)
-	}
+	return func() { signal(syscall.SIGCONT) }
+}
 
-	start := time.Now()
-	stop := other.keepSelling()
-	// Together they need every unit.
+// buyExpiredUnits sends 100 buyers who together need every unit of "a", while another catalog sells.
+func (s *shop) buyExpiredUnits(units int, other *shop) {
+	start, stop := time.Now(), other.keepSelling()
 	crowd(100, func(i int) bool {
-		return s.wantOutcome(s.order(fmt.Sprint("buyer", i), item("a", int64(holds/100))), reserved) != nil
+		return s.wantOutcome(s.order(fmt.Sprint("buyer", i), item("a", int64(units/100))), reserved) != nil
 	})
-	t.Logf("%d holds were sold again after %v", holds, time.Since(start))
+	s.t.Logf("%d holds were sold again after %v", units, time.Since(start))
 	stop()
-	report()
-	s.wantCounts("a", int64(holds), 0)
-	s.audit()
+	s.wantCounts("a", int64(units), 0)
 }
 
 // scriptStat returns Redis's sum of "calls" or "usec" over the scripts that it has run.
@@ -177,7 +219,7 @@ func TestWatchersShareTheirReads(t *testing.T) {
 		return float64(s.scriptStat("calls")-before-changes) / time.Since(start).Seconds()
 	}
 	one, many := rate(1), rate(5000)
-	// A feed makes two calls ten times a second, and so short a run may catch a look at each end.
+	// The shared poll makes two script calls ten times a second. So short a run may include an extra poll at each end.
 	if t.Logf("script calls a second: %.1f for one watcher, %.1f for 5,000", one, many); many > 40 {
 		t.Error("the watchers read for themselves")
 	}
@@ -191,25 +233,41 @@ func (s *shop) residentMiB() int {
 	return kib >> 10
 }
 
-// A catalog and one four times its size are listed, audited and deleted through a replica that did not fill them.
-func TestLargeCatalog(t *testing.T) {
+// fillCatalog makes SKUs and reservations through one replica, and sends the shop's later calls to the other.
+func (s *shop) fillCatalog(skus, reservations int) {
+	s.only = s.each[1]
+	s.initMany("sku-", skus, 1000)
+	s.fill(reservations, func(i int) *pb.ReserveRequest {
+		request := s.order(fmt.Sprintf("%020d", i), item(fmt.Sprint("sku-", i%skus), 1))
+		if i%10 == 0 {
+			request.Hold = durationpb.New(time.Hour)
+		}
+		return request
+	})
+	s.only = s.each[0]
+}
+
+func TestCatalogOfManyPagesIsListedAuditedAndDeleted(t *testing.T) {
+	const skus, reservations = 2000, 10_000
+	s := newSite(t).newShop(t)
+	s.fillCatalog(skus, reservations)
+	for _, step := range s.walks(skus, reservations) {
+		step.run()
+	}
+}
+
+// A catalog and one four times its size are listed, audited and deleted.
+func TestSoakLargeCatalog(t *testing.T) {
+	proctest.OnlyInSoak(t)
 	site := newSite(t, "--auto-aof-rewrite-percentage", "0")
 	var took [2]map[string]time.Duration
 	var memory [2]int
 	for round, part := range []int{4, 1} {
-		skus, reservations := size(t, 2000, 100_000)/part, size(t, 20_000, 2_000_000)/part
+		skus, reservations := 100_000/part, 2_000_000/part
 		s := site.newShop(t)
-		s.only = site.each[1]
-		share(skus, 256, func(i int) { s.init(fmt.Sprint("sku-", i), 1000) })
-		s.fill(reservations, func(i int) *pb.ReserveRequest {
-			request := s.order(fmt.Sprintf("%020d", i), item(fmt.Sprint("sku-", i%skus), 1))
-			if i%10 == 0 {
-				request.Hold = durationpb.New(time.Hour)
-			}
-			return request
-		})
+		s.fillCatalog(skus, reservations)
 
-		s.only, took[round] = site.each[0], map[string]time.Duration{}
+		took[round] = map[string]time.Duration{}
 		report := s.watchSlowLog()
 		for _, step := range s.walks(int64(skus), int64(reservations)) {
 			start := time.Now()
@@ -220,15 +278,16 @@ func TestLargeCatalog(t *testing.T) {
 		report()
 	}
 	for name, long := range took[1] {
-		if soaking(t) && long > 8*took[0][name]+50*time.Millisecond {
+		if long > 8*took[0][name]+50*time.Millisecond {
 			t.Errorf("%s grew faster than the data", name)
 		}
 	}
-	if soaking(t) && memory[1] > memory[0]+100 {
+	if memory[1] > memory[0]+100 {
 		t.Error("the replica's memory grew with the reservations")
 	}
 }
 
+// A walk is an operation that visits a whole catalog.
 type walk struct {
 	name string
 	run  func()

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -32,10 +33,25 @@ type site struct {
 	addrs    []string
 	each     []pb.InventoryServiceClient
 	catalogs atomic.Int32
+	// client returns the SDK client that all shops share.
+	client func() (*client.Client, error)
+}
+
+// emptySite returns a site that has no replicas yet.
+func emptySite(t *testing.T, redisArgs ...string) *site {
+	s := &site{redis: redistest.Start(t, redisArgs...)}
+	s.client = sync.OnceValues(func() (*client.Client, error) {
+		c, err := client.New(s.addrs)
+		if err == nil {
+			t.Cleanup(func() { _ = c.Close() })
+		}
+		return c, err
+	})
+	return s
 }
 
 func newSite(t *testing.T, redisArgs ...string) *site {
-	s := &site{redis: redistest.Start(t, redisArgs...)}
+	s := emptySite(t, redisArgs...)
 	for range 2 {
 		replica := proctest.StartReplica(t, "--redis", s.redis.URL())
 		s.replicas = append(s.replicas, replica)
@@ -59,7 +75,7 @@ type shop struct {
 }
 
 func (s *site) newShop(t *testing.T) *shop {
-	return &shop{site: s, t: t, ctx: t.Context(), catalog: fmt.Sprint("shop-", s.catalogs.Add(1))}
+	return &shop{site: s, t: t, ctx: proctest.Context(t), catalog: fmt.Sprint("shop-", s.catalogs.Add(1))}
 }
 
 // run runs each test in a shop of its own.
@@ -74,6 +90,15 @@ func (s *shop) api() pb.InventoryServiceClient {
 		return s.only
 	}
 	return s.each[int(s.calls.Add(1))%len(s.each)]
+}
+
+// sdk returns the shop's catalog as the Go SDK reaches it.
+func (s *shop) sdk() *client.Catalog {
+	c, err := s.client()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return c.Catalog(s.catalog)
 }
 
 // ok reports an error without ending the test, since it may be called from a crowd.

@@ -32,7 +32,7 @@ func (s *shop) join(id string, items ...*pb.Item) {
 }
 
 // lineUp puts n waiters on the list, one after another, and returns their ids.
-// Those count down, so that their own order cannot pass for that of the list.
+// The ids count down, so that a list sorted by id would fail the test.
 func (s *shop) lineUp(prefix string, n int, items ...*pb.Item) (ids []string) {
 	s.t.Helper()
 	for i := range n {

@@ -1,6 +1,7 @@
 package sale_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -31,37 +33,62 @@ func (s *shop) announceDraw(units int) {
 	s.openIn("a", time.Hour)
 }
 
-func (s *shop) usedMemory() int {
-	used, err := strconv.Atoi(s.redis.Info("used_memory"))
+func (s *shop) redisNumber(field string) int {
+	n, err := strconv.Atoi(s.redis.Info(field))
 	s.ok(err)
-	return used
+	return n
 }
 
-// A hundred enter for each unit.
+func (s *shop) usedMemory() int { return s.redisNumber("used_memory") }
+
+// commandsRun includes the commands that scripts have run.
+func (s *shop) commandsRun() int { return s.redisNumber("total_commands_processed") }
+
+// A hundred buyers enter for each unit.
 func TestALargeDraw(t *testing.T) {
-	site := newSite(t, "--auto-aof-rewrite-percentage", "0")
-	s, other := site.newShop(t), site.newShop(t)
-	entries := size(t, 10_000, 1_000_000)
-	s.announceDraw(entries / 100)
-	other.init("b", 1e9)
+	const entries, units, releases = 10_000, 100, 21
+	s := newSite(t).newShop(t)
+	s.announceDraw(units)
+	s.fill(entries, s.anEntry)
+	winners, _ := s.openDraw(units)
+	s.compareReleases(winners[:releases], "commands", s.commandsRun)
+	s.closeDraw()
+	s.wantExpiredInSteps(entries - units - releases)
+	s.want("audited", s.audit().GetReservations(), entries)
+}
+
+func TestSoakALargeDrawIsQuick(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	const entries, units, releases = 1_000_000, 10_000, 201
+	s := newSite(t, "--auto-aof-rewrite-percentage", "0").newShop(t)
+	s.announceDraw(units)
 
 	report := s.watchSlowLog()
 	s.enterAgainstHolds(entries)
 	report()
 
 	report = s.watchSlowLog()
-	winners := s.openDraw(entries / 100)
-	s.compareReleases(winners[:size(t, 21, 201)])
+	winners, took := s.openDraw(units)
+	if t.Logf("%d winners had their offers %v after the opening", units, took); took > 2*time.Second {
+		t.Error("that is over 2 s")
+	}
+	s.compareReleases(winners[:releases], "µs", func() int { return s.scriptStat("usec") })
 	report()
 
 	report = s.watchSlowLog()
+	s.closeDraw()
+	report()
+	s.want("audited", s.audit().GetReservations(), entries)
+}
+
+// closeDraw closes the sale, and waits until the losers have left the list while another catalog sells.
+func (s *shop) closeDraw() {
+	other := s.otherShop()
 	start, stop := time.Now(), other.keepSelling()
 	s.closeIn("a", 0)
 	s.awaitWaiting("a", 0)
-	t.Logf("the losers had ended %v after the closing", time.Since(start))
+	s.t.Logf("the losers had ended %v after the closing", time.Since(start))
 	stop()
-	report()
-	s.want("audited", s.audit().GetReservations(), int64(entries))
 }
 
 // enterAgainstHolds fills the draw in rounds, between which another catalog takes the holds of a real checkout.
@@ -90,20 +117,25 @@ func (s *shop) enterAgainstHolds(entries int) {
 	}
 	s.t.Logf("%.0f entries a second against %.0f holds: %.2f of %.2f; %d bytes of Redis for each waiter",
 		median(entering), median(holding), median(ratios), ratios, bytes/entries)
-	if soaking(s.t) && median(ratios) < 0.5 {
+	if median(ratios) < 0.5 {
 		s.t.Error("entering is less than half as fast")
 	}
 }
 
-// openDraw lets the opening time come, and returns the winners as a reader of the ledger learns of them.
-func (s *shop) openDraw(units int) (winners []string) {
-	events, err := s.api().ReadEvents(s.ctx, &pb.ReadEventsRequest{Catalog: s.catalog, FromEnd: true, Follow: true})
+// openDraw lets the opening time come. It returns the winners as a reader of the
+// ledger learns of them, and how long after the opening it had them all.
+func (s *shop) openDraw(units int) (winners []string, took time.Duration) {
+	ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
+	defer cancel()
+	events, err := s.api().ReadEvents(ctx, &pb.ReadEventsRequest{Catalog: s.catalog, FromEnd: true, Follow: true})
 	if err == nil {
 		_, err = events.Recv()
 	}
 	const notice = 300 * time.Millisecond
 	opening := time.Now().Add(notice)
-	s.openIn("a", notice)
+	if s.openIn("a", notice); s.t.Failed() {
+		s.t.FailNow() // No offer would ever come.
+	}
 	for err == nil && len(winners) < units {
 		var page *pb.ReadEventsResponse
 		page, err = events.Recv()
@@ -114,26 +146,23 @@ func (s *shop) openDraw(units int) (winners []string) {
 		}
 	}
 	if err != nil {
-		s.t.Fatal(err)
+		s.t.Fatalf("after %d of %d offers: %v", len(winners), units, err)
 	}
-	took := time.Since(opening)
-	if s.t.Logf("%d winners had their offers %v after the opening", units, took); soaking(s.t) && took > 2*time.Second {
-		s.t.Error("that is over 2 s")
-	}
-	return winners
+	return winners, time.Since(opening)
 }
 
-// compareReleases releases some holds, in turn with holds for which ten wait.
-func (s *shop) compareReleases(holds []string) {
+// compareReleases releases some holds, in turn with holds of a catalog in which only ten buyers wait.
+// The long list may at most double the cost of a release, as measured by one of Redis's counters.
+func (s *shop) compareReleases(holds []string, unit string, counter func() int) {
 	short := s.newShop(s.t)
 	short.init("a", 1)
 	short.limitTo("a", 2)
 	short.wantOutcome(short.waiter("holder", item("a", 1)), reserved)
 	line := append([]string{"holder"}, short.lineUp("waiter", 10, item("a", 1))...)
 	cost := func(in *shop, id string) int {
-		before := s.scriptStat("usec")
+		before := counter()
 		s.ok(in.release(id))
-		return s.scriptStat("usec") - before
+		return counter() - before
 	}
 	var many, ten []int
 	for i, id := range holds {
@@ -141,29 +170,46 @@ func (s *shop) compareReleases(holds []string) {
 		line = append(line, fmt.Sprint("next", i))
 		short.join(line[len(line)-1], item("a", 1))
 	}
-	s.t.Logf("a release with its offer costs Redis %d µs with %d waiting, and %d µs with ten", median(many), s.counts("a").GetWaiting(), median(ten))
-	if soaking(s.t) && median(many) > 2*median(ten) {
+	s.t.Logf("a release with its offer costs Redis %d %s with %d waiting, and %d with ten", median(many), unit, s.counts("a").GetWaiting(), median(ten))
+	if median(many) > 2*median(ten) {
 		s.t.Error("that is over twice as much")
 	}
 }
 
 func TestManyWaitsRunOutAtOnce(t *testing.T) {
-	site := newSite(t, "--auto-aof-rewrite-percentage", "0")
-	s, other := site.newShop(t), site.newShop(t)
+	s := newSite(t).newShop(t)
+	other := s.otherShop()
+	s.waitTogether(5000, time.Second)
+	s.outlastOtherWaiters(other)
+}
+
+func TestSoakManyWaitsRunOutInShortScriptCalls(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	s := newSite(t, "--auto-aof-rewrite-percentage", "0").newShop(t)
+	other := s.otherShop()
+	s.waitTogether(200_000, 8*time.Second)
+	report := s.watchSlowLog()
+	s.outlastOtherWaiters(other)
+	report()
+}
+
+// waitTogether lines up waiters for "a" whose waits run out at the same instant.
+func (s *shop) waitTogether(waiters int, length time.Duration) {
 	s.init("a", 0)
-	other.init("b", 1e9)
-	instant := time.Now().Add(time.Duration(size(t, 1, 8)) * time.Second)
-	s.fill(size(t, 10_000, 200_000), func(i int) *pb.ReserveRequest {
+	instant := time.Now().Add(length)
+	s.fill(waiters, func(i int) *pb.ReserveRequest {
 		entry := s.anEntry(i)
 		entry.Wait = durationpb.New(max(time.Until(instant), 500*time.Millisecond))
 		return entry
 	})
+}
+
+// outlastOtherWaiters joins the list, and must get the next unit once all other waits have run out.
+func (s *shop) outlastOtherWaiters(other *shop) {
 	s.join("patient", item("a", 1))
-	report, stop := s.watchSlowLog(), other.keepSelling()
+	stop := other.keepSelling()
 	s.awaitWaiting("a", 1)
-	t.Logf("they had ended %v after their time", time.Since(instant))
 	stop()
-	report()
 	s.addUnits("a", 1)
 	s.wantState(pb.State_STATE_HELD, "patient")
 	s.audit()
@@ -178,7 +224,7 @@ func TestAFullRedisRefusesEntriesAndStillDraws(t *testing.T) {
 	if got := s.batch(s.anEntry(0))[0].GetError(); got.GetReason() != pb.ErrorReason_ERROR_REASON_STORE_FULL || !got.GetNotApplied() {
 		t.Errorf("an entry got %v", got)
 	}
-	winners := s.openDraw(units)
+	winners, _ := s.openDraw(units)
 	s.ok(s.confirm(winners[0]))
 	s.ok(s.release(winners[1]))
 	s.want("waiting", s.counts("a").GetWaiting(), entries-units-1)

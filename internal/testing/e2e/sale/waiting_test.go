@@ -18,8 +18,8 @@ import (
 
 const freedUnits = 100
 
-// A wayToFree is how the units of "a" come free. Before it, each unit is held under
-// the id "held-N" or sold under "sold-N", if taken says so, and does not exist otherwise.
+// A wayToFree is one way in which the units of "a" become free. If taken is "held" or "sold", each unit
+// starts in that state, under the id "held-N" or "sold-N". Otherwise the SKU starts with no units.
 type wayToFree struct {
 	taken string
 	free  func(s *shop)

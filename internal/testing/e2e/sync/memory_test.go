@@ -65,10 +65,8 @@ func (r *rig) wantLevel(what string, samples []int) {
 	}
 }
 
-func TestMemoryLevelsOffUnderASustainedSale(t *testing.T) {
-	if _, soaking := proctest.Soak(t); !soaking {
-		t.Skip("only in the soak")
-	}
+func TestSoakMemoryLevelsOffUnderASustainedSale(t *testing.T) {
+	proctest.OnlyInSoak(t)
 	const step, customers = 25_000, 100_000
 	r := newRig(t, 1)
 	p := r.syncWithRetention(5 * time.Second)

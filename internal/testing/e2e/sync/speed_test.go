@@ -75,7 +75,7 @@ func (r *rig) pipelined(statements *pgx.Batch) error {
 	return r.db.SendBatch(r.Context(), statements).Close()
 }
 
-// writeOneByOne gives each of the first events a transaction, and returns the events of a second.
+// writeOneByOne gives each of the first events a transaction, and returns how many it wrote a second.
 func (r *rig) writeOneByOne(catalog string, events int, transact func(*pgx.Batch) error) float64 {
 	must(r.db.Exec(r.Context(), "INSERT INTO inventory.catalogs VALUES ($1)", catalog))(r)
 	began := time.Now()
@@ -89,31 +89,45 @@ func (r *rig) writeOneByOne(catalog string, events int, transact func(*pgx.Batch
 	return float64(events) / time.Since(began).Seconds()
 }
 
-func TestABacklogDrainsFasterThanOneByOne(t *testing.T) {
-	_, soaking := proctest.Soak(t)
-	orders, rivalEvents, rounds := 2000, 100, 1
-	if soaking {
-		orders, rivalEvents, rounds = 250_000, 2*unpaid, 5
-	}
+func newRigWithBacklog(t *testing.T, orders int) *rig {
 	r := newRig(t, 1)
-	r.syncOnce()
 	r.checkouts(orders, 10*time.Minute, func(int) string { return client.NewID() })
+	return r
+}
+
+// wantFewTransactions checks that the tables have every order, and got at least 50 in the average transaction.
+func (r *rig) wantFewTransactions(orders int) {
+	r.want("SELECT count(*) FROM inventory.reservations WHERE state = 'sold'", fmt.Sprint(orders))
+	// Rows of one transaction have the same xmin.
+	if transactions := must(strconv.Atoi(r.value("SELECT count(DISTINCT xmin::text) FROM inventory.events")))(r); transactions > orders/50 {
+		r.Errorf("%d orders took %d transactions", orders, transactions)
+	}
+}
+
+func TestABacklogTakesFewTransactions(t *testing.T) {
+	t.Parallel()
+	const orders = 2000
+	r := newRigWithBacklog(t, orders)
+	r.syncOnce()
+	r.wantFewTransactions(orders)
+}
+
+func TestSoakABacklogDrainsFasterThanOneByOne(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	const orders, rivalEvents, rounds = 250_000, 2 * unpaid, 5
+	r := newRigWithBacklog(t, orders)
 	var ratios []float64
 	for range rounds {
-		must(r.db.Exec(t.Context(), "DROP SCHEMA inventory CASCADE"))(t)
+		must(r.db.Exec(t.Context(), "DROP SCHEMA IF EXISTS inventory CASCADE"))(t)
 		began := time.Now()
 		r.syncOnce()
 		rate := float64(r.latest(r.shop)) / time.Since(began).Seconds()
-		r.want("SELECT count(*) FROM inventory.reservations WHERE state = 'sold'", fmt.Sprint(orders))
-		// Rows of one transaction have the same xmin.
-		if transactions := must(strconv.Atoi(r.value("SELECT count(DISTINCT xmin::text) FROM inventory.events")))(t); transactions > orders/50 {
-			t.Errorf("%d orders took %d transactions", orders, transactions)
-		}
+		r.wantFewTransactions(orders)
 		usual, best := r.writeOneByOne("usual", rivalEvents, r.inTurn), r.writeOneByOne("best", rivalEvents, r.pipelined)
 		t.Logf("%d events at %.0f a second; one by one %.0f (%.1fx), and pipelined %.0f (%.1fx)", r.latest(r.shop), rate, usual, rate/usual, best, rate/best)
 		ratios = append(ratios, rate/usual)
 	}
-	if slices.Sort(ratios); soaking && ratios[rounds/2] < 50 {
+	if slices.Sort(ratios); ratios[rounds/2] < 50 {
 		t.Error("want a median of 50x")
 	}
 }

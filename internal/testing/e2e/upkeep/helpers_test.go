@@ -1,6 +1,6 @@
 // Package upkeep_test checks what real replicas do beside selling: streams, audits,
 // scans, retention, looking for lost data, and the upgrade of the stored format.
-// Every test has a quick form. The soak has the full size, and asserts the figures.
+// Tests that bound a time or the memory of a process run only in the soak.
 package upkeep_test
 
 import (
@@ -22,6 +22,9 @@ import (
 )
 
 const plenty = 1e9
+
+// The parallel tests mostly wait for holds to expire.
+func TestMain(m *testing.M) { proctest.RunInParallel(m, 3) }
 
 // shop is a replica and its Redis.
 type shop struct {
@@ -60,10 +63,10 @@ func sized[T any](t *testing.T, quick, full T) T {
 	return quick
 }
 
-// atMost logs a figure, and holds the soak to its limit.
+// atMost logs a figure, and fails the test if it is over its limit.
 func atMost(t *testing.T, what string, got, limit float64) {
 	t.Helper()
-	if t.Logf("%s: %.4g, at most %.4g", what, got, limit); got > limit && soaking(t) {
+	if t.Logf("%s: %.4g, at most %.4g", what, got, limit); got > limit {
 		t.Errorf("%s is over its limit", what)
 	}
 }
@@ -86,8 +89,8 @@ func (s *shop) redisSeconds() float64 {
 	return s.redisFigure("used_cpu_user") + s.redisFigure("used_cpu_sys")
 }
 
-// deafClient returns a connection that takes in only a little of a stream that is not read, as most languages' do.
-func (s *shop) deafClient() pb.InventoryServiceClient {
+// smallWindowClient returns a client that buffers little of a stream that is not read, as gRPC does in most languages.
+func (s *shop) smallWindowClient() pb.InventoryServiceClient {
 	return pb.NewInventoryServiceClient(proctest.Dial(s.t, []string{s.replica.Addr()}, grpc.WithStaticStreamWindowSize(64<<10)))
 }
 
@@ -100,7 +103,7 @@ func (s *shop) wantConsistent(catalog string) *pb.AuditResponse {
 	return audit
 }
 
-// each calls do with every number below n, so many at a time.
+// each calls do with every number below n, atOnce at a time.
 func each(n, atOnce int, do func(i int) error) {
 	var next atomic.Int64
 	var workers errgroup.Group
@@ -144,7 +147,7 @@ const batchSize = 500
 
 var batches atomic.Int64
 
-// sellBatch sells a batch of the crowd's SKU, to different buyers or to nobody in particular.
+// sellBatch sells a batch of the crowd's SKU, each to a different buyer if named is set.
 func (s *shop) sellBatch(ctx context.Context, named bool) error {
 	first, request := batches.Add(1)*batchSize, &pb.BatchReserveRequest{}
 	for i := range int64(batchSize) {
@@ -163,7 +166,7 @@ func (s *shop) sellBatch(ctx context.Context, named bool) error {
 	return err
 }
 
-// sell stocks the crowd's SKU, and sells so many units to different buyers.
+// sell stocks the crowd's SKU, and sells that many units to different buyers.
 func (s *shop) sell(units int) {
 	crowd.Stock(s.t, s, "", plenty)
 	each(units/batchSize, 8, func(int) error { return s.sellBatch(s.t.Context(), true) })

@@ -23,7 +23,8 @@ import (
 
 const overloaded = pb.ErrorReason_ERROR_REASON_OVERLOADED
 
-// sellSteadily makes single orders at 2,000 a second, none of which may fail or take two seconds.
+// sellSteadily makes 200 single orders a second, none of which may fail.
+// In the soak it makes 2,000 a second, and none may take two seconds.
 func (s *shop) sellSteadily(d time.Duration) {
 	var orders sync.WaitGroup
 	start, gap := time.Now(), sized(s.t, 5*time.Millisecond, 500*time.Microsecond)
@@ -44,7 +45,7 @@ func (s *shop) sellSteadily(d time.Duration) {
 
 // stall opens streams, takes one message from each and then no more. It returns how many were refused.
 func stall[M any](s *shop, n int, open func(api pb.InventoryServiceClient, i int) (grpc.ServerStreamingClient[M], error)) int {
-	api := s.deafClient()
+	api := s.smallWindowClient()
 	var refused atomic.Int64
 	each(n, 200, func(i int) error {
 		_, err := must(open(api, i)).Recv()
@@ -63,9 +64,10 @@ func (s *shop) stallReaders(n int, cursors ...string) int {
 	})
 }
 
-func TestStreamsThatAreNotRead(t *testing.T) {
+func TestSoakStreamsThatAreNotRead(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	const streams = 1500
 	s := openShop(t)
-	streams := sized(t, 30, 1500)
 	s.sell(streams * 200)
 	// Each starts at a place of its own, so that they share as little as can be.
 	var cursors []string
@@ -77,15 +79,28 @@ func TestStreamsThatAreNotRead(t *testing.T) {
 	if refused := s.stallReaders(streams, cursors[:streams]...); refused > 0 {
 		t.Errorf("%d streams were refused", refused)
 	}
-	s.sellSteadily(sized(t, 200*time.Millisecond, 3*time.Second))
+	s.sellSteadily(3 * time.Second)
 	atMost(t, "MiB at the peak", s.peakMiB(), 512)
 }
 
 func TestFollowersBesideASale(t *testing.T) {
+	openShop(t).followASale(30, 200*time.Millisecond)
+}
+
+func TestSoakFollowersKeepUpWithASale(t *testing.T) {
+	proctest.OnlyInSoak(t)
 	s := openShop(t)
+	atMost(t, "seconds until the last follower had all", s.followASale(1500, 6*time.Second).Seconds(), 2)
+	atMost(t, "MiB at the peak", s.peakMiB(), 512)
+}
+
+// followASale sells for a time while n streams follow the ledger. It returns
+// how long after the sale the last of them had every event.
+func (s *shop) followASale(n int, d time.Duration) time.Duration {
+	t := s.t
 	crowd.Stock(t, s, "", plenty)
 	connection := proctest.Dial(t, []string{s.replica.Addr()})
-	events := make([]atomic.Int64, sized(t, 30, 1500))
+	events := make([]atomic.Int64, n)
 	var followers sync.WaitGroup
 	t.Cleanup(followers.Wait)
 	for i := range events {
@@ -102,13 +117,12 @@ func TestFollowersBesideASale(t *testing.T) {
 			}
 		})
 	}
-	s.sellSteadily(sized(t, 200*time.Millisecond, 6*time.Second))
+	s.sellSteadily(d)
 	ended, want := time.Now(), 1+must(s.GetSold(t.Context(), &pb.GetSoldRequest{Sku: crowd.SKU})).GetSold()
 	for i := range events {
 		s.replica.WaitUntil("every follower to have every event", func() bool { return events[i].Load() == want })
 	}
-	atMost(t, "seconds until the last follower had all", time.Since(ended).Seconds(), 2)
-	atMost(t, "MiB at the peak", s.peakMiB(), 512)
+	return time.Since(ended)
 }
 
 // stockDirectly creates SKUs through a store of the test's own, which is quicker than a call for each.
@@ -124,23 +138,50 @@ func (s *shop) stockDirectly(n int, name func(i int) (catalog, sku string)) {
 	})
 }
 
-// The replica is given the limit that it would take from a container of 1 GiB, or a sixteenth of that.
+// The replica has the memory limit that it would take from a container of 64 MiB.
 func TestAuditsAndStreamsWaitOrAreRefused(t *testing.T) {
-	s := openShop(t, "GOMEMLIMIT="+sized(t, "58MiB", "921MiB"))
-	skus, streams := sized(t, 2000, 1_000_000), sized(t, 200, 4000)
-	s.sell(sized(t, 1000, 20_000))
-	s.stockDirectly(skus, func(i int) (string, string) { return "large", fmt.Sprintf("item-%07d", i) })
+	const skus = 2000
+	s := openShop(t, "GOMEMLIMIT=58MiB")
+	s.sell(1000)
+	s.stockLargeCatalog(skus)
+	s.auditLargeCatalog(8, skus)
+	s.stallStreamsPastTheBudget(200)
+	s.auditLargeCatalog(2, skus)
+	s.sellSteadily(100 * time.Millisecond)
+}
 
-	audit := func(int) error {
-		got, err := s.Audit(t.Context(), &pb.AuditRequest{Catalog: "large"})
-		if err == nil && (!got.GetConsistent() || got.GetSkus() != int64(skus)) {
+// The replica has the memory limit that it would take from a container of 1 GiB.
+func TestSoakAuditsAndStreamsFitInMemory(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	const skus = 1_000_000
+	s := openShop(t, "GOMEMLIMIT=921MiB")
+	s.sell(20_000)
+	s.stockLargeCatalog(skus)
+	s.auditLargeCatalog(8, skus)
+	atMost(t, "MiB at the peak of eight audits", s.peakMiB(), 1024)
+	s.stallStreamsPastTheBudget(4000)
+	s.auditLargeCatalog(2, skus)
+	s.sellSteadily(100 * time.Millisecond)
+	atMost(t, "MiB at the peak with stalled streams too", s.peakMiB(), 1024)
+}
+
+func (s *shop) stockLargeCatalog(skus int) {
+	s.stockDirectly(skus, func(i int) (string, string) { return "large", fmt.Sprintf("item-%07d", i) })
+}
+
+func (s *shop) auditLargeCatalog(atOnce int, skus int64) {
+	each(atOnce, atOnce, func(int) error {
+		got, err := s.Audit(s.t.Context(), &pb.AuditRequest{Catalog: "large"})
+		if err == nil && (!got.GetConsistent() || got.GetSkus() != skus) {
 			return fmt.Errorf("Audit = %v", got)
 		}
 		return err
-	}
-	each(8, 8, audit)
-	atMost(t, "MiB at the peak of eight audits", s.peakMiB(), 1024)
+	})
+}
 
+// stallStreamsPastTheBudget opens a few watchers, then more ledger readers than fit, then more watchers.
+func (s *shop) stallStreamsPastTheBudget(streams int) {
+	t := s.t
 	stallWatchers := func() int {
 		return stall(s, streams/20, func(api pb.InventoryServiceClient, _ int) (grpc.ServerStreamingClient[pb.WatchStockResponse], error) {
 			return api.WatchStock(t.Context(), &pb.WatchStockRequest{Catalog: "large", Prefix: new("")})
@@ -150,7 +191,4 @@ func TestAuditsAndStreamsWaitOrAreRefused(t *testing.T) {
 	if t.Logf("%d watchers were refused, then %d readers, then %d watchers", early, readers, late); early > 0 || readers == 0 || late != streams/20 {
 		t.Error("streams must be served up to the budget, and refused past it")
 	}
-	each(2, 2, audit)
-	s.sellSteadily(100 * time.Millisecond)
-	atMost(t, "MiB at the peak with stalled streams too", s.peakMiB(), 1024)
 }

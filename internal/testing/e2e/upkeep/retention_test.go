@@ -11,14 +11,26 @@ import (
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
 )
 
-// keepsUp runs a sale under a retention, and watches how long events outstay it.
-func (s *shop) keepsUp(catalog *client.Catalog, sell func(d time.Duration)) {
+// sellUnderRetention runs a sale under a short retention. Its whole ledger must then be pruned, and the audit must pass.
+func (s *shop) sellUnderRetention(catalog *client.Catalog, sell func(d time.Duration)) {
 	t := s.t
 	retention, d := sized(t, 50*time.Millisecond, time.Second), sized(t, 300*time.Millisecond, 12*time.Second)
 	must(catalog.Update(t.Context(), client.Retention(retention)))
+	if soaking(t) {
+		wantPrunedInTime(t, catalog, retention, func() { sell(d) })
+	} else {
+		sell(d)
+	}
+	s.replica.WaitUntil("an empty ledger", func() bool { return s.redis.Do("XLEN", format.KeyLedger.Of(catalog.Name())) == int64(0) })
+	audit := s.wantConsistent(catalog.Name())
+	t.Logf("%.0f events a second, and %.0f MiB of Redis at the peak", float64(audit.GetSequence())/d.Seconds(), s.redisFigure("used_memory_peak")/(1<<20))
+}
+
+// wantPrunedInTime samples the age of the ledger's oldest event during a sale.
+func wantPrunedInTime(t *testing.T, catalog *client.Catalog, retention time.Duration, sell func()) {
 	var overdue time.Duration
 	stop := repeat(t, 1, func(ctx context.Context, _ int) error {
-		time.Sleep(d / 10)
+		time.Sleep(1200 * time.Millisecond)
 		for oldest, err := range catalog.ReadEvents(ctx, "") {
 			if err == nil {
 				overdue = max(overdue, time.Since(oldest.GetTime().AsTime())-retention)
@@ -27,15 +39,12 @@ func (s *shop) keepsUp(catalog *client.Catalog, sell func(d time.Duration)) {
 		}
 		return nil
 	})
-	sell(d)
+	sell()
 	stop()
-	s.replica.WaitUntil("an empty ledger", func() bool { return s.redis.Do("XLEN", format.KeyLedger.Of(catalog.Name())) == int64(0) })
-	audit := s.wantConsistent(catalog.Name())
-	t.Logf("%.0f events a second, and %.0f MiB of Redis at the peak", float64(audit.GetSequence())/d.Seconds(), s.redisFigure("used_memory_peak")/(1<<20))
 	atMost(t, "seconds that an event outstayed the retention", overdue.Seconds(), 2.5)
 }
 
-func TestRetentionKeepsUpWithPlainBatches(t *testing.T) {
+func TestRetentionUnderPlainBatches(t *testing.T) {
 	for name, replicas := range map[string]int{"one replica": 1, "three": 3} {
 		t.Run(name, func(t *testing.T) {
 			shops := []*shop{openShop(t)}
@@ -43,7 +52,7 @@ func TestRetentionKeepsUpWithPlainBatches(t *testing.T) {
 				shops = append(shops, shops[0].another())
 			}
 			crowd.Stock(t, shops[0], "", plenty)
-			shops[0].keepsUp(crowd.Catalog(t, []string{shops[0].replica.Addr()}), func(d time.Duration) {
+			shops[0].sellUnderRetention(crowd.Catalog(t, []string{shops[0].replica.Addr()}), func(d time.Duration) {
 				stop := repeat(t, sized(t, 2, 16)*replicas, func(ctx context.Context, i int) error { return shops[i%replicas].sellBatch(ctx, false) })
 				time.Sleep(d)
 				stop()
@@ -52,7 +61,7 @@ func TestRetentionKeepsUpWithPlainBatches(t *testing.T) {
 	}
 }
 
-func TestRetentionKeepsUpWithTheRealCheckout(t *testing.T) {
+func TestRetentionUnderTheRealCheckout(t *testing.T) {
 	s := openShop(t)
 	sdk := must(client.New([]string{s.replica.Addr()}))
 	defer sdk.Close()
@@ -68,6 +77,6 @@ func TestRetentionKeepsUpWithTheRealCheckout(t *testing.T) {
 		return nil
 	}
 	sale := must(checkout.Open(t.Context(), sdk, config))
-	s.keepsUp(catalog, func(d time.Duration) { must(0, sale.Sell(t.Context(), d)) })
+	s.sellUnderRetention(catalog, func(d time.Duration) { must(0, sale.Sell(t.Context(), d)) })
 	must(sale.Judge(t.Context()))
 }

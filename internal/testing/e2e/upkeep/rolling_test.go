@@ -64,7 +64,7 @@ func TestReleasesSellSideBySide(t *testing.T) {
 		_, returning := step(4).ReturnItems(ctx, &pb.ReturnItemsRequest{ReservationId: id, RequestId: id, Items: request.GetItems()[1:]})
 		_, adjusting := step(5).AdjustStock(ctx, &pb.AdjustStockRequest{Sku: "sku-0", RequestId: id, Delta: 1})
 		if kept.Add(1); repeating == nil && !again.GetReplayed() {
-			return fmt.Errorf("the parcel of %s left twice", id)
+			return fmt.Errorf("%s was shipped twice", id)
 		}
 		return errors.Join(reserving, paying, shipping, repeating, returning, adjusting)
 	})
@@ -76,7 +76,7 @@ func TestReleasesSellSideBySide(t *testing.T) {
 	}
 }
 
-// The SDK folds payments across catalogs, which the old replica cannot take.
+// The SDK batches payments across catalogs, which the old replica cannot take.
 func TestSDKPaysThroughBothReleases(t *testing.T) {
 	const catalogs = 20
 	old := openReleasedShop(t)

@@ -45,9 +45,7 @@ func releasedProgram(t *testing.T, commit string) string {
 
 // formerProgram returns a program of the last release that wrote format 1.
 func formerProgram(t *testing.T, name string) string {
-	if !soaking(t) {
-		t.Skip("the soak builds the release of format 1")
-	}
+	proctest.OnlyInSoak(t)
 	return filepath.Join(filepath.Dir(releasedProgram(t, format1Release)), name)
 }
 
@@ -130,7 +128,7 @@ func TestSoakFormerReplicaLeftRunning(t *testing.T) {
 	former := openFormerShop(t)
 	var s *shop
 	upgraded := make(chan struct{})
-	// Whatever it does not sell it refuses by name, and the new replica then decides the same id.
+	// The former replica either sells an order or refuses it with FORMAT_TOO_NEW. The same id then goes to the new replica.
 	admin := *former
 	sale := crowd.Start(t, &admin, func(ctx context.Context, id string) (bool, error) {
 		won, err := crowd.Plain(former)(ctx, id)
@@ -172,7 +170,7 @@ func drain[M any](stream grpc.ServerStreamingClient[M]) error {
 }
 
 // The former SDK's first attempt may have sold. Its retry meets format 2, and must not pass for a refusal.
-func TestSoakFormerSDKKeepsItsDoubtAcrossTheUpgrade(t *testing.T) {
+func TestSoakFormerSDKReportsAnUnknownOutcomeAcrossTheUpgrade(t *testing.T) {
 	metrics := proctest.FreeAddr(t)
 	former := openFormerShop(t, "INVENTORY_METRICS_LISTEN="+metrics)
 	crowd.Stock(t, former, "", 1)
