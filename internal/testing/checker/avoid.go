@@ -2,16 +2,16 @@ package checker
 
 import "slices"
 
-// knownFaults has a test for the steps that would meet each fault that is yet to be fixed.
-// Such steps are drawn like any other and then not sent, so deleting an entry brings them into every game.
+// knownFaults has, for each fault that is not yet fixed, a predicate for the steps that would trigger it.
+// Such steps are generated like any other but not sent, so deleting an entry brings them into every game.
 var knownFaults = map[string]func(*player, Step) bool{
 	"an exchange forgets shipments": func(p *player, s Step) bool {
 		shipping := slices.ContainsFunc(p.group, func(other Step) bool { return other.Do == doShip && other.ID == s.Exchange })
-		return s.Exchange != "" && (shipping || len(p.books.orders[s.Exchange].GetShipped()) > 0)
+		return s.Exchange != "" && (shipping || len(p.state.orders[s.Exchange].GetShipped()) > 0)
 	},
 	"retention prunes a sale that has yet to ship": func(p *player, s Step) bool {
-		for _, o := range p.books.orders {
-			if s.Do == doPrune && p.awaitsParcel(o) && p.prunable(o) {
+		for _, o := range p.state.orders {
+			if s.Do == doPrune && p.awaitsShipment(o) && p.prunable(o) {
 				return true
 			}
 		}
@@ -23,12 +23,12 @@ var knownFaults = map[string]func(*player, Step) bool{
 	},
 }
 
-// allowed leaves out the steps and the entries of batches that meet a known fault, and parcels of units that are not there.
+// allowed drops the steps and batch entries that would trigger a known fault, or ship units that are not on the shelf.
 func (p *player) allowed(steps []Step) (kept []Step) {
 	for _, s := range steps {
 		skip := s.Do == doShip && p.mayBeMissing(s)
-		for _, meets := range knownFaults {
-			skip = skip || meets(p, s)
+		for _, triggers := range knownFaults {
+			skip = skip || triggers(p, s)
 		}
 		if s.Batch != nil {
 			s.Batch = p.allowed(s.Batch)

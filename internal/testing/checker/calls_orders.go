@@ -20,22 +20,23 @@ func (m Millis) orNil() *durationpb.Duration {
 	return durationpb.New(m.duration())
 }
 
-// told is the answer that shows a reservation, which must be in one of some states if any are given.
-func told(r *pb.Reservation, states ...pb.State) answer {
-	return answer{said: func() string { return describe(r) }, truth: func(b *books) error {
-		o := b.orders[r.GetReservationId()]
-		if !proto.Equal(o.Reservation, r) || b.overdue(o) || len(states) > 0 && !o.in(states...) {
-			return fmt.Errorf("a caller was told %s at %v, and the ledger has %s", describe(r), b.now.Sub(start), describe(o.Reservation))
+// showsReservation returns an answer that claims that the ledger had this reservation. If states are given, it must be in one of them.
+func showsReservation(r *pb.Reservation, states ...pb.State) answer {
+	return answer{text: func() string { return describe(r) }, check: func(snap *snapshot) error {
+		o := snap.orders[r.GetReservationId()]
+		if !proto.Equal(o.Reservation, r) || snap.overdue(o) || len(states) > 0 && !o.in(states...) {
+			return fmt.Errorf("a caller was told %s at %v, and the ledger has %s", describe(r), snap.now.Sub(start), describe(o.Reservation))
 		}
 		return nil
 	}}
 }
 
-// rejectedFor is the answer of an error about a reservation, for a call that is right in some states.
+// rejectedFor returns the answer for an error about a reservation. The call is valid in the
+// given states, so WRONG_STATE is a false answer in those.
 func rejectedFor(id string, e *pb.Error, states ...pb.State) answer {
 	a := rejected(e)
-	a.truth = func(b *books) error {
-		o, known := b.orders[id]
+	a.check = func(snap *snapshot) error {
+		o, known := snap.orders[id]
 		missing, wrong := e.GetReason() == pb.ErrorReason_ERROR_REASON_RESERVATION_NOT_FOUND, e.GetReason() == pb.ErrorReason_ERROR_REASON_WRONG_STATE
 		if missing && known || wrong && (!known || o.in(states...)) {
 			return fmt.Errorf("a caller was told %v, and the ledger has %s", e.GetReason(), describe(o.Reservation))
@@ -78,7 +79,7 @@ func (p *player) batchReserve(s Step) (answers []answer) {
 
 func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	if e != nil {
-		// The error of a retry cannot speak for the attempts before it, which a game never sends.
+		// The service cannot say that the earlier attempts of a retry were not applied. A game never sends them.
 		e.NotApplied = e.GetNotApplied() || s.Retry && codes.Code(e.GetCode()) != codes.Unavailable
 		return rejected(e)
 	}
@@ -86,11 +87,11 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	if r == nil {
 		return refused(s, response)
 	}
-	a := told(r, released, expired, returned)
+	a := showsReservation(r, released, expired, returned)
 	if outcome := response.GetOutcome(); outcome == pb.Outcome_OUTCOME_RESERVED {
-		a = told(r, held, sold)
+		a = showsReservation(r, held, sold)
 	} else if outcome == pb.Outcome_OUTCOME_WAITING {
-		a = told(r, waiting)
+		a = showsReservation(r, waiting)
 	}
 	if response.GetReplayed() {
 		return a
@@ -101,11 +102,11 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	} else if s.Hold > 0 {
 		kind = pb.EventKind_EVENT_KIND_HELD
 	}
-	a.step, a.wrote = s, []eventTest{func(e *pb.Event) bool {
+	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
 		return about(kind, s.ID)(e) && r.GetBuyerId() == s.Buyer && proto.Equal(e.GetReservation(), r)
 	}}
 	if old := s.Replaces + s.Exchange; old != "" {
-		a.wrote = append(a.wrote, func(e *pb.Event) bool {
+		a.mustLog = append(a.mustLog, func(e *pb.Event) bool {
 			return e.GetReplacedBy() == s.ID && e.GetReservation().GetReservationId() == old
 		})
 	}
@@ -113,19 +114,19 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 }
 
 func refused(s Step, response *pb.ReserveResponse) answer {
-	a := answer{said: saying(response), truth: func(b *books) error {
+	a := answer{text: textOf(response), check: func(snap *snapshot) error {
 		switch {
 		case s.Retry && !response.GetRefusal().GetFinal():
 			return fmt.Errorf("the refusal of the retry %s is not final", s.ID)
 		case response.GetOutcome() != pb.Outcome_OUTCOME_SOLD_OUT:
 			return nil
-		case b.surelyFits(itemsOf(s.Lines), s.Buyer):
+		case snap.surelyFits(itemsOf(s.Lines), s.Buyer):
 			return fmt.Errorf("%s was refused as sold out while its units were free", s.ID)
 		}
-		return b.swept()
+		return snap.checkSwept()
 	}}
 	if response.GetRefusal().GetFinal() {
-		a.wrote = []eventTest{about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)}
+		a.mustLog = []eventTest{about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)}
 	}
 	return a
 }
@@ -154,8 +155,8 @@ func confirmed(s Step, r *pb.Reservation, e *pb.Error) answer {
 	if e != nil {
 		return rejectedFor(s.ID, e, held, sold)
 	}
-	a := told(r, sold)
-	a.may = func(e *pb.Event) bool {
+	a := showsReservation(r, sold)
+	a.mayLog = func(e *pb.Event) bool {
 		return about(pb.EventKind_EVENT_KIND_CONFIRMED, s.ID)(e) && (s.Reacquire || !e.GetReacquired())
 	}
 	return a
@@ -166,15 +167,15 @@ func (p *player) release(s Step) []answer {
 	if err != nil {
 		return []answer{rejectedFor(s.ID, errorOf(err), held, waiting, released, expired)}
 	}
-	a := told(response.GetReservation(), released, expired)
-	a.may = func(e *pb.Event) bool {
+	a := showsReservation(response.GetReservation(), released, expired)
+	a.mayLog = func(e *pb.Event) bool {
 		return about(pb.EventKind_EVENT_KIND_RELEASED, s.ID)(e) || about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)(e)
 	}
 	// A late payment in the same group cannot have come first, or the release would have met a sale.
-	a.learn = func() error {
-		if o, known := p.books.orders[s.ID]; known && response.GetReservation().GetState() == expired {
-			o.givenUp = true
-			p.books.orders[s.ID] = o
+	a.record = func() error {
+		if o, known := p.state.orders[s.ID]; known && response.GetReservation().GetState() == expired {
+			o.releasedAfterExpiry = true
+			p.state.orders[s.ID] = o
 		}
 		return nil
 	}
@@ -187,11 +188,11 @@ func (p *player) extend(s Step) []answer {
 	if err != nil {
 		return []answer{rejectedFor(s.ID, errorOf(err), held)}
 	}
-	a := told(response.GetReservation(), held)
+	a := showsReservation(response.GetReservation(), held)
 	if response.GetReservation().GetExpireTime().AsTime().Before(to) {
 		a.failed = fmt.Errorf("%s was not extended", s.ID)
 	}
-	a.may = func(e *pb.Event) bool {
+	a.mayLog = func(e *pb.Event) bool {
 		return about(pb.EventKind_EVENT_KIND_EXTENDED, s.ID)(e) && e.GetReservation().GetExpireTime().AsTime().Equal(to)
 	}
 	return []answer{a}
@@ -215,13 +216,13 @@ func (p *player) ship(s Step) []answer {
 	return moved(s, pb.EventKind_EVENT_KIND_SHIPPED, (*pb.Event).GetShipped, response.GetReservation(), response.GetReplayed())
 }
 
-// moved is the answer to a return or a shipment.
+// moved returns the answer to a return or a shipment.
 func moved(s Step, kind pb.EventKind, units func(*pb.Event) []*pb.Item, r *pb.Reservation, replayed bool) []answer {
 	if replayed {
-		return []answer{{said: func() string { return "replayed" }}}
+		return []answer{{text: func() string { return "replayed" }}}
 	}
-	a := told(r)
-	a.step, a.wrote = s, []eventTest{func(e *pb.Event) bool {
+	a := showsReservation(r)
+	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
 		asAsked := len(s.Lines) == 0 || sameUnits(units(e), itemsOf(s.Lines))
 		return about(kind, s.ID)(e) && e.GetRequestId() == s.Request && asAsked && proto.Equal(e.GetReservation(), r)
 	}}
@@ -234,5 +235,5 @@ func (p *player) get(s Step) []answer {
 		return []answer{rejectedFor(s.ID, errorOf(err))}
 	}
 	response.Reservation.Ahead = nil
-	return []answer{told(response.GetReservation())}
+	return []answer{showsReservation(response.GetReservation())}
 }

@@ -23,9 +23,9 @@ const (
 	retention  = "retention"
 )
 
-// showed is the answer that shows a SKU.
-func showed(s *pb.Stock) answer {
-	return answer{said: saying(s), truth: func(b *books) error { return b.agreesWith(s) }}
+// showsStock returns an answer that claims that a SKU had these counts and rules.
+func showsStock(s *pb.Stock) answer {
+	return answer{text: textOf(s), check: func(snap *snapshot) error { return snap.agreesWith(s) }}
 }
 
 func (p *player) initStock(s Step) []answer {
@@ -38,9 +38,9 @@ func (p *player) initStock(s Step) []answer {
 	if err != nil {
 		return rejection(err)
 	}
-	a := showed(response.GetStock())
+	a := showsStock(response.GetStock())
 	if response.GetCreated() {
-		a.step, a.wrote = s, []eventTest{func(e *pb.Event) bool {
+		a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
 			return about(pb.EventKind_EVENT_KIND_STOCK_CREATED, s.SKU)(e) && e.GetDelta() == total && sameUnits(e.GetStock().GetDrawsFrom(), request.GetDrawsFrom())
 		}}
 	}
@@ -51,7 +51,7 @@ func (p *player) deleteStock(s Step) []answer {
 	if _, err := p.api(s).DeleteStock(p.ctx, &pb.DeleteStockRequest{Catalog: p.catalog, Sku: s.SKU}); err != nil {
 		return rejection(err)
 	}
-	return []answer{{said: func() string { return "deleted" }, wrote: []eventTest{about(pb.EventKind_EVENT_KIND_STOCK_DELETED, s.SKU)}}}
+	return []answer{{text: func() string { return "deleted" }, mustLog: []eventTest{about(pb.EventKind_EVENT_KIND_STOCK_DELETED, s.SKU)}}}
 }
 
 func (p *player) adjust(s Step) []answer {
@@ -60,10 +60,10 @@ func (p *player) adjust(s Step) []answer {
 		return rejection(err)
 	}
 	if response.GetReplayed() {
-		return []answer{{said: saying(response)}}
+		return []answer{{text: textOf(response)}}
 	}
-	a := showed(response.GetStock())
-	a.step, a.wrote = s, []eventTest{func(e *pb.Event) bool {
+	a := showsStock(response.GetStock())
+	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
 		return about(pb.EventKind_EVENT_KIND_STOCK_ADJUSTED, s.SKU)(e) && e.GetRequestId() == s.Request && e.GetDelta() == s.N
 	}}
 	return []answer{a}
@@ -72,7 +72,7 @@ func (p *player) adjust(s Step) []answer {
 // count reports what was on the simulated shelf a little while ago. Units go missing only
 // in a count that is sent alone, since the other calls of a group may be about to take them.
 func (p *player) count(s Step) []answer {
-	at, shelf := p.now.Add(-s.Ms.duration()), p.books.stocks[s.SKU].shelf
+	at, shelf := p.now.Add(-s.Ms.duration()), p.state.stocks[s.SKU].shelf
 	if s.N = max(0, min(s.N, shelf.at(at), shelf.at(p.now))); len(p.group) > 1 {
 		s.N = 0
 	}
@@ -80,14 +80,14 @@ func (p *player) count(s Step) []answer {
 	if err != nil {
 		return rejection(err)
 	}
-	a := showed(response.GetStock())
+	a := showsStock(response.GetStock())
 	if response.GetApplied() {
-		a.step, a.wrote = s, []eventTest{about(pb.EventKind_EVENT_KIND_TOTAL_SET, s.SKU)}
+		a.step, a.mustLog = s, []eventTest{about(pb.EventKind_EVENT_KIND_TOTAL_SET, s.SKU)}
 	}
 	return []answer{a}
 }
 
-// rules has a step's value in every rule, and a mask picks one of them.
+// rules sets every rule to the step's value. The mask from maskOf selects the one that applies.
 func (p *player) rules(s Step) *pb.Rules {
 	rules := &pb.Rules{PerBuyerLimit: s.N, Paused: s.N > 0}
 	if s.Ms != 0 {
@@ -109,8 +109,8 @@ func (p *player) setRules(s Step) []answer {
 	if err != nil {
 		return rejection(err)
 	}
-	a := showed(response.GetStock())
-	a.may = about(pb.EventKind_EVENT_KIND_RULES_SET, s.SKU)
+	a := showsStock(response.GetStock())
+	a.mayLog = about(pb.EventKind_EVENT_KIND_RULES_SET, s.SKU)
 	return []answer{a}
 }
 
@@ -121,7 +121,7 @@ func (p *player) updateCatalog(s Step) []answer {
 	if err != nil {
 		return []answer{{failed: err}}
 	}
-	return []answer{{may: about(pb.EventKind_EVENT_KIND_CATALOG_UPDATED, "")}}
+	return []answer{{mayLog: about(pb.EventKind_EVENT_KIND_CATALOG_UPDATED, "")}}
 }
 
 func (p *player) listStock(s Step) []answer {
@@ -133,18 +133,18 @@ func (p *player) listStock(s Step) []answer {
 	var listed []string
 	for _, stock := range response.GetStocks() {
 		listed = append(listed, stock.GetSku())
-		answers = append(answers, answer{said: saying(stock), truth: func(b *books) error {
-			if err := b.swept(); err != nil {
+		answers = append(answers, answer{text: textOf(stock), check: func(snap *snapshot) error {
+			if err := snap.checkSwept(); err != nil {
 				return err
 			}
-			return b.agreesWith(stock)
+			return snap.agreesWith(stock)
 		}})
 	}
 	if len(p.group) > 1 {
-		return answers // A listing is not one moment's, so SKUs may come and go during it.
+		return answers // A listing is not atomic, so other calls may create or delete SKUs during it.
 	}
-	return append(answers, answer{truth: func(b *books) error {
-		if skus := slices.Sorted(maps.Keys(b.stocks)); !slices.Equal(listed, skus) {
+	return append(answers, answer{check: func(snap *snapshot) error {
+		if skus := slices.Sorted(maps.Keys(snap.stocks)); !slices.Equal(listed, skus) {
 			return fmt.Errorf("ListStock has %v, and the ledger has %v", listed, skus)
 		}
 		return nil

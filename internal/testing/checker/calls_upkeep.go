@@ -8,22 +8,22 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// This file has the moves of the world, and the calls about the ledger and what it keeps.
+// This file has the steps that move the clock, sweep and prune, and the calls about listings, audits and readers.
 
-// jump is always alone, so it may change the player.
+// jump never runs beside another step, so it may change the player.
 func (p *player) jump(s Step) []answer {
 	p.now = p.now.Add(s.Ms.duration())
 	return []answer{{failed: p.World.SetClock(p.now)}}
 }
 
 func (p *player) sweep(s Step) []answer {
-	return []answer{{failed: p.World.Sweep(p.ctx, s.Replica, p.catalog), truth: func(b *books) error {
-		for _, w := range b.waiters() {
-			if b.overdue(w) || b.surelyFits(w.GetItems(), w.GetBuyerId()) {
-				return fmt.Errorf("after a sweep, %s has had neither its offer nor its end", describe(w.Reservation))
+	return []answer{{failed: p.World.Sweep(p.ctx, s.Replica, p.catalog), check: func(snap *snapshot) error {
+		for _, w := range snap.waiters() {
+			if snap.overdue(w) || snap.surelyFits(w.GetItems(), w.GetBuyerId()) {
+				return fmt.Errorf("after a sweep, %s still waits, though it is overdue or its units are free", describe(w.Reservation))
 			}
 		}
-		return b.swept()
+		return snap.checkSwept()
 	}}}
 }
 
@@ -34,9 +34,9 @@ func (p *player) prune(s Step) []answer {
 	return p.list(s)
 }
 
-// list is how the checker learns which records are really gone, so that their ids may be used anew.
+// list lists every reservation. It shows which records were pruned, and so which ids can be used again.
 func (p *player) list(s Step) (answers []answer) {
-	gone := maps.Clone(p.books.orders)
+	gone := maps.Clone(p.state.orders)
 	request := &pb.ListReservationsRequest{Catalog: p.catalog, PageSize: 1000}
 	for more := true; more; more = request.GetPageToken() != "" {
 		page, err := p.api(s).ListReservations(p.ctx, request)
@@ -45,17 +45,17 @@ func (p *player) list(s Step) (answers []answer) {
 		}
 		for _, r := range page.GetReservations() {
 			delete(gone, r.GetReservationId())
-			answers = append(answers, answer{truth: told(r).truth})
+			answers = append(answers, answer{check: showsReservation(r).check})
 		}
 		request.PageToken = page.GetNextPageToken()
 	}
 	ids := slices.Sorted(maps.Keys(gone))
-	return append(answers, answer{said: func() string { return fmt.Sprint("gone: ", ids) }, learn: func() error {
+	return append(answers, answer{text: func() string { return fmt.Sprint("gone: ", ids) }, record: func() error {
 		for _, id := range ids {
-			if o := gone[id]; s.Do != doPrune || !p.prunable(o) || p.awaitsParcel(o) {
+			if o := gone[id]; s.Do != doPrune || !p.prunable(o) || p.awaitsShipment(o) {
 				return fmt.Errorf("the record of %s is gone", describe(o.Reservation))
 			}
-			delete(p.books.orders, id)
+			delete(p.state.orders, id)
 		}
 		return nil
 	}})
@@ -68,7 +68,7 @@ func (p *player) prunable(o order) bool {
 			return false
 		}
 	}
-	return !o.in(held, waiting) && p.books.retention > 0 && p.now.Sub(o.changed.GetTime().AsTime()) >= p.books.retention
+	return !o.in(held, waiting) && p.state.retention > 0 && p.now.Sub(o.changed.GetTime().AsTime()) >= p.state.retention
 }
 
 func (p *player) audit(s Step) []answer {
@@ -80,7 +80,7 @@ func (p *player) audit(s Step) []answer {
 }
 
 func (p *player) noteReader(r *pb.Reader) []answer {
-	return []answer{{said: func() string { return fmt.Sprint("at event ", r.GetSequence()) }, learn: func() error {
+	return []answer{{text: func() string { return fmt.Sprint("at event ", r.GetSequence()) }, record: func() error {
 		p.readers[r.GetName()] = r.GetSequence()
 		return nil
 	}}}
@@ -107,7 +107,7 @@ func (p *player) deleteReader(s Step) []answer {
 	if _, err := p.api(s).DeleteReader(p.ctx, &pb.DeleteReaderRequest{Catalog: p.catalog, Name: s.ID}); err != nil {
 		return rejection(err)
 	}
-	return []answer{{learn: func() error {
+	return []answer{{record: func() error {
 		delete(p.readers, s.ID)
 		return nil
 	}}}

@@ -14,66 +14,66 @@ func choices(line *pb.Item) []string {
 }
 
 // touches reports whether a cart names a SKU as a line, an alternative or a pool.
-func (b *books) touches(cart []*pb.Item, sku string) bool {
-	return slices.ContainsFunc(cart, func(line *pb.Item) bool { return b.mostOf(line, sku) > 0 })
+func (snap *snapshot) touches(cart []*pb.Item, sku string) bool {
+	return slices.ContainsFunc(cart, func(line *pb.Item) bool { return snap.maxUnits(line, sku) > 0 })
 }
 
-// mostOf returns the most that a line can take of a SKU or a pool.
-func (b *books) mostOf(line *pb.Item, counter string) (most int64) {
+// maxUnits returns the most units that a line can take from a SKU or a pool.
+func (snap *snapshot) maxUnits(line *pb.Item, counter string) (most int64) {
 	for _, sku := range choices(line) {
-		most = max(most, line.GetQuantity()*b.counters(sku)[counter])
+		most = max(most, line.GetQuantity()*snap.counters(sku)[counter])
 	}
 	return most
 }
 
 // rulesOf returns the rules of the catalog, of a SKU and of its pools.
-func (b *books) rulesOf(sku string) []*pb.Rules {
-	all := []*pb.Rules{b.rules}
-	for counter := range b.counters(sku) {
-		all = append(all, b.stocks[counter].rules)
+func (snap *snapshot) rulesOf(sku string) []*pb.Rules {
+	all := []*pb.Rules{snap.rules}
+	for counter := range snap.counters(sku) {
+		all = append(all, snap.stocks[counter].rules)
 	}
 	return all
 }
 
-func (b *books) closed(r *pb.Rules) bool {
-	return r.GetCloseTime() != nil && !r.GetCloseTime().AsTime().After(b.now)
+func (snap *snapshot) closed(r *pb.Rules) bool {
+	return r.GetCloseTime() != nil && !r.GetCloseTime().AsTime().After(snap.now)
 }
 
-func (b *books) yetToOpen(r *pb.Rules) bool {
-	return r.GetOpenTime().AsTime().After(b.now) && !b.closed(r)
+func (snap *snapshot) yetToOpen(r *pb.Rules) bool {
+	return r.GetOpenTime().AsTime().After(snap.now) && !snap.closed(r)
 }
 
-func (b *books) selling(sku string) bool {
-	return !slices.ContainsFunc(b.rulesOf(sku), func(r *pb.Rules) bool { return r.GetPaused() || b.closed(r) || b.yetToOpen(r) })
+func (snap *snapshot) selling(sku string) bool {
+	return !slices.ContainsFunc(snap.rulesOf(sku), func(r *pb.Rules) bool { return r.GetPaused() || snap.closed(r) || snap.yetToOpen(r) })
 }
 
-// surelyFits reports whether each line of a cart can be had, even if the other lines make the worst choices for it.
-func (b *books) surelyFits(cart []*pb.Item, buyer string) bool {
-	if limit := b.rules.GetPerBuyerLimit(); limit > 0 && b.owned[holding{buyer: buyer}]+sum(cart) > limit {
+// surelyFits reports whether every line of a cart can be served, even if the other lines make the worst choices for it.
+func (snap *snapshot) surelyFits(cart []*pb.Item, buyer string) bool {
+	if limit := snap.rules.GetPerBuyerLimit(); limit > 0 && snap.owned[holding{buyer: buyer}]+sum(cart) > limit {
 		return false
 	}
 	for i, line := range cart {
-		if !b.lineFits(line, slices.Concat(cart[:i], cart[i+1:]), buyer) {
+		if !snap.lineFits(line, slices.Concat(cart[:i], cart[i+1:]), buyer) {
 			return false
 		}
 	}
 	return true
 }
 
-func (b *books) lineFits(line *pb.Item, others []*pb.Item, buyer string) bool {
-	pooled := slices.ContainsFunc(choices(line), func(sku string) bool { return len(b.stocks[sku].pools) > 0 })
+func (snap *snapshot) lineFits(line *pb.Item, others []*pb.Item, buyer string) bool {
+	pooled := slices.ContainsFunc(choices(line), func(sku string) bool { return len(snap.stocks[sku].pools) > 0 })
 	var shares int64
 	for _, sku := range choices(line) {
-		fits := b.selling(sku) && b.seatsFit(line, sku, others)
+		fits := snap.selling(sku) && snap.seatsFit(line, sku, others)
 		if fits && line.GetSplit() && !pooled {
-			shares += b.room(sku, others, buyer)
+			shares += snap.room(sku, others, buyer)
 		}
-		for counter, each := range b.counters(sku) {
+		for counter, each := range snap.counters(sku) {
 			need := each * line.GetQuantity()
 			if line.GetSplit() {
-				need = b.mostOf(line, counter) // An earlier share of the line may have drawn from the same pool.
+				need = snap.maxUnits(line, counter) // An earlier share of the line may have drawn from the same pool.
 			}
-			fits = fits && need <= b.room(counter, others, buyer)
+			fits = fits && need <= snap.room(counter, others, buyer)
 		}
 		if fits {
 			return true
@@ -82,20 +82,20 @@ func (b *books) lineFits(line *pb.Item, others []*pb.Item, buyer string) bool {
 	return shares >= line.GetQuantity()
 }
 
-// room returns what a buyer can have of a SKU or a pool after some other lines have taken the most that they can.
-func (b *books) room(counter string, others []*pb.Item, buyer string) int64 {
-	room := b.stocks[counter].free()
-	if limit := b.stocks[counter].rules.GetPerBuyerLimit(); limit > 0 {
-		room = min(room, limit-b.owned[holding{buyer, counter}])
+// room returns how many units of a SKU or a pool are left for a buyer if the other lines take as many as they can.
+func (snap *snapshot) room(counter string, others []*pb.Item, buyer string) int64 {
+	room := snap.stocks[counter].free()
+	if limit := snap.stocks[counter].rules.GetPerBuyerLimit(); limit > 0 {
+		room = min(room, limit-snap.owned[holding{buyer, counter}])
 	}
 	for _, other := range others {
-		room -= b.mostOf(other, counter)
+		room -= snap.maxUnits(other, counter)
 	}
 	return max(0, room)
 }
 
-func (b *books) seatsOf(sku string) (seats []seat) {
-	for i, size := range b.stocks[sku].rows {
+func (snap *snapshot) seatsOf(sku string) (seats []seat) {
+	for i, size := range snap.stocks[sku].rows {
 		for number := range size {
 			seats = append(seats, seat{sku, fmt.Sprint(i + 1), number + 1})
 		}
@@ -103,24 +103,24 @@ func (b *books) seatsOf(sku string) (seats []seat) {
 	return seats
 }
 
-// seatsFit reports whether the seats that a line names are free, or else enough side by side.
-func (b *books) seatsFit(line *pb.Item, sku string, others []*pb.Item) bool {
+// seatsFit reports whether the seats that a line names are free. For a line that names none, enough seats must be free side by side.
+func (snap *snapshot) seatsFit(line *pb.Item, sku string, others []*pb.Item) bool {
 	switch {
-	case len(b.stocks[sku].rows) == 0:
+	case len(snap.stocks[sku].rows) == 0:
 		return true
-	case b.touches(others, sku):
+	case snap.touches(others, sku):
 		return false
 	case line.GetSplit():
 		return true
 	case len(line.GetSeats()) > 0:
-		return !slices.ContainsFunc(line.GetSeats(), func(s *pb.Seat) bool { return b.seats[seat{sku, s.GetRow(), s.GetNumber()}] > 0 })
+		return !slices.ContainsFunc(line.GetSeats(), func(s *pb.Seat) bool { return snap.seats[seat{sku, s.GetRow(), s.GetNumber()}] > 0 })
 	}
 	var run int64
-	for _, at := range b.seatsOf(sku) {
+	for _, at := range snap.seatsOf(sku) {
 		if at.number == 1 {
 			run = 0
 		}
-		if run++; b.seats[at] > 0 {
+		if run++; snap.seats[at] > 0 {
 			run = 0
 		}
 		if run == line.GetQuantity() {

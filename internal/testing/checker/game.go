@@ -1,14 +1,14 @@
-// Package checker plays random games against the gRPC API of several replicas. It knows
-// the service's promises and none of its policy, so it never predicts which alternative,
-// seat or refusal is chosen.
+// Package checker plays random games against the gRPC API of several replicas. A game is a
+// sequence of calls and clock changes. The checker knows what the service promises but not how
+// it chooses, so it never predicts which alternative, seat or refusal a caller gets.
 //
 // After each call, or each group of simultaneous calls, it reads the ledger, which gives the
 // order in which things happened. Every event must keep the promises and be explained by a
-// call or by time, and every answer must have been true at some moment of its group.
-// Nothing is read after a jump of the clock, so that jumps pile up between sweeps.
+// call or by the passing of time. Every answer must have been true at some moment while its
+// group ran. Nothing is read after a jump of the clock, so that several jumps can pass without a sweep.
 //
-// A new kind of step is an entry of kinds (kinds.go), a new promise is an entry of
-// promises (promises.go), and knownFaults (avoid.go) has what games keep clear of.
+// To add a kind of step, extend kinds in kinds.go. To add a promise, extend promises in
+// promises.go. knownFaults in avoid.go lists the faults that games avoid until they are fixed.
 package checker
 
 import (
@@ -23,7 +23,7 @@ import (
 // Game is a list of steps. Any of them can be deleted, and what remains is still a game.
 type Game []Step
 
-// Step is one call, or one move of the world. Each kind uses only some of the fields.
+// Step is one call, a jump of the clock, a sweep or a prune. Each kind uses only some of the fields.
 type Step struct {
 	// Do names the kind.
 	Do      string `json:"do,omitzero"`
@@ -44,7 +44,7 @@ type Step struct {
 
 	Hold Millis `json:"hold,omitzero"`
 	Wait Millis `json:"wait,omitzero"`
-	// Ms is a distance from the present time.
+	// Ms is a duration, which most kinds count from the present time.
 	Ms Millis `json:"ms,omitzero"`
 	// Late is how long after the fact the warehouse sends its message.
 	Late Millis `json:"late,omitzero"`
@@ -89,7 +89,7 @@ func (g Game) String() string {
 	return text.String()
 }
 
-// Parse reads a game. It passes over lines that are empty or start with #.
+// Parse reads a game. It skips lines that are empty or start with #.
 func Parse(text string) (Game, error) {
 	var game Game
 	for line := range strings.Lines(text) {

@@ -20,32 +20,34 @@ var (
 	hallRows = []int32{3, 2}
 )
 
-// generator draws one game. Each game has a taste of its own, which leaves out some features
-// and favours others, since a rare fault needs a few features to meet many times.
+// generator generates one game. Each game has its own profile, which leaves out some features
+// and favours others, since a rare fault shows only when a few features are combined many times.
 type generator struct {
 	*rand.Rand
 	skus []string
-	// deck has each kind of step as often as its weight in this game.
-	deck []string
-	// ids is how many reservation ids there are to share, and recent has those of the orders so far.
-	ids, buyers, requests int
-	recent                []string
-	most                  int64
-	// These are chances in a hundred.
-	holds, waits, swaps, choices, crowds int
+	// weightedKinds lists each kind of step as many times as its weight in this game.
+	weightedKinds []string
+	// ids and buyers are how many reservation ids and buyers the orders choose from.
+	ids, buyers int
+	// requests counts the request ids so far, and recent lists the ids of the orders so far.
+	requests int
+	recent   []string
+	maxStock int64
+	// These are percentages.
+	holds, waits, swaps, choices, together int
 }
 
 // Generate returns the game of a seed.
 func Generate(seed uint64) Game {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
-	g.chooseTaste()
-	game := g.opening()
+	g.chooseProfile()
+	game := g.setUp()
 	for range 40 + g.IntN(60) {
-		do := pick(g, g.deck...)
-		s := kinds[do].draw(g)
+		do := pick(g, g.weightedKinds...)
+		s := kinds[do].generate(g)
 		s.Do = do
 		if do != doJump {
-			s.Replica, s.Together = g.IntN(2), !kinds[do].alone && g.chance(g.crowds)
+			s.Replica, s.Together = g.IntN(2), !kinds[do].alone && g.chance(g.together)
 		}
 		game = append(game, s)
 	}
@@ -56,17 +58,17 @@ func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
 
 func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
 
-func (g *generator) chooseTaste() {
-	g.skus, g.most = pick(g, shops...), pick[int64](g, 1, 2, 3, 6)
+func (g *generator) chooseProfile() {
+	g.skus, g.maxStock = pick(g, shops...), pick[int64](g, 1, 2, 3, 6)
 	g.ids, g.buyers = pick(g, 2, 3, 5, 1000, 1000), pick(g, 2, 4, 20)
 	g.holds, g.waits, g.swaps = pick(g, 30, 70, 100), pick(g, 0, 0, 40, 90), pick(g, 0, 10, 30)
-	g.choices, g.crowds = pick(g, 0, 30, 60), pick(g, 0, 0, 20, 60)
+	g.choices, g.together = pick(g, 0, 30, 60), pick(g, 0, 0, 20, 60)
 	for _, do := range slices.Sorted(maps.Keys(kinds)) {
 		factor := pick(g, 0, 1, 1, 3)
 		if do == doReserve || do == doJump {
 			factor = max(factor, 1)
 		}
-		g.deck = append(g.deck, slices.Repeat([]string{do}, factor*kinds[do].weight)...)
+		g.weightedKinds = append(g.weightedKinds, slices.Repeat([]string{do}, factor*kinds[do].weight)...)
 	}
 	if g.chance(20) {
 		g.favourReusedIDs()
@@ -75,12 +77,12 @@ func (g *generator) chooseTaste() {
 
 // favourReusedIDs makes a game in which a few ids are held, ended and pruned again and again.
 func (g *generator) favourReusedIDs() {
-	g.skus, g.most, g.ids, g.holds, g.swaps = shops[0], 6, pick(g, 2, 3), 100, 0
-	g.deck = []string{doReserve, doBatchReserve, doBatchReserve, doRelease, doRelease, doExtend, doPrune, doPrune, doJump, doJump, doJump}
+	g.skus, g.maxStock, g.ids, g.holds, g.swaps = shops[0], 6, pick(g, 2, 3), 100, 0
+	g.weightedKinds = []string{doReserve, doBatchReserve, doBatchReserve, doRelease, doRelease, doExtend, doPrune, doPrune, doJump, doJump, doJump}
 }
 
-// opening stocks the shop, and sets what must be there from the start to matter.
-func (g *generator) opening() (game Game) {
+// setUp stocks the shop, and adds the settings that matter only if they are there from the start.
+func (g *generator) setUp() (game Game) {
 	for _, sku := range g.skus {
 		game = append(game, g.stock(sku))
 	}
@@ -106,7 +108,7 @@ func (g *generator) anySKU() Step { return Step{SKU: g.sku()} }
 func (g *generator) anyStock() Step { return g.stock(g.sku()) }
 
 func (g *generator) stock(sku string) Step {
-	s := Step{Do: doInit, SKU: sku, N: g.Int64N(g.most + 1), Lines: pools[sku]}
+	s := Step{Do: doInit, SKU: sku, N: g.Int64N(g.maxStock + 1), Lines: pools[sku]}
 	if len(s.Lines) > 0 {
 		s.N += 2
 	}
@@ -118,7 +120,7 @@ func (g *generator) stock(sku string) Step {
 	return s
 }
 
-// oldID is the id of a recent order.
+// oldID returns the id of a recent order.
 func (g *generator) oldID() string {
 	if len(g.recent) == 0 {
 		return "o0"
@@ -126,9 +128,9 @@ func (g *generator) oldID() string {
 	return pick(g, g.recent[max(0, len(g.recent)-5):]...)
 }
 
-func (g *generator) handle() Step { return Step{ID: g.oldID()} }
+func (g *generator) oldOrder() Step { return Step{ID: g.oldID()} }
 
-// request is mostly a new request id.
+// request returns a new request id, or now and then the previous one.
 func (g *generator) request() string {
 	if !g.chance(10) {
 		g.requests++
@@ -181,17 +183,17 @@ func (g *generator) order() Step {
 	return s
 }
 
-// orders often has like orders, as a crowd sends them, and sometimes one with no lines, which must fail alone.
+// orders returns a batch. Its orders are often identical, as in a rush. Sometimes one has no lines, and only that one may fail.
 func (g *generator) orders() Step {
 	batch := []Step{g.order()}
 	for range 1 + g.IntN(3) {
 		next := g.order()
-		if like := batch[0]; g.chance(70) {
-			like.ID = next.ID
-			if like.Buyer != "" && next.Buyer != "" {
-				like.Buyer = next.Buyer
+		if same := batch[0]; g.chance(70) {
+			same.ID = next.ID
+			if same.Buyer != "" && next.Buyer != "" {
+				same.Buyer = next.Buyer
 			}
-			next = like
+			next = same
 		}
 		batch = append(batch, next)
 	}
@@ -211,7 +213,7 @@ func (g *generator) payments() Step {
 
 func (g *generator) extension() Step { return Step{ID: g.oldID(), Ms: g.span()} }
 
-func (g *generator) part() Step {
+func (g *generator) partOfSale() Step {
 	s := Step{ID: g.oldID(), Request: g.request()}
 	if g.chance(30) {
 		s.Lines = []Line{{SKU: g.sku(), N: 1}}
@@ -220,15 +222,15 @@ func (g *generator) part() Step {
 }
 
 func (g *generator) giveBack() Step {
-	s := g.part()
+	s := g.partOfSale()
 	s.WriteOff, s.Shipped = g.chance(25), g.chance(15)
 	return s
 }
 
 func (g *generator) lateness() Millis { return pick[Millis](g, 0, 0, 0, 0, 0, 0, 0, 1000) }
 
-func (g *generator) parcel() Step {
-	s := g.part()
+func (g *generator) shipment() Step {
+	s := g.partOfSale()
 	s.Late = g.lateness()
 	return s
 }
@@ -237,7 +239,7 @@ func (g *generator) delivery() Step {
 	return Step{SKU: g.sku(), Request: g.request(), N: pick[int64](g, 1, 1, 1, 2, 3, -1), Late: g.lateness()}
 }
 
-// count has in N how many units turn out to be missing, and in Ms the age of the count.
+// count returns a count of the shelf. N is how many units turn out to be missing, and Ms is the age of the count.
 func (g *generator) count() Step {
 	return Step{SKU: g.sku(), N: pick[int64](g, 0, 0, 1, 2), Ms: pick[Millis](g, 1, 1, 500, 2000)}
 }
@@ -269,7 +271,7 @@ func (g *generator) catalogRule() Step {
 
 func (g *generator) reader() Step { return Step{ID: pick(g, "r1", "r1", "r2")} }
 
-// progress has in N how many events the reader stays behind.
+// progress advances a reader. N is how many events it stays behind.
 func (g *generator) progress() Step {
 	s := g.reader()
 	s.N = pick[int64](g, 0, 1, 3, 8)

@@ -19,25 +19,26 @@ const (
 	allAsked    = "the ledger has what callers were told, and no more"
 )
 
-// answer is what a caller was told, as claims that the ledger must bear out. Each may be left out.
+// answer is what a caller was told, as claims that the ledger must confirm. Every field is optional.
 type answer struct {
-	said func() string
+	// text describes the answer for the trace.
+	text func() string
 	// failed is an error that no call may ever get.
 	failed error
-	// learn takes note of what no event will show. It runs before the group's events are read.
-	learn func() error
-	// truth must return nil at some moment between the start and the end of the group.
-	truth func(*books) error
-	// wrote has a test for each event that the call must have logged, and may passes those that it can have.
-	wrote []eventTest
-	may   eventTest
-	// step is what the simulated warehouse needs to know of the call that wrote an event.
+	// record notes a change that no event will show. It runs before the group's events are read.
+	record func() error
+	// check must return nil for the snapshot at some moment between the start and the end of the group.
+	check func(*snapshot) error
+	// mustLog matches each event that the call must have logged, and mayLog matches those that it is allowed to log.
+	mustLog []eventTest
+	mayLog  eventTest
+	// step is the call behind the events, which the simulated warehouse needs.
 	step Step
 }
 
 type eventTest func(*pb.Event) bool
 
-// about passes the events of a kind that are about a reservation or a SKU.
+// about matches the events of a kind that are about a reservation or a SKU.
 func about(kind pb.EventKind, name string) eventTest {
 	return func(e *pb.Event) bool {
 		return e.GetKind() == kind && e.GetReservation().GetReservationId()+e.GetStock().GetSku() == name
@@ -54,9 +55,9 @@ func errorOf(err error) *pb.Error {
 	}
 }
 
-// rejected is the answer of an error. Nothing breaks in a game, so each must be known to have changed nothing.
+// rejected returns the answer for an error. No server fails in a game, so every error must say that nothing was applied.
 func rejected(e *pb.Error) answer {
-	a := answer{said: e.GetReason().String}
+	a := answer{text: e.GetReason().String}
 	if !e.GetNotApplied() || e.GetReason() == pb.ErrorReason_ERROR_REASON_INTERNAL || e.GetReason() == pb.ErrorReason_ERROR_REASON_CATALOG_FROZEN {
 		a.failed = errors.New(e.GetMessage())
 	}
@@ -65,35 +66,35 @@ func rejected(e *pb.Error) answer {
 
 func rejection(err error) []answer { return []answer{rejected(errorOf(err))} }
 
-// judge enters a group's events in the books, and holds them against the promises and the answers.
+// judge applies a group's events to the snapshot, and checks them against the promises and the answers.
 func (p *player) judge(answers []answer, events []*pb.Event) *Failure {
-	p.books.now = p.now
-	moments := []*books{p.books}
+	p.state.now = p.now
+	moments := []*snapshot{p.state}
 	for _, e := range events {
-		p.story = append(p.story, func() string { return "           > " + describeEvent(e) })
+		p.trace = append(p.trace, func() string { return "           > " + describeEvent(e) })
 		p.ledger = append(p.ledger, e)
 		p.Seen[e.GetKind()]++
 		cause, explained := explain(answers, e)
 		if !explained {
 			return broken(allAsked, fmt.Errorf("no answer explains %s", describeEvent(e)))
 		}
-		c := change{Event: e, last: p.books, before: moments[len(moments)-1], after: p.books.with(e, cause)}
+		c := change{Event: e, last: p.state, before: moments[len(moments)-1], after: p.state.with(e, cause)}
 		for _, promise := range promises {
 			if err := promise.check(c); err != nil {
 				return broken(promise.name, err)
 			}
 		}
 		// The two events of a swap are one step, with no moment between them.
-		if p.books = c.after; e.GetReplacedBy() == "" {
-			moments = append(moments, p.books)
+		if p.state = c.after; e.GetReplacedBy() == "" {
+			moments = append(moments, p.state)
 		}
 	}
 	for _, a := range answers {
-		if len(a.wrote) > 0 {
-			return broken(allAsked, fmt.Errorf("no event bears out %s", a.said()))
+		if len(a.mustLog) > 0 {
+			return broken(allAsked, fmt.Errorf("no event confirms %s", a.text()))
 		}
-		if a.truth != nil && !slices.ContainsFunc(moments, func(b *books) bool { return a.truth(b) == nil }) {
-			return broken(trueAnswers, a.truth(p.books))
+		if a.check != nil && !slices.ContainsFunc(moments, func(snap *snapshot) bool { return a.check(snap) == nil }) {
+			return broken(trueAnswers, a.check(p.state))
 		}
 	}
 	return nil
@@ -103,16 +104,16 @@ func (p *player) judge(answers []answer, events []*pb.Event) *Failure {
 func explain(answers []answer, e *pb.Event) (cause Step, found bool) {
 	for i := range answers {
 		a := &answers[i]
-		if at := slices.IndexFunc(a.wrote, func(test eventTest) bool { return test(e) }); at >= 0 {
-			a.wrote = slices.Delete(a.wrote, at, at+1)
+		if at := slices.IndexFunc(a.mustLog, func(test eventTest) bool { return test(e) }); at >= 0 {
+			a.mustLog = slices.Delete(a.mustLog, at, at+1)
 			return a.step, true
 		}
 	}
-	unasked := e.GetKind() == pb.EventKind_EVENT_KIND_EXPIRED || e.GetKind() == pb.EventKind_EVENT_KIND_OFFERED
-	return Step{}, unasked || slices.ContainsFunc(answers, func(a answer) bool { return a.may != nil && a.may(e) })
+	byTheService := e.GetKind() == pb.EventKind_EVENT_KIND_EXPIRED || e.GetKind() == pb.EventKind_EVENT_KIND_OFFERED
+	return Step{}, byTheService || slices.ContainsFunc(answers, func(a answer) bool { return a.mayLog != nil && a.mayLog(e) })
 }
 
-func saying(m proto.Message) func() string { return func() string { return fmt.Sprint(m) } }
+func textOf(m proto.Message) func() string { return func() string { return fmt.Sprint(m) } }
 
 func describe(r *pb.Reservation) string {
 	if r == nil {

@@ -2,9 +2,9 @@ package checker
 
 // kind is one kind of step.
 type kind struct {
-	// weight is how often it is drawn, before a game's own taste is applied.
-	weight int
-	draw   func(*generator) Step
+	// weight is how often it is generated, before a game's profile is applied.
+	weight   int
+	generate func(*generator) Step
 	// send makes the call. It may run beside others, so it must not change the player.
 	send func(*player, Step) []answer
 	// alone keeps it out of groups of simultaneous calls.
@@ -39,32 +39,32 @@ const (
 )
 
 var kinds = map[string]kind{
-	doReserve:      {weight: 24, draw: (*generator).order, send: (*player).reserve},
-	doBatchReserve: {weight: 8, draw: (*generator).orders, send: (*player).batchReserve},
-	doConfirm:      {weight: 8, draw: (*generator).payment, send: (*player).confirm},
-	doBatchConfirm: {weight: 2, draw: (*generator).payments, send: (*player).batchConfirm},
-	doRelease:      {weight: 10, draw: (*generator).handle, send: (*player).release},
-	doExtend:       {weight: 5, draw: (*generator).extension, send: (*player).extend},
-	doReturn:       {weight: 5, draw: (*generator).giveBack, send: (*player).returnItems},
-	doShip:         {weight: 5, draw: (*generator).parcel, send: (*player).ship},
-	doGet:          {weight: 1, draw: (*generator).handle, send: (*player).get},
-	doList:         {weight: 1, draw: bare, send: (*player).list, alone: true},
+	doReserve:      {weight: 24, generate: (*generator).order, send: (*player).reserve},
+	doBatchReserve: {weight: 8, generate: (*generator).orders, send: (*player).batchReserve},
+	doConfirm:      {weight: 8, generate: (*generator).payment, send: (*player).confirm},
+	doBatchConfirm: {weight: 2, generate: (*generator).payments, send: (*player).batchConfirm},
+	doRelease:      {weight: 10, generate: (*generator).oldOrder, send: (*player).release},
+	doExtend:       {weight: 5, generate: (*generator).extension, send: (*player).extend},
+	doReturn:       {weight: 5, generate: (*generator).giveBack, send: (*player).returnItems},
+	doShip:         {weight: 5, generate: (*generator).shipment, send: (*player).ship},
+	doGet:          {weight: 1, generate: (*generator).oldOrder, send: (*player).get},
+	doList:         {weight: 1, generate: noFields, send: (*player).list, alone: true},
 
-	doInit:          {weight: 2, draw: (*generator).anyStock, send: (*player).initStock},
-	doDelete:        {weight: 1, draw: (*generator).anySKU, send: (*player).deleteStock},
-	doAdjust:        {weight: 6, draw: (*generator).delivery, send: (*player).adjust},
-	doCount:         {weight: 3, draw: (*generator).count, send: (*player).count},
-	doSetRules:      {weight: 4, draw: (*generator).stockRule, send: (*player).setRules},
-	doUpdateCatalog: {weight: 1, draw: (*generator).catalogRule, send: (*player).updateCatalog},
-	doListStock:     {weight: 2, draw: bare, send: (*player).listStock},
+	doInit:          {weight: 2, generate: (*generator).anyStock, send: (*player).initStock},
+	doDelete:        {weight: 1, generate: (*generator).anySKU, send: (*player).deleteStock},
+	doAdjust:        {weight: 6, generate: (*generator).delivery, send: (*player).adjust},
+	doCount:         {weight: 3, generate: (*generator).count, send: (*player).count},
+	doSetRules:      {weight: 4, generate: (*generator).stockRule, send: (*player).setRules},
+	doUpdateCatalog: {weight: 1, generate: (*generator).catalogRule, send: (*player).updateCatalog},
+	doListStock:     {weight: 2, generate: noFields, send: (*player).listStock},
 
-	doAudit:         {weight: 1, draw: bare, send: (*player).audit},
-	doCreateReader:  {weight: 1, draw: (*generator).reader, send: (*player).createReader, alone: true},
-	doAdvanceReader: {weight: 2, draw: (*generator).progress, send: (*player).advanceReader, alone: true},
-	doDeleteReader:  {weight: 1, draw: (*generator).reader, send: (*player).deleteReader, alone: true},
-	doJump:          {weight: 16, draw: (*generator).jump, send: (*player).jump, alone: true},
-	doSweep:         {weight: 1, draw: bare, send: (*player).sweep},
-	doPrune:         {weight: 8, draw: bare, send: (*player).prune, alone: true},
+	doAudit:         {weight: 1, generate: noFields, send: (*player).audit},
+	doCreateReader:  {weight: 1, generate: (*generator).reader, send: (*player).createReader, alone: true},
+	doAdvanceReader: {weight: 2, generate: (*generator).progress, send: (*player).advanceReader, alone: true},
+	doDeleteReader:  {weight: 1, generate: (*generator).reader, send: (*player).deleteReader, alone: true},
+	doJump:          {weight: 16, generate: (*generator).jump, send: (*player).jump, alone: true},
+	doSweep:         {weight: 1, generate: noFields, send: (*player).sweep},
+	doPrune:         {weight: 8, generate: noFields, send: (*player).prune, alone: true},
 }
 
-func bare(*generator) Step { return Step{} }
+func noFields(*generator) Step { return Step{} }

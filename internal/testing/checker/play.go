@@ -13,11 +13,11 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// World is what a game needs besides the API. The service must not sweep or prune unasked.
+// World is what a game needs besides the API. The service must sweep and prune only when the World tells it to.
 type World interface {
 	// SetClock stops the service's clock at a time.
 	SetClock(now time.Time) error
-	// Sweep has a replica do all that time has brought about in a catalog, except for pruning.
+	// Sweep has a replica end the overdue holds and waits of a catalog, and make its offers. It does not prune.
 	Sweep(ctx context.Context, replica int, catalog string) error
 	// Prune has a replica remove what is past a catalog's retention.
 	Prune(ctx context.Context, replica int, catalog string) error
@@ -36,7 +36,7 @@ type Table struct {
 type Failure struct {
 	// Promise names the promise, and Detail says how it was broken.
 	Promise, Detail string
-	// Story has the calls, answers and events that led to it.
+	// Story lists the calls, answers and events that led to it.
 	Story string
 }
 
@@ -50,8 +50,8 @@ func broken(promise string, err error) *Failure {
 
 const (
 	largestGroup = 4
-	// patience bounds a game, so that a call that hangs is a failure.
-	patience = time.Minute
+	// gameTimeout bounds a game, so that a call that hangs is a failure.
+	gameTimeout = time.Minute
 )
 
 var (
@@ -67,7 +67,7 @@ type player struct {
 	ctx     context.Context
 	catalog string
 	now     time.Time
-	books   *books
+	state   *snapshot
 	// group has the steps that are being sent.
 	group []Step
 	// ledger has every event so far.
@@ -76,28 +76,28 @@ type player struct {
 	readers map[string]int64
 	// warehouse is set in a game that ships or counts.
 	warehouse bool
-	story     []func() string
+	trace     []func() string
 }
 
 // Play returns the first promise that a game breaks, or nil.
 func (t *Table) Play(ctx context.Context, game Game) *Failure {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, gameTimeout)
 	defer cancel()
 	if t.games++; t.Seen == nil {
 		t.Seen = map[pb.EventKind]int{}
 	}
-	p := &player{Table: t, ctx: ctx, catalog: fmt.Sprint("game-", t.games), now: start, books: newBooks(), readers: map[string]int64{}}
+	p := &player{Table: t, ctx: ctx, catalog: fmt.Sprint("game-", t.games), now: start, state: newSnapshot(), readers: map[string]int64{}}
 	p.warehouse = slices.ContainsFunc(game, func(s Step) bool { return s.Do == doShip || s.Do == doCount })
 	for rest := slices.Concat(prologue, game, epilogue); len(rest) > 0; {
 		size := groupSize(rest)
 		if failure := p.play(rest[:size]); failure != nil {
-			failure.Story = p.tell()
+			failure.Story = p.formatTrace()
 			return failure
 		}
 		rest = rest[size:]
 	}
 	if _, err := t.Replicas[0].DeleteCatalog(ctx, &pb.DeleteCatalogRequest{Catalog: p.catalog, Force: true}); err != nil {
-		return &Failure{Promise: noFailures, Detail: err.Error(), Story: p.tell()}
+		return &Failure{Promise: noFailures, Detail: err.Error(), Story: p.formatTrace()}
 	}
 	return nil
 }
@@ -121,10 +121,10 @@ func (p *player) play(group []Step) *Failure {
 		if a.failed != nil {
 			return broken(noFailures, a.failed)
 		}
-		if a.learn == nil {
+		if a.record == nil {
 			continue
 		}
-		if err := a.learn(); err != nil {
+		if err := a.record(); err != nil {
 			return broken("nothing is forgotten early", err)
 		}
 	}
@@ -147,10 +147,10 @@ func (p *player) send() []answer {
 	calls.Wait()
 	for i, s := range p.group {
 		now := p.now
-		p.story = append(p.story, func() string { return fmt.Sprintf("%8v %v", now.Sub(start), s) })
+		p.trace = append(p.trace, func() string { return fmt.Sprintf("%8v %v", now.Sub(start), s) })
 		for _, a := range answers[i] {
-			if a.said != nil {
-				p.story = append(p.story, func() string { return "           = " + a.said() })
+			if a.text != nil {
+				p.trace = append(p.trace, func() string { return "           = " + a.text() })
 			}
 		}
 	}
@@ -176,10 +176,10 @@ func (p *player) newEvents() (events []*pb.Event, _ error) {
 	return nil, err
 }
 
-// tell writes the story, which is put off until then because most games need none.
-func (p *player) tell() string {
-	lines := make([]string, len(p.story))
-	for i, line := range p.story {
+// formatTrace formats the trace. Its lines are formatted only now, because a game that passes needs none.
+func (p *player) formatTrace() string {
+	lines := make([]string, len(p.trace))
+	for i, line := range p.trace {
 		lines[i] = line()
 	}
 	return strings.Join(lines, "\n")

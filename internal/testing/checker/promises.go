@@ -7,11 +7,11 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// change is an event with the books around it. They are last before it and after it.
-// The books called before are last too, except that they are from before both events of a swap.
+// change is an event with the snapshots around it: last is just before the event, and after is just after.
+// before equals last, except at the second event of a swap, where it precedes both events.
 type change struct {
 	*pb.Event
-	last, before, after *books
+	last, before, after *snapshot
 }
 
 // promises are checked at every event.
@@ -21,14 +21,14 @@ var promises = []struct {
 }{
 	{"the ledger has no gaps", gapless},
 	{"an ended order never sells", endedStaysEnded},
-	{"an order moves only as its state allows", lawfulMove},
+	{"an order moves only as its state allows", validTransition},
 	{"a request takes effect once", requestOnce},
 	{"an order gets what it asked for", asAsked},
 	{"units are conserved", conserved},
 	{"nothing is oversold", notOversold},
 	{"no seat is taken twice", seatsOnce},
 	{"buyer limits hold", limitsHold},
-	{"nothing sells behind a shut gate", gatesHold},
+	{"nothing sells while it is paused, unopened or closed", onlyWhileOnSale},
 	{"nobody waits for units that are free", noNeedlessWait},
 	{"nobody overtakes a waiter", noOvertaking},
 	{"the counts match the shelf", matchesShelf},
@@ -54,25 +54,25 @@ func endedStaysEnded(c change) error {
 	switch {
 	case !c.takes() || !was.in(released, returned, expired):
 		return nil
-	case was.givenUp:
+	case was.releasedAfterExpiry:
 		return fmt.Errorf("%s was released after it expired", was.GetReservationId())
 	case !was.in(expired) || !was.hadUnits || !c.GetReacquired():
 		return fmt.Errorf("%s took units", describe(was.Reservation))
-	case c.last.madeAgain(was):
+	case c.last.hasRecreatedSKU(was):
 		return fmt.Errorf("%s took units of a SKU that was deleted and made again", describe(was.Reservation))
 	}
 	return nil
 }
 
-// madeAgain reports whether an order has a SKU that is younger than the order.
-func (b *books) madeAgain(o order) bool {
-	return slices.ContainsFunc(o.GetItems(), func(item *pb.Item) bool { return b.stocks[item.GetSku()].created > o.made })
+// hasRecreatedSKU reports whether one of an order's SKUs was deleted and created again after the order was made.
+func (snap *snapshot) hasRecreatedSKU(o order) bool {
+	return slices.ContainsFunc(o.GetItems(), func(item *pb.Item) bool { return snap.stocks[item.GetSku()].created > o.firstSequence })
 }
 
 const absent = pb.State_STATE_UNSPECIFIED
 
-// moves has the states in which each kind of event may find an order, and may leave it.
-var moves = map[pb.EventKind]struct{ from, to []pb.State }{
+// transitions lists, for each kind of event, the states that an order may have before it and after it.
+var transitions = map[pb.EventKind]struct{ from, to []pb.State }{
 	pb.EventKind_EVENT_KIND_HELD:      {[]pb.State{absent}, []pb.State{held}},
 	pb.EventKind_EVENT_KIND_SOLD:      {[]pb.State{absent}, []pb.State{sold}},
 	pb.EventKind_EVENT_KIND_WAITING:   {[]pb.State{absent}, []pb.State{waiting}},
@@ -86,26 +86,32 @@ var moves = map[pb.EventKind]struct{ from, to []pb.State }{
 	pb.EventKind_EVENT_KIND_RETURNED:  {[]pb.State{sold}, []pb.State{sold, returned}},
 }
 
-func lawfulMove(c change) error {
+func validTransition(c change) error {
 	if c.GetReservation() == nil {
 		return nil
 	}
-	was, is, move := c.was(), c.is(), moves[c.GetKind()]
+	was, is, move := c.was(), c.is(), transitions[c.GetKind()]
 	// Only a waiter ends before its time, and then for a closing or a limit.
 	early := was.in(waiting) && c.GetCause() != pb.Outcome_OUTCOME_SOLD_OUT
+	var why string
 	switch {
 	case !was.in(move.from...) || !is.in(move.to...):
+		why = "the event does not fit these states"
 	case c.last.overdue(was) != is.in(expired) && (!early || !is.in(expired)):
+		why = "an order expires when it is overdue, and only then"
 	case was.hadUnits && !sameUnits(was.GetItems(), is.GetItems()):
+		why = "its items changed"
 	case was.in(held) && is.in(held) && is.GetExpireTime().AsTime().Before(was.GetExpireTime().AsTime()):
+		why = "its hold got shorter"
 	case is.in(sold, returned) && is.in(returned) != sameUnits(is.GetItems(), is.GetReturned()):
+		why = "a sale is RETURNED when all its units are back, and only then"
 	default:
 		return nil
 	}
-	return fmt.Errorf("%s came after %s", describeEvent(c.Event), describe(was.Reservation))
+	return fmt.Errorf("%s came after %s: %s", describeEvent(c.Event), describe(was.Reservation), why)
 }
 
-// requestOnce cannot see when a request id is pruned, so it allows a second use at any later time in a catalog that has a retention.
+// requestOnce cannot see when a request id is pruned. In a catalog that has had a retention, it therefore allows a second use at any later time.
 func requestOnce(c change) error {
 	at, used := c.last.requests[request{c.GetKind(), c.GetRequestId()}]
 	if used && (at.Equal(c.last.now) || !c.last.everRetained) {
@@ -198,8 +204,8 @@ func limitsHold(c change) error {
 	return nil
 }
 
-// gatesHold makes the exceptions for a late payment, and for units that a swap gives back.
-func gatesHold(c change) error {
+// onlyWhileOnSale makes exceptions for a late payment, and for units that a swap gives back.
+func onlyWhileOnSale(c change) error {
 	if !c.takes() || c.GetReacquired() {
 		return nil
 	}

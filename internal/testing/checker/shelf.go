@@ -8,7 +8,7 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// shelf is what really came and went in the simulated warehouse. A count is made from it, and never changes it to suit the service.
+// shelf lists the units that really entered and left the simulated warehouse. Counts are computed from it, never from the service's totals.
 type shelf []movement
 
 type movement struct {
@@ -25,11 +25,11 @@ func (s shelf) at(t time.Time) (units int64) {
 	return units
 }
 
-// moveShelves does in the warehouse what the step behind an event reported.
-func (b *books) moveShelves(e *pb.Event, cause Step) {
-	at := b.now.Add(-cause.Late.duration())
+// moveShelves records in the simulated warehouse the movement that the cause of an event reported.
+func (snap *snapshot) moveShelves(e *pb.Event, cause Step) {
+	at := snap.now.Add(-cause.Late.duration())
 	move := func(sku string, units int64) {
-		b.edit(sku, func(s *stock) { s.shelf = append(slices.Clip(s.shelf), movement{at, units}) })
+		snap.edit(sku, func(s *stock) { s.shelf = append(slices.Clip(s.shelf), movement{at, units}) })
 	}
 	switch cause.Do {
 	case doInit:
@@ -37,19 +37,19 @@ func (b *books) moveShelves(e *pb.Event, cause Step) {
 	case doAdjust:
 		move(cause.SKU, cause.N)
 	case doCount:
-		at = b.now.Add(-cause.Ms.duration())
+		at = snap.now.Add(-cause.Ms.duration())
 		move(cause.SKU, -cause.N)
 	case doShip:
-		for sku, n := range b.units(e.GetShipped()) {
+		for sku, n := range snap.units(e.GetShipped()) {
 			move(sku, -n)
 		}
 	case doReturn:
-		for sku, n := range b.units(e.GetShipped()) {
+		for sku, n := range snap.units(e.GetShipped()) {
 			move(sku, n)
 		}
-		for sku, n := range b.units(e.GetReturned()) {
+		for sku, n := range snap.units(e.GetReturned()) {
 			if cause.WriteOff {
-				move(sku, -min(n, b.stocks[sku].shelf.at(b.now)))
+				move(sku, -min(n, snap.stocks[sku].shelf.at(snap.now)))
 			}
 		}
 	}
@@ -65,24 +65,24 @@ func matchesShelf(c change) error {
 	return nil
 }
 
-// unshipped returns what a sale has yet to take from the shelf of each SKU and pool.
-func (b *books) unshipped(o order) map[string]int64 {
-	units := b.units(o.GetItems())
-	for sku, n := range b.units(slices.Concat(o.GetReturned(), o.GetShipped())) {
+// unshipped returns how many units of each SKU and pool a sale has neither shipped nor returned.
+func (snap *snapshot) unshipped(o order) map[string]int64 {
+	units := snap.units(o.GetItems())
+	for sku, n := range snap.units(slices.Concat(o.GetReturned(), o.GetShipped())) {
 		units[sku] -= n
 	}
 	return units
 }
 
-// awaitsParcel reports whether the warehouse still needs a record.
-func (p *player) awaitsParcel(o order) bool {
+// awaitsShipment reports whether a sale has units left to ship, in a game that has a warehouse.
+func (p *player) awaitsShipment(o order) bool {
 	return p.warehouse && o.in(sold) && sum(o.GetItems()) > sum(o.GetReturned())+sum(o.GetShipped())
 }
 
 // mayBeMissing reports whether a count has found that some unshipped units of a step's sale may not be there.
 func (p *player) mayBeMissing(s Step) bool {
-	needed := p.books.unshipped(p.books.orders[s.ID])
-	for sku, stock := range p.books.stocks {
+	needed := p.state.unshipped(p.state.orders[s.ID])
+	for sku, stock := range p.state.stocks {
 		if len(p.group) > 1 {
 			needed[sku] = stock.used() - stock.shipped
 		}

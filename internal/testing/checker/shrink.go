@@ -5,15 +5,15 @@ import (
 	"slices"
 )
 
-// mostReplays bounds the search for a smaller game.
-const mostReplays = 3000
+// maxReplays bounds the search for a smaller game.
+const maxReplays = 3000
 
 // Shrink returns the smallest game that it finds to break the same promise, and that game's failure.
 // A failure that depends on the order of simultaneous calls may not shrink far.
 func (t *Table) Shrink(ctx context.Context, game Game, failure *Failure) (Game, *Failure) {
 	replays := 0
 	try := func(smaller Game) bool {
-		if replays++; replays > mostReplays {
+		if replays++; replays > maxReplays {
 			return false
 		}
 		again := t.Play(ctx, smaller)
@@ -42,7 +42,7 @@ func (t *Table) Shrink(ctx context.Context, game Game, failure *Failure) (Game, 
 	return game, failure
 }
 
-// simpler returns the steps that have one part less than a step.
+// simpler returns the variants of a step that each leave out one of its parts.
 func simpler(s Step) (all []Step) {
 	edit := func(applies bool, change func(*Step)) {
 		if less := s; applies {
