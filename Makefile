@@ -2,8 +2,8 @@
 # installs the servers that are missing. ARGS goes to the target's program.
 
 ARGS ?=
-PKG ?= ./...
-SEED ?= 1
+PKG ?=
+SEED ?= $(shell date +%s)
 BIN ?= bin
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
@@ -12,12 +12,15 @@ GOLANGCI_LINT := go tool -modfile=tools/lint/go.mod golangci-lint
 LDFLAGS = -X github.com/inventoryd/inventoryd/internal/version.version=$(VERSION)
 TEST_NEEDS := redis postgres haproxy nginx prometheus nftables
 WITH_ENVOY = INVENTORY_TEST_ENVOY=$$(scripts/envoy)
-GO_TEST = $(WITH_ENVOY) INVENTORY_TEST_MODERN_REDIS=$${INVENTORY_TEST_MODERN_REDIS:-$$(scripts/modern-redis)} go test -count=1
+# A cached result would not notice a change in a program that a test starts, and `make lint` runs go vet.
+GO_TEST := go test -count=1 -vet=off
+WITH_SERVERS = $(WITH_ENVOY) INVENTORY_TEST_MODERN_REDIS=$${INVENTORY_TEST_MODERN_REDIS:-$$(scripts/modern-redis)}
+QUICK_PKG := ./client/... ./server/... ./internal/api/... ./internal/batch/... ./internal/load/... ./internal/redis/local ./internal/store/...
 
 # Debian keeps haproxy and nginx off an ordinary user's PATH.
 export PATH := $(PATH):/usr/local/sbin:/usr/sbin
 
-.PHONY: help build run cluster test interop soak lint format generate check-generated bench compare dist clean
+.PHONY: help build run cluster test-quick test interop soak lint format generate check-generated bench compare dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,19 +36,23 @@ cluster: build ## Serve on 127.0.0.1:50051 through Envoy and three replicas; tak
 	@scripts/need redis
 	@scripts/cluster $(BIN)/inventoryd $(ARGS)
 
-# A cached result would not notice a change in a program that a test starts.
-test: ## Run every test under the race detector
-	@scripts/need cc $(TEST_NEEDS)
-	$(GO_TEST) -race -timeout=30m $(PKG) $(ARGS)
+test-quick: ## Run the short tests, which need only Redis
+	@scripts/need redis
+	$(GO_TEST) -short -timeout=5m $(or $(PKG),$(QUICK_PKG)) $(ARGS)
 
-interop: ## Build and check examples/, and run their sales through Envoy; needs pip, npm and Maven
+# Without GORACE, the race detector sleeps for a second at the end of each package.
+test: ## Run the tests of every package under the race detector
+	@scripts/need cc $(TEST_NEEDS)
+	$(WITH_SERVERS) GORACE="atexit_sleep_ms=0 $$GORACE" $(GO_TEST) -race -timeout=30m $(or $(PKG),./...) $(ARGS)
+
+interop: ## Run examples/ through Envoy, and the README's grpcurl commands; needs pip, npm and Maven
 	@scripts/need redis pip npm maven
 	for language in python node java; do $(MAKE) -C examples/$$language || exit; done
-	$(WITH_ENVOY) go test -count=1 -tags interop ./internal/testing/e2e/interop $(ARGS)
+	$(WITH_ENVOY) $(GO_TEST) -tags interop ./internal/testing/e2e/interop $(ARGS)
 
-soak: ## Run the long forms of the tests; takes SEED and INVENTORY_TEST_REDIS
+soak: ## Run the long forms of the tests, with a new seed; takes SEED and INVENTORY_TEST_REDIS
 	@scripts/need $(TEST_NEEDS)
-	INVENTORY_SOAK=$(SEED) $(GO_TEST) -p=1 -timeout=2h $(PKG) $(ARGS)
+	INVENTORY_SOAK=$(SEED) $(WITH_SERVERS) $(GO_TEST) -p=1 -timeout=2h $(or $(PKG),./...) $(ARGS)
 
 lint: ## Run go vet, golangci-lint, luacheck and buf lint
 	@scripts/need luacheck
