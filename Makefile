@@ -15,7 +15,8 @@ WITH_ENVOY = INVENTORY_TEST_ENVOY=$$(scripts/envoy)
 # A cached result would not notice a change in a program that a test starts, and `make lint` runs go vet.
 GO_TEST := go test -count=1 -vet=off
 WITH_SERVERS = $(WITH_ENVOY) INVENTORY_TEST_MODERN_REDIS=$${INVENTORY_TEST_MODERN_REDIS:-$$(scripts/modern-redis)}
-QUICK_PKG := ./client/... ./server/... ./internal/api/... ./internal/batch/... ./internal/load/... ./internal/redis/local ./internal/store/...
+# internal/store takes longest, so it starts first.
+QUICK_PKG := ./internal/store/... ./client/... ./server/... ./internal/api/... ./internal/batch/... ./internal/load/... ./internal/redis/local
 
 # Debian keeps haproxy and nginx off an ordinary user's PATH.
 export PATH := $(PATH):/usr/local/sbin:/usr/sbin
