@@ -14,10 +14,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"net"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,25 +22,20 @@ import (
 	"weak"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/resolver"
-	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
-	"github.com/inventoryd/inventoryd/internal/wire"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 // Client is a connection to one or more replicas. It is safe for concurrent use.
 type Client struct {
 	config
-	conn *grpc.ClientConn
+	conn *channels
 	api  inventoryv1.InventoryServiceClient
 	// open ends at Close. Batches fly under it, since they belong to no one caller.
 	open     context.Context
@@ -112,69 +104,14 @@ func New(addrs []string, options ...Option) (*Client, error) {
 	case strings.ContainsFunc(c.token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, errors.New("the token must be printable ASCII with no spaces or line ends")
 	}
-	target, resolve, err := resolveTo(addrs)
-	if err != nil {
-		return nil, err
-	}
-	if c.conn, err = grpc.NewClient(target, append(resolve, c.dialOptions()...)...); err != nil {
+	var err error
+	if c.conn, err = c.connect(addrs); err != nil {
 		return nil, err
 	}
 	c.api = inventoryv1.NewInventoryServiceClient(c.conn)
 	c.open, c.close = context.WithCancel(context.Background())
 	return c, nil
 }
-
-func resolveTo(addrs []string) (target string, options []grpc.DialOption, err error) {
-	switch {
-	case len(addrs) == 0 || slices.Contains(addrs, ""):
-		return "", nil, errors.New("an address is missing: give host:port")
-	case len(addrs) == 1 && strings.HasPrefix(addrs[0], "http") && strings.Contains(addrs[0], "://"):
-		return "", nil, errors.New("an address is host:port, not an HTTP URL")
-	case len(addrs) == 1 && !strings.Contains(addrs[0], ":"):
-		// gRPC would try port 443, where inventoryd seldom is.
-		return "", nil, fmt.Errorf("the address %q has no port: give host:port", addrs[0])
-	case len(addrs) == 1:
-		return addrs[0], []grpc.DialOption{grpc.WithResolvers(dnsBuilder{})}, nil
-	}
-	var state resolver.State
-	for _, addr := range addrs {
-		if _, _, err := net.SplitHostPort(addr); err != nil {
-			return "", nil, fmt.Errorf("each of several addresses must be host:port: %w", err)
-		}
-		state.Addresses = append(state.Addresses, resolver.Address{Addr: addr, ServerName: addr})
-	}
-	list := manual.NewBuilderWithScheme("replicas")
-	list.InitialState(state)
-	return "replicas:///" + addrs[0], []grpc.DialOption{grpc.WithResolvers(list)}, nil
-}
-
-func (c *config) dialOptions() []grpc.DialOption {
-	options := append(wire.DialOptions(),
-		grpc.WithTransportCredentials(c.transport),
-		// A service config from DNS could add a retry policy that resends deletes.
-		grpc.WithDisableServiceConfig(),
-		grpc.WithDefaultServiceConfig(serviceConfig),
-		// gRPC's own backoff grows to two minutes, which is longer than many a sale.
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: 5 * time.Second,
-		}),
-		// Only a ping tells a quiet stream from one whose replica has vanished.
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
-	)
-	if c.token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(bearer{"authorization": "Bearer " + c.token}))
-	}
-	return append(options, c.dial...)
-}
-
-type bearer map[string]string
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return b, nil
-}
-
-func (bearer) RequireTransportSecurity() bool { return false }
 
 // Close ends the connections. A call that is under way fails, with an unknown
 // outcome if it was sent.

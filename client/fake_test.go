@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"errors"
 	"net"
 	"testing"
 
@@ -126,6 +127,17 @@ func (c *fakeCall) sell(requests []*inventoryv1.ReserveRequest) {
 		results = append(results, sold(request))
 	}
 	c.results(results...)
+}
+
+// sellUnlessCancelled is sell for a call that may have timed out on a busy machine.
+func (c *fakeCall) sellUnlessCancelled() {
+	var batch inventoryv1.BatchReserveRequest
+	var response inventoryv1.BatchReserveResponse
+	err := c.stream.RecvMsg(&batch)
+	for _, request := range batch.GetRequests() {
+		response.Results = append(response.Results, sold(request))
+	}
+	c.done <- errors.Join(err, c.stream.SendMsg(&response))
 }
 
 // fail answers as a server does to a first attempt or, with no reason, as a proxy does.

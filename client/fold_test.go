@@ -163,8 +163,35 @@ func TestCallsSpreadButAvoidAReplicaThatHangs(t *testing.T) {
 		calls[replica]++
 		finish()
 	}
-	if calls[hung] > 0 {
+	// All 10 of the balancer's random picks hit the same replica once in 1,024 calls.
+	if calls[hung] > 3 {
 		t.Errorf("%d of 40 calls went to the replica that hangs", calls[hung])
+	}
+}
+
+func TestReplicaThatHangsFailsNoCall(t *testing.T) {
+	t.Parallel()
+	const callers = 20
+	hung, live := startFake(t), startFake(t)
+	catalog := connect(t, []string{hung.addr, live.addr}, client.WithAttemptTimeout(200*time.Millisecond)).Catalog("shop")
+	for len(hung.calls) < client.CallsAtOnce {
+		done := make(chan error, callers)
+		for range callers {
+			go func() {
+				_, err := catalog.Reserve(t.Context(), order(""))
+				done <- err
+			}()
+		}
+		for answered := 0; answered < callers; {
+			select {
+			case call := <-live.calls:
+				call.sellUnlessCancelled()
+			case err := <-done:
+				if answered++; err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
 	}
 }
 
