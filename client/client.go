@@ -1,13 +1,13 @@
 // Package client is the Go SDK for inventoryd.
 //
-// Make one [Client] for a process and share it. Concurrent calls of
-// [Catalog.Reserve] and [Catalog.Confirm] are folded into batches with no timer,
-// so a lone call leaves at once and a crowd shares its round trips.
+// Make one [Client] for a process and share it. Concurrent calls of [Catalog.Reserve] and
+// [Catalog.Confirm] are sent together in batches. There is no timer: a single call is sent at
+// once, and calls that arrive meanwhile share the next batch.
 //
-// A call that is safe to repeat is repeated, with the same id, until it has an
-// answer. Every error is one of three types: a [*RefusalError] is the sale's
-// answer to a cart, an [*UnknownOutcomeError] means that the call may have taken
-// effect, and an [*Error] means that it has not.
+// A call that is safe to retry is retried with the same id until it has an answer. Every error is
+// one of three types. A [*RefusalError] means that the sale refused the cart, an
+// [*UnknownOutcomeError] means that the call may have taken effect, and an [*Error] means that it
+// did not.
 package client
 
 import (
@@ -37,13 +37,15 @@ type Client struct {
 	config
 	conn *channels
 	api  inventoryv1.InventoryServiceClient
-	// open ends at Close. Batches fly under it, since they belong to no one caller.
-	open     context.Context
+	// lifetime is cancelled by Close. Batches are sent with it, because they belong to no single
+	// caller.
+	lifetime context.Context
 	close    context.CancelFunc
-	catalogs sync.Map // name to weak.Pointer[Catalog]
-	shards   sync.Map // name to *folders
-	// everyCatalog has the folders of the only shard, once a replica has said that there is just one.
-	everyCatalog atomic.Pointer[folders]
+	catalogs sync.Map // by name; each value is a weak.Pointer[Catalog]
+	shards   sync.Map // by name; each value is a *batchers
+	// everyCatalog holds the batchers that all catalogs share, once a replica has said that there is
+	// only one shard.
+	everyCatalog atomic.Pointer[batchers]
 }
 
 type config struct {
@@ -80,15 +82,15 @@ func WithAttemptTimeout(d time.Duration) Option {
 	return func(c *config) { c.attemptTimeout = d }
 }
 
-// WithRetryFor sets for how long after its first failure a call or a stream is
-// tried again, if its context lasts. The default is 30 seconds; zero means never.
+// WithRetryFor sets how long a call or a stream is retried after its first failure, unless its
+// context ends sooner. The default is 30 seconds, and zero turns retries off.
 func WithRetryFor(d time.Duration) Option {
 	return func(c *config) { c.retryFor = d }
 }
 
-// New returns a client that spreads its calls over the healthy replicas at addrs,
-// each a host:port. A single address may be any gRPC target, and stands for every
-// replica that its name resolves to, now or later. New does not wait for a connection.
+// New returns a client that spreads its calls over the healthy replicas at addrs, each a
+// host:port. A single address may be any gRPC target. If it is a DNS name, the client uses every
+// replica behind it, including those added later. New does not wait for a connection.
 func New(addrs []string, options ...Option) (*Client, error) {
 	c := &Client{config: config{
 		transport:      insecure.NewCredentials(),
@@ -109,7 +111,7 @@ func New(addrs []string, options ...Option) (*Client, error) {
 		return nil, err
 	}
 	c.api = inventoryv1.NewInventoryServiceClient(c.conn)
-	c.open, c.close = context.WithCancel(context.Background())
+	c.lifetime, c.close = context.WithCancel(context.Background())
 	return c, nil
 }
 
@@ -120,7 +122,7 @@ func (c *Client) Close() error {
 	return c.conn.Close()
 }
 
-// API returns the plain stub on the same connections, with no folding and no retries.
+// API returns the generated gRPC stub on the same connections. It neither batches nor retries.
 func (c *Client) API() inventoryv1.InventoryServiceClient { return c.api }
 
 // Ping returns nil if any replica can be reached, healthy or not, and fails at
@@ -139,16 +141,17 @@ func (c *Client) Ping(ctx context.Context) error {
 type Catalog struct {
 	client *Client
 	name   string
-	// A catalog folds by itself until it is known to be on a shard, and then with that shard's others.
-	// So one on a dead shard holds up none that could be served.
-	own      func() *folders
-	shared   atomic.Pointer[folders]
-	mayShare bool // unless its name could make a whole batch fail
+	// A catalog uses its own batchers until an answer names its shard, and then that shard's shared
+	// ones. This keeps a catalog on a dead shard from delaying catalogs on other shards.
+	own    func() *batchers
+	shared atomic.Pointer[batchers]
+	// mayShare is false for an invalid name, which could make a whole batch fail.
+	mayShare bool
 	offers   offerFeeds
 }
 
-// Catalog returns the handle on a catalog, which need not exist yet. The empty
-// name means "default". It is cheap, and all callers share batches.
+// Catalog returns the handle on a catalog, which need not exist yet. The empty name means
+// "default". The call is cheap, so there is no need to keep the handle.
 func (c *Client) Catalog(name string) *Catalog {
 	known, _ := c.catalogs.Load(name)
 	if pointer, ok := known.(weak.Pointer[Catalog]); ok {
@@ -156,9 +159,9 @@ func (c *Client) Catalog(name string) *Catalog {
 			return catalog
 		}
 	}
-	catalog := &Catalog{client: c, name: name, own: sync.OnceValue(c.newFolders), mayShare: inventory.CheckCatalog(name) == nil}
-	// The table is weak so that a process that meets ever new catalogs does not
-	// grow. Two handles made at the same instant merely fold apart.
+	catalog := &Catalog{client: c, name: name, own: sync.OnceValue(c.newBatchers), mayShare: inventory.CheckCatalog(name) == nil}
+	// The table holds weak pointers, so that it does not grow in a process that keeps using new
+	// catalogs. If two handles are made at the same instant, they only batch separately.
 	pointer := weak.Make(catalog)
 	c.catalogs.Store(name, pointer)
 	runtime.AddCleanup(catalog, func(name string) { c.catalogs.CompareAndDelete(name, pointer) }, name)

@@ -13,18 +13,18 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// Confirmation is the payment of a hold.
+// Confirmation describes a hold to confirm, usually after its payment.
 type Confirmation struct {
 	ID string
-	// Reacquire is for a payment that comes late: it sells an expired hold after all,
-	// if the same units are free and the buyer's limit allows.
+	// Reacquire is for a late payment. If the hold has expired, it is still sold, provided that the
+	// same units are free and the buyer's limit allows it.
 	Reacquire bool
-	// Metadata is added to the hold's.
+	// Metadata is added to the metadata that the hold already has.
 	Metadata map[string]string
 }
 
-// Confirm turns a live hold into a sale, and succeeds again on a sale. For a hold
-// that has ended the error is [ErrWrongState], and [Error.State] says how it ended.
+// Confirm turns a live hold into a sale. Confirming a sale again succeeds. For a hold that has
+// ended the error is [ErrWrongState], and [Error.State] says how it ended.
 func (c *Catalog) Confirm(ctx context.Context, id string) (*Reservation, error) {
 	return c.ConfirmWith(ctx, Confirmation{ID: id})
 }
@@ -35,11 +35,11 @@ func (c *Catalog) ConfirmWith(ctx context.Context, confirmation Confirmation) (*
 	if err != nil {
 		return nil, err
 	}
-	return fold(ctx, j, func(f *folders) *folder[confirmEntry, *Reservation] { return f.confirms })
+	return sendOne(ctx, j, func(b *batchers) *batcher[confirmEntry, *Reservation] { return b.confirms })
 }
 
-// BatchConfirm confirms any number of holds and returns a result for each.
-// Concurrent callers need only [Catalog.Confirm].
+// BatchConfirm confirms any number of holds and returns a result for each. Concurrent calls of
+// [Catalog.Confirm] are batched without it.
 func (c *Catalog) BatchConfirm(ctx context.Context, ids []string) []Result {
 	confirmations := make([]Confirmation, len(ids))
 	for i, id := range ids {
@@ -50,12 +50,12 @@ func (c *Catalog) BatchConfirm(ctx context.Context, ids []string) []Result {
 
 // BatchConfirmWith is [Catalog.BatchConfirm] for late payments, or ones with metadata.
 func (c *Catalog) BatchConfirmWith(ctx context.Context, confirmations []Confirmation) []Result {
-	return sendAll(ctx, c.folders().confirms, confirmations, c.confirmJob, func(_ string, sale *Reservation) Result {
+	return sendAll(ctx, c.batchers().confirms, confirmations, c.confirmJob, func(_ string, sale *Reservation) Result {
 		return Result{Reservation: sale}
 	})
 }
 
-// confirmEntry is what a confirmation says beside its id.
+// confirmEntry holds the fields of a Confirmation other than its id.
 type confirmEntry struct {
 	reacquire bool
 	metadata  map[string]string
@@ -73,7 +73,7 @@ func (c *Catalog) confirmJob(payment *Confirmation) (*confirmJob, error) {
 	return j, nil
 }
 
-// confirmRequest returns the shortest form of request that can say all that some jobs do.
+// confirmRequest builds the request in the most compact of its three forms that fits the jobs.
 func confirmRequest(jobs []*confirmJob) *inventoryv1.BatchConfirmRequest {
 	request := &inventoryv1.BatchConfirmRequest{Catalog: jobs[0].catalog.name}
 	switch {
@@ -103,9 +103,10 @@ func confirmRequest(jobs []*confirmJob) *inventoryv1.BatchConfirmRequest {
 func (c *Client) sendConfirms(ctx context.Context, jobs []*confirmJob, counter *sendCounter) *Error {
 	request := confirmRequest(jobs)
 	response, err := c.api.BatchConfirm(ctx, request, counter.option())
-	// In a rolling upgrade, an older replica sees no entries, and checks the token against the first one's catalog.
+	// A replica of the previous release ignores the Requests field. It answers with no results, or
+	// denies the call if the token may not use the first job's catalog.
 	if len(request.GetRequests()) > 0 && (err == nil && len(response.GetResults()) == 0 || status.Code(err) == codes.PermissionDenied) {
 		return errOlderReplica
 	}
-	return deliver(jobs, counter, err, response, (*inventoryv1.BatchConfirmResult).GetReservation)
+	return storeResults(jobs, counter, err, response, (*inventoryv1.BatchConfirmResult).GetReservation)
 }

@@ -26,7 +26,8 @@ var (
 // ErrOutcomeUnknown matches an [*UnknownOutcomeError] under [errors.Is].
 var ErrOutcomeUnknown = errors.New("the outcome is unknown")
 
-// The commonest kinds of [*Error], for [errors.Is]. Its Reason tells all apart.
+// These match the commonest kinds of [*Error] under [errors.Is]. For other kinds, check its
+// Reason.
 var (
 	ErrInvalid       = errors.New("invalid argument")
 	ErrNotFound      = errors.New("not found")
@@ -35,7 +36,7 @@ var (
 	ErrCursorGone    = errors.New("the cursor points into a past that is gone")
 )
 
-// RefusalError is the answer "no" to a cart. Nothing was taken.
+// RefusalError means that the sale refused a cart. No units were taken.
 type RefusalError struct {
 	ID      string
 	Outcome inventoryv1.Outcome
@@ -43,12 +44,13 @@ type RefusalError struct {
 	// catalog's rules refused the cart. While Held is positive, units may come back.
 	SKU             string
 	Available, Held int64
-	// Limit and BuyerHas, for ErrBuyerLimit, are the limit and the buyer's units under it.
+	// Limit and BuyerHas are set for ErrBuyerLimit. They are the limit, and the units that the buyer
+	// already has which count towards it.
 	Limit, BuyerHas int64
-	// AlreadyWaiting, for ErrBuyerLimit, says that no limit was passed, but the
-	// buyer is on the waiting list for SKU already.
+	// AlreadyWaiting is set for ErrBuyerLimit if the cause is not a limit, but that the buyer is
+	// already on the waiting list for SKU.
 	AlreadyWaiting bool
-	// Final says that the id is ended, so that another try needs a new one.
+	// Final says that the id cannot be used again, so another attempt needs a new one.
 	Final bool
 	// Reservation is the ended reservation, for ErrEnded.
 	Reservation *Reservation
@@ -114,10 +116,10 @@ func (e *UnknownOutcomeError) Error() string {
 // Is matches ErrOutcomeUnknown.
 func (e *UnknownOutcomeError) Is(target error) bool { return target == ErrOutcomeUnknown }
 
-// Unwrap returns the context's error, if its end is why the SDK gave up.
+// Unwrap returns the context's error, if the SDK gave up because the context ended.
 func (e *UnknownOutcomeError) Unwrap() error { return e.Last.cause }
 
-// GRPCStatus returns one of the two codes that the API keeps for unknown outcomes.
+// GRPCStatus returns DeadlineExceeded or Unavailable, the API's two codes for an unknown outcome.
 func (e *UnknownOutcomeError) GRPCStatus() *status.Status {
 	if e.Last.Code == codes.DeadlineExceeded {
 		return status.New(codes.DeadlineExceeded, e.Error())
@@ -131,7 +133,7 @@ type Error struct {
 	// Reason is unspecified when the failure came from the network or a proxy.
 	Reason  inventoryv1.ErrorReason
 	Message string
-	// State, for ErrWrongState, is the state that forbade the call.
+	// State is set for ErrWrongState. It is the reservation's state, which did not allow the call.
 	State State
 
 	cause      error // the error of the caller's context
@@ -140,13 +142,13 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Unwrap returns the context's error, if its end is why the call failed.
+// Unwrap returns the context's error, if the call failed because the context ended.
 func (e *Error) Unwrap() error { return e.cause }
 
 // GRPCStatus lets [status.Code] read the error.
 func (e *Error) GRPCStatus() *status.Status { return status.New(e.Code, e.Message) }
 
-// Is matches the kinds of error that have a variable.
+// Is matches ErrInvalid, ErrNotFound, ErrAlreadyExists, ErrWrongState and ErrCursorGone.
 func (e *Error) Is(target error) bool {
 	switch e.Code {
 	case codes.InvalidArgument:
@@ -198,7 +200,7 @@ func fromEntry(e *inventoryv1.Error) *Error {
 	return &Error{Code: codes.Code(e.GetCode()), Reason: e.GetReason(), Message: e.GetMessage(), State: e.GetState(), notApplied: e.GetNotApplied()}
 }
 
-// fromContext keeps the failure before the context's end, which is often the real news.
+// fromContext reports that ctx has ended. It adds the last failure, which is often the real cause.
 func fromContext(ctx context.Context, last *Error) *Error {
 	e := &Error{Code: status.FromContextError(ctx.Err()).Code(), Message: ctx.Err().Error(), cause: ctx.Err()}
 	if last != nil {

@@ -1,8 +1,8 @@
 package client
 
-// CallsAtOnce is how many calls a catalog can have under way: the flights, and a
-// caller who was alone when it left.
-const CallsAtOnce = flights + 1
+// CallsAtOnce is how many calls a catalog can have in flight: its batches, and one job that was
+// sent directly because it had the only caller.
+const CallsAtOnce = maxInFlight + 1
 
 // Catalogs returns how many handles the client remembers.
 func (c *Client) Catalogs() (n int) {

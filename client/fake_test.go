@@ -22,8 +22,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// fake is a server whose every answer the test gives by hand, for orders of events
-// that a real server cannot be made to produce on demand.
+// fake is a server whose answers the test supplies one by one, for sequences of events that a real
+// server cannot produce on demand.
 type fake struct {
 	t     *testing.T
 	addr  string

@@ -13,13 +13,13 @@ type Item struct {
 	SKU string
 	// Quantity may be left out when Seats are named.
 	Quantity int64
-	// Alternatives are other SKUs, in order of preference. The line takes the first
-	// of SKU and these that can be had whole.
+	// Alternatives are other SKUs, in order of preference. If SKU cannot supply the whole quantity,
+	// the line takes the first of these that can.
 	Alternatives []string
-	// Split takes what each of SKU and Alternatives has until the line is full, and
-	// lets seats be scattered.
+	// Split lets the line take units from several of SKU and Alternatives, in that order, and accept
+	// seats that are not side by side.
 	Split bool
-	// Seats asks for exactly these. Without them a seated SKU gives its best seats
+	// Seats names the exact seats that are wanted. Without them, a SKU with seats gives the best ones
 	// that are side by side.
 	Seats []Seat
 }
@@ -36,7 +36,7 @@ type Row struct {
 	Seats int32
 }
 
-// ItemOf converts a line of the API, such as one of a reservation's.
+// ItemOf converts an item from the API, such as one in a reservation, to an Item.
 func ItemOf(line *inventoryv1.Item) Item {
 	item := Item{SKU: line.GetSku(), Quantity: line.GetQuantity(), Alternatives: line.GetAlternatives(), Split: line.GetSplit()}
 	for _, seat := range line.GetSeats() {
@@ -45,7 +45,7 @@ func ItemOf(line *inventoryv1.Item) Item {
 	return item
 }
 
-// fill makes line the item's message, sharing no memory with the caller's slices.
+// fill copies the item into its protobuf message, so that the caller may reuse its slices.
 func (item *Item) fill(line *inventoryv1.Item) {
 	line.Sku, line.Quantity, line.Split = item.SKU, item.Quantity, item.Split
 	line.Alternatives = append(line.Alternatives, item.Alternatives...)
@@ -98,8 +98,8 @@ func (item *Item) checkText() error {
 	return err
 }
 
-// weighMetadata is weighItems for metadata, which weighs as much as the longest
-// SKUs that would take up its room.
+// weighMetadata returns the metadata's weight in a batch: one for each inventory.MaxTextBytes of
+// its encoded size. It rejects metadata that is over the limits.
 func weighMetadata(metadata map[string]string) (weight int, _ error) {
 	const framing = 9 // the most bytes that protobuf adds to a key and its value
 	if len(metadata) == 0 {

@@ -14,7 +14,7 @@ import (
 
 type opener[R any] func(context.Context) (grpc.ServerStreamingClient[R], error)
 
-// relay yields what pick makes of each message of a stream. An error is the last thing that it yields.
+// relay yields pick(message) for each message of a stream. An error ends the iteration.
 func relay[R, T any](ctx context.Context, c *Client, endless bool, open opener[R], pick func(*R) T, yield func(T, error) bool) {
 	if err := stream(ctx, c, endless, open, func(message *R) bool { return yield(pick(message), nil) }); err != nil {
 		var none T
@@ -27,9 +27,9 @@ func relay[R, T any](ctx context.Context, c *Client, endless bool, open opener[R
 func stream[R any](ctx context.Context, c *Client, endless bool, open opener[R], handle func(*R) bool) error {
 	history := attempts{client: c}
 	for {
-		opened, heard := time.Now(), false
+		opened, received := time.Now(), false
 		err := receive(ctx, open, func(message *R) bool {
-			heard = true
+			received = true
 			return handle(message)
 		})
 		switch eof := errors.Is(err, io.EOF); {
@@ -38,8 +38,9 @@ func stream[R any](ctx context.Context, c *Client, endless bool, open opener[R],
 		case eof:
 			err = status.Error(codes.Unavailable, "the stream ended early")
 		}
-		// A quiet stream that outlived any timeout was working too, so this is a new outage.
-		if heard || time.Since(opened) > 2*c.attemptTimeout {
+		// If the stream was working, this is a new outage and the retry time starts again. A stream
+		// without messages counts as working if it stayed open for longer than any timeout.
+		if received || time.Since(opened) > 2*c.attemptTimeout {
 			history = attempts{client: c}
 		}
 		if err := history.failed(ctx, failure{err: fromStatus(err)}); err != nil {

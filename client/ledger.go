@@ -11,7 +11,7 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// maxPageEvents bounds a page, and how far a stream is read ahead of its pages.
+// maxPageEvents limits the size of a page, and how many events are read ahead of the caller.
 const maxPageEvents = 4096
 
 // ReadEvents yields the catalog's events after cursor, up to the latest, each once
@@ -47,8 +47,9 @@ func (c *Catalog) events(ctx context.Context, start string, follow bool) iter.Se
 	}
 }
 
-// ReadPages is [Catalog.ReadEvents] a page at a time. A page is the events that have
-// arrived while the last was handled, from 1 to 4,096, so a slower caller gets larger ones.
+// ReadPages is like [Catalog.ReadEvents], but yields pages of 1 to 4,096 events. A page has the
+// events that arrived while the caller handled the previous one, so a slower caller gets larger
+// pages.
 func (c *Catalog) ReadPages(ctx context.Context, cursor string) iter.Seq2[[]*Event, error] {
 	return c.eventPages(ctx, cursor, false)
 }
@@ -93,10 +94,14 @@ func (c *Catalog) eventPages(ctx context.Context, cursor string, follow bool) it
 	}
 }
 
-// FollowAsReader is [Catalog.FollowPages] under a reader's name, so that retention
-// prunes nothing that the caller has yet to handle. It creates the reader if need
-// be, and moves it past each page once the loop goes on. Leaving the loop leaves the
-// reader before that page.
+// FollowAsReader is [Catalog.FollowPages] with a named reader, so that retention prunes no event
+// that the caller has yet to handle. It creates the reader if necessary, and advances it past each
+// page when the loop asks for the next. If the loop breaks, the reader stays before the current
+// page.
+//
+// The cursor is that of the last event that the caller has stored, or empty at the first start. A
+// caller that does not store cursors passes the one that [Catalog.CreateReader] returns, and may
+// see a page twice after a crash.
 //
 // The cursor is that of the last event that the caller has stored, or empty for
 // none. A caller that stores none passes the cursor of [Catalog.CreateReader], and
@@ -119,7 +124,7 @@ func (c *Catalog) FollowAsReader(ctx context.Context, name, cursor string) iter.
 	}
 }
 
-// placeReader makes sure that a reader exists, and has got as far as the caller.
+// placeReader creates the reader if necessary, and advances it to the caller's cursor.
 func (c *Catalog) placeReader(ctx context.Context, name, cursor string) error {
 	// A caller with a cursor needs no earlier event, and ReadEvents refuses one that is gone.
 	reader, _, err := c.CreateReader(ctx, name, cursor != "")
@@ -137,30 +142,31 @@ func (c *Catalog) placeReader(ctx context.Context, name, cursor string) error {
 	return nil
 }
 
-// CreateReader makes a named position at the oldest event kept, which retention
-// never prunes past. A repeat returns the reader as it is. On a ledger whose start
-// was pruned it is refused, unless acceptPruned is set.
+// CreateReader creates a named position in the ledger, at the oldest event kept. Retention never
+// prunes an event that a reader has yet to pass. If the reader exists, it is returned unchanged.
+// If the start of the ledger was pruned, the call fails unless acceptPruned is set.
 func (c *Catalog) CreateReader(ctx context.Context, name string, acceptPruned bool) (_ *Reader, created bool, _ error) {
 	request := &inventoryv1.CreateReaderRequest{Catalog: c.name, Name: name, AcceptPruned: acceptPruned}
-	response, err := call(ctx, c.client, keyed, "", c.client.api.CreateReader, request)
+	response, err := call(ctx, c.client, idempotent, "", c.client.api.CreateReader, request)
 	return response.GetReader(), response.GetCreated(), err
 }
 
 // AdvanceReader moves a reader past the event that has this cursor, and never back.
 func (c *Catalog) AdvanceReader(ctx context.Context, name, cursor string) (*Reader, error) {
 	request := &inventoryv1.AdvanceReaderRequest{Catalog: c.name, Name: name, Cursor: cursor}
-	response, err := call(ctx, c.client, keyed, "", c.client.api.AdvanceReader, request)
+	response, err := call(ctx, c.client, idempotent, "", c.client.api.AdvanceReader, request)
 	return response.GetReader(), err
 }
 
 // ListReaders returns the catalog's readers by name, with their lag.
 func (c *Catalog) ListReaders(ctx context.Context) ([]*Reader, error) {
-	response, err := call(ctx, c.client, reads, "", c.client.api.ListReaders, &inventoryv1.ListReadersRequest{Catalog: c.name})
+	response, err := call(ctx, c.client, readOnly, "", c.client.api.ListReaders, &inventoryv1.ListReadersRequest{Catalog: c.name})
 	return response.GetReaders(), err
 }
 
-// DeleteReader removes a reader, so that it holds back no pruning. It is never sent twice.
+// DeleteReader removes a reader, so that retention may prune the events that it has yet to pass.
+// It is never sent twice.
 func (c *Catalog) DeleteReader(ctx context.Context, name string) error {
-	_, err := call(ctx, c.client, unrepeated, "", c.client.api.DeleteReader, &inventoryv1.DeleteReaderRequest{Catalog: c.name, Name: name})
+	_, err := call(ctx, c.client, notIdempotent, "", c.client.api.DeleteReader, &inventoryv1.DeleteReaderRequest{Catalog: c.name, Name: name})
 	return err
 }

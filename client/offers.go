@@ -11,12 +11,16 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// lookupsAtOnce keeps thousands of callers who start together from overloading a replica.
+// lookupsAtOnce limits the concurrent GetReservation calls, so that thousands of callers who start
+// waiting together do not overload a replica.
 const lookupsAtOnce = 32
 
-// AwaitOffer waits until a reservation is off the waiting list, and returns it,
-// held or already sold. If it has ended instead, the error is a [*RefusalError]
-// that matches [ErrEnded]. When ctx ends first, the waiter keeps its place.
+// AwaitOffer waits until a reservation is off the waiting list, and returns it as held or already
+// sold. If it has ended instead, the error is a [*RefusalError] that matches [ErrEnded]. If ctx
+// ends first, the waiter keeps its place.
+//
+// Each call looks the reservation up once. After that, all callers who wait on a catalog share one
+// stream of its ledger, and nothing is polled.
 //
 // A call costs one look-up. After that, all who wait on a catalog share one stream
 // of its ledger, and nothing is polled.
@@ -31,12 +35,12 @@ func (c *Catalog) AwaitOffer(ctx context.Context, id string) (*Reservation, erro
 	return nil, &RefusalError{ID: id, Outcome: inventoryv1.Outcome_OUTCOME_ENDED, Final: true, Reservation: r}
 }
 
-// awaitTurn looks a reservation up only once the stream is in place, so that no
-// change can fall between the two.
+// awaitTurn waits until a reservation is no longer waiting. It looks the reservation up only after
+// the stream has started, so that it cannot miss a change between the two.
 func (c *Catalog) awaitTurn(ctx context.Context, id string) (*Reservation, error) {
-	news := make(chan *Reservation, 1)
-	feed := c.offers.join(c, id, news)
-	defer c.offers.leave(feed, id, news)
+	updates := make(chan *Reservation, 1)
+	feed := c.offers.join(c, id, updates)
+	defer c.offers.leave(feed, id, updates)
 	for turn := feed.lookups; ; turn = nil {
 		select {
 		case <-turn:
@@ -45,7 +49,7 @@ func (c *Catalog) awaitTurn(ctx context.Context, id string) (*Reservation, error
 			if err != nil || r.GetState() != StateWaiting {
 				return r, err
 			}
-		case r := <-news:
+		case r := <-updates:
 			return r, nil
 		case <-feed.done:
 			return nil, feed.err
@@ -64,14 +68,15 @@ type offerFeeds struct {
 // offerFeed follows a ledger from its end, and tells waiters of their turn.
 type offerFeed struct {
 	waiters map[string][]chan<- *Reservation
-	// lookups has a token for each look-up that may start. It has none until the stream is in place.
+	// lookups is a semaphore with a token for each lookup that may start. It is empty until the stream
+	// has started.
 	lookups chan struct{}
 	stop    context.CancelFunc
 	done    chan struct{}
 	err     error // set before done closes
 }
 
-func (f *offerFeeds) join(c *Catalog, id string, news chan<- *Reservation) *offerFeed {
+func (f *offerFeeds) join(c *Catalog, id string, updates chan<- *Reservation) *offerFeed {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.current == nil {
@@ -84,14 +89,14 @@ func (f *offerFeeds) join(c *Catalog, id string, news chan<- *Reservation) *offe
 		}
 		go f.run(ctx, c, f.current)
 	}
-	f.current.waiters[id] = append(f.current.waiters[id], news)
+	f.current.waiters[id] = append(f.current.waiters[id], updates)
 	return f.current
 }
 
-func (f *offerFeeds) leave(feed *offerFeed, id string, news chan<- *Reservation) {
+func (f *offerFeeds) leave(feed *offerFeed, id string, updates chan<- *Reservation) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	feed.waiters[id] = slices.DeleteFunc(feed.waiters[id], func(other chan<- *Reservation) bool { return other == news })
+	feed.waiters[id] = slices.DeleteFunc(feed.waiters[id], func(other chan<- *Reservation) bool { return other == updates })
 	if len(feed.waiters[id]) == 0 {
 		delete(feed.waiters, id)
 	}
@@ -110,13 +115,13 @@ func (f *offerFeeds) retire(feed *offerFeed) {
 
 func (f *offerFeeds) run(ctx context.Context, c *Catalog, feed *offerFeed) {
 	var cursor string
-	placed := false
+	started := false
 	open := func(ctx context.Context) (grpc.ServerStreamingClient[inventoryv1.ReadEventsResponse], error) {
-		return c.client.api.ReadEvents(ctx, &inventoryv1.ReadEventsRequest{Catalog: c.name, Follow: true, FromEnd: !placed, Cursor: cursor})
+		return c.client.api.ReadEvents(ctx, &inventoryv1.ReadEventsRequest{Catalog: c.name, Follow: true, FromEnd: !started, Cursor: cursor})
 	}
 	feed.err = stream(ctx, c.client, true, open, func(page *inventoryv1.ReadEventsResponse) bool {
-		if !placed {
-			cursor, placed = page.GetCursor(), true
+		if !started {
+			cursor, started = page.GetCursor(), true
 			for range lookupsAtOnce {
 				feed.lookups <- struct{}{}
 			}
@@ -125,7 +130,7 @@ func (f *offerFeeds) run(ctx context.Context, c *Catalog, feed *offerFeed) {
 		defer f.mu.Unlock()
 		for _, event := range page.GetEvents() {
 			cursor = event.GetCursor()
-			feed.tell(event.GetReservation())
+			feed.notify(event.GetReservation())
 		}
 		return true
 	})
@@ -135,13 +140,13 @@ func (f *offerFeeds) run(ctx context.Context, c *Catalog, feed *offerFeed) {
 	close(feed.done)
 }
 
-func (feed *offerFeed) tell(r *Reservation) {
+func (feed *offerFeed) notify(r *Reservation) {
 	if r == nil || r.GetState() == StateWaiting {
 		return
 	}
-	for _, news := range feed.waiters[r.GetReservationId()] {
+	for _, updates := range feed.waiters[r.GetReservationId()] {
 		select {
-		case news <- r:
+		case updates <- r:
 		default: // This waiter has been told already.
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// Release gives a hold's units back or takes a waiter off the list, and succeeds
-// again on one that has ended. For a sale the error is [ErrWrongState]. An unknown
-// id is ended, so that a Reserve still on its way takes nothing.
+// Release frees a hold's units, or takes a waiter off the list. Releasing one that has already
+// ended succeeds. For a sale the error is [ErrWrongState]. An unknown id is recorded as ended, so
+// that a Reserve that arrives later takes nothing.
 func (c *Catalog) Release(ctx context.Context, id string) (*Reservation, error) {
 	return c.ReleaseWithReason(ctx, id, "")
 }
@@ -21,14 +21,14 @@ func (c *Catalog) Release(ctx context.Context, id string) (*Reservation, error) 
 // ReleaseWithReason is [Catalog.Release] with a note for the ledger.
 func (c *Catalog) ReleaseWithReason(ctx context.Context, id, reason string) (*Reservation, error) {
 	request := &inventoryv1.ReleaseRequest{Catalog: c.name, ReservationId: id, Reason: reason}
-	response, err := call(ctx, c.client, keyed, id, c.client.api.Release, request)
+	response, err := call(ctx, c.client, idempotent, id, c.client.api.Release, request)
 	return response.GetReservation(), err
 }
 
 // Extend moves a live hold's expiry later, never earlier.
 func (c *Catalog) Extend(ctx context.Context, id string, until time.Time) (*Reservation, error) {
 	request := &inventoryv1.ExtendRequest{Catalog: c.name, ReservationId: id, ExpireTime: timestamppb.New(until)}
-	response, err := call(ctx, c.client, keyed, id, c.client.api.Extend, request)
+	response, err := call(ctx, c.client, idempotent, id, c.client.api.Extend, request)
 	return response.GetReservation(), err
 }
 
@@ -39,9 +39,9 @@ type Return struct {
 	RequestID string
 	// Items are the units. None means all that remain sold.
 	Items []Item
-	// WriteOff keeps the units from being offered again: the total falls by as many.
+	// WriteOff removes the units from the total instead of putting them on sale again.
 	WriteOff bool
-	// Shipped takes only units that were shipped. Otherwise unshipped ones go first.
+	// Shipped returns only units that were shipped. Without it, unshipped units are returned first.
 	Shipped bool
 	// Unshipped refuses the return if any of its units have been shipped.
 	Unshipped bool
@@ -62,7 +62,7 @@ func (c *Catalog) ReturnItems(ctx context.Context, r Return) (_ *Reservation, re
 		Unshipped:     r.Unshipped,
 		Reason:        r.Reason,
 	}
-	response, err := call(ctx, c.client, keyed, request.GetRequestId(), c.client.api.ReturnItems, request)
+	response, err := call(ctx, c.client, idempotent, request.GetRequestId(), c.client.api.ReturnItems, request)
 	return response.GetReservation(), response.GetReplayed(), err
 }
 
@@ -84,14 +84,14 @@ func (c *Catalog) ShipItems(ctx context.Context, s Shipment) (_ *Reservation, re
 		RequestId:     orNewID(s.RequestID),
 		Items:         itemMessages(s.Items),
 	}
-	response, err := call(ctx, c.client, keyed, request.GetRequestId(), c.client.api.ShipItems, request)
+	response, err := call(ctx, c.client, idempotent, request.GetRequestId(), c.client.api.ShipItems, request)
 	return response.GetReservation(), response.GetReplayed(), err
 }
 
-// GetReservation looks up a reservation, and a waiter's place.
+// GetReservation looks up a reservation. For a waiter, the result includes its place on the list.
 func (c *Catalog) GetReservation(ctx context.Context, id string) (*Reservation, error) {
 	request := &inventoryv1.GetReservationRequest{Catalog: c.name, ReservationId: id}
-	response, err := call(ctx, c.client, reads, "", c.client.api.GetReservation, request)
+	response, err := call(ctx, c.client, readOnly, "", c.client.api.GetReservation, request)
 	return response.GetReservation(), err
 }
 
@@ -102,15 +102,15 @@ type Filter struct {
 	SKU   string
 }
 
-// ListReservations yields reservations in no particular order, for support work.
-// One buyer's are found at once. Other filters scan the whole catalog, and during
-// a sale may yield a reservation twice.
+// ListReservations yields reservations in no particular order, for support work. A filter by buyer
+// uses an index. Other filters scan the whole catalog, and during a sale may yield a reservation
+// twice.
 func (c *Catalog) ListReservations(ctx context.Context, f Filter) iter.Seq2[*Reservation, error] {
 	return pages(func(token string) ([]*Reservation, string, error) {
 		request := &inventoryv1.ListReservationsRequest{
 			Catalog: c.name, State: f.State, BuyerId: f.Buyer, Sku: f.SKU, PageSize: inventory.MaxPageSize, PageToken: token,
 		}
-		response, err := call(ctx, c.client, reads, "", c.client.api.ListReservations, request)
+		response, err := call(ctx, c.client, readOnly, "", c.client.api.ListReservations, request)
 		return response.GetReservations(), response.GetNextPageToken(), err
 	})
 }

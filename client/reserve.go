@@ -15,25 +15,26 @@ import (
 
 // Order is one checkout attempt.
 type Order struct {
-	// ID is both the retry key and the handle. If it is empty the SDK makes one,
-	// which a crash of your process would lose.
+	// ID names the reservation, and makes retries safe. If it is empty, the SDK generates one, which
+	// is lost if your process crashes.
 	ID    string
 	Items []Item
 	// Buyer is required where a per-buyer limit applies.
 	Buyer string
-	// Hold is for how long the units wait for Confirm. Zero is a sale at once.
+	// Hold is how long the units are held for Confirm. Zero sells them at once.
 	Hold time.Duration
-	// Replaces names a live hold to swap for this cart. On a refusal it stays.
+	// Replaces names a live hold to swap for this cart. If the cart is refused, that hold stays.
 	Replaces string
-	// IsRetry says that an earlier call with this ID had an unknown outcome. A
-	// refusal then ends the id, so that the earlier call cannot sell after it.
+	// IsRetry says that an earlier call with this ID had an unknown outcome. A refusal is then final,
+	// so the earlier call cannot take units if it arrives later.
 	IsRetry bool
-	// Wait is for how long the cart may stay on the waiting list, if it is sold out
-	// or not yet open. It needs Hold and Buyer.
+	// Wait is how long the cart may stay on the waiting list if it is sold out or the sale is not yet
+	// open. It needs Hold and Buyer.
 	Wait time.Duration
-	// Metadata is the caller's own facts, such as a price: at most 16 keys and 1 KiB.
+	// Metadata is your own data to store with the reservation, such as a price. It may have at most 16
+	// keys and 1 KiB.
 	Metadata map[string]string
-	// Exchange gives sold units back for this cart, in one step or not at all.
+	// Exchange returns sold units and takes this cart in one atomic step.
 	Exchange *Exchange
 }
 
@@ -46,7 +47,7 @@ type Exchange struct {
 
 // Result is the answer to one entry of a batch.
 type Result struct {
-	// Reservation and Err are what a call of its own would have returned.
+	// Reservation and Err are what Reserve or Confirm would have returned for this entry.
 	Reservation *Reservation
 	Err         error
 	// Replayed says that an earlier attempt with the order's id made the reservation.
@@ -63,7 +64,7 @@ func (c *Catalog) Reserve(ctx context.Context, order Order) (*Reservation, error
 	if err != nil {
 		return nil, err
 	}
-	response, err := fold(ctx, j, func(f *folders) *folder[reserveEntry, *inventoryv1.ReserveResponse] { return f.reserves })
+	response, err := sendOne(ctx, j, func(b *batchers) *batcher[reserveEntry, *inventoryv1.ReserveResponse] { return b.reserves })
 	if err != nil {
 		return nil, err
 	}
@@ -71,11 +72,11 @@ func (c *Catalog) Reserve(ctx context.Context, order Order) (*Reservation, error
 	return result.Reservation, result.Err
 }
 
-// BatchReserve makes any number of independent reservations and returns a result
-// for each. They apply in order, except that one which has to be sent again may
-// come after its successors. Concurrent callers need only [Catalog.Reserve].
+// BatchReserve makes any number of independent reservations and returns a result for each. They
+// apply in order, except that one which is retried may apply after later ones. Concurrent calls of
+// [Catalog.Reserve] are batched without it.
 func (c *Catalog) BatchReserve(ctx context.Context, orders []Order) []Result {
-	return sendAll(ctx, c.folders().reserves, orders, c.reserveJob, reserveResult)
+	return sendAll(ctx, c.batchers().reserves, orders, c.reserveJob, reserveResult)
 }
 
 func reserveResult(id string, response *inventoryv1.ReserveResponse) Result {
@@ -97,8 +98,8 @@ func reserveResult(id string, response *inventoryv1.ReserveResponse) Result {
 	}}
 }
 
-// reserveEntry is a request together with room for its parts, so that the usual
-// cart of one line needs no other memory.
+// reserveEntry is a request with storage for its parts, so that the usual cart of one line needs
+// no further allocation.
 type reserveEntry struct {
 	message inventoryv1.ReserveRequest
 	line    inventoryv1.Item
@@ -108,8 +109,8 @@ type reserveEntry struct {
 
 type reserveJob = job[reserveEntry, *inventoryv1.ReserveResponse]
 
-// weigh returns the order's weight in a batch. It refuses what could make a whole
-// batch fail, such as its size, and leaves all else to the server.
+// weigh returns the order's weight in a batch. It rejects only what could make a whole batch fail,
+// such as an oversized cart. The server checks everything else.
 func (o *Order) weigh() (int, error) {
 	if len(o.Items) == 0 {
 		return 0, fmt.Errorf("items must have 1 to %d lines, not 0", inventory.MaxCartLines)
@@ -169,5 +170,5 @@ func (c *Client) sendReserves(ctx context.Context, jobs []*reserveJob, counter *
 		requests[i].Catalog, requests[i].IsRetry = j.catalog.name, j.isRetry
 	}
 	response, err := c.api.BatchReserve(ctx, &inventoryv1.BatchReserveRequest{Requests: requests}, counter.option())
-	return deliver(jobs, counter, err, response, (*inventoryv1.BatchReserveResult).GetResponse)
+	return storeResults(jobs, counter, err, response, (*inventoryv1.BatchReserveResult).GetResponse)
 }

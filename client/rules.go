@@ -51,8 +51,8 @@ func Paused(paused bool) Rule {
 
 type retention time.Duration
 
-// Retention sets for how long a catalog keeps finished reservations and ledger
-// entries. Zero keeps them for ever.
+// Retention sets how long a catalog keeps finished reservations and ledger events. Zero keeps them
+// for ever.
 func Retention(d time.Duration) Setting { return retention(d) }
 
 func (r retention) apply(change *inventoryv1.UpdateCatalogRequest) {
@@ -62,13 +62,13 @@ func (r retention) apply(change *inventoryv1.UpdateCatalogRequest) {
 
 type mustExist struct{}
 
-// MustExist makes [Catalog.Update] fail with [ErrNotFound] rather than create the
-// catalog, so that a mistyped name cannot pass for a paused sale.
+// MustExist makes [Catalog.Update] fail with [ErrNotFound] rather than create the catalog. Without
+// it, pausing a mistyped name would succeed while the real sale goes on.
 func MustExist() Setting { return mustExist{} }
 
 func (mustExist) apply(change *inventoryv1.UpdateCatalogRequest) { change.MustExist = true }
 
-// collect returns the values that settings give, with a mask that names them.
+// collect builds a request with the settings' values and an update mask that names them.
 func collect[S Setting](settings []S) *inventoryv1.UpdateCatalogRequest {
 	change := new(inventoryv1.UpdateCatalogRequest)
 	for _, setting := range settings {

@@ -4,20 +4,20 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// onlyShard is what a replica calls its shard if that has every catalog.
+// onlyShard is the shard name that a replica reports when one shard holds every catalog.
 const onlyShard = "*"
 
-// folders fold the orders and the payments of one catalog, or of all that are on one shard.
-type folders struct {
-	reserves *folder[reserveEntry, *inventoryv1.ReserveResponse]
-	confirms *folder[confirmEntry, *Reservation]
+// batchers batch the Reserve and Confirm calls of one catalog, or of all catalogs on one shard.
+type batchers struct {
+	reserves *batcher[reserveEntry, *inventoryv1.ReserveResponse]
+	confirms *batcher[confirmEntry, *Reservation]
 }
 
-func (c *Client) newFolders() *folders {
-	return &folders{newFolder(c, c.sendReserves), newFolder(c, c.sendConfirms)}
+func (c *Client) newBatchers() *batchers {
+	return &batchers{newBatcher(c, c.sendReserves), newBatcher(c, c.sendConfirms)}
 }
 
-func (c *Catalog) folders() *folders {
+func (c *Catalog) batchers() *batchers {
 	if every := c.client.everyCatalog.Load(); every != nil && c.mayShare {
 		return every
 	}
@@ -27,15 +27,16 @@ func (c *Catalog) folders() *folders {
 	return c.own()
 }
 
-// noteShard takes in what the answer to a batch said of its catalogs' shard. If it named none, they fold apart again.
+// noteShard records the shard that an answer named for its jobs' catalogs, so that they share
+// batches from now on. If it named none, each catalog goes back to its own batchers.
 func noteShard[Q, R any](c *Client, jobs []*job[Q, R], shard string) {
-	var shared, every *folders
+	var shared, every *batchers
 	if shard != "" {
 		known, found := c.shards.Load(shard)
 		if !found {
-			known, _ = c.shards.LoadOrStore(shard, c.newFolders())
+			known, _ = c.shards.LoadOrStore(shard, c.newBatchers())
 		}
-		shared, _ = known.(*folders)
+		shared, _ = known.(*batchers)
 	}
 	if shard == onlyShard {
 		shared, every = nil, shared

@@ -77,7 +77,7 @@ func TestCatalogsOfOneShardShareBatches(t *testing.T) {
 func TestStuckShardHoldsUpNoOther(t *testing.T) {
 	f := startFake(t)
 	shops := openShops(f, 2, func(catalog string) string { return "shard of " + catalog })
-	defer blockFlights(f, shops[0])()
+	defer blockBatches(f, shops[0])()
 	done := reserveAsync(t.Context(), shops[1], order("a"))
 	if sent := f.sell(); len(sent) != 1 || sent[0].GetCatalog() != "1" {
 		t.Errorf("sent %v", sent)

@@ -19,11 +19,11 @@ func (c *Catalog) InitStock(ctx context.Context, sku string, quantity int64, rul
 // NewStock describes a SKU to create.
 type NewStock struct {
 	SKU string
-	// Quantity is the first total. With Rows it is their sum, and may be left out.
+	// Quantity is the initial total. With Rows it is their number of seats, and may be left out.
 	Quantity int64
 	// DrawsFrom are the pools, with the units that one unit of this SKU takes from each.
 	DrawsFrom []Item
-	// Rows, best first, make the units numbered seats.
+	// Rows makes the units numbered seats. List the best row first.
 	Rows  []Row
 	Rules []Rule
 }
@@ -39,13 +39,13 @@ func (c *Catalog) InitStockWith(ctx context.Context, s NewStock) (_ *Stock, crea
 	for _, row := range s.Rows {
 		request.Rows = append(request.Rows, &inventoryv1.Row{Name: row.Name, Seats: row.Seats})
 	}
-	response, err := call(ctx, c.client, keyed, "", c.client.api.InitStock, request)
+	response, err := call(ctx, c.client, idempotent, "", c.client.api.InitStock, request)
 	return response.GetStock(), response.GetCreated(), err
 }
 
 // GetSold returns a SKU's counts as of the call.
 func (c *Catalog) GetSold(ctx context.Context, sku string) (*Counts, error) {
-	return call(ctx, c.client, reads, "", c.client.api.GetSold, &inventoryv1.GetSoldRequest{Catalog: c.name, Sku: sku})
+	return call(ctx, c.client, readOnly, "", c.client.api.GetSold, &inventoryv1.GetSoldRequest{Catalog: c.name, Sku: sku})
 }
 
 // Adjustment adds or removes available units.
@@ -72,36 +72,36 @@ func (c *Catalog) AdjustStock(ctx context.Context, a Adjustment) (_ *Stock, repl
 		ExpectedAvailable: a.ExpectedAvailable,
 		Reason:            a.Reason,
 	}
-	response, err := call(ctx, c.client, keyed, request.GetRequestId(), c.client.api.AdjustStock, request)
+	response, err := call(ctx, c.client, idempotent, request.GetRequestId(), c.client.api.AdjustStock, request)
 	return response.GetStock(), response.GetReplayed(), err
 }
 
-// SetTotal sets a SKU's total, units shipped included, from a system of record. It
-// applies only if version is above the SKU's last.
+// SetTotal sets a SKU's total, including shipped units, from a system of record. It applies only
+// if version is higher than the last one that the SKU got.
 func (c *Catalog) SetTotal(ctx context.Context, sku string, total, version int64) (_ *Stock, applied bool, _ error) {
 	request := &inventoryv1.SetTotalRequest{Catalog: c.name, Sku: sku, Total: &total, Version: version}
-	response, err := call(ctx, c.client, keyed, "", c.client.api.SetTotal, request)
+	response, err := call(ctx, c.client, idempotent, "", c.client.api.SetTotal, request)
 	return response.GetStock(), response.GetApplied(), err
 }
 
 // ShelfCount is what a warehouse system knows of a SKU.
 type ShelfCount struct {
 	SKU string
-	// OnHand is the units on the shelf at Time, those held or sold but not shipped included.
+	// OnHand is the units on the shelf at Time, including those that are held or sold but not shipped.
 	OnHand int64
 	Time   time.Time
-	// Version, if set, must be above the SKU's last. Without it Time orders the counts.
+	// Version, if set, must be higher than the last one that the SKU got. Without it, Time decides
+	// which count is newer.
 	Version int64
 }
 
-// SetOnHand sets a SKU's total from a count of its shelf, corrected for what has
-// left or reached the shelf since. It says whether the count applied, which a late
-// or repeated one does not.
+// SetOnHand sets a SKU's total from a count of its shelf, corrected for the units that have left
+// or reached the shelf since. A count that is outdated or repeated is not applied.
 func (c *Catalog) SetOnHand(ctx context.Context, count ShelfCount) (_ *Stock, applied bool, _ error) {
 	request := &inventoryv1.SetTotalRequest{
 		Catalog: c.name, Sku: count.SKU, OnHand: &count.OnHand, CountTime: timestampOrNil(count.Time), Version: count.Version,
 	}
-	response, err := call(ctx, c.client, keyed, "", c.client.api.SetTotal, request)
+	response, err := call(ctx, c.client, idempotent, "", c.client.api.SetTotal, request)
 	return response.GetStock(), response.GetApplied(), err
 }
 
@@ -109,25 +109,25 @@ func (c *Catalog) SetOnHand(ctx context.Context, count ShelfCount) (_ *Stock, ap
 func (c *Catalog) SetRules(ctx context.Context, sku string, rules ...Rule) (*Stock, error) {
 	request := c.rulesRequest(rules)
 	request.Sku = sku
-	response, err := call(ctx, c.client, unrepeated, "", c.client.api.SetRules, request)
+	response, err := call(ctx, c.client, notIdempotent, "", c.client.api.SetRules, request)
 	return response.GetStock(), err
 }
 
-// SetRulesOnSKUs is [Catalog.SetRules] for up to 1,000 SKUs, which change in one
-// step or not at all. It returns how many they are.
+// SetRulesOnSKUs is [Catalog.SetRules] for up to 1,000 SKUs, in one atomic step. It returns the
+// number of SKUs.
 func (c *Catalog) SetRulesOnSKUs(ctx context.Context, skus []string, rules ...Rule) (matched int64, _ error) {
 	request := c.rulesRequest(rules)
 	request.Skus = skus
-	response, err := call(ctx, c.client, unrepeated, "", c.client.api.SetRules, request)
+	response, err := call(ctx, c.client, notIdempotent, "", c.client.api.SetRules, request)
 	return response.GetMatched(), err
 }
 
-// SetRulesOnPrefix is [Catalog.SetRules] for every SKU that starts so, in steps of
-// 1,000. It returns how many they are. The empty prefix means all.
+// SetRulesOnPrefix is [Catalog.SetRules] for every SKU that starts with prefix, in steps of 1,000.
+// It returns the number of SKUs. The empty prefix matches all.
 func (c *Catalog) SetRulesOnPrefix(ctx context.Context, prefix string, rules ...Rule) (matched int64, _ error) {
 	request := c.rulesRequest(rules)
 	request.Prefix = &prefix
-	response, err := callUntimed(ctx, c.client, unrepeated, "", c.client.api.SetRules, request)
+	response, err := callUntimed(ctx, c.client, notIdempotent, "", c.client.api.SetRules, request)
 	return response.GetMatched(), err
 }
 
@@ -136,10 +136,10 @@ func (c *Catalog) rulesRequest(rules []Rule) *inventoryv1.SetRulesRequest {
 	return &inventoryv1.SetRulesRequest{Catalog: c.name, Rules: change.GetRules(), UpdateMask: change.GetUpdateMask()}
 }
 
-// DeleteStock removes a SKU that has nothing held or sold, no waiters, and is no
-// SKU's pool. It is never sent twice.
+// DeleteStock removes a SKU. The SKU must have no held or sold units and no waiters, and must not
+// be the pool of another. It is never sent twice.
 func (c *Catalog) DeleteStock(ctx context.Context, sku string) error {
-	_, err := call(ctx, c.client, unrepeated, "", c.client.api.DeleteStock, &inventoryv1.DeleteStockRequest{Catalog: c.name, Sku: sku})
+	_, err := call(ctx, c.client, notIdempotent, "", c.client.api.DeleteStock, &inventoryv1.DeleteStockRequest{Catalog: c.name, Sku: sku})
 	return err
 }
 
@@ -148,11 +148,11 @@ func (c *Catalog) ListStock(ctx context.Context) iter.Seq2[*Stock, error] {
 	return c.ListPrefix(ctx, "")
 }
 
-// ListPrefix is [Catalog.ListStock] for the SKUs that start so.
+// ListPrefix is [Catalog.ListStock] for the SKUs that start with prefix.
 func (c *Catalog) ListPrefix(ctx context.Context, prefix string) iter.Seq2[*Stock, error] {
 	return pages(func(token string) ([]*Stock, string, error) {
 		request := &inventoryv1.ListStockRequest{Catalog: c.name, Prefix: prefix, PageSize: inventory.MaxPageSize, PageToken: token}
-		response, err := call(ctx, c.client, reads, "", c.client.api.ListStock, request)
+		response, err := call(ctx, c.client, readOnly, "", c.client.api.ListStock, request)
 		return response.GetStocks(), response.GetNextPageToken(), err
 	})
 }

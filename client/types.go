@@ -6,25 +6,25 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// Results are the API's own messages.
+// The SDK returns the API's own messages. These aliases save you an import.
 type (
 	// Stock is the state of one SKU.
 	Stock = inventoryv1.Stock
 	// Counts is a SKU's units by state.
 	Counts = inventoryv1.GetSoldResponse
-	// Rules gate Reserve, for a SKU or a catalog.
+	// Rules restrict when and to whom a SKU or a catalog sells.
 	Rules = inventoryv1.Rules
 	// CatalogInfo is the settings of one catalog.
 	CatalogInfo = inventoryv1.Catalog
 	// Reservation is one checkout attempt that took stock or waits for it.
 	Reservation = inventoryv1.Reservation
-	// State is where a reservation is in its life.
+	// State is the state of a reservation, such as held or sold.
 	State = inventoryv1.State
 	// Event is one change of a catalog.
 	Event = inventoryv1.Event
-	// AuditReport is the verdict of an audit.
+	// AuditReport is the result of [Catalog.Audit].
 	AuditReport = inventoryv1.AuditResponse
-	// StockChanges is one step of [Catalog.WatchPrefix].
+	// StockChanges is one update from [Catalog.WatchPrefix].
 	StockChanges = inventoryv1.WatchStockResponse
 	// Reader is a named position in a catalog's ledger.
 	Reader = inventoryv1.Reader

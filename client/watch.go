@@ -20,8 +20,11 @@ func (c *Catalog) WatchStock(ctx context.Context, skus ...string) iter.Seq2[[]*S
 	}
 }
 
-// WatchPrefix is [Catalog.WatchStock] for every SKU that starts so, those made
-// later included. The empty prefix means the whole catalog.
+// WatchPrefix is [Catalog.WatchStock] for every SKU that starts with prefix, including those
+// created later. The empty prefix means the whole catalog.
+//
+// To keep a local copy, do this for each update: empty the copy if Restart is set, store Stocks,
+// and remove Deleted. The copy is complete after each update that does not have More set.
 //
 // To keep a copy: empty it at a step with Restart, put in Stocks and take out
 // Deleted. The copy is whole after each step that does not have More.
@@ -38,7 +41,7 @@ func (c *Catalog) stockOpener(request *inventoryv1.WatchStockRequest) opener[Sto
 	}
 }
 
-// SeatMap is a seated SKU at one moment. Later changes do not touch it.
+// SeatMap is a snapshot of a SKU's seats. The SDK never modifies one that it has yielded.
 type SeatMap struct {
 	Stock *Stock
 	// Rows are all of the rows, best first.

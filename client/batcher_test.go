@@ -17,9 +17,9 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// blockFlights leaves calls unanswered until a catalog can send no more, so that
-// later calls must queue. It returns the function that answers them.
-func blockFlights(f *fake, catalog *client.Catalog) (unblock func()) {
+// blockBatches leaves calls unanswered until a catalog can send no more, so that later calls must
+// queue. It returns the function that answers them.
+func blockBatches(f *fake, catalog *client.Catalog) (unblock func()) {
 	var answers []func()
 	for i := range client.CallsAtOnce {
 		done := reserveAsync(f.t.Context(), catalog, order(fmt.Sprint("blocker-", i)))
@@ -66,7 +66,7 @@ func TestCallersShareBatchesAndGetTheirOwnAnswers(t *testing.T) {
 func TestCallerWhoLeavesTheQueueIsNeverSent(t *testing.T) {
 	f := startFake(t)
 	catalog := f.catalog(patient())
-	unblock := blockFlights(f, catalog)
+	unblock := blockBatches(f, catalog)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	_, err := catalog.Reserve(ctx, order("gone"))
@@ -83,7 +83,7 @@ func TestCallerWhoLeavesTheQueueIsNeverSent(t *testing.T) {
 	}
 }
 
-func TestCallerWhoLeavesAFlightHarmsNobody(t *testing.T) {
+func TestCallerWhoLeavesABatchHarmsNobody(t *testing.T) {
 	const callers = 20
 	f := startFake(t)
 	catalog := f.catalog(patient())
@@ -94,7 +94,7 @@ func TestCallerWhoLeavesAFlightHarmsNobody(t *testing.T) {
 		defer cancel()
 		cancels[o.ID], done[o.ID] = cancel, async(func() error {
 			_, err := catalog.Reserve(ctx, o)
-			o.Items[0].SKU = "reused" // The race detector would see a flight that read it.
+			o.Items[0].SKU = "reused" // The race detector would catch a batch that read it.
 			return err
 		})
 	}
@@ -123,7 +123,7 @@ func TestCallerWhoLeavesAFlightHarmsNobody(t *testing.T) {
 func TestStuckCatalogHoldsUpNoOther(t *testing.T) {
 	f := startFake(t)
 	c := connect(t, []string{f.addr}, patient())
-	defer blockFlights(f, c.Catalog("dead-shard"))()
+	defer blockBatches(f, c.Catalog("dead-shard"))()
 	done := reserveAsync(t.Context(), c.Catalog("other"), order("a"))
 	if sent := f.sell(); sent[0].GetCatalog() != "other" {
 		t.Errorf("sent %v", sent)
