@@ -113,36 +113,36 @@ func (p *planner) fillCart(c *checkout) {
 	namesSeats := p.crowd.Pick > 0 && p.random.Float64() < p.crowd.Pick
 	for i := range lines {
 		sku := p.pickSKU()
-		for slices.Contains(c.shelves, p.shelf(c.catalog, sku)) {
+		for slices.Contains(c.shelves, p.counter(c.catalog, sku)) {
 			sku = (sku + 1) % p.onSale
 		}
 		line := &c.lines[i]
 		line.Sku, line.Quantity = p.skus[sku], 1+p.random.Int64N(p.crowd.MaxQuantity)
 		line.Alternatives, line.Split, line.Seats = line.Alternatives[:0], false, nil
-		if hall := p.halls[p.shelf(c.catalog, sku)]; namesSeats && hall != nil {
-			p.nameSeats(line, hall)
+		if seats := p.seatMaps[p.counter(c.catalog, sku)]; namesSeats && seats != nil {
+			p.nameSeats(line, seats)
 		} else {
 			p.allowChoice(line, sku)
 		}
 		c.request.Items = append(c.request.Items, line)
-		c.shelves = append(c.shelves, p.shelf(c.catalog, sku))
+		c.shelves = append(c.shelves, p.counter(c.catalog, sku))
 	}
 }
 
 // nameSeats asks for seats side by side anywhere in the hall, free or not.
-func (p *planner) nameSeats(line *inventoryv1.Item, hall *hall) {
-	row := &hall.rows[p.below(len(hall.rows))]
-	line.Quantity = min(line.Quantity, int64(len(row.free)))
-	first := 1 + p.below(len(row.free)-int(line.Quantity)+1)
+func (p *planner) nameSeats(line *inventoryv1.Item, seats *seatMap) {
+	row := &seats.rows[p.below(len(seats.rows))]
+	line.Quantity = min(line.Quantity, int64(row.Seats))
+	first := 1 + p.below(int(row.Seats)-int(line.Quantity)+1)
 	for i := range int(line.Quantity) {
-		line.Seats = append(line.Seats, &inventoryv1.Seat{Row: row.name, Number: int32(first + i)})
+		line.Seats = append(line.Seats, &inventoryv1.Seat{Row: row.Name, Number: int32(first + i)})
 	}
 }
 
 func (p *planner) allowChoice(line *inventoryv1.Item, sku int) {
 	line.Split = p.crowd.Split
 	for i := range min(p.crowd.Alternatives, p.onSale-1) {
-		line.Alternatives = append(line.Alternatives, p.skus[(sku+1+i)%p.onSale])
+		line.Alternatives = append(line.Alternatives, p.skus[p.alternative(sku, 1+i)])
 	}
 }
 

@@ -67,10 +67,10 @@ func (s *Sale) choices(r *Result) (checks []Check) {
 			Detail: english.Sprintf("%d of %d got other SKUs, amounts or seats than they allowed", shelves.misfilled, r.Counts.Wins+r.Counts.Offers),
 		})
 	}
-	if len(s.shop.halls) > 0 {
+	if len(s.shop.seatMaps) > 0 {
 		checks = append(checks, Check{
 			Name: "no seat twice", Passed: shelves.soldTwice == 0,
-			Detail: english.Sprintf("%d seats bought, %d of them again", len(shelves.soldSeats), shelves.soldTwice),
+			Detail: english.Sprintf("%d seats bought, %d of them again", shelves.soldSeats, shelves.soldTwice),
 		})
 	}
 	if s.follower != nil && !s.follower.interrupted {

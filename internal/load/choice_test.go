@@ -136,6 +136,14 @@ func TestVerdictCatchesEachWrongChoice(t *testing.T) {
 		"a party refused beside a free block": {seated, onFirstReserve(func(request *pb.ReserveRequest, response *pb.ReserveResponse, _ func() error) error {
 			return soldOut(request, response)
 		}), []string{"not undersold"}},
+		"a cart refused while its pool has units": {
+			func(c *Config) { pooled(c); c.Stock, c.Pool = 1000, 1000 },
+			onFirstReserve(func(_ *pb.ReserveRequest, response *pb.ReserveResponse, _ func() error) error {
+				response.Outcome, response.Refusal = pb.Outcome_OUTCOME_SOLD_OUT, &pb.Refusal{Sku: "item-pool"}
+				return nil
+			}),
+			[]string{"pools"},
+		},
 		"a waiter with no place": {waiting, onFirstReserve(func(_ *pb.ReserveRequest, response *pb.ReserveResponse, _ func() error) error {
 			response.Outcome = pb.Outcome_OUTCOME_WAITING
 			return nil
@@ -164,7 +172,7 @@ func TestVerdictCatchesAWaiterWhoIsPassedOver(t *testing.T) {
 	wantFailed(t, run(t, c, config), "none passed over")
 }
 
-func TestRefereeKnowsWhoseTurnItIs(t *testing.T) {
+func TestWaitlistCheckKnowsWhoseTurnItIs(t *testing.T) {
 	const (
 		held    = pb.EventKind_EVENT_KIND_HELD
 		joins   = pb.EventKind_EVENT_KIND_WAITING
@@ -180,31 +188,42 @@ func TestRefereeKnowsWhoseTurnItIs(t *testing.T) {
 	for name, test := range map[string]struct {
 		steps      []step
 		passedOver int64
+		// needsCounts is set where no later buyer gets the waiter's cart, so only the counts can tell.
+		needsCounts bool
 	}{
-		"in order":                    {[]step{{11, held, 1}, {12, joins, 2}, {12, joins, 3}, {13, expired, 1}, {13, offered, 2}}, 0},
-		"out of order":                {[]step{{11, held, 1}, {12, joins, 2}, {12, joins, 3}, {13, expired, 1}, {13, offered, 3}}, 1},
-		"a newcomer first":            {[]step{{11, held, 1}, {12, joins, 2}, {13, expired, 1}, {13, held, 3}}, 1},
-		"after the wait ran out":      {[]step{{11, held, 1}, {12, joins, 2}, {112, expired, 1}, {112, held, 3}}, 0},
-		"any order in a draw":         {[]step{{1, joins, 1}, {2, joins, 2}, {10, offered, 2}}, 0},
-		"a latecomer before the draw": {[]step{{1, joins, 1}, {10, joins, 2}, {10, offered, 2}}, 1},
-		"left waiting beside a unit":  {[]step{{1, joins, 1}, {101, expired, 1}}, 1},
+		"in order":                    {steps: []step{{11, held, 1}, {12, joins, 2}, {12, joins, 3}, {13, expired, 1}, {13, offered, 2}}},
+		"out of order":                {steps: []step{{11, held, 1}, {12, joins, 2}, {12, joins, 3}, {13, expired, 1}, {13, offered, 3}}, passedOver: 1},
+		"a newcomer first":            {steps: []step{{11, held, 1}, {12, joins, 2}, {13, expired, 1}, {13, held, 3}}, passedOver: 1},
+		"after the wait ran out":      {steps: []step{{11, held, 1}, {12, joins, 2}, {112, expired, 1}, {112, held, 3}}},
+		"any order in a draw":         {steps: []step{{1, joins, 1}, {2, joins, 2}, {10, offered, 2}}},
+		"a latecomer before the draw": {steps: []step{{1, joins, 1}, {10, joins, 2}, {10, offered, 2}}, passedOver: 1},
+		"left waiting beside a unit":  {steps: []step{{1, joins, 1}, {101, expired, 1}}, passedOver: 1, needsCounts: true},
 	} {
-		config := Default()
-		r := newReferee(&shop{
-			config: &config, catalogs: []string{"shop"}, skus: []string{"item"}, onSale: 1,
-			before: []counts{{available: 1}}, openTime: time.Unix(opening, 0),
-		})
-		for i, s := range test.steps {
-			r.apply(&pb.Event{
-				Sequence: int64(i + 1), Kind: s.kind, Time: &timestamppb.Timestamp{Seconds: s.second}, Cause: pb.Outcome_OUTCOME_SOLD_OUT,
-				Reservation: &pb.Reservation{
-					ReservationId: numberedID("id", s.buyer), Items: []*pb.Item{{Sku: "item", Quantity: 1}},
-					ExpireTime: &timestamppb.Timestamp{Seconds: s.second + 100},
-				},
-			})
-		}
-		if r.passedOver != test.passedOver {
-			t.Errorf("%s: %d passed over, want %d", name, r.passedOver, test.passedOver)
+		for _, namesSeat := range []bool{false, true} {
+			config, want := Default(), test.passedOver
+			s := &shop{
+				config: &config, catalogs: []string{"shop"}, skus: []string{"item"}, onSale: 1,
+				before: []counts{{available: 1}}, openTime: time.Unix(opening, 0),
+			}
+			if namesSeat {
+				config.Pick, s.seatMaps = 1, map[int]*seatMap{0: emptySeatMap(evenRows(1, 1))}
+				if test.needsCounts {
+					want = 0
+				}
+			}
+			list := newWaitlistCheck(s)
+			for i, s := range test.steps {
+				list.apply(&pb.Event{
+					Sequence: int64(i + 1), Kind: s.kind, Time: &timestamppb.Timestamp{Seconds: s.second}, Cause: pb.Outcome_OUTCOME_SOLD_OUT,
+					Reservation: &pb.Reservation{
+						ReservationId: numberedID("id", s.buyer), Items: []*pb.Item{{Sku: "item", Quantity: 1}},
+						ExpireTime: &timestamppb.Timestamp{Seconds: s.second + 100},
+					},
+				})
+			}
+			if list.passedOver != want {
+				t.Errorf("%s, with a named seat %t: %d passed over, want %d", name, namesSeat, list.passedOver, want)
+			}
 		}
 	}
 }

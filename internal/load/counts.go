@@ -16,10 +16,10 @@ type counts struct{ available, held, sold int64 }
 func (s *shop) count(ctx context.Context) ([]counts, error) {
 	all := make([]counts, len(s.catalogs)*len(s.skus))
 	return all, parallel.Each(ctx, len(s.catalogs), setupCalls, func(ctx context.Context, i int) error {
-		if err := s.read(ctx, s.persist, s.catalogs[i], s.skus[:s.onSale], all[s.shelf(i, 0):]); err != nil {
+		if err := s.read(ctx, s.persist, s.catalogs[i], s.skus[:s.onSale], all[s.counter(i, 0):]); err != nil {
 			return err
 		}
-		return s.read(ctx, s.persist, s.catalogs[i], s.skus[s.onSale:], all[s.shelf(i, s.onSale):])
+		return s.read(ctx, s.persist, s.catalogs[i], s.skus[s.onSale:], all[s.counter(i, s.onSale):])
 	})
 }
 

@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,21 +27,23 @@ func numberOf(id string) int64 {
 // of its offer. It also shows every event to the referee.
 type follower struct {
 	*Sale
-	referee *referee
-	cursor  string
-	offers  chan *inventoryv1.Reservation
-	running sync.WaitGroup
+	waitlist *waitlistCheck
+	cursor   string
+	offers   chan *inventoryv1.Reservation
+	running  sync.WaitGroup
 
 	finishing atomic.Bool // every Reserve has had its answer
 	// The times of the latest event: by the server's clock, and when it was read.
-	latest, heard time.Time
+	latest, readAt time.Time
+	// idleReads counts the reads in a row, since the sale opened, that found no event.
+	idleReads int
 
 	interrupted bool
 	err         error
 }
 
 func newFollower(s *Sale) *follower {
-	return &follower{Sale: s, referee: newReferee(s.shop), offers: make(chan *inventoryv1.Reservation)}
+	return &follower{Sale: s, waitlist: newWaitlistCheck(s.shop), offers: make(chan *inventoryv1.Reservation)}
 }
 
 func (f *follower) start(ctx context.Context) {
@@ -83,31 +84,41 @@ func (f *follower) follow(ctx context.Context) error {
 }
 
 func (f *follower) read(ctx context.Context) error {
+	if time.Now().After(f.shop.openTime) {
+		f.idleReads++
+	}
 	for event, err := range f.handles[0].ReadEvents(ctx, f.cursor) {
 		if err != nil {
 			return err
 		}
-		f.referee.apply(event)
+		f.waitlist.apply(event)
 		if event.Kind == inventoryv1.EventKind_EVENT_KIND_OFFERED {
 			f.offers <- event.Reservation
 		}
-		f.cursor, f.latest, f.heard = event.Cursor, event.Time.AsTime(), time.Now()
+		f.cursor, f.latest, f.readAt, f.idleReads = event.Cursor, event.Time.AsTime(), time.Now(), 0
 	}
 	return nil
 }
 
-// isOver reports whether no more offers will come. A server that stays silent for the
-// sale's patience when it owes one has passed that waiter over.
+// isOver reports whether no more offers will come.
 func (f *follower) isOver() bool {
-	r, silence := f.referee, time.Since(f.heard)
-	if r.owed(math.MaxInt64, f.latest) == nil {
-		return len(r.waiters) == 0 || len(r.holds) == 0 || silence > min(f.config.Hold, f.config.Wait)+f.config.Patience
+	list, silence := f.waitlist, time.Since(f.readAt)
+	switch owed := list.firstOwed(placeOfNewcomer, nil, f.latest); {
+	case owed != nil:
+		if min(silence, time.Since(f.shop.openTime)) <= f.config.Patience {
+			return false
+		}
+		list.passOver(owed) // The server has had all the time that it gets to make this offer.
+		return true
+	case len(list.waiters) == 0:
+		return true
+	case len(list.holds) > 0:
+		return silence > min(f.config.Hold, f.config.Wait)+f.config.Patience
+	default:
+		// The units that are left may suit some waiter. This counts reads and not time, so that a
+		// slow or unreachable server gets longer.
+		return list.isSoldOut() || f.idleReads > int(offerGrace/ledgerPause)
 	}
-	if min(silence, time.Since(f.shop.openTime)) <= f.config.Patience {
-		return false
-	}
-	r.passOver(math.MaxInt64, f.latest)
-	return true
 }
 
 func (w *worker) takeOffer(ctx context.Context, offer *inventoryv1.Reservation) {
@@ -131,7 +142,7 @@ func (f *follower) check(n Counts) Check {
 	if f.err != nil {
 		return Check{Name: name, Detail: "the ledger could not be read: " + failureOf(f.err).message}
 	}
-	passedOver, lost := f.referee.passedOver, max(0, n.Waiters-f.referee.joined)
+	passedOver, lost := f.waitlist.passedOver, max(0, n.Waiters-f.waitlist.joined)
 	return Check{
 		Name: name, Passed: passedOver == 0 && lost == 0,
 		Detail: english.Sprintf("%d of %d waiters were passed over, and %d had no place", passedOver, n.Waiters, lost),

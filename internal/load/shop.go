@@ -38,17 +38,17 @@ type shop struct {
 
 	catalogs   []string
 	skus       []string
-	onSale     int            // how many of the SKUs
-	popularity []float64      // nil when all SKUs are alike
-	draws      map[int][]draw // by SKU
-	pools      map[int]bool   // by SKU
-	halls      map[int]*hall  // by shelf, as they were before the sale
-	before     []counts       // by shelf
-	openTime   time.Time      // zero without a draw
+	onSale     int              // how many of the SKUs
+	popularity []float64        // nil when all SKUs are alike
+	draws      map[int][]draw   // by SKU
+	pools      map[int]bool     // by SKU
+	seatMaps   map[int]*seatMap // by shelf, as they were before the sale
+	before     []counts         // by shelf
+	openTime   time.Time        // zero without a draw
 	created    []atomic.Bool
 }
 
-func (s *shop) shelf(catalog, sku int) int { return catalog*len(s.skus) + sku }
+func (s *shop) counter(catalog, sku int) int { return catalog*len(s.skus) + sku }
 
 // find returns the place of a SKU among the shop's.
 func (s *shop) find(name string) (sku int, found bool) {
@@ -59,28 +59,19 @@ func (s *shop) find(name string) (sku int, found bool) {
 	return s.onSale + sku, found
 }
 
-// candidates yields the SKUs that a line accepts, in its order.
-func (s *shop) candidates(line *inventoryv1.Item) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		first, _ := s.find(line.Sku)
-		// A planner's alternatives are the SKUs that follow the line's own.
-		for i := range 1 + len(line.Alternatives) {
-			if !yield((first + i) % s.onSale) {
-				return
-			}
-		}
-	}
-}
+// alternative returns the SKU that comes some steps after another. A line's alternatives are the
+// SKUs that follow its own.
+func (s *shop) alternative(sku, steps int) int { return (sku + steps) % s.onSale }
 
 // debits yields the shelves that some units of a SKU come from, with the units from each:
 // its own, then its pools'.
 func (s *shop) debits(catalog, sku int, units int64) iter.Seq2[int, int64] {
 	return func(yield func(int, int64) bool) {
-		if !yield(s.shelf(catalog, sku), units) {
+		if !yield(s.counter(catalog, sku), units) {
 			return
 		}
 		for _, d := range s.draws[sku] {
-			if !yield(s.shelf(catalog, d.pool), units*d.units) {
+			if !yield(s.counter(catalog, d.pool), units*d.units) {
 				return
 			}
 		}
@@ -94,6 +85,6 @@ func newShop(api inventoryv1.InventoryServiceClient, c *Config) *shop {
 	}
 	return &shop{
 		api: api, config: c, catalogs: numbered(name, c.Catalogs), created: make([]atomic.Bool, c.Catalogs),
-		draws: map[int][]draw{}, pools: map[int]bool{}, halls: map[int]*hall{},
+		draws: map[int][]draw{}, pools: map[int]bool{}, seatMaps: map[int]*seatMap{},
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/load/parallel"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -72,10 +73,10 @@ func (s *shop) create(ctx context.Context) error {
 		return err
 	}
 	if rows != nil {
-		empty := emptyHall(rows)
-		for shelf := range s.before {
-			if shelf%len(s.skus) < s.onSale {
-				s.halls[shelf] = empty
+		empty := emptySeatMap(rows)
+		for counter := range s.before {
+			if counter%len(s.skus) < s.onSale {
+				s.seatMaps[counter] = empty
 			}
 		}
 	}
@@ -116,7 +117,7 @@ func (s *shop) createSKUs(ctx context.Context, first, end int, quantity int64, r
 		for _, d := range s.draws[sku] {
 			request.DrawsFrom = append(request.DrawsFrom, &inventoryv1.Item{Sku: s.skus[d.pool], Quantity: d.units})
 		}
-		s.before[s.shelf(catalog, sku)].available = quantity
+		s.before[s.counter(catalog, sku)].available = quantity
 		return s.persist(ctx, func(ctx context.Context) error {
 			_, err := s.api.InitStock(ctx, request)
 			if err == nil || failureOf(err).unknown {
@@ -203,8 +204,12 @@ func (s *shop) adoptHall(ctx context.Context, sku int) error {
 	if err != nil {
 		return err
 	}
-	seatMap, err := stream.Recv()
-	s.halls[sku] = mappedHall(seatMap.GetRows())
+	first, err := stream.Recv()
+	var rows []client.RowMap
+	for _, row := range first.GetRows() {
+		rows = append(rows, client.RowMap{Row: client.Row{Name: row.Name, Seats: row.Seats}, Free: row.Free})
+	}
+	s.seatMaps[sku] = newSeatMap(rows)
 	return err
 }
 

@@ -143,7 +143,7 @@ func (b *books) refuse(c *checkout) {
 		b.shelves.take(c) // perhaps a hold that expired before it was settled
 	}
 	if c.outcome == inventoryv1.Outcome_OUTCOME_SOLD_OUT {
-		b.shelves.soldOut(c)
+		b.shelves.noteSoldOut(c)
 	}
 }
 
