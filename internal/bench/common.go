@@ -45,7 +45,7 @@ func (c *Common) Main(run func(context.Context) error) {
 		flag.Usage()
 		os.Exit(2)
 	}
-	load.CalmCollector()
+	load.ReduceGC()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if err := run(ctx); err != nil {

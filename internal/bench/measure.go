@@ -53,7 +53,7 @@ func (r *rig) measure(ctx context.Context, s *scope, config load.Config, profile
 	sale, err := load.Open(ctx, r.client, config)
 	s.check(err)
 	used := r.observe(s, profile, config.Duration, func() { sale.Sell(ctx) })
-	result, err := sale.Judge(ctx)
+	result, err := sale.Verify(ctx)
 	s.check(err)
 	s.check(ctx.Err())
 
@@ -73,7 +73,7 @@ func (r *rig) measureCheckout(ctx context.Context, s *scope, config checkout.Con
 	s.check(err)
 	used := r.observe(s, profile, d, func() { err = sale.Sell(ctx, d) })
 	s.check(err)
-	result, err := sale.Judge(ctx)
+	result, err := sale.Verify(ctx)
 	s.check(err)
 
 	measured := used.per(result.Checkouts)

@@ -17,8 +17,8 @@ import (
 type failure struct {
 	code    string
 	message string
-	unknown bool // the call may have taken effect
-	expired bool // a Confirm came too late
+	unknown bool // The call may have taken effect.
+	expired bool // A Confirm came after the hold expired.
 }
 
 func (f failure) none() bool { return f.code == "" }
@@ -39,7 +39,7 @@ func failureOf(err error) failure {
 	s := status.Convert(err)
 	f := newFailure(s.Code(), s.Message())
 	if _, certain := errors.AsType[*client.Error](err); certain {
-		f.unknown = false // the SDK knows what it never sent
+		f.unknown = false // The SDK returns this type only if nothing was changed.
 	}
 	return f
 }
@@ -51,13 +51,13 @@ func entryFailure(e *inventoryv1.Error) failure {
 	return newFailure(codes.Code(e.Code), e.Message)
 }
 
-// caller makes the calls of one worker, and leaves each answer in its checkout.
+// caller makes one worker's calls in one of the modes, and stores each answer in its checkout.
 type caller interface {
 	reserve(ctx context.Context, batch []*checkout)
 	confirm(ctx context.Context, batch []*checkout)
 }
 
-func (c *checkout) hear(response *inventoryv1.ReserveResponse, f failure) {
+func (c *checkout) setAnswer(response *inventoryv1.ReserveResponse, f failure) {
 	c.outcome, c.refused, c.failure = response.GetOutcome(), response.GetRefusal().GetSku(), f
 	c.given = response.GetReservation().GetItems()
 }
@@ -69,7 +69,7 @@ type unaryCaller struct {
 func (u unaryCaller) reserve(ctx context.Context, batch []*checkout) {
 	for _, c := range batch {
 		response, err := u.api.Reserve(ctx, &c.request)
-		c.hear(response, failureOf(err))
+		c.setAnswer(response, failureOf(err))
 	}
 }
 
@@ -130,7 +130,7 @@ func (b *batchCaller) reserve(ctx context.Context, batch []*checkout) {
 	}
 	for i, result := range response.Results {
 		if answer := result.GetResponse(); answer != nil {
-			batch[i].hear(answer, failure{})
+			batch[i].setAnswer(answer, failure{})
 		} else {
 			batch[i].failure = entryFailure(result.GetError())
 		}
@@ -154,7 +154,8 @@ func (b *batchCaller) confirm(ctx context.Context, batch []*checkout) {
 	}
 }
 
-// failAll reports whether a batch failed as a whole, and if so tells its checkouts.
+// failAll reports whether a batch failed as a whole, and if so stores the failure in each
+// checkout.
 func failAll(batch []*checkout, results int, err error) bool {
 	f := failureOf(err)
 	if err == nil && results != len(batch) {

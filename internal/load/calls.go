@@ -10,11 +10,11 @@ import (
 	"github.com/inventoryd/inventoryd/internal/batch"
 )
 
-// policy is how a call is made: shop.once or shop.persist.
-type policy func(ctx context.Context, call func(context.Context) error) error
+// callPolicy is shop.once or shop.withRetries.
+type callPolicy func(ctx context.Context, call func(context.Context) error) error
 
-// once makes a call unless ctx has ended. A call that has left is not cancelled,
-// or it could create a catalog again behind remove.
+// once makes a call, unless ctx has ended. A call that was sent is never cancelled, because it
+// could then arrive after remove and create the catalog again.
 func (s *shop) once(ctx context.Context, call func(context.Context) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -33,13 +33,13 @@ type callError struct{ status *status.Status }
 func (e callError) Error() string              { return e.status.Message() }
 func (e callError) GRPCStatus() *status.Status { return e.status }
 
-// persist repeats a call that is safe to repeat while the server is away or busy.
-func (s *shop) persist(ctx context.Context, call func(context.Context) error) error {
+// withRetries retries an idempotent call while the server is unreachable or overloaded.
+func (s *shop) withRetries(ctx context.Context, call func(context.Context) error) error {
 	for start := time.Now(); ; {
 		err := s.once(ctx, call)
 		switch status.Code(err) {
 		case codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted:
-			if time.Since(start) < s.config.Patience && batch.Pause(ctx, retryPause) == nil {
+			if time.Since(start) < s.config.RetryFor && batch.Pause(ctx, retryPause) == nil {
 				continue
 			}
 		}

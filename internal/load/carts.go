@@ -6,18 +6,18 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// inspect notes a reservation that its cart did not allow.
-func (s *shelves) inspect(c *checkout) {
-	if !s.serverChooses {
+// checkCart counts a reservation whose SKUs, amounts or seats are not what its cart asked for.
+func (t *tallies) checkCart(c *checkout) {
+	if !t.serverChooses {
 		return
 	}
-	refused := func(item *inventoryv1.Item) bool { return !s.allows(c, item) }
+	refused := func(item *inventoryv1.Item) bool { return !t.allows(c, item) }
 	if units(c.given) != units(c.request.Items) || slices.ContainsFunc(c.given, refused) {
-		s.misfilled++
+		t.wrongCarts++
 	}
 }
 
-func (s *shelves) allows(c *checkout, item *inventoryv1.Item) bool {
+func (t *tallies) allows(c *checkout, item *inventoryv1.Item) bool {
 	var lines []*inventoryv1.Item
 	for _, line := range c.request.Items {
 		if line.Sku == item.Sku || slices.Contains(line.Alternatives, item.Sku) {
@@ -25,10 +25,10 @@ func (s *shelves) allows(c *checkout, item *inventoryv1.Item) bool {
 		}
 	}
 	if len(lines) != 1 {
-		return len(lines) > 1 // the item may be the sum of several lines
+		return len(lines) > 1 // The item may be the sum of several lines.
 	}
-	sku, _ := s.shop.find(item.Sku)
-	line, seats := lines[0], s.shop.seatMaps[s.shop.counter(c.catalog, sku)]
+	sku, _ := t.shop.find(item.Sku)
+	line, seats := lines[0], t.shop.seatMaps[t.shop.counter(c.catalog, sku)]
 	switch {
 	case !line.Split && item.Quantity != line.Quantity:
 		return false

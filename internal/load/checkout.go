@@ -13,25 +13,25 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// fate is what a buyer does with a reservation.
-type fate uint8
+// action is what a buyer does with a reservation.
+type action uint8
 
 const (
-	buy fate = iota // a sale at once
+	buyAtOnce action = iota // There is no hold.
 	pay
 	release
 	abandon
 )
 
-// checkout is one buyer's attempt. Workers use the same few again and again.
+// checkout is one buyer's attempt. Each worker reuses its own, to avoid allocations.
 type checkout struct {
-	number  int64
-	request inventoryv1.ReserveRequest
-	lines   []inventoryv1.Item // what request.Items points into
-	shelves []int              // each line's place in the books
-	catalog int
-	account int
-	fate    fate
+	number   int64
+	request  inventoryv1.ReserveRequest
+	lines    []inventoryv1.Item // the storage behind request.Items
+	counters []int              // the counter of each line's SKU
+	catalog  int
+	account  int
+	action   action
 
 	outcome inventoryv1.Outcome
 	refused string              // the SKU that was sold out
@@ -44,7 +44,7 @@ func (c *checkout) won() bool {
 	return c.failure.none() && c.outcome == inventoryv1.Outcome_OUTCOME_RESERVED
 }
 
-func (c *checkout) endsItsHold() bool { return c.fate == pay || c.fate == release }
+func (c *checkout) endsItsHold() bool { return c.action == pay || c.action == release }
 
 // units is the size of a cart.
 func units(items []*inventoryv1.Item) (sum int64) {
@@ -54,37 +54,37 @@ func units(items []*inventoryv1.Item) (sum int64) {
 	return sum
 }
 
-// planner turns a checkout's number into its request, the same on every run with
-// one seed however the workers are scheduled.
+// planner derives a checkout's request from the seed and its number alone, so that a run is
+// repeatable however the workers are scheduled.
 type planner struct {
 	*shop
-	crowd      *Crowd
+	workload   *Workload
 	hold, wait *durationpb.Duration
 	source     rand.PCG
 	random     *rand.Rand
 }
 
-func newPlanner(shop *shop, crowd *Crowd) *planner {
-	p := &planner{shop: shop, crowd: crowd}
+func newPlanner(shop *shop, workload *Workload) *planner {
+	p := &planner{shop: shop, workload: workload}
 	p.random = rand.New(&p.source)
-	if crowd.Hold > 0 {
-		p.hold = durationpb.New(crowd.Hold)
+	if workload.Hold > 0 {
+		p.hold = durationpb.New(workload.Hold)
 	}
-	if crowd.Wait > 0 {
-		p.wait = durationpb.New(crowd.Wait)
+	if workload.Wait > 0 {
+		p.wait = durationpb.New(workload.Wait)
 	}
 	return p
 }
 
 func (p *planner) plan(c *checkout, number int64, id string) {
 	const scatter = 0x9e3779b97f4a7c15 // keeps the streams of neighbouring numbers apart
-	p.source.Seed(uint64(p.crowd.Seed), uint64(number)*scatter)
+	p.source.Seed(uint64(p.workload.Seed), uint64(number)*scatter)
 	c.number, c.catalog = number, p.below(len(p.catalogs))
 	c.request.Catalog, c.request.ReservationId, c.request.Hold = p.catalogs[c.catalog], id, p.hold
 	c.request.Wait = p.wait
 	p.fillCart(c)
-	if p.crowd.Accounts > 0 {
-		c.account = p.below(p.crowd.Accounts)
+	if p.workload.Accounts > 0 {
+		c.account = p.below(p.workload.Accounts)
 		c.request.BuyerId = buyerID(int64(c.account))
 	} else if p.wait != nil {
 		c.request.BuyerId = buyerID(number)
@@ -93,12 +93,12 @@ func (p *planner) plan(c *checkout, number int64, id string) {
 		return
 	}
 	switch roll := p.random.Float64(); {
-	case roll < p.crowd.Pay:
-		c.fate = pay
-	case roll < p.crowd.Pay+p.crowd.Release:
-		c.fate = release
+	case roll < p.workload.Pay:
+		c.action = pay
+	case roll < p.workload.Pay+p.workload.Release:
+		c.action = release
 	default:
-		c.fate = abandon
+		c.action = abandon
 	}
 }
 
@@ -106,18 +106,18 @@ func buyerID(n int64) string { return string(strconv.AppendInt([]byte("buyer-"),
 
 func (p *planner) fillCart(c *checkout) {
 	if c.lines == nil {
-		c.lines = make([]inventoryv1.Item, p.crowd.MaxLines)
+		c.lines = make([]inventoryv1.Item, p.workload.MaxLines)
 	}
-	lines := min(p.onSale, p.crowd.MinLines+p.below(p.crowd.MaxLines-p.crowd.MinLines+1))
-	c.request.Items, c.shelves = c.request.Items[:0], c.shelves[:0]
-	namesSeats := p.crowd.Pick > 0 && p.random.Float64() < p.crowd.Pick
+	lines := min(p.onSale, p.workload.MinLines+p.below(p.workload.MaxLines-p.workload.MinLines+1))
+	c.request.Items, c.counters = c.request.Items[:0], c.counters[:0]
+	namesSeats := p.workload.Pick > 0 && p.random.Float64() < p.workload.Pick
 	for i := range lines {
 		sku := p.pickSKU()
-		for slices.Contains(c.shelves, p.counter(c.catalog, sku)) {
+		for slices.Contains(c.counters, p.counter(c.catalog, sku)) {
 			sku = (sku + 1) % p.onSale
 		}
 		line := &c.lines[i]
-		line.Sku, line.Quantity = p.skus[sku], 1+p.random.Int64N(p.crowd.MaxQuantity)
+		line.Sku, line.Quantity = p.skus[sku], 1+p.random.Int64N(p.workload.MaxQuantity)
 		line.Alternatives, line.Split, line.Seats = line.Alternatives[:0], false, nil
 		if seats := p.seatMaps[p.counter(c.catalog, sku)]; namesSeats && seats != nil {
 			p.nameSeats(line, seats)
@@ -125,11 +125,11 @@ func (p *planner) fillCart(c *checkout) {
 			p.allowChoice(line, sku)
 		}
 		c.request.Items = append(c.request.Items, line)
-		c.shelves = append(c.shelves, p.counter(c.catalog, sku))
+		c.counters = append(c.counters, p.counter(c.catalog, sku))
 	}
 }
 
-// nameSeats asks for seats side by side anywhere in the hall, free or not.
+// nameSeats asks for seats side by side in any row, free or not.
 func (p *planner) nameSeats(line *inventoryv1.Item, seats *seatMap) {
 	row := &seats.rows[p.below(len(seats.rows))]
 	line.Quantity = min(line.Quantity, int64(row.Seats))
@@ -140,8 +140,8 @@ func (p *planner) nameSeats(line *inventoryv1.Item, seats *seatMap) {
 }
 
 func (p *planner) allowChoice(line *inventoryv1.Item, sku int) {
-	line.Split = p.crowd.Split
-	for i := range min(p.crowd.Alternatives, p.onSale-1) {
+	line.Split = p.workload.Split
+	for i := range min(p.workload.Alternatives, p.onSale-1) {
 		line.Alternatives = append(line.Alternatives, p.skus[p.alternative(sku, 1+i)])
 	}
 }
@@ -161,8 +161,8 @@ func (p *planner) below(n int) int {
 	return p.random.IntN(n)
 }
 
-// zipfWeights returns the running sum of n Zipf weights. rand.Zipf takes only
-// exponents above 1, and shops are mostly below.
+// zipfWeights returns the running sum of n Zipf weights. rand.Zipf will not do, because it takes
+// only exponents above 1.
 func zipfWeights(n int, exponent float64) []float64 {
 	sums, sum := make([]float64, n), 0.0
 	for i := range sums {
@@ -172,8 +172,8 @@ func zipfWeights(n int, exponent float64) []float64 {
 	return sums
 }
 
-// idSource makes random ids. They ignore the seed, or a second sale in a catalog
-// would only replay the first.
+// idSource makes random ids. They do not depend on the seed, because a second sale in the same
+// catalog would then only replay the first.
 type idSource struct {
 	random *rand.ChaCha8
 	raw    []byte
@@ -186,7 +186,8 @@ func newIDSource(bytes int) *idSource {
 	return &idSource{random: rand.NewChaCha8(seed), raw: make([]byte, (bytes*3+3)/4)}
 }
 
-// next returns at least the source's number of random characters, to be cut into ids.
+// next returns a random string of at least the length given to newIDSource. The caller cuts it
+// into ids.
 func (s *idSource) next() string {
 	_, _ = s.random.Read(s.raw) // never fails
 	s.text = base64.RawURLEncoding.AppendEncode(s.text[:0], s.raw)

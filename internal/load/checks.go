@@ -13,14 +13,15 @@ import (
 // english writes numbers with separators.
 var english = message.NewPrinter(language.English)
 
-// correctness leaves out the checks that an unsettled outcome would make a guess.
-func (s *Sale) correctness(r *Result) []Check {
+// stockChecks checks the counts of the SKUs. It leaves out the checks that cannot be decided while
+// an outcome is unsettled.
+func (s *Sale) stockChecks(r *Result) []Check {
 	u, n := r.Units, r.Counts
 	checks := []Check{{
 		Name: "not oversold", Passed: u.Oversold == 0,
 		Detail: english.Sprintf("%d of %d units bought, %d beyond the stock", u.Bought, u.Stock, u.Oversold),
 	}}
-	if s.books.gaveUp {
+	if s.recorder.gaveUp {
 		checks = append(checks, Check{Name: "ran to the end", Detail: "the sale was stopped, since its calls kept failing"})
 	}
 	if n.Unknown > 0 {
@@ -39,7 +40,7 @@ func (s *Sale) correctness(r *Result) []Check {
 		})
 	}
 	if limit := s.config.Limit; limit > 0 {
-		most := slices.Max(s.books.accounts)
+		most := slices.Max(s.recorder.accounts)
 		checks = append(checks, Check{
 			Name: "buyer limit", Passed: most <= limit,
 			Detail: english.Sprintf("the most for one buyer is %d of %d allowed", most, limit),
@@ -48,9 +49,9 @@ func (s *Sale) correctness(r *Result) []Check {
 	return checks
 }
 
-// choices checks what the server chose for the buyers: SKUs, seats and turns.
-func (s *Sale) choices(r *Result) (checks []Check) {
-	shelves := s.books.shelves
+// featureChecks checks pools, alternatives, seats and the waiting list, if the sale uses them.
+func (s *Sale) featureChecks(r *Result) (checks []Check) {
+	tallies := s.recorder.tallies
 	if p := r.Pools; p != nil {
 		miscounted := p.Lost + p.Unclaimed + p.Undersold
 		if r.Counts.Unsettled > 0 {
@@ -61,16 +62,16 @@ func (s *Sale) choices(r *Result) (checks []Check) {
 			Detail: english.Sprintf("%d of %d units drawn, %d beyond the pools, %d miscounted or kept from buyers", p.Bought, p.Stock, p.Oversold, miscounted),
 		})
 	}
-	if shelves.serverChooses {
+	if tallies.serverChooses {
 		checks = append(checks, Check{
-			Name: "carts as asked", Passed: shelves.misfilled == 0,
-			Detail: english.Sprintf("%d of %d got other SKUs, amounts or seats than they allowed", shelves.misfilled, r.Counts.Wins+r.Counts.Offers),
+			Name: "carts as asked", Passed: tallies.wrongCarts == 0,
+			Detail: english.Sprintf("%d of %d got other SKUs, amounts or seats than they allowed", tallies.wrongCarts, r.Counts.Wins+r.Counts.Offers),
 		})
 	}
 	if len(s.shop.seatMaps) > 0 {
 		checks = append(checks, Check{
-			Name: "no seat twice", Passed: shelves.soldTwice == 0,
-			Detail: english.Sprintf("%d seats bought, %d of them again", shelves.soldSeats, shelves.soldTwice),
+			Name: "no seat twice", Passed: tallies.soldTwice == 0,
+			Detail: english.Sprintf("%d seats bought, %d of them again", tallies.soldSeats, tallies.soldTwice),
 		})
 	}
 	if s.follower != nil && !s.follower.interrupted {
@@ -84,7 +85,7 @@ func (s *Sale) audit(ctx context.Context) Check {
 	var events int64
 	for _, catalog := range s.shop.catalogs {
 		var audit *inventoryv1.AuditResponse
-		err := s.shop.persist(ctx, func(context.Context) (err error) {
+		err := s.shop.withRetries(ctx, func(context.Context) (err error) {
 			audit, err = s.shop.api.Audit(ctx, &inventoryv1.AuditRequest{Catalog: catalog})
 			return err
 		})
@@ -99,7 +100,7 @@ func (s *Sale) audit(ctx context.Context) Check {
 	return Check{Name: "audit", Passed: true, Detail: english.Sprintf("counts and records agree with %d events", events)}
 }
 
-func (t Thresholds) judge(r *Result) []Check {
+func (t Thresholds) checks(r *Result) []Check {
 	failed, offered := r.Counts.Errors+r.Counts.Unsent, r.Counts.Checkouts+r.Counts.Unsent
 	checks := []Check{{
 		Name: "errors", Threshold: true, Passed: float64(failed) <= t.MaxErrors*float64(offered),

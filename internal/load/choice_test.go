@@ -30,7 +30,7 @@ func TestChoicesSellEveryUnit(t *testing.T) {
 			}, 28},
 			"seats":          {func(c *Config) { c.RowSeats, c.MaxQuantity, c.Pick = 8, 3, 0.3 }, 50},
 			"a waiting list": {waiting, 50},
-			"a draw":         {func(c *Config) { waiting(c); c.Draw = 500 * time.Millisecond }, 50},
+			"a draw":         {func(c *Config) { waiting(c); c.Draw = 200 * time.Millisecond }, 50},
 		} {
 			config := smallSale(mode)
 			test.change(&config)
@@ -58,7 +58,7 @@ func TestEverythingAtOnceWithLostAnswers(t *testing.T) {
 	})
 }
 
-func TestExistingPoolsAndSeatsAreJudged(t *testing.T) {
+func TestExistingPoolsAndSeatsAreChecked(t *testing.T) {
 	server := serve(t)
 	shop := server.Client().Catalog("shop")
 	for _, stock := range []client.NewStock{
@@ -80,7 +80,7 @@ func TestExistingPoolsAndSeatsAreJudged(t *testing.T) {
 }
 
 // onRequest changes every request of one kind.
-func onRequest[Request any](change func(Request)) meddler {
+func onRequest[Request any](change func(Request)) interceptor {
 	return func(request, _ any, send func() error) error {
 		if r, ok := request.(Request); ok {
 			change(r)
@@ -89,7 +89,7 @@ func onRequest[Request any](change func(Request)) meddler {
 	}
 }
 
-func onAnswer(change func(*pb.ReserveRequest, *pb.ReserveResponse)) meddler {
+func onAnswer(change func(*pb.ReserveRequest, *pb.ReserveResponse)) interceptor {
 	var mu sync.Mutex
 	return func(request, response any, send func() error) error {
 		err := send()
@@ -149,7 +149,7 @@ func TestVerdictCatchesEachWrongChoice(t *testing.T) {
 			return nil
 		}), []string{"none passed over"}},
 		"offers that never come": {
-			func(c *Config) { waiting(c); c.Draw, c.Patience = time.Millisecond, 50*time.Millisecond },
+			func(c *Config) { waiting(c); c.Draw, c.RetryFor = time.Millisecond, 50*time.Millisecond },
 			onRequest(func(r *pb.UpdateCatalogRequest) { r.Rules.OpenTime = timestamppb.New(time.Now().Add(time.Minute)) }),
 			[]string{"none passed over"},
 		},

@@ -1,8 +1,8 @@
-// Package load runs a sale against the API and judges it: it keeps its own books
-// of what it was told, and compares them with the server's.
+// Package load is the load generator. It runs a sale against the API, records what each buyer was
+// told, and checks that against the server's counts and ledger.
 //
-// It runs on the server's machine more often than not, so its request path
-// allocates little and starts no goroutine, timer or context for a call.
+// It often shares a machine with the server, so its request path allocates little and starts no
+// goroutine, timer or context for a call.
 package load
 
 import (
@@ -46,7 +46,7 @@ type Config struct {
 	// Draw above zero opens the sale that long after the stock is made.
 	Draw time.Duration
 
-	Crowd
+	Workload
 	Pace
 	Thresholds
 
@@ -55,8 +55,8 @@ type Config struct {
 	IDBytes   int
 	// Timeout is how long a call may take before its outcome counts as unknown.
 	Timeout time.Duration
-	// Patience is how long each stage of a run goes on with nothing but failures.
-	Patience time.Duration
+	// RetryFor is how long each stage of a run continues while all its calls fail.
+	RetryFor time.Duration
 
 	Audit bool
 	// TrackStock polls the server's counts during the sale, for Result.Stock.
@@ -65,8 +65,8 @@ type Config struct {
 	Progress func(Progress)
 }
 
-// Crowd is what the buyers want. The seed and a checkout's number decide all of it.
-type Crowd struct {
+// Workload describes what the buyers ask for and what they do next.
+type Workload struct {
 	Seed               int64
 	MinLines, MaxLines int
 	MaxQuantity        int64
@@ -77,7 +77,7 @@ type Crowd struct {
 	Pick float64
 	// Zipf is the exponent of the SKUs' popularity; zero makes them all alike.
 	Zipf float64
-	// Accounts is how many buyer ids there are. With none, a waiter has its own.
+	// Accounts is how many buyer ids there are. If it is zero, each waiter gets an id of its own.
 	Accounts int
 	// Limit is the catalog's per-buyer limit; zero sets none.
 	Limit int64
@@ -96,13 +96,14 @@ type Pace struct {
 	Duration time.Duration
 	// Concurrency is the most checkouts in flight.
 	Concurrency int
-	// Rate above zero sends checkouts on a schedule, whatever the answers do. It
-	// is reached after Ramp.
+	// Rate above zero sends that many checkouts a second, without waiting for answers. The rate rises
+	// from zero during Ramp.
 	Rate float64
 	Ramp time.Duration
 }
 
-// Thresholds fail a sale that was right but too slow. Zero turns off MaxP99 and MinRate.
+// Thresholds fail a sale that was correct, but too slow or unreliable. Zero turns off MaxP99 and
+// MinRate.
 type Thresholds struct {
 	MaxP99  time.Duration
 	MinRate float64
@@ -112,14 +113,14 @@ type Thresholds struct {
 	MaxUnknown float64
 }
 
-// Default returns the sale of one hot SKU to a crowd ten times its stock.
+// Default returns the sale of one SKU to ten times as many buyers as it has units.
 func Default() Config {
 	return Config{
 		Catalogs: 1, SKUs: 1, Stock: 10_000,
-		Crowd: Crowd{MinLines: 1, MaxLines: 1, MaxQuantity: 1, Pay: 1},
-		Pace:  Pace{Buyers: 100_000, Concurrency: 1_000},
-		Mode:  SDK, BatchSize: 500, IDBytes: 20,
-		Timeout: 10 * time.Second, Patience: 30 * time.Second,
+		Workload: Workload{MinLines: 1, MaxLines: 1, MaxQuantity: 1, Pay: 1},
+		Pace:     Pace{Buyers: 100_000, Concurrency: 1_000},
+		Mode:     SDK, BatchSize: 500, IDBytes: 20,
+		Timeout: 10 * time.Second, RetryFor: 30 * time.Second,
 		Thresholds: Thresholds{MaxUnknown: 1}, Audit: true,
 	}
 }
@@ -129,14 +130,14 @@ func Default() Config {
 func Checkout() Config {
 	c := Default()
 	c.SKUs, c.Stock = 100, 500
-	c.Crowd = Crowd{
+	c.Workload = Workload{
 		MinLines: 1, MaxLines: 3, MaxQuantity: 2, Zipf: 1, Accounts: 50_000, Limit: 6,
 		Hold: 2 * time.Second, Pay: 0.7, Release: 0.15,
 	}
 	return c
 }
 
-// cartWeight is the most lines that a cart counts as in a batch.
+// cartWeight returns the most that one cart can count towards a batch's limit on lines.
 func (c *Config) cartWeight() int {
 	extra := c.Alternatives
 	if c.Pick > 0 {

@@ -10,9 +10,9 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// The bounds of a Config, which keep the generator's memory modest.
+// These limits keep the generator's memory modest.
 const (
-	maxShelves       = 10_000_000
+	maxCounters      = 10_000_000
 	maxSeats         = 10_000_000
 	maxAccounts      = 100_000_000
 	maxConcurrency   = 100_000
@@ -29,8 +29,8 @@ func (c *Config) Check() error {
 		inventory.CheckCount("--stock", c.Stock, 0),
 		inventory.CheckCount("--quantity", c.MaxQuantity, 1),
 		inventory.CheckCount("--limit", c.Limit, 0),
-		between("--skus", c.SKUs, 1, maxShelves),
-		between("the number of catalogs", c.Catalogs, 1, maxShelves/max(c.SKUs, 1)),
+		between("--skus", c.SKUs, 1, maxCounters),
+		between("the number of catalogs", c.Catalogs, 1, maxCounters/max(c.SKUs, 1)),
 		between("--lines", c.MaxLines, max(c.MinLines, 1), inventory.MaxCartLines),
 		inventory.CheckCount("--pool", c.Pool, 0),
 		between("--alternatives", c.Alternatives, 0, inventory.MaxAlternatives),

@@ -9,17 +9,17 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// counts is the server's word on one SKU, or the sum of several.
+// counts is what the server reports for one SKU, or the sum of several.
 type counts struct{ available, held, sold int64 }
 
-// count returns the server's counts, by shelf.
+// count returns the server's counts, indexed by counter.
 func (s *shop) count(ctx context.Context) ([]counts, error) {
 	all := make([]counts, len(s.catalogs)*len(s.skus))
 	return all, parallel.Each(ctx, len(s.catalogs), setupCalls, func(ctx context.Context, i int) error {
-		if err := s.read(ctx, s.persist, s.catalogs[i], s.skus[:s.onSale], all[s.counter(i, 0):]); err != nil {
+		if err := s.read(ctx, s.withRetries, s.catalogs[i], s.skus[:s.onSale], all[s.counter(i, 0):]); err != nil {
 			return err
 		}
-		return s.read(ctx, s.persist, s.catalogs[i], s.skus[s.onSale:], all[s.counter(i, s.onSale):])
+		return s.read(ctx, s.withRetries, s.catalogs[i], s.skus[s.onSale:], all[s.counter(i, s.onSale):])
 	})
 }
 
@@ -31,17 +31,17 @@ type counted interface {
 	GetSold() int64
 }
 
-// countsOf takes a SKU's own free units as available. The server's figure is no higher
-// than its pools allow, and pools are counted by themselves.
+// countsOf ignores a SKU's pools when it works out the available units. The server's figure is
+// capped by the pools, but those are checked separately.
 func (s *shop) countsOf(name string, n counted) counts {
-	if sku, _ := s.find(name); s.draws[sku] != nil {
+	if sku, _ := s.find(name); s.poolUses[sku] != nil {
 		return counts{max(0, n.GetTotal()-n.GetHeld()-n.GetSold()), n.GetHeld(), n.GetSold()}
 	}
 	return counts{n.GetAvailable(), n.GetHeld(), n.GetSold()}
 }
 
 // read fills in the counts of some SKUs, which are in byte order.
-func (s *shop) read(ctx context.Context, run policy, catalog string, skus []string, into []counts) error {
+func (s *shop) read(ctx context.Context, run callPolicy, catalog string, skus []string, into []counts) error {
 	if len(skus) <= fewSKUs {
 		return run(ctx, func(ctx context.Context) error {
 			for i, sku := range skus {
@@ -69,7 +69,7 @@ func (s *shop) read(ctx context.Context, run policy, catalog string, skus []stri
 }
 
 // list visits the SKUs that start with a prefix until visit returns false.
-func (s *shop) list(ctx context.Context, run policy, catalog, prefix string, visit func(*inventoryv1.Stock) bool) error {
+func (s *shop) list(ctx context.Context, run callPolicy, catalog, prefix string, visit func(*inventoryv1.Stock) bool) error {
 	request := &inventoryv1.ListStockRequest{Catalog: catalog, Prefix: prefix, PageSize: inventory.MaxPageSize}
 	for {
 		var page *inventoryv1.ListStockResponse

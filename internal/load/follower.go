@@ -14,7 +14,7 @@ import (
 
 const ledgerPause = 10 * time.Millisecond
 
-// numberedID puts a checkout's number in its id, so that an event tells whose it is.
+// numberedID puts a checkout's number in its id, so that its cart can be rebuilt from an event.
 func numberedID(id string, number int64) string { return id + "." + strconv.FormatInt(number, 10) }
 
 func numberOf(id string) int64 {
@@ -23,8 +23,8 @@ func numberOf(id string) int64 {
 	return number
 }
 
-// follower reads the ledger as a shop with a waiting list does, and tells each waiter
-// of its offer. It also shows every event to the referee.
+// follower reads the ledger, as a shop with a waiting list does. It hands each offer to a worker,
+// and each event to the waitlistCheck.
 type follower struct {
 	*Sale
 	waitlist *waitlistCheck
@@ -32,8 +32,8 @@ type follower struct {
 	offers   chan *inventoryv1.Reservation
 	running  sync.WaitGroup
 
-	finishing atomic.Bool // every Reserve has had its answer
-	// The times of the latest event: by the server's clock, and when it was read.
+	finishing atomic.Bool // Every Reserve has had its answer.
+	// latest is the server's time of the latest event, and readAt is when that event was read.
 	latest, readAt time.Time
 	// idleReads counts the reads in a row, since the sale opened, that found no event.
 	idleReads int
@@ -50,7 +50,7 @@ func (f *follower) start(ctx context.Context) {
 	for range min(f.config.Concurrency, setupCalls) {
 		f.running.Go(func() {
 			w := f.newWorker(f.config.Mode, 1)
-			defer func() { w.endLease() }()
+			defer func() { w.cancelCalls() }()
 			for offer := range f.offers {
 				w.takeOffer(ctx, offer)
 			}
@@ -69,8 +69,8 @@ func (f *follower) finish() {
 	f.running.Wait()
 }
 
-// follow reads up to the ledger's end again and again. Unlike a stream that stays
-// open, that tells when nothing is left to read.
+// follow polls the ledger. Unlike a stream that stays open, a poll shows when nothing is left to
+// read.
 func (f *follower) follow(ctx context.Context) error {
 	for {
 		finishing := f.finishing.Load()
@@ -105,7 +105,7 @@ func (f *follower) isOver() bool {
 	list, silence := f.waitlist, time.Since(f.readAt)
 	switch owed := list.firstOwed(placeOfNewcomer, nil, f.latest); {
 	case owed != nil:
-		if min(silence, time.Since(f.shop.openTime)) <= f.config.Patience {
+		if min(silence, time.Since(f.shop.openTime)) <= f.config.RetryFor {
 			return false
 		}
 		list.passOver(owed) // The server has had all the time that it gets to make this offer.
@@ -113,7 +113,7 @@ func (f *follower) isOver() bool {
 	case len(list.waiters) == 0:
 		return true
 	case len(list.holds) > 0:
-		return silence > min(f.config.Hold, f.config.Wait)+f.config.Patience
+		return silence > min(f.config.Hold, f.config.Wait)+f.config.RetryFor
 	default:
 		// The units that are left may suit some waiter. This counts reads and not time, so that a
 		// slow or unreachable server gets longer.
@@ -125,16 +125,17 @@ func (w *worker) takeOffer(ctx context.Context, offer *inventoryv1.Reservation) 
 	c := w.batch[0]
 	w.planner.plan(c, numberOf(offer.ReservationId), offer.ReservationId)
 	c.given, c.failure = offer.Items, failure{}
-	if !w.books.offered(c, w.schedule.now()) || !c.endsItsHold() {
+	if !w.recorder.offered(c, w.schedule.now()) || !c.endsItsHold() {
 		return
 	}
-	// The list moves on only when the hold ends, so an unknown outcome cannot wait to be settled.
-	ctx, cancel := context.WithTimeout(ctx, w.config.Patience)
+	// The next waiter gets these units only when this hold ends, so an unknown outcome is retried now
+	// and not after the sale.
+	ctx, cancel := context.WithTimeout(ctx, w.config.RetryFor)
 	defer cancel()
-	if !w.insistOnEnd(ctx) {
+	if !w.endWithRetries(ctx) {
 		c.failure.unknown = true
 	}
-	w.books.ended(w.batch, w.schedule.now())
+	w.recorder.ended(w.batch, w.schedule.now())
 }
 
 func (f *follower) check(n Counts) Check {

@@ -31,7 +31,7 @@ func testPlanner(config Config) *planner {
 		catalogs: []string{"shop"}, skus: numbered("item", config.SKUs), onSale: config.SKUs,
 		popularity: zipfWeights(config.SKUs, config.Zipf),
 	}
-	return newPlanner(shop, &config.Crowd)
+	return newPlanner(shop, &config.Workload)
 }
 
 func TestSeedAndNumberDecideACheckout(t *testing.T) {
@@ -42,7 +42,7 @@ func TestSeedAndNumberDecideACheckout(t *testing.T) {
 		for _, number := range numbers {
 			p.plan(c, number, "id")
 		}
-		return fmt.Sprint(&c.request, c.fate)
+		return fmt.Sprint(&c.request, c.action)
 	}
 	if alone, later := describe(1, 7), describe(1, 3, 9, 7); alone != later {
 		t.Errorf("checkout 7 is %s by itself and %s after others", alone, later)
@@ -52,21 +52,21 @@ func TestSeedAndNumberDecideACheckout(t *testing.T) {
 	}
 }
 
-func TestCrowdHasItsShares(t *testing.T) {
+func TestWorkloadHasItsShares(t *testing.T) {
 	const n = 20_000
 	p, c := testPlanner(Checkout()), new(checkout)
-	fates, firstLines := map[fate]float64{}, map[int]float64{}
+	actions, firstLines := map[action]float64{}, map[int]float64{}
 	for number := range int64(n) {
 		p.plan(c, number, "id")
-		fates[c.fate] += 1.0 / n
-		firstLines[c.shelves[0]] += 1.0 / n
-		if distinct := slices.Compact(slices.Sorted(slices.Values(c.shelves))); len(distinct) != len(c.request.Items) {
+		actions[c.action] += 1.0 / n
+		firstLines[c.counters[0]] += 1.0 / n
+		if distinct := slices.Compact(slices.Sorted(slices.Values(c.counters))); len(distinct) != len(c.request.Items) {
 			t.Fatalf("cart %d repeats a SKU: %v", number, c.request.Items)
 		}
 	}
 	const harmonic100 = 5.187
 	for name, share := range map[string]struct{ got, want float64 }{
-		"paid": {fates[pay], 0.7}, "released": {fates[release], 0.15}, "abandoned": {fates[abandon], 0.15},
+		"paid": {actions[pay], 0.7}, "released": {actions[release], 0.15}, "abandoned": {actions[abandon], 0.15},
 		"first SKU": {firstLines[0], 1 / harmonic100}, "fourth SKU": {firstLines[3], 0.25 / harmonic100},
 	} {
 		if math.Abs(share.got-share.want) > 0.01 {

@@ -11,39 +11,39 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// maxUnknown bounds the outcomes that wait to be settled. The sale stops there,
-// as it does when nothing but failures has come for its patience.
+// maxUnknown limits the unknown outcomes that are kept for settling. The sale stops when it
+// reaches that many.
 const maxUnknown = 1_000_000
 
 // unknown is enough to rebuild a checkout whose outcome is unknown.
 type unknown struct {
 	number int64
 	id     string
-	held   bool // Reserve was answered, and the Confirm or Release was not
+	held   bool // Reserve was answered, but the Confirm or Release was not.
 	given  []*inventoryv1.Item
 }
 
-// books is the generator's own record of the sale. One lock serves all workers:
-// they hold it for tens of nanoseconds, and one histogram stays in the cache where
-// a thousand would not.
-type books struct {
+// recorder keeps what the buyers were told. All workers share it under one lock, which each holds
+// only briefly. One shared histogram stays in the CPU's cache, where one for each worker would
+// not.
+type recorder struct {
 	schedule *schedule
-	patience time.Duration
+	retryFor time.Duration
 
 	mu       sync.Mutex
 	counts   Counts
 	refusals [inventoryv1.Outcome_OUTCOME_ENDED + 1]int64
 	errors   map[string]*ErrorCount
-	shelves  *shelves
-	accounts []int64 // units bought, kept where a limit applies
+	tallies  *tallies
+	accounts []int64 // the units bought by each buyer id; nil without a limit
 	unknown  []unknown
-	// winners, kept where buyers wait, are the checkouts whose win is booked. A waiter's
-	// win comes from the ledger, and may come again in the answer to a repeated Reserve.
+	// winners holds the checkouts whose win is already recorded, and is nil unless buyers wait. A
+	// waiter's win comes from the ledger, and may come again in the answer to a retried Reserve.
 	winners map[int64]bool
-	// failingSince is when the first Reserve after the latest answer failed, or zero.
+	// failingSince is when the current run of failed Reserve calls began, or zero.
 	failingSince time.Duration
 	gaveUp       bool
-	// lastAbandoned is when the latest hold that nobody ends was answered.
+	// lastAbandoned is when the latest abandoned hold was made.
 	lastAbandoned time.Duration
 	// recent holds the latencies since the last point of the timeline, in microseconds.
 	recent *hdrhistogram.Histogram
@@ -55,149 +55,149 @@ func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, slowest
 
 // reserved records the answers to Reserve calls made during the sale. It reports
 // whether the sale can go on.
-func (b *books) reserved(batch []*checkout, sent, answered time.Duration) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.counts.Checkouts += int64(len(batch))
-	failingSince := cmp.Or(b.failingSince, answered)
+func (r *recorder) reserved(batch []*checkout, sent, answered time.Duration) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counts.Checkouts += int64(len(batch))
+	failingSince := cmp.Or(r.failingSince, answered)
 	for _, c := range batch {
-		if b.schedule.openLoop() {
-			sent = b.schedule.due(c.number)
+		if r.schedule.openLoop() {
+			sent = r.schedule.due(c.number)
 		}
-		// Failures are timed too: a buyer waited for them.
-		_ = b.recent.RecordValue(min(max((answered-sent).Microseconds(), 1), slowest))
+		// Failures are timed too, because a buyer waited for them.
+		_ = r.recent.RecordValue(min(max((answered-sent).Microseconds(), 1), slowest))
 		switch {
 		case c.failure.none():
-			b.answer(c, answered)
+			r.answer(c, answered)
 			failingSince = 0
 		case c.failure.unknown:
-			b.postpone(c, false)
+			r.addUnknown(c, false)
 		default:
-			b.fail(c.failure)
+			r.fail(c.failure)
 		}
 	}
-	b.failingSince = failingSince
-	b.gaveUp = b.gaveUp || len(b.unknown) >= maxUnknown || failingSince > 0 && answered-failingSince > b.patience
-	return !b.gaveUp
+	r.failingSince = failingSince
+	r.gaveUp = r.gaveUp || len(r.unknown) >= maxUnknown || failingSince > 0 && answered-failingSince > r.retryFor
+	return !r.gaveUp
 }
 
 // ended records the answers to Confirm and Release calls.
-func (b *books) ended(batch []*checkout, answered time.Duration) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (r *recorder) ended(batch []*checkout, answered time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for _, c := range batch {
 		if c.failure.unknown {
-			b.postpone(c, true)
+			r.addUnknown(c, true)
 		} else {
-			b.end(c, answered)
+			r.end(c, answered)
 		}
 	}
 }
 
-func (b *books) answer(c *checkout, now time.Duration) {
-	if c.outcome == inventoryv1.Outcome_OUTCOME_RESERVED && b.winners[c.number] {
+func (r *recorder) answer(c *checkout, now time.Duration) {
+	if c.outcome == inventoryv1.Outcome_OUTCOME_RESERVED && r.winners[c.number] {
 		c.outcome = inventoryv1.Outcome_OUTCOME_WAITING
 	}
 	switch c.outcome {
 	case inventoryv1.Outcome_OUTCOME_RESERVED:
-		b.counts.Wins++
-		b.win(c, now)
+		r.counts.Wins++
+		r.win(c, now)
 	case inventoryv1.Outcome_OUTCOME_WAITING:
-		b.counts.Waiters++
+		r.counts.Waiters++
 	default:
-		b.refuse(c)
+		r.refuse(c)
 	}
 }
 
-// offered records a waiter's offer, and reports whether it is news.
-func (b *books) offered(c *checkout, now time.Duration) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.winners[c.number] {
+// offered records a waiter's offer. It returns false if that win was already recorded.
+func (r *recorder) offered(c *checkout, now time.Duration) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.winners[c.number] {
 		return false
 	}
-	b.counts.Offers++
-	b.win(c, now)
+	r.counts.Offers++
+	r.win(c, now)
 	return true
 }
 
-func (b *books) win(c *checkout, now time.Duration) {
-	if b.winners != nil {
-		b.winners[c.number] = true
+func (r *recorder) win(c *checkout, now time.Duration) {
+	if r.winners != nil {
+		r.winners[c.number] = true
 	}
-	b.shelves.inspect(c)
-	b.shelves.take(c)
-	if c.fate == buy || c.fate == abandon {
-		b.end(c, now)
+	r.tallies.checkCart(c)
+	r.tallies.take(c)
+	if c.action == buyAtOnce || c.action == abandon {
+		r.end(c, now)
 	}
 }
 
-func (b *books) refuse(c *checkout) {
-	if c.outcome <= 0 || int(c.outcome) >= len(b.refusals) {
-		b.fail(failure{code: "NO_OUTCOME", message: "the answer had no outcome that this program knows"})
+func (r *recorder) refuse(c *checkout) {
+	if c.outcome <= 0 || int(c.outcome) >= len(r.refusals) {
+		r.fail(failure{code: "NO_OUTCOME", message: "the answer had no outcome that this program knows"})
 		return
 	}
-	b.counts.Refusals++
-	b.refusals[c.outcome]++
-	if c.outcome == inventoryv1.Outcome_OUTCOME_ENDED && c.fate != buy {
-		b.shelves.take(c) // perhaps a hold that expired before it was settled
+	r.counts.Refusals++
+	r.refusals[c.outcome]++
+	if c.outcome == inventoryv1.Outcome_OUTCOME_ENDED && c.action != buyAtOnce {
+		r.tallies.take(c) // It may have been a hold that expired before it was settled.
 	}
 	if c.outcome == inventoryv1.Outcome_OUTCOME_SOLD_OUT {
-		b.shelves.noteSoldOut(c)
+		r.tallies.noteSoldOut(c)
 	}
 }
 
 // end records what became of a reservation.
-func (b *books) end(c *checkout, now time.Duration) {
+func (r *recorder) end(c *checkout, now time.Duration) {
 	switch {
 	case c.failure.expired:
-		b.counts.Expired++
+		r.counts.Expired++
 	case !c.failure.none():
-		b.fail(c.failure)
-		b.leave(c, now)
-	case c.fate == abandon:
-		b.leave(c, now)
-	case c.fate == release:
-		b.counts.Released++
+		r.fail(c.failure)
+		r.abandon(c, now)
+	case c.action == abandon:
+		r.abandon(c, now)
+	case c.action == release:
+		r.counts.Released++
 	default:
-		b.counts.Paid++
-		b.shelves.buy(c)
-		if b.accounts != nil {
-			b.accounts[c.account] += units(c.request.Items)
+		r.counts.Paid++
+		r.tallies.buy(c)
+		if r.accounts != nil {
+			r.accounts[c.account] += units(c.request.Items)
 		}
 	}
 }
 
-func (b *books) leave(c *checkout, now time.Duration) {
-	b.counts.Abandoned++
-	b.lastAbandoned = max(b.lastAbandoned, now)
-	b.shelves.abandon(c)
+func (r *recorder) abandon(c *checkout, now time.Duration) {
+	r.counts.Abandoned++
+	r.lastAbandoned = max(r.lastAbandoned, now)
+	r.tallies.abandon(c)
 }
 
-func (b *books) postpone(c *checkout, held bool) {
-	b.counts.Unknown++
-	b.counts.Unsettled++
-	// The clone lets go of the other ids of the batch.
-	b.unknown = append(b.unknown, unknown{c.number, strings.Clone(c.request.ReservationId), held, c.given})
+func (r *recorder) addUnknown(c *checkout, held bool) {
+	r.counts.Unknown++
+	r.counts.Unsettled++
+	// The id is a substring of its batch's ids, and the clone lets those be collected.
+	r.unknown = append(r.unknown, unknown{c.number, strings.Clone(c.request.ReservationId), held, c.given})
 }
 
-func (b *books) fail(f failure) {
-	b.counts.Errors++
-	if b.errors[f.code] == nil {
-		b.errors[f.code] = &ErrorCount{Code: f.code, Example: f.message}
+func (r *recorder) fail(f failure) {
+	r.counts.Errors++
+	if r.errors[f.code] == nil {
+		r.errors[f.code] = &ErrorCount{Code: f.code, Example: f.message}
 	}
-	b.errors[f.code].Count++
+	r.errors[f.code].Count++
 }
 
-func (b *books) tally() Counts {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.counts
+func (r *recorder) snapshot() Counts {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.counts
 }
 
 // with runs a function under the lock.
-func (b *books) with(f func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (r *recorder) with(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	f()
 }

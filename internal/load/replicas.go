@@ -13,17 +13,19 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// Spread counts the Reserve requests that each replica answers. Replicas name
-// themselves, so it sees through a balancer. The zero value is ready to use.
-type Spread struct {
+// ReplicaCounter counts the Reserve requests that each replica answers. Replicas name themselves
+// in a trailer, so this also works behind a balancer. The zero value is ready to use.
+type ReplicaCounter struct {
 	mu       sync.Mutex
 	requests map[string]int64
 }
 
 // DialOption makes a connection count its calls.
-func (s *Spread) DialOption() grpc.DialOption { return grpc.WithChainUnaryInterceptor(s.intercept) }
+func (s *ReplicaCounter) DialOption() grpc.DialOption {
+	return grpc.WithChainUnaryInterceptor(s.intercept)
+}
 
-func (s *Spread) intercept(
+func (s *ReplicaCounter) intercept(
 	ctx context.Context, method string, request, response any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
 	var n int
@@ -50,7 +52,7 @@ func (s *Spread) intercept(
 }
 
 // Replicas returns the counts so far, by name.
-func (s *Spread) Replicas() []Replica {
+func (s *ReplicaCounter) Replicas() []Replica {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	replicas := []Replica{}

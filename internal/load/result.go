@@ -65,8 +65,8 @@ type Counts struct {
 	// Unsent are checkouts of an open loop that no worker had reached by the end.
 	Unsent int64 `json:"unsent"`
 
-	// The wins and offers, by their end. A sale at once is paid. Expired holds ran out
-	// before their Confirm arrived.
+	// These count the wins and offers by how they ended. A sale without a hold counts as paid. Expired
+	// holds ran out before their Confirm arrived.
 	Paid      int64 `json:"paid"`
 	Released  int64 `json:"released"`
 	Abandoned int64 `json:"abandoned"`
@@ -80,13 +80,13 @@ type ErrorCount struct {
 	Example string `json:"example"`
 }
 
-// Units compares the generator's books with the server's, summed over the SKUs that
-// are no pools.
+// Units compares what buyers were told with the server's counts, summed over the SKUs that are not
+// pools.
 type Units struct {
 	Stock int64 `json:"stock"`
 	// Bought is what buyers were told is theirs.
 	Bought int64 `json:"bought"`
-	// Sold, Held and Available are the server's word at the end.
+	// Sold, Held and Available are the server's counts at the end.
 	Sold      int64 `json:"sold"`
 	Held      int64 `json:"held"`
 	Available int64 `json:"available"`

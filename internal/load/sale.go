@@ -12,36 +12,35 @@ import (
 	"github.com/inventoryd/inventoryd/internal/batch"
 )
 
-// Run opens a sale, sells, judges it and cleans up. If ctx ends during the sale,
-// the calls in flight finish and the result covers what was sent. A result and an
-// error come together when only the cleaning up failed.
+// Run creates the stock, runs the sale, verifies it and cleans up. If ctx ends during the sale,
+// the calls in flight finish and the result covers what was sent. If only the clean-up fails, Run
+// returns both a result and an error.
 func Run(ctx context.Context, c *client.Client, config Config) (*Result, error) {
 	sale, err := Open(ctx, c, config)
 	if err != nil {
 		return nil, err
 	}
 	sale.Sell(ctx)
-	result, err := sale.Judge(ctx)
+	result, err := sale.Verify(ctx)
 	return result, errors.Join(err, sale.Close(ctx))
 }
 
-// CalmCollector trades some memory for fewer garbage collections in this process,
-// unless GOGC is set. The generator's heap is small and short-lived, so by default
-// it is collected hundreds of times a second.
-func CalmCollector() {
+// ReduceGC trades some memory for fewer garbage collections in this process, unless GOGC is set.
+// The generator's heap is small and short-lived, so by default it is collected very often.
+func ReduceGC() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(800)
 	}
 }
 
-// Sale is a run in steps, for callers who measure the selling alone. Call Sell,
-// Judge and Close once each, in that order.
+// Sale is Run in separate steps, for callers who time only the selling. Call Sell, Verify and
+// Close once each, in that order.
 type Sale struct {
 	config   Config
 	shop     *shop
 	handles  []*client.Catalog
 	schedule *schedule
-	books    *books
+	recorder *recorder
 	timeline *timeline
 	stock    []StockPoint
 	follower *follower // nil unless buyers wait
@@ -54,31 +53,31 @@ func Open(ctx context.Context, c *client.Client, config Config) (*Sale, error) {
 	}
 	s := &Sale{config: config, schedule: newSchedule(config.Pace, config.Timeout)}
 	s.shop = newShop(c.API(), &s.config)
-	s.books = &books{schedule: s.schedule, patience: config.Patience, errors: map[string]*ErrorCount{}, recent: newHistogram()}
-	s.timeline = &timeline{books: s.books, whole: newHistogram(), spare: newHistogram()}
+	s.recorder = &recorder{schedule: s.schedule, retryFor: config.RetryFor, errors: map[string]*ErrorCount{}, recent: newHistogram()}
+	s.timeline = &timeline{recorder: s.recorder, whole: newHistogram(), spare: newHistogram()}
 	s.report(Stocking)
 	if err := s.shop.open(ctx); err != nil {
 		return nil, errors.Join(err, s.shop.remove(context.WithoutCancel(ctx)))
 	}
-	s.books.shelves = newShelves(s.shop)
+	s.recorder.tallies = newTallies(s.shop)
 	if config.Limit > 0 {
-		s.books.accounts = make([]int64, config.Accounts)
+		s.recorder.accounts = make([]int64, config.Accounts)
 	}
 	for _, name := range s.shop.catalogs {
 		s.handles = append(s.handles, c.Catalog(name))
 	}
 	if config.Wait > 0 {
-		s.books.winners, s.follower = map[int64]bool{}, newFollower(s)
+		s.recorder.winners, s.follower = map[int64]bool{}, newFollower(s)
 	}
 	return s, nil
 }
 
-// Sell releases all workers at one instant and returns when the last has its answer.
-// Waiters go on taking their offers until Judge, or until ctx ends.
+// Sell starts all workers at the same instant, and returns when the last has its answer. Waiters
+// go on taking their offers until Verify is called or ctx ends.
 func (s *Sale) Sell(ctx context.Context) {
 	selling, stop := context.WithCancel(ctx)
 	defer stop()
-	gate := make(chan struct{})
+	start := make(chan struct{})
 	var ready, buying, watching sync.WaitGroup
 	workers, batchSize := s.config.callers()
 	ready.Add(workers)
@@ -86,7 +85,7 @@ func (s *Sale) Sell(ctx context.Context) {
 		buying.Go(func() {
 			w := s.newWorker(s.config.Mode, batchSize)
 			ready.Done()
-			<-gate
+			<-start
 			if !w.sell(selling) {
 				stop()
 			}
@@ -95,14 +94,14 @@ func (s *Sale) Sell(ctx context.Context) {
 	ready.Wait()
 	s.noteStock(0, s.shop.before)
 	s.schedule.start = time.Now()
-	close(gate)
+	close(start)
 	if s.follower != nil {
 		s.follower.start(ctx)
 	}
 
 	watching.Go(func() {
 		for batch.Pause(selling, pointEvery(s.schedule.now())) == nil {
-			s.timeline.mark()
+			s.timeline.addPoint()
 		}
 	})
 	if s.config.Progress != nil {
@@ -119,7 +118,7 @@ func (s *Sale) Sell(ctx context.Context) {
 	buying.Wait()
 	stop()
 	watching.Wait()
-	s.timeline.mark() // before a slow poll can stretch the sale
+	s.timeline.addPoint() // This comes first, so that a slow poll does not lengthen the sale.
 	tracking.Wait()
 }
 
@@ -136,7 +135,7 @@ func (s *Sale) report(stage Stage) {
 	if s.config.Progress == nil {
 		return
 	}
-	progress := Progress{Stage: stage, Catalog: s.shop.catalogs[0], Counts: s.books.tally()}
+	progress := Progress{Stage: stage, Catalog: s.shop.catalogs[0], Counts: s.recorder.snapshot()}
 	if stage != Stocking {
 		progress.Done = s.schedule.done(progress.Counts.Checkouts)
 	}

@@ -21,18 +21,18 @@ import (
 
 var modes = []Mode{Unary, SDK, Batch}
 
-// meddler stands between the generator and a real server.
-type meddler func(request, response any, send func() error) error
+// interceptor injects a fault between the generator and a real server.
+type interceptor func(request, response any, send func() error) error
 
 func serve(t *testing.T) *servertest.Server {
 	t.Parallel()
 	return servertest.Start(t, servertest.WithRedis(redistest.Start(t, "--appendonly", "no").URL()))
 }
 
-func connect(t *testing.T, server *servertest.Server, meddle meddler) *client.Client {
+func connect(t *testing.T, server *servertest.Server, intercept interceptor) *client.Client {
 	c, err := client.New([]string{server.Addr()}, client.WithRetryFor(0), client.WithDialOptions(grpc.WithChainUnaryInterceptor(
 		func(ctx context.Context, method string, request, response any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			return meddle(request, response, func() error { return invoke(ctx, method, request, response, conn, options...) })
+			return intercept(request, response, func() error { return invoke(ctx, method, request, response, conn, options...) })
 		})))
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +49,7 @@ func smallSale(mode Mode) Config {
 
 func smallCheckout(mode Mode) Config {
 	c := smallSale(mode)
-	c.Crowd = Checkout().Crowd
+	c.Workload = Checkout().Workload
 	c.SKUs, c.Stock, c.Accounts, c.Hold = 10, 15, 40, 300*time.Millisecond
 	return c
 }
@@ -136,8 +136,8 @@ func isCheckoutCall(request any) bool {
 
 var errCut = status.Error(codes.Unavailable, "the connection was cut")
 
-// cutSomeCheckouts loses one request in five, and one answer.
-func cutSomeCheckouts() meddler {
+// cutSomeCheckouts drops the request of one call in five, and the answer of another.
+func cutSomeCheckouts() interceptor {
 	var calls atomic.Int64
 	return func(request, _ any, send func() error) error {
 		if !isCheckoutCall(request) {
@@ -168,12 +168,12 @@ func TestUnknownOutcomesAreSettled(t *testing.T) {
 	})
 }
 
-// onFirstReserve meddles with one unary Reserve.
-func onFirstReserve(meddle func(*pb.ReserveRequest, *pb.ReserveResponse, func() error) error) meddler {
+// onFirstReserve intercepts only the first unary Reserve.
+func onFirstReserve(intercept func(*pb.ReserveRequest, *pb.ReserveResponse, func() error) error) interceptor {
 	var done atomic.Bool
 	return func(request, response any, send func() error) error {
 		if reserve, ok := request.(*pb.ReserveRequest); ok && !done.Swap(true) {
-			return meddle(reserve, response.(*pb.ReserveResponse), send)
+			return intercept(reserve, response.(*pb.ReserveResponse), send)
 		}
 		return send()
 	}
@@ -201,7 +201,7 @@ func cutCheckouts(request, _ any, send func() error) error {
 
 func TestVerdictCatchesEachFault(t *testing.T) {
 	ample := func(c *Config) { c.Stock = 1000 }
-	inventWin := func() meddler {
+	inventWin := func() interceptor {
 		return onFirstReserve(func(_ *pb.ReserveRequest, response *pb.ReserveResponse, _ func() error) error {
 			response.Outcome = pb.Outcome_OUTCOME_RESERVED
 			return nil
@@ -235,10 +235,10 @@ func TestVerdictCatchesEachFault(t *testing.T) {
 			return status.Error(codes.ResourceExhausted, "overloaded")
 		}), []string{"errors"}},
 		"outcomes that stay unknown": {
-			func(c *Config) { c.Buyers, c.Patience = 1, 50*time.Millisecond }, cutCheckouts, []string{"outcomes settled"},
+			func(c *Config) { c.Buyers, c.RetryFor = 1, 50*time.Millisecond }, cutCheckouts, []string{"outcomes settled"},
 		},
 		"a server that stays away": {
-			func(c *Config) { c.Buyers, c.Duration, c.Patience = 0, time.Hour, 10*time.Millisecond }, cutCheckouts,
+			func(c *Config) { c.Buyers, c.Duration, c.RetryFor = 0, time.Hour, 10*time.Millisecond }, cutCheckouts,
 			[]string{"ran to the end", "outcomes settled"},
 		},
 		"an unknown outcome where none is allowed": {func(c *Config) { c.MaxUnknown = 0 }, onFirstReserve(
@@ -252,9 +252,9 @@ func TestVerdictCatchesEachFault(t *testing.T) {
 
 // fault is a sale that goes wrong, with the checks that must notice.
 type fault struct {
-	change func(*Config)
-	meddle meddler
-	failed []string
+	change    func(*Config)
+	intercept interceptor
+	failed    []string
 }
 
 func catches(t *testing.T, faults map[string]fault) {
@@ -262,7 +262,7 @@ func catches(t *testing.T, faults map[string]fault) {
 		t.Run(name, func(t *testing.T) {
 			server, config := serve(t), smallSale(Unary)
 			test.change(&config)
-			wantFailed(t, run(t, connect(t, server, test.meddle), config), test.failed...)
+			wantFailed(t, run(t, connect(t, server, test.intercept), config), test.failed...)
 			wantCatalogs(t, server)
 		})
 	}
@@ -287,14 +287,14 @@ func TestOpenLoopCountsQueueing(t *testing.T) {
 }
 
 func TestCallThatHangsTimesOut(t *testing.T) {
-	w := &worker{Sale: &Sale{config: Config{Timeout: 10 * time.Millisecond}}, endLease: func() {}}
+	w := &worker{Sale: &Sale{config: Config{Timeout: 10 * time.Millisecond}}, cancelCalls: func() {}}
 	first := w.callContext(0)
 	<-first.Done()
 	w.config.Timeout = time.Hour
 	if err := w.callContext(time.Second).Err(); err != nil {
 		t.Errorf("the next call starts with %v", err)
 	}
-	w.endLease()
+	w.cancelCalls()
 }
 
 func TestExistingCatalogIsSoldOnlyWhenTold(t *testing.T) {

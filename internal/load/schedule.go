@@ -20,7 +20,7 @@ type schedule struct {
 	next  atomic.Int64
 }
 
-// newSchedule gives an open loop that has fallen behind some grace to catch up.
+// newSchedule lets an open loop that has fallen behind send for grace beyond its duration.
 func newSchedule(pace Pace, grace time.Duration) *schedule {
 	s := &schedule{Pace: pace, total: math.MaxInt64 / 2, end: math.MaxInt64}
 	if pace.Buyers > 0 {

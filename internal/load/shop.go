@@ -15,7 +15,7 @@ import (
 const (
 	// setupCalls is how many calls run at once before and after the sale.
 	setupCalls = 256
-	// fewSKUs are read one by one, and more through ListStock.
+	// Up to fewSKUs are read with GetSold, and more with ListStock.
 	fewSKUs    = 4
 	retryPause = 100 * time.Millisecond
 )
@@ -23,34 +23,36 @@ const (
 // ErrLeftBehind means that a catalog of the sale could not be deleted.
 var ErrLeftBehind = errors.New("a catalog may be left behind")
 
-// draw is the units that one unit of a SKU takes from a pool.
-type draw struct {
-	pool  int // its place among the SKUs
+// poolUse is how many units one unit of a SKU takes from a pool.
+type poolUse struct {
+	pool  int // the index of the pool in shop.skus
 	units int64
 }
 
-// shop is the stock of a sale. Every catalog has the same SKUs: those on sale, in byte
-// order and the most popular first, then any pools that are not, in byte order too.
-// A shelf is one SKU of one catalog.
+// shop describes the stock of a sale. Every catalog has the same SKUs. Those on sale come first,
+// in byte order, which is also their order of popularity. Any pools that are not on sale follow,
+// also in byte order.
+//
+// A counter is one SKU of one catalog. The method counter returns its index.
 type shop struct {
 	api    inventoryv1.InventoryServiceClient
 	config *Config
 
 	catalogs   []string
 	skus       []string
-	onSale     int              // how many of the SKUs
-	popularity []float64        // nil when all SKUs are alike
-	draws      map[int][]draw   // by SKU
-	pools      map[int]bool     // by SKU
-	seatMaps   map[int]*seatMap // by shelf, as they were before the sale
-	before     []counts         // by shelf
-	openTime   time.Time        // zero without a draw
+	onSale     int               // how many of the SKUs
+	popularity []float64         // nil when all SKUs are alike
+	poolUses   map[int][]poolUse // by SKU
+	pools      map[int]bool      // by SKU
+	seatMaps   map[int]*seatMap  // by counter, as they were before the sale
+	before     []counts          // by counter
+	openTime   time.Time         // zero without a draw
 	created    []atomic.Bool
 }
 
 func (s *shop) counter(catalog, sku int) int { return catalog*len(s.skus) + sku }
 
-// find returns the place of a SKU among the shop's.
+// find returns the index of a SKU in s.skus.
 func (s *shop) find(name string) (sku int, found bool) {
 	if sku, found = slices.BinarySearch(s.skus[:s.onSale], name); found {
 		return sku, true
@@ -63,14 +65,14 @@ func (s *shop) find(name string) (sku int, found bool) {
 // SKUs that follow its own.
 func (s *shop) alternative(sku, steps int) int { return (sku + steps) % s.onSale }
 
-// debits yields the shelves that some units of a SKU come from, with the units from each:
-// its own, then its pools'.
+// debits yields each counter that some units of a SKU are taken from, with the number taken. The
+// SKU's own counter comes first, and then its pools'.
 func (s *shop) debits(catalog, sku int, units int64) iter.Seq2[int, int64] {
 	return func(yield func(int, int64) bool) {
 		if !yield(s.counter(catalog, sku), units) {
 			return
 		}
-		for _, d := range s.draws[sku] {
+		for _, d := range s.poolUses[sku] {
 			if !yield(s.counter(catalog, d.pool), units*d.units) {
 				return
 			}
@@ -85,6 +87,6 @@ func newShop(api inventoryv1.InventoryServiceClient, c *Config) *shop {
 	}
 	return &shop{
 		api: api, config: c, catalogs: numbered(name, c.Catalogs), created: make([]atomic.Bool, c.Catalogs),
-		draws: map[int][]draw{}, pools: map[int]bool{}, seatMaps: map[int]*seatMap{},
+		poolUses: map[int][]poolUse{}, pools: map[int]bool{}, seatMaps: map[int]*seatMap{},
 	}
 }

@@ -18,12 +18,12 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// open creates the stock, or reads it. After an error, remove still has work to do.
+// open creates the stock, or reads the existing stock. Call remove even after an error.
 func (s *shop) open(ctx context.Context) error {
 	c := s.config
 	prepare := s.create
 	if c.Existing {
-		prepare = s.adopt
+		prepare = s.readExisting
 	}
 	if err := prepare(ctx); err != nil {
 		return err
@@ -34,7 +34,7 @@ func (s *shop) open(ctx context.Context) error {
 	return nil
 }
 
-// numbered pads the numbers, so that byte order is their order.
+// numbered returns n names, with padded numbers so that they sort in order.
 func numbered(name string, n int) []string {
 	if n == 1 {
 		return []string{name}
@@ -51,9 +51,9 @@ func (s *shop) create(ctx context.Context) error {
 	s.skus, s.onSale = numbered(c.skuName(), c.SKUs), c.SKUs
 	if c.Pool > 0 {
 		s.skus, s.pools[s.onSale] = append(s.skus, c.skuName()+"-pool"), true
-		draws := []draw{{pool: s.onSale, units: 1}}
+		poolUses := []poolUse{{pool: s.onSale, units: 1}}
 		for sku := range s.onSale {
-			s.draws[sku] = draws
+			s.poolUses[sku] = poolUses
 		}
 	}
 	for _, name := range s.skus[s.onSale-1:] {
@@ -83,7 +83,8 @@ func (s *shop) create(ctx context.Context) error {
 	return s.setRules(ctx)
 }
 
-// evenRows lays out seats in rows of one size, but for the last. Without a size there are none.
+// evenRows lays out seats in rows of one size, of which the last may be shorter. It returns nil if
+// size is zero.
 func evenRows(seats int64, size int) (rows []*inventoryv1.Row) {
 	for ; size > 0 && seats > 0; seats -= int64(size) {
 		rows = append(rows, &inventoryv1.Row{Name: strconv.Itoa(len(rows) + 1), Seats: int32(min(seats, int64(size)))})
@@ -91,8 +92,8 @@ func evenRows(seats int64, size int) (rows []*inventoryv1.Row) {
 	return rows
 }
 
-// checkUnused is the first call, and is not repeated: a server that is not there
-// is reported at once.
+// checkUnused fails if a catalog already exists. It is the first call of a run and is not retried,
+// so that a missing server is reported at once.
 func (s *shop) checkUnused(ctx context.Context, catalog int) error {
 	name := s.catalogs[catalog]
 	err := s.once(ctx, func(ctx context.Context) error {
@@ -114,11 +115,11 @@ func (s *shop) createSKUs(ctx context.Context, first, end int, quantity int64, r
 	return parallel.Each(ctx, len(s.catalogs)*(end-first), setupCalls, func(ctx context.Context, i int) error {
 		catalog, sku := i/(end-first), first+i%(end-first)
 		request := &inventoryv1.InitStockRequest{Catalog: s.catalogs[catalog], Sku: s.skus[sku], Quantity: &quantity, Rows: rows}
-		for _, d := range s.draws[sku] {
+		for _, d := range s.poolUses[sku] {
 			request.DrawsFrom = append(request.DrawsFrom, &inventoryv1.Item{Sku: s.skus[d.pool], Quantity: d.units})
 		}
 		s.before[s.counter(catalog, sku)].available = quantity
-		return s.persist(ctx, func(ctx context.Context) error {
+		return s.withRetries(ctx, func(ctx context.Context) error {
 			_, err := s.api.InitStock(ctx, request)
 			if err == nil || failureOf(err).unknown {
 				s.created[catalog].Store(true)
@@ -144,11 +145,11 @@ func (s *shop) setRules(ctx context.Context) error {
 	})
 }
 
-// adopt reads the stock that the catalog has.
-func (s *shop) adopt(ctx context.Context) error {
+// readExisting reads the stock that the catalog already has.
+func (s *shop) readExisting(ctx context.Context) error {
 	catalog, only := s.catalogs[0], s.config.SKU
 	if only != "" {
-		// A list would only be empty for an unknown SKU, while this gets the server's error.
+		// For an unknown SKU this gets the server's own error, while ListStock would just be empty.
 		if err := s.read(ctx, s.once, catalog, []string{only}, make([]counts, 1)); err != nil {
 			return err
 		}
@@ -162,16 +163,16 @@ func (s *shop) adopt(ctx context.Context) error {
 			seated = append(seated, len(s.skus))
 		}
 		s.skus = append(s.skus, stock.Sku)
-		return only == "" && len(s.skus) < maxShelves
+		return only == "" && len(s.skus) < maxCounters
 	}); err != nil {
 		return err
 	}
 	if s.onSale = len(s.skus); s.onSale == 0 {
 		return fmt.Errorf("catalog %s has no SKUs to sell", catalog)
 	}
-	s.adoptPools(drawsFrom)
+	s.readPools(drawsFrom)
 	for _, sku := range seated {
-		if err := s.once(ctx, func(ctx context.Context) error { return s.adoptHall(ctx, sku) }); err != nil {
+		if err := s.once(ctx, func(ctx context.Context) error { return s.readSeatMap(ctx, sku) }); err != nil {
 			return err
 		}
 	}
@@ -180,7 +181,7 @@ func (s *shop) adopt(ctx context.Context) error {
 	return err
 }
 
-func (s *shop) adoptPools(drawsFrom map[int][]*inventoryv1.Item) {
+func (s *shop) readPools(drawsFrom map[int][]*inventoryv1.Item) {
 	var others []string
 	for _, pools := range drawsFrom {
 		for _, pool := range pools {
@@ -194,12 +195,12 @@ func (s *shop) adoptPools(drawsFrom map[int][]*inventoryv1.Item) {
 	for sku, pools := range drawsFrom {
 		for _, item := range pools {
 			pool, _ := s.find(item.Sku)
-			s.draws[sku], s.pools[pool] = append(s.draws[sku], draw{pool, item.Quantity}), true
+			s.poolUses[sku], s.pools[pool] = append(s.poolUses[sku], poolUse{pool, item.Quantity}), true
 		}
 	}
 }
 
-func (s *shop) adoptHall(ctx context.Context, sku int) error {
+func (s *shop) readSeatMap(ctx context.Context, sku int) error {
 	stream, err := s.api.WatchSeats(ctx, &inventoryv1.WatchSeatsRequest{Catalog: s.catalogs[0], Sku: s.skus[sku]})
 	if err != nil {
 		return err

@@ -7,12 +7,13 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// shelf is what the buyers of one SKU were told, in units. A pool's includes what was drawn.
-type counter struct {
+// tally is what the buyers were told about one counter, in units. For a pool it includes the units
+// that were drawn through other SKUs.
+type tally struct {
 	bought    int64
 	abandoned int64 // in holds that nobody ended
 	taken     int64 // ever reserved, whatever became of it
-	// leastRefused is the smallest quantity that was told "sold out", or zero.
+	// leastRefused is the smallest quantity that was refused as sold out, or zero.
 	leastRefused int64
 }
 
@@ -31,94 +32,95 @@ const (
 	seatBought
 )
 
-// shelves is the part of the books that is about units and seats.
-type shelves struct {
+// tallies records the units and seats that buyers were given.
+type tallies struct {
 	shop *shop
-	all  []counter
-	// serverChooses is set where only the answer tells what a cart took.
+	all  []tally
+	// serverChooses is set if the sale has alternatives or seats. Only the answer then shows what a
+	// cart took.
 	serverChooses bool
-	misfilled     int64 // reservations that their carts did not allow
+	wrongCarts    int64 // the reservations that do not match their carts
 
 	seats                map[seatKey]seatState
 	soldSeats, soldTwice int64
 }
 
-func newShelves(s *shop) *shelves {
-	return &shelves{
-		shop: s, all: make([]counter, len(s.before)),
+func newTallies(s *shop) *tallies {
+	return &tallies{
+		shop: s, all: make([]tally, len(s.before)),
 		serverChooses: s.config.Alternatives > 0 || len(s.seatMaps) > 0,
 		seats:         map[seatKey]seatState{},
 	}
 }
 
-// items yields what a checkout took, with the place of each SKU.
-func (s *shelves) items(c *checkout) iter.Seq2[int, *inventoryv1.Item] {
+// items yields each item that a checkout took, with the index of its SKU.
+func (t *tallies) items(c *checkout) iter.Seq2[int, *inventoryv1.Item] {
 	return func(yield func(int, *inventoryv1.Item) bool) {
-		if !s.serverChooses {
-			for i, counter := range c.shelves {
-				if !yield(counter%len(s.shop.skus), c.request.Items[i]) {
+		if !t.serverChooses {
+			for i, counter := range c.counters {
+				if !yield(counter%len(t.shop.skus), c.request.Items[i]) {
 					return
 				}
 			}
 			return
 		}
 		for _, item := range c.given {
-			if sku, found := s.shop.find(item.Sku); found && !yield(sku, item) {
+			if sku, found := t.shop.find(item.Sku); found && !yield(sku, item) {
 				return
 			}
 		}
 	}
 }
 
-func (s *shelves) take(c *checkout) {
-	for sku, item := range s.items(c) {
-		for counter, n := range s.shop.debits(c.catalog, sku, item.Quantity) {
-			s.all[counter].taken += n
+func (t *tallies) take(c *checkout) {
+	for sku, item := range t.items(c) {
+		for counter, n := range t.shop.debits(c.catalog, sku, item.Quantity) {
+			t.all[counter].taken += n
 		}
 		for _, seat := range item.Seats {
-			key := seatKey{s.shop.counter(c.catalog, sku), seat.Row, seat.Number}
-			s.seats[key] = max(s.seats[key], seatTaken)
+			key := seatKey{t.shop.counter(c.catalog, sku), seat.Row, seat.Number}
+			t.seats[key] = max(t.seats[key], seatTaken)
 		}
 	}
 }
 
-func (s *shelves) abandon(c *checkout) {
-	for sku, item := range s.items(c) {
-		for counter, n := range s.shop.debits(c.catalog, sku, item.Quantity) {
-			s.all[counter].abandoned += n
+func (t *tallies) abandon(c *checkout) {
+	for sku, item := range t.items(c) {
+		for counter, n := range t.shop.debits(c.catalog, sku, item.Quantity) {
+			t.all[counter].abandoned += n
 		}
 	}
 }
 
-func (s *shelves) buy(c *checkout) {
-	for sku, item := range s.items(c) {
-		for counter, n := range s.shop.debits(c.catalog, sku, item.Quantity) {
-			s.all[counter].bought += n
+func (t *tallies) buy(c *checkout) {
+	for sku, item := range t.items(c) {
+		for counter, n := range t.shop.debits(c.catalog, sku, item.Quantity) {
+			t.all[counter].bought += n
 		}
 		for _, seat := range item.Seats {
-			key := seatKey{s.shop.counter(c.catalog, sku), seat.Row, seat.Number}
-			if s.seats[key] == seatBought {
-				s.soldTwice++
+			key := seatKey{t.shop.counter(c.catalog, sku), seat.Row, seat.Number}
+			if t.seats[key] == seatBought {
+				t.soldTwice++
 			} else {
-				s.soldSeats++
+				t.soldSeats++
 			}
-			s.seats[key] = seatBought
+			t.seats[key] = seatBought
 		}
 	}
 }
 
-// balance compares the books with the server's counts before and after the sale.
-// If expired is set, every abandoned hold is past its time.
-func (s *shelves) balance(counted []counts, expired bool) (skus Units, pools *Units) {
-	if len(s.shop.pools) > 0 {
+// balance compares the tallies with the server's counts before and after the sale. If expired is
+// set, every abandoned hold should have expired by now.
+func (t *tallies) balance(counted []counts, expired bool) (skus Units, pools *Units) {
+	if len(t.shop.pools) > 0 {
 		pools = new(Units)
 	}
-	for i, told := range s.all {
+	for i, told := range t.all {
 		u := &skus
-		if s.shop.pools[i%len(s.shop.skus)] {
+		if t.shop.pools[i%len(t.shop.skus)] {
 			u = pools
 		}
-		before, after := s.shop.before[i], counted[i]
+		before, after := t.shop.before[i], counted[i]
 		stock, sold := before.available+before.held, after.sold-before.sold
 		mayBeHeld := before.held
 		if !expired {
@@ -133,10 +135,10 @@ func (s *shelves) balance(counted []counts, expired bool) (skus Units, pools *Un
 		add(&u.Lost, told.bought-sold)
 		add(&u.Unclaimed, sold-told.bought)
 		stranded := stock - sold - after.available - min(after.held, mayBeHeld)
-		add(&u.Undersold, max(s.keptFromBuyers(i), stranded))
+		add(&u.Undersold, max(t.keptFromBuyers(i), stranded))
 	}
 	return skus, pools
 }
 
-// add adds a number if it is positive, and stops at the largest sum.
+// add adds n to sum if n is positive. The sum stops at math.MaxInt64.
 func add(sum *int64, n int64) { *sum += max(0, min(n, math.MaxInt64-*sum)) }

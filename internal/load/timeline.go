@@ -12,32 +12,32 @@ import (
 
 const (
 	progressEvery = 100 * time.Millisecond
-	// trackedSKUs keeps a poll of the stock from weighing on the sale.
+	// trackedSKUs limits the SKUs that are polled, so that polling does not slow the sale.
 	trackedSKUs = 200
 )
 
-// pointEvery widens the timeline's steps as a sale goes on, so that a sale of a
-// second has a shape and one of a day has about a thousand points.
+// pointEvery returns the time between points of the timeline. It grows as the sale goes on, so
+// that a sale of one second still has many points and a sale of a day has only about a thousand.
 func pointEvery(elapsed time.Duration) time.Duration { return max(50*time.Millisecond, elapsed/100) }
 
-// timeline turns the books into points. One goroutine at a time uses it.
+// timeline samples the recorder at intervals. Only one goroutine at a time may use it.
 type timeline struct {
-	books  *books
-	points []Point
-	whole  *hdrhistogram.Histogram
-	spare  *hdrhistogram.Histogram
-	last   time.Duration
-	counts Counts
+	recorder *recorder
+	points   []Point
+	whole    *hdrhistogram.Histogram
+	spare    *hdrhistogram.Histogram
+	last     time.Duration
+	counts   Counts
 }
 
-// mark closes the current step.
-func (t *timeline) mark() {
+// addPoint adds a point for the time since the last one.
+func (t *timeline) addPoint() {
 	var counts Counts
 	var now time.Duration
 	latencies := t.spare
-	t.books.with(func() {
-		counts, now = t.books.counts, t.books.schedule.now()
-		latencies, t.books.recent = t.books.recent, latencies
+	t.recorder.with(func() {
+		counts, now = t.recorder.counts, t.recorder.schedule.now()
+		latencies, t.recorder.recent = t.recorder.recent, latencies
 	})
 	perSecond := func(n int64) float64 { return float64(n) / max(now-t.last, 1).Seconds() }
 	point := Point{
@@ -48,7 +48,7 @@ func (t *timeline) mark() {
 		Failures: perSecond(counts.Errors + counts.Unknown - t.counts.Errors - t.counts.Unknown),
 		Latency:  summarize(latencies),
 	}
-	if s := t.books.schedule; s.openLoop() {
+	if s := t.recorder.schedule; s.openLoop() {
 		point.Offered = perSecond(min(s.dueBy(now), s.total) - min(s.dueBy(t.last), s.total))
 	}
 	t.points = append(t.points, point)
@@ -67,8 +67,8 @@ func summarize(h *hdrhistogram.Histogram) Latency {
 	return Latency{milliseconds(at[0]), milliseconds(at[1]), milliseconds(at[2]), milliseconds(at[3]), milliseconds(at[4])}
 }
 
-// QuantilesPerNine is the steps of Result.Distribution from 0 to 90%, from there
-// to 99%, and so on for as far as there are samples.
+// QuantilesPerNine is how many points Result.Distribution has from 0 to 90%, from 90% to 99%, and
+// so on for as far as there are samples.
 const QuantilesPerNine = 10
 
 func distribution(h *hdrhistogram.Histogram) []Quantile {
@@ -92,12 +92,12 @@ func (s *Sale) trackStock(ctx context.Context) {
 	}
 }
 
-func (s *Sale) noteStock(at time.Duration, shelves []counts) {
+func (s *Sale) noteStock(at time.Duration, polled []counts) {
 	if !s.config.TrackStock {
 		return
 	}
 	point := StockPoint{Seconds: at.Seconds()}
-	for _, n := range shelves[:len(s.tracked())] {
+	for _, n := range polled[:len(s.tracked())] {
 		add(&point.Available, n.available)
 		add(&point.Held, n.held)
 		add(&point.Sold, n.sold)

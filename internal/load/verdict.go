@@ -13,14 +13,14 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// longestWait is how long Judge waits for abandoned holds to expire. Longer holds
-// are judged as still held.
+// longestWait is how long Verify waits for abandoned holds to expire. Longer holds are expected to
+// be still held.
 const longestWait = 15 * time.Second
 
-// Judge settles the unknown outcomes, reads the server's counts and gives the
-// verdict. Once ctx has ended it waits for nothing and skips the audit.
-func (s *Sale) Judge(ctx context.Context) (*Result, error) {
-	if s.books.tally().Unsettled > 0 {
+// Verify settles the unknown outcomes, reads the server's counts and runs the checks. Once ctx has
+// ended it waits for nothing and skips the audit.
+func (s *Sale) Verify(ctx context.Context) (*Result, error) {
+	if s.recorder.snapshot().Unsettled > 0 {
 		s.report(Settling)
 		s.settle(ctx)
 	}
@@ -32,7 +32,7 @@ func (s *Sale) Judge(ctx context.Context) (*Result, error) {
 	s.report(Counting)
 	after, err := s.shop.count(ctx)
 	if ctx.Err() != nil {
-		s.config.Patience = 0
+		s.config.RetryFor = 0
 		after, err = s.shop.count(context.WithoutCancel(ctx))
 	}
 	if err != nil {
@@ -40,26 +40,26 @@ func (s *Sale) Judge(ctx context.Context) (*Result, error) {
 	}
 	s.noteStock(s.schedule.now(), after)
 
-	r := s.figures(ctx.Err() != nil)
-	r.Units, r.Pools = s.books.shelves.balance(after, expired)
-	r.Checks = append(s.correctness(r), s.choices(r)...)
+	r := s.newResult(ctx.Err() != nil)
+	r.Units, r.Pools = s.recorder.tallies.balance(after, expired)
+	r.Checks = append(s.stockChecks(r), s.featureChecks(r)...)
 	if s.config.Audit && ctx.Err() == nil {
 		s.report(Auditing)
 		if check := s.audit(ctx); ctx.Err() == nil {
 			r.Checks = append(r.Checks, check)
 		}
 	}
-	r.Checks = append(r.Checks, s.config.judge(r)...)
+	r.Checks = append(r.Checks, s.config.checks(r)...)
 	r.Interrupted = ctx.Err() != nil
 	r.Passed = !r.Interrupted && !slices.ContainsFunc(r.Checks, func(c Check) bool { return !c.Passed })
 	return r, nil
 }
 
-// awaitExpiry reports whether every abandoned hold is past its time.
+// awaitExpiry waits for the abandoned holds to expire, and reports whether they all have.
 func (s *Sale) awaitExpiry(ctx context.Context) bool {
 	const clockSkew = 20 * time.Millisecond
-	wait := s.books.lastAbandoned + s.config.Hold + clockSkew - s.schedule.now()
-	if s.books.counts.Abandoned == 0 || wait <= 0 {
+	wait := s.recorder.lastAbandoned + s.config.Hold + clockSkew - s.schedule.now()
+	if s.recorder.counts.Abandoned == 0 || wait <= 0 {
 		return true
 	}
 	if wait > longestWait {
@@ -76,7 +76,7 @@ func (s *Sale) awaitExpiry(ctx context.Context) bool {
 	return batch.Pause(ctx, wait) == nil
 }
 
-func (s *Sale) figures(interrupted bool) *Result {
+func (s *Sale) newResult(interrupted bool) *Result {
 	workers, batchSize := s.config.callers()
 	sold := s.timeline.counts // without what was settled afterwards
 	r := &Result{
@@ -86,7 +86,7 @@ func (s *Sale) figures(interrupted bool) *Result {
 		Seconds:      s.timeline.last.Seconds(),
 		Rate:         float64(sold.Wins+sold.Refusals+sold.Waiters) / s.timeline.last.Seconds(),
 		Latency:      summarize(s.timeline.whole),
-		Counts:       s.books.counts,
+		Counts:       s.recorder.counts,
 		Refusals:     map[string]int64{},
 		Errors:       []ErrorCount{},
 		Replicas:     []Replica{},
@@ -104,12 +104,12 @@ func (s *Sale) figures(interrupted bool) *Result {
 		offered := max(1, r.Counts.Checkouts+r.Counts.Unsent)
 		r.OfferedRate = float64(offered) / s.schedule.due(offered).Seconds()
 	}
-	for outcome, n := range s.books.refusals {
+	for outcome, n := range s.recorder.refusals {
 		if n > 0 {
 			r.Refusals[strings.ToLower(strings.TrimPrefix(inventoryv1.Outcome(outcome).String(), "OUTCOME_"))] = n
 		}
 	}
-	for _, e := range s.books.errors {
+	for _, e := range s.recorder.errors {
 		r.Errors = append(r.Errors, *e)
 	}
 	slices.SortFunc(r.Errors, func(a, b ErrorCount) int { return cmp.Compare(b.Count, a.Count) })

@@ -52,7 +52,7 @@ type waitlistCheck struct {
 
 func newWaitlistCheck(s *shop) *waitlistCheck {
 	l := &waitlistCheck{
-		shop: s, planner: newPlanner(s, &s.config.Crowd), freedAt: s.openTime,
+		shop: s, planner: newPlanner(s, &s.config.Workload), freedAt: s.openTime,
 		holds: map[string]bool{}, waiters: map[string]*waiter{}, queues: map[string]*queue{},
 	}
 	for _, n := range s.before {

@@ -17,18 +17,18 @@ type worker struct {
 	batch   []*checkout
 	ending  []*checkout
 
-	lease      context.Context
-	endLease   func()
-	renewLease time.Duration
+	callCtx     context.Context
+	cancelCalls func()
+	renewAt     time.Duration
 }
 
 func (s *Sale) newWorker(mode Mode, batchSize int) *worker {
 	w := &worker{
-		Sale:     s,
-		planner:  newPlanner(s.shop, &s.config.Crowd),
-		ids:      newIDSource(batchSize * s.config.IDBytes),
-		batch:    make([]*checkout, batchSize),
-		endLease: func() {},
+		Sale:        s,
+		planner:     newPlanner(s.shop, &s.config.Workload),
+		ids:         newIDSource(batchSize * s.config.IDBytes),
+		batch:       make([]*checkout, batchSize),
+		cancelCalls: func() {},
 	}
 	checkouts := make([]checkout, batchSize)
 	for i := range checkouts {
@@ -47,7 +47,7 @@ func (s *Sale) newWorker(mode Mode, batchSize int) *worker {
 
 // sell works until the schedule or ctx ends. It returns false if the sale must stop.
 func (w *worker) sell(ctx context.Context) bool {
-	defer func() { w.endLease() }()
+	defer func() { w.cancelCalls() }()
 	for now := w.schedule.now(); ; {
 		first, n := w.schedule.claim(ctx, now, len(w.batch))
 		if n == 0 {
@@ -64,7 +64,7 @@ func (w *worker) sell(ctx context.Context) bool {
 		sent := w.schedule.now()
 		w.caller.reserve(w.callContext(sent), batch)
 		now = w.schedule.now()
-		if !w.books.reserved(batch, sent, now) {
+		if !w.recorder.reserved(batch, sent, now) {
 			return false
 		}
 		if w.config.Hold > 0 {
@@ -75,30 +75,30 @@ func (w *worker) sell(ctx context.Context) bool {
 	}
 }
 
-// endHolds confirms or releases the holds of a batch that have that fate.
-func (w *worker) endHolds(batch []*checkout, how fate, sent time.Duration) {
+// endHolds confirms or releases the holds in a batch whose buyers take that action.
+func (w *worker) endHolds(batch []*checkout, how action, sent time.Duration) {
 	w.ending = w.ending[:0]
 	for _, c := range batch {
-		if c.fate == how && c.won() {
+		if c.action == how && c.won() {
 			w.ending = append(w.ending, c)
 		}
 	}
 	if len(w.ending) > 0 {
-		w.books.ended(w.ending, w.end(w.ending, sent))
+		w.recorder.ended(w.ending, w.end(w.ending, sent))
 	}
 }
 
-// end makes the calls that end holds of one fate, and returns when they were answered.
+// end confirms or releases holds that all have the same action. It returns the time of the answer.
 func (w *worker) end(holds []*checkout, sent time.Duration) time.Duration {
 	ctx := w.callContext(w.schedule.now())
-	if holds[0].fate == release {
+	if holds[0].action == release {
 		releaseAll(ctx, w.shop.api, holds)
 		return w.schedule.now()
 	}
 	w.caller.confirm(ctx, holds)
 	now := w.schedule.now()
-	// Refusing to confirm a hold that still had time is an error. The server's
-	// clock counts whole milliseconds.
+	// A refused Confirm is an error unless the hold's time was up. The server's clock counts whole
+	// milliseconds.
 	if now-sent >= w.config.Hold-time.Millisecond {
 		for _, c := range holds {
 			c.failure.expired = c.failure.code == rpccode.Code_FAILED_PRECONDITION.String()
@@ -107,20 +107,20 @@ func (w *worker) end(holds []*checkout, sent time.Duration) time.Duration {
 	return now
 }
 
-// callContext returns a context that ends between one timeout and a tenth more
-// from now. Many calls use one, which spares each a timer here and another in the
-// server. It outlives an interrupt, so that calls in flight get their answers.
+// callContext returns a context that ends between 1 and 1.1 timeouts from now. Many calls share
+// it, and it has no deadline, which saves a timer for each call here and another in the server. An
+// interrupt does not end it, so calls in flight still get their answers.
 func (w *worker) callContext(now time.Duration) context.Context {
-	if w.lease == nil || now >= w.renewLease {
-		w.endLease()
+	if w.callCtx == nil || now >= w.renewAt {
+		w.cancelCalls()
 		slack := w.config.Timeout / 10
 		ctx, cancel := context.WithCancel(context.Background())
 		timer := time.AfterFunc(w.config.Timeout+slack, cancel)
-		w.lease, w.renewLease = ctx, now+slack
-		w.endLease = func() {
+		w.callCtx, w.renewAt = ctx, now+slack
+		w.cancelCalls = func() {
 			timer.Stop()
 			cancel()
 		}
 	}
-	return w.lease
+	return w.callCtx
 }

@@ -76,8 +76,8 @@ func (c *loadCmd) Run(ctx context.Context, s *console) error {
 	if err != nil {
 		return withExit(exitUsage, err)
 	}
-	var spread load.Spread
-	connection, err := s.connect(ctx, client.WithDialOptions(spread.DialOption()))
+	var replicas load.ReplicaCounter
+	connection, err := s.connect(ctx, client.WithDialOptions(replicas.DialOption()))
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (c *loadCmd) Run(ctx context.Context, s *console) error {
 			return err
 		}
 	}
-	load.CalmCollector()
+	load.ReduceGC()
 	progress := newLoadProgress()
 	config.Progress = progress.show
 	result, err := load.Run(ctx, connection, config)
@@ -94,7 +94,7 @@ func (c *loadCmd) Run(ctx context.Context, s *console) error {
 	if result == nil {
 		return loadFailure(err)
 	}
-	result.Replicas = spread.Replicas()
+	result.Replicas = replicas.Replicas()
 	err = loadFailure(errors.Join(err, printLoad(s, result), c.writeReport(result)))
 	switch {
 	case result.Interrupted:
@@ -147,29 +147,29 @@ func (c *loadCmd) config(s *console) (load.Config, error) {
 	config.Concurrency, config.Rate, config.Ramp = int(c.Concurrency), c.Rate, c.Ramp
 	config.Mode, config.BatchSize, config.Timeout = c.Mode, int(c.BatchSize), s.Timeout
 	config.Thresholds = load.Thresholds{MaxP99: c.MaxP99, MinRate: c.MinRate, MaxErrors: c.MaxErrors, MaxUnknown: c.MaxUnknown}
-	config.Patience, config.Audit, config.TrackStock = s.Timeout, c.Audit, c.Report != ""
+	config.RetryFor, config.Audit, config.TrackStock = s.Timeout, c.Audit, c.Report != ""
 	config.Catalog = given(s.Catalog, "")
 	config.Stock, config.SKUs = given(c.Stock, config.Stock), int(given(c.SKUs, int64(config.SKUs)))
 	config.Buyers = given(c.Buyers, config.Buyers)
-	c.shape(&config.Crowd)
+	c.applyWorkloadFlags(&config.Workload)
 	return config, cmp.Or(config.Check(), c.checkReport())
 }
 
-func (c *loadCmd) shape(crowd *load.Crowd) {
-	crowd.Seed = given(c.Seed, rand.Int64N(1_000_000_000))
-	crowd.Zipf, crowd.MaxQuantity = given(c.Zipf, crowd.Zipf), given(c.Quantity, crowd.MaxQuantity)
-	crowd.Alternatives, crowd.Split, crowd.Pick, crowd.Wait = int(c.Alternatives), c.Split, c.Pick, c.Wait
-	crowd.MaxLines = int(given(c.Lines, int64(crowd.MaxLines)))
-	if crowd.Hold = given(c.Hold, crowd.Hold); crowd.Hold == 0 {
-		crowd.Pay, crowd.Release = 1, 0
+func (c *loadCmd) applyWorkloadFlags(workload *load.Workload) {
+	workload.Seed = given(c.Seed, rand.Int64N(1_000_000_000))
+	workload.Zipf, workload.MaxQuantity = given(c.Zipf, workload.Zipf), given(c.Quantity, workload.MaxQuantity)
+	workload.Alternatives, workload.Split, workload.Pick, workload.Wait = int(c.Alternatives), c.Split, c.Pick, c.Wait
+	workload.MaxLines = int(given(c.Lines, int64(workload.MaxLines)))
+	if workload.Hold = given(c.Hold, workload.Hold); workload.Hold == 0 {
+		workload.Pay, workload.Release = 1, 0
 	}
 	// A share that is given takes precedence over the other's default.
-	crowd.Release = given(c.Release, max(0, min(crowd.Release, 1-given(c.Pay, 0))))
-	crowd.Pay = given(c.Pay, max(0, min(crowd.Pay, 1-crowd.Release)))
-	if crowd.Limit = given(c.Limit, crowd.Limit); crowd.Limit > 0 || c.Existing {
-		crowd.Accounts = load.Checkout().Accounts
+	workload.Release = given(c.Release, max(0, min(workload.Release, 1-given(c.Pay, 0))))
+	workload.Pay = given(c.Pay, max(0, min(workload.Pay, 1-workload.Release)))
+	if workload.Limit = given(c.Limit, workload.Limit); workload.Limit > 0 || c.Existing {
+		workload.Accounts = load.Checkout().Accounts
 	}
-	crowd.Accounts = int(given(c.Accounts, int64(crowd.Accounts)))
+	workload.Accounts = int(given(c.Accounts, int64(workload.Accounts)))
 }
 
 func given[T any](flag *T, otherwise T) T {

@@ -77,7 +77,7 @@ type Variant struct {
 }
 
 // Sale is a run in steps, so that the selling can be measured alone. Call Sell and
-// then Judge, once each.
+// then Verify, once each.
 type Sale struct {
 	config  Config
 	skus    []string

@@ -36,7 +36,7 @@ func TestEveryBuyerIsNewAndTheUnpaidStayAsMany(t *testing.T) {
 	c := connect(t)
 	for _, unary := range []bool{false, true} {
 		sale := sell(t, c, Config{Unary: unary, Callers: 10, Stock: 1e6, Unpaid: 100})
-		result, err := sale.Judge(t.Context())
+		result, err := sale.Verify(t.Context())
 		must(t, err)
 		buyers, states := map[string]bool{}, map[client.State]int64{}
 		for r, err := range sale.shops[0].catalog.ListReservations(t.Context(), client.Filter{}) {
@@ -58,7 +58,7 @@ func TestVariantIsWhatIsSold(t *testing.T) {
 		},
 		Change: func(order *client.Order) { order.Items[0] = client.Item{SKU: Sizes[0], Quantity: 2} },
 	}})
-	result, err := sale.Judge(t.Context())
+	result, err := sale.Verify(t.Context())
 	must(t, err)
 	if counts, err := sale.shops[0].catalog.GetSold(t.Context(), Sizes[0]); counts.GetSold() != 2*result.Checkouts {
 		t.Errorf("after %d checkouts of two units: %v, %v", result.Checkouts, counts, err)
@@ -90,7 +90,7 @@ func TestWrongSaleIsFound(t *testing.T) {
 	} {
 		sale := sell(t, c, Config{Callers: 10, Stock: fault.stock, Unpaid: 100})
 		must(t, fault.cause(sale.shops[0].catalog))
-		if _, err := sale.Judge(ctx); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := sale.Verify(ctx); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

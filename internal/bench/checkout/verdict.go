@@ -11,9 +11,9 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// Judge compares what the buyers were told with the server's counts, and gives the
+// Verify compares what the buyers were told with the server's counts, and gives the
 // figures only if the sale was right.
-func (s *Sale) Judge(ctx context.Context) (Result, error) {
+func (s *Sale) Verify(ctx context.Context) (Result, error) {
 	var checks errgroup.Group
 	checks.SetLimit(atOnce)
 	for _, own := range s.shops {

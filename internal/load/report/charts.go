@@ -119,7 +119,7 @@ func latencyChart(r *load.Result, points []load.Point) chart {
 	)
 }
 
-// distributionChart gives each "nine" the same width, which spreads out the tail.
+// distributionChart spreads out the tail: 0 to 90%, 90% to 99% and so on each get the same width.
 func distributionChart(r *load.Result) chart {
 	nines := (len(r.Distribution) - 1 + load.QuantilesPerNine - 1) / load.QuantilesPerNine
 	nines = max(nines, 1)
@@ -136,7 +136,7 @@ func distributionChart(r *load.Result) chart {
 	return c
 }
 
-// timeAxis lays points at uneven times over even cells.
+// timeAxis maps points, which come at uneven times, onto evenly spaced cells.
 type timeAxis[P any] struct {
 	points []P
 	times  []float64
@@ -184,7 +184,8 @@ func (a timeAxis[P]) fill(value func(cell, point int) float64) []float64 {
 	return values
 }
 
-// stepped is for points that cover the time since the one before. A cell combines all that it touches.
+// stepped fills the cells from points that each cover the time since the one before. A cell
+// combines all the points that overlap it.
 func (a timeAxis[P]) stepped(combine func([]float64) float64, of func(P) float64) []float64 {
 	return a.fill(func(cell, point int) float64 {
 		values := []float64{of(a.points[point])}
@@ -195,7 +196,7 @@ func (a timeAxis[P]) stepped(combine func([]float64) float64, of func(P) float64
 	})
 }
 
-// interpolated is for points that are readings at an instant.
+// interpolated fills the cells from points that are readings at one instant.
 func (a timeAxis[P]) interpolated(of func(P) int64) []float64 {
 	return a.fill(func(cell, point int) float64 {
 		after := float64(of(a.points[point]))

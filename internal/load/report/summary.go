@@ -16,10 +16,10 @@ import (
 // english writes numbers with separators.
 var english = message.NewPrinter(language.English)
 
-// fact is a labelled line. One without a label continues the one before.
+// fact is a labelled line of the report. One without a label continues the line before.
 type fact struct{ Label, Text string }
 
-// Verdict says in a line how a sale went.
+// Verdict returns the result of the checks in one line.
 func Verdict(r *load.Result) string {
 	var failed []string
 	for _, check := range r.Checks {
@@ -37,8 +37,8 @@ func Verdict(r *load.Result) string {
 	}
 }
 
-// Lines is the report for a terminal, with the verdict last. The lines hold text
-// from the user and the server, so the caller must make them safe to print.
+// Lines returns the report for a terminal, with the verdict last. The lines hold text from the
+// user and the server, so the caller must make them safe to print.
 func Lines(r *load.Result) []string {
 	var lines []string
 	for _, f := range facts(r) {
