@@ -13,25 +13,25 @@ var errFirstRewrite = errors.New("it is rewriting its append-only file, and a cr
 
 // appendOnly tells whether a primary's append-only file is really in use.
 //
-// It is not during the first rewrite, which follows CONFIG SET appendonly yes and a
-// replica's full sync: writes then go to a file that a restart ignores. INFO shows
-// that rewrite just like an ordinary one, in which selling must go on. So a rewrite
-// counts as ordinary only if nothing that starts a first one has happened since the
-// file was last in use, or if WAITAOF, which Redis 7.0 lacks, says so.
+// The file is not in use during its first rewrite, which follows CONFIG SET appendonly yes or a
+// replica's full sync. Writes then go to a file that a restart ignores. INFO shows that rewrite
+// just like an ordinary one, during which selling must go on. So a rewrite counts as ordinary only
+// if nothing that starts a first rewrite has happened since the file was last in use, or if
+// WAITAOF confirms a write. Redis 7.0 has no WAITAOF.
 type appendOnly struct {
 	scratchKey func() string
 
 	mu       sync.Mutex
 	inUseAt  history // when the file was last known to be in use
-	ordinary string  // the number of a rewrite, in that run of Redis, that is known to be ordinary
+	ordinary string  // the number of a rewrite in that run of Redis that is known to be ordinary
 }
 
-// A history changes with every event that can start a first rewrite.
+// A history holds values from INFO that change with every event that can start a first rewrite.
 type history struct {
 	run        string
 	promotion  string // empty if it has never been a replica
 	configSets string
-	statResets string // which wipe configSets
+	statResets string // These reset configSets.
 }
 
 func historyOf(server info) history {
@@ -52,7 +52,8 @@ func rewriteOf(persistence info) (number string, rewriting bool) {
 	return "", persistence["aof_rewrite_scheduled"] == "1"
 }
 
-// recheck is check for a flight, which brings INFO persistence and seldom has to ask more.
+// recheck is the cheap form of check, for each round trip. It uses the INFO persistence that the
+// round trip already has, and seldom needs to ask for more.
 func (a *appendOnly) recheck(conn redis.Conn, persistence info) error {
 	number, rewriting := rewriteOf(persistence)
 	if persistence["aof_enabled"] == "1" && (!rewriting || a.isOrdinary(number)) {
@@ -77,7 +78,7 @@ func (a *appendOnly) check(conn redis.Conn) error {
 	}
 	now := historyOf(server)
 	number, rewriting := rewriteOf(server)
-	if rewriting && !a.vouchesFor(now, number) {
+	if rewriting && !a.knownOrdinary(now, number) {
 		if err := a.awaitSync(conn); err != nil {
 			return err
 		}
@@ -88,8 +89,8 @@ func (a *appendOnly) check(conn redis.Conn) error {
 	return nil
 }
 
-// vouchesFor reports whether what is already known shows a rewrite to be ordinary.
-func (a *appendOnly) vouchesFor(now history, rewrite string) bool {
+// knownOrdinary reports whether the history proves that a rewrite is not a first one.
+func (a *appendOnly) knownOrdinary(now history, rewrite string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	asStarted := now == history{run: now.run}
@@ -97,13 +98,14 @@ func (a *appendOnly) vouchesFor(now history, rewrite string) bool {
 	return asStarted || sameRewrite || now == a.inUseAt
 }
 
-// awaitSync writes and deletes a key first, because WAITAOF covers only its own connection's writes.
+// awaitSync checks with WAITAOF that a write reaches the file. It first writes and deletes a key,
+// because WAITAOF covers only its own connection's writes.
 func (a *appendOnly) awaitSync(conn redis.Conn) error {
 	key := a.scratchKey()
 	send(conn, "HSET", key, "", "")
 	send(conn, "DEL", key)
 	synced, err := redis.Ints(conn.Do("WAITAOF", 1, 0, waitStep.Milliseconds()))
-	if unlessWithheld(err) != nil {
+	if unlessDenied(err) != nil {
 		return err
 	}
 	if err != nil || synced[0] == 0 {

@@ -17,7 +17,8 @@ import (
 const (
 	// mapSources is how many nodes each refresh asks, since any one may be cut off or behind.
 	mapSources = 3
-	// retireGrace lets the flights on a demoted primary collect their MOVED, which they can follow.
+	// retireGrace is how long a demoted primary's connections stay open, so that the calls in flight
+	// get their MOVED replies and can follow them.
 	retireGrace = 250 * time.Millisecond
 )
 
@@ -45,7 +46,7 @@ func newCluster(db *DB) *cluster {
 	return c
 }
 
-// start accepts dead shards, but not one that is alive and could forget.
+// start accepts shards that are down, but fails if a live shard's settings could lose writes.
 func (c *cluster) start() error {
 	if err := c.refresh(c.db.target.addrs); err != nil {
 		return err
@@ -68,7 +69,7 @@ func (c *cluster) start() error {
 		c.warnOfFullCoverage()
 		c.db.workers.Go(func() {
 			// If no node answers, each primary's own check says so.
-			poll(c.db.life, pollInterval, func() { _ = c.refresh(c.sample()) })
+			poll(c.db.lifetime, pollInterval, func() { _ = c.refresh(c.sample()) })
 		})
 	})
 	return nil
@@ -76,10 +77,10 @@ func (c *cluster) start() error {
 
 func (c *cluster) warnOfFullCoverage() {
 	const name = "cluster-require-full-coverage"
-	// Only advice, so a Cluster that hides its settings is left in peace.
-	values, _ := canvass(&c.peers, c.sample(), func(l *link, _ string) (string, error) {
-		settings, _ := redis.StringMap(l.Do("CONFIG", "GET", name))
-		return settings[name], l.Err()
+	// This is only a warning, so a Cluster that hides its settings is not an error.
+	values, _ := askAll(&c.peers, c.sample(), func(conn *connection, _ string) (string, error) {
+		settings, _ := redis.StringMap(conn.Do("CONFIG", "GET", name))
+		return settings[name], conn.Err()
 	})
 	if slices.Contains(values, "yes") {
 		c.db.logger.Warn("one dead shard will stop every catalog: set " + name + " to no on every node")
@@ -120,7 +121,7 @@ func (c *cluster) redirect(from *node, to redirection) (*node, error) {
 	return n, nil
 }
 
-// nodeAt needs c.mu.
+// nodeAt returns the node at addr, and creates it if necessary. The caller must hold c.mu.
 func (c *cluster) nodeAt(addr string) *node {
 	if c.nodes[addr] == nil {
 		c.nodes[addr] = newNode(c.db, addr, c)
@@ -151,7 +152,8 @@ func anyHealthy(nodes []*node) error {
 	return err
 }
 
-// known returns the URL's addresses, which may be names that outlive the nodes, and every member's.
+// known returns the address of every member, and those in the URL, which may be DNS names that
+// outlive the members.
 func (c *cluster) known() []string {
 	addrs := slices.Clone(c.db.target.addrs)
 	for _, m := range c.latest.Load().members {
@@ -165,7 +167,8 @@ func (c *cluster) known() []string {
 func (c *cluster) sample() []string {
 	addrs := c.known()
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
-	// Every silent node is retried, which costs no waiting, beside a few that answer.
+	// Keep a few nodes that answered last time, and every silent one, since askAll does not wait for
+	// those.
 	answering := 0
 	return slices.DeleteFunc(addrs, func(addr string) bool {
 		if c.peers.get(addr).silent.Load() {
@@ -178,7 +181,7 @@ func (c *cluster) sample() []string {
 
 // refresh adopts the newest map among those of the nodes at addrs.
 func (c *cluster) refresh(addrs []string) error {
-	views, err := canvass(&c.peers, addrs, askClusterNode)
+	views, err := askAll(&c.peers, addrs, askClusterNode)
 	if len(views) == 0 {
 		return fmt.Errorf("cannot use any Redis Cluster node: %w", err)
 	}

@@ -9,15 +9,15 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// partitionSpread is how long a partition may take to cut all the links that it will.
+// partitionSpread is how long a partition may take to reach every connection that it affects.
 const partitionSpread = 1500 * time.Millisecond
 
 var errMinority = errors.New("a replica has left, and most of the Cluster's primaries cannot be reached")
 
-// confirm asks n for its replicas, and each absent one what has become of it. A
-// primary learns of a promotion or a partition only later, and takes writes until it does.
+// confirm asks n for its replicas, and asks each absent one for its state. A primary learns of a
+// promotion or a partition only after a delay, and accepts writes until then.
 func (c *cluster) confirm(n *node, _ time.Time) error {
-	views, err := canvass(&c.peers, []string{n.addr}, askClusterNode)
+	views, err := askAll(&c.peers, []string{n.addr}, askClusterNode)
 	if err != nil {
 		return err
 	}
@@ -36,32 +36,33 @@ func (c *cluster) confirm(n *node, _ time.Time) error {
 	if len(addrs) == 0 {
 		return nil
 	}
-	notice := c.notice(n)
-	unnoticed := n.replicas.leftWithin(notice)
+	detection := c.detectionTime(n)
+	undetected := n.replicas.leftWithin(detection)
 	absent := askAbsent(&c.peers, n, addrs)
-	if err := objection(absent, unnoticed, notice); err != nil {
+	if err := checkAbsent(absent, undetected, detection); err != nil {
 		return err
 	}
-	// One that does not answer is soon taken for dead, unless it is this process that is cut
-	// off: waiting for the Cluster to agree would stop the shard for long at every restart of a replica.
+	// A replica that does not answer is assumed dead after partitionSpread, unless this process is
+	// itself cut off from the majority. Waiting for the Cluster to mark it as failed would stop the
+	// shard for a long time at every restart of a replica.
 	switch {
 	case len(absent) == len(addrs):
 	case n.replicas.leftWithin(partitionSpread):
 		return n.justLeft()
-	case unnoticed && !c.reachesMajority(view):
+	case undetected && !c.reachesMajority(view):
 		return errMinority
 	}
 	return nil
 }
 
-// notice returns how long n may go on taking writes on the smaller side of a partition.
-func (c *cluster) notice(n *node) time.Duration {
+// detectionTime returns how long n may go on accepting writes on the smaller side of a partition.
+func (c *cluster) detectionTime(n *node) time.Duration {
 	const name, fallback = "cluster-node-timeout", 15_000
-	millis, _ := canvass(&c.peers, []string{n.addr}, func(l *link, _ string) (int64, error) {
-		settings, _ := redis.Int64Map(l.Do("CONFIG", "GET", name))
-		return settings[name], l.Err()
+	millis, _ := askAll(&c.peers, []string{n.addr}, func(conn *connection, _ string) (int64, error) {
+		settings, _ := redis.Int64Map(conn.Do("CONFIG", "GET", name))
+		return settings[name], conn.Err()
 	})
-	// It pings after half the timeout, and waits the whole of it for the answer.
+	// A node pings after half the timeout, and then waits the whole timeout for the answer.
 	return 2 * time.Millisecond * time.Duration(cmp.Or(append(millis, fallback)...))
 }
 
@@ -72,6 +73,6 @@ func (c *cluster) reachesMajority(view *clusterMap) bool {
 			voters = append(voters, m.addr)
 		}
 	}
-	reached, _ := canvass(&c.peers, voters, func(l *link, _ string) (string, error) { return redis.String(l.Do("PING")) })
+	reached, _ := askAll(&c.peers, voters, func(conn *connection, _ string) (string, error) { return redis.String(conn.Do("PING")) })
 	return len(reached) > len(voters)/2
 }

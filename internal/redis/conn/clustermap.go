@@ -53,21 +53,21 @@ type clusterMap struct {
 }
 
 // askClusterNode uses CLUSTER NODES because CLUSTER SLOTS leaves out replicas that are down.
-func askClusterNode(l *link, addr string) (*clusterMap, error) {
+func askClusterNode(conn *connection, addr string) (*clusterMap, error) {
 	m := &clusterMap{asOf: time.Now()}
-	send(l, "CLUSTER", "INFO")
-	send(l, "CLUSTER", "NODES")
-	if err := l.Flush(); err != nil {
+	send(conn, "CLUSTER", "INFO")
+	send(conn, "CLUSTER", "NODES")
+	if err := conn.Flush(); err != nil {
 		return nil, err
 	}
-	state, err := parseInfo(l.Receive())
+	state, err := parseInfo(conn.Receive())
 	if errorCode(err) == "ERR" {
 		return nil, misconfiguration("it is not part of a Cluster (" + err.Error() + "): use a redis:// URL")
 	} else if err != nil {
 		return nil, err
 	}
 	m.serving = state["cluster_state"] == "ok"
-	text, err := redis.String(l.Receive())
+	text, err := redis.String(conn.Receive())
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,8 @@ func (m *clusterMap) replicasOf(primary member) []member {
 	return slices.DeleteFunc(slices.Clone(m.members), func(r member) bool { return r.primaryID != primary.id })
 }
 
-// roster calls a replica down only on "fail", which takes a majority of primaries.
+// roster lists a primary's replicas. One counts as down only if it has the flag "fail", which
+// needs a majority of the primaries.
 func (m *clusterMap) roster(primary member) roster {
 	r := roster{asOf: m.asOf}
 	for _, replica := range m.replicasOf(primary) {

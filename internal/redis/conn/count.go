@@ -9,16 +9,16 @@ import (
 )
 
 const (
-	// replicatedKey records that a single Redis has had a replica. Without it, a
-	// service that starts while the replicas are cut off would sell without them.
-	// Sentinel and Cluster keep that memory themselves.
+	// replicatedKey records that a single Redis has had a replica. Without it, a process that starts
+	// while the replicas are cut off would sell without them. Sentinel and Cluster remember the
+	// replicas themselves.
 	replicatedKey = "inventory:replicated"
-	// unlistedPatience is how far a replica that only WAIT shows may lag and still count as online.
-	unlistedPatience = 250 * time.Millisecond
+	// unlistedTimeout is how far a replica that is hidden from INFO may lag and still count as online.
+	unlistedTimeout = 250 * time.Millisecond
 )
 
-// unlistedReplica stands for the replicas of a service that hides them from INFO.
-// Its offset is never enough, so only WAIT can vouch for it.
+// unlistedReplica stands for the replicas of a managed service that hides them from INFO. Its
+// offset is always behind, so only WAIT can confirm that it has a write.
 var unlistedReplica = replica{addr: "(unlisted)", offset: -1}
 
 // onlineReplicas reads a primary's replicas from INFO replication.
@@ -33,7 +33,7 @@ func (n *node) onlineReplicas(replication info) ([]replica, error) {
 	return online, nil
 }
 
-// countReplicas brings n.replicas up to date outside a flight.
+// countReplicas updates n.replicas without running any script.
 func (n *node) countReplicas(conn redis.Conn) error {
 	if n.db.durability == Relaxed {
 		return nil
@@ -64,8 +64,8 @@ func (n *node) findUnlisted(conn redis.Conn, replication info) (info, error) {
 		n.unlisted.Store(false)
 		return replication, nil
 	}
-	acks, err := redis.Int(conn.Do("WAIT", 1, unlistedPatience.Milliseconds()))
-	if err != nil && unlessWithheld(err) == nil {
+	acks, err := redis.Int(conn.Do("WAIT", 1, unlistedTimeout.Milliseconds()))
+	if err != nil && unlessDenied(err) == nil {
 		return nil, misconfiguration("it lists no replica and refuses WAIT (" + err.Error() + ").\n" + relaxedRemedy)
 	}
 	if err == nil {
@@ -75,8 +75,8 @@ func (n *node) findUnlisted(conn redis.Conn, replication info) (info, error) {
 	return replication, err
 }
 
-// usesKey reports whether only replicatedKey can say that a replica is expected.
-func (n *node) usesKey() bool { return n.overseer == nil && n.db.durability == Strict }
+// usesKey reports whether the node relies on replicatedKey to know that a replica is expected.
+func (n *node) usesKey() bool { return n.failoverManager == nil && n.db.durability == Strict }
 
 func (n *node) rememberReplicas(conn redis.Conn, asOf time.Time, online bool) error {
 	marked, err := redis.Bool(conn.Do("EXISTS", replicatedKey))

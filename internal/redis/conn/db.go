@@ -1,9 +1,9 @@
 // Package conn runs Lua scripts on a single Redis, a Sentinel group or a
 // Cluster, and hands back only the replies that are safe to acknowledge.
 //
-// A topology says which primary owns a key. A node is one primary with its
-// pool. A flight is one round trip to a node: the scripts and, where there are
-// replicas, the wait for them.
+// A topology says which primary owns a key. A node is one primary with its connection pool. Each
+// round trip to a node sends some scripts and, if there are replicas, waits for them. In this
+// package a replica is always a Redis replica, and never a copy of inventoryd.
 package conn
 
 import (
@@ -19,8 +19,9 @@ import (
 const (
 	// pollInterval bounds how long a failover or an outage goes unnoticed.
 	pollInterval = 200 * time.Millisecond
-	// startPatience lets Redis and the service be started at the same moment.
-	startPatience = 3 * time.Second
+	// startTimeout is how long Open keeps trying, so that Redis and inventoryd can be started
+	// together.
+	startTimeout = 3 * time.Second
 )
 
 // Config says where Redis is and what it must guarantee.
@@ -29,8 +30,8 @@ type Config struct {
 	URL string
 	// Durability defaults to Strict.
 	Durability Durability
-	// Guard, if set, is called after every flight and at every check of health. While it
-	// fails, nothing is acknowledged. It is for what Redis cannot see of its own files.
+	// Guard, if set, is called after every round trip and at every health check. While it returns an
+	// error, nothing is acknowledged. Use it to detect damage to Redis's files that Redis cannot see.
 	Guard func() error
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
@@ -59,11 +60,12 @@ type DB struct {
 	topology   topology
 
 	connections atomic.Uint64
-	crossSlot   atomic.Bool // an endpoint that passes for one Redis has refused keys of several slots
+	// crossSlot is set once an endpoint that looks like a single Redis has answered CROSSSLOT.
+	crossSlot atomic.Bool
 
-	life    context.Context // ends at Close, and takes every connection with it
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	lifetime context.Context // It is cancelled by Close, which closes every connection.
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
 }
 
 // Open connects to Redis. It fails if Redis does not meet c.Durability.
@@ -81,7 +83,7 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 	if db.logger == nil {
 		db.logger = slog.Default()
 	}
-	db.life, db.stop = context.WithCancel(context.WithoutCancel(ctx))
+	db.lifetime, db.stop = context.WithCancel(context.WithoutCancel(ctx))
 	switch target.mode {
 	case modeSingle:
 		db.topology = newSingle(db)
@@ -102,7 +104,7 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 }
 
 func (db *DB) start() error {
-	giveUp := time.Now().Add(startPatience)
+	giveUp := time.Now().Add(startTimeout)
 	var announce sync.Once
 	for {
 		err := db.topology.start()
@@ -111,12 +113,12 @@ func (db *DB) start() error {
 			return err
 		case errorCode(err) == "LOADING" || errors.Is(err, errFirstRewrite):
 			announce.Do(func() { db.logger.Info("waiting for Redis", "reason", err) })
-			giveUp = time.Now().Add(startPatience)
+			giveUp = time.Now().Add(startTimeout)
 		case time.Now().After(giveUp):
 			return err
 		}
 		select {
-		case <-db.life.Done():
+		case <-db.lifetime.Done():
 			return err
 		case <-time.After(pollInterval / 4):
 		}
@@ -130,8 +132,8 @@ func (db *DB) Close() error {
 	return nil
 }
 
-// Connections rises with every new connection to a primary. A restart or a
-// failover, after which data may be missing, therefore always raises it.
+// Connections returns a count that rises with every new connection to a primary. Data may be
+// missing after a restart or a failover, and either one always raises the count.
 func (db *DB) Connections() uint64 { return db.connections.Load() }
 
 // Health returns why no primary could be used at the last background check, or

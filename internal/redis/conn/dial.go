@@ -15,16 +15,16 @@ import (
 
 const (
 	dialTimeout = 2 * time.Second
-	// flightTimeout is how long a primary may stay silent in mid-flight. It is
-	// generous because giving up leaves a whole batch with an unknown outcome.
-	flightTimeout = 5 * time.Second
-	readBuffer    = 32 << 10
-	// maxIdleBuffer keeps one huge flight from pinning its memory for good.
+	// roundTripTimeout is how long a primary may stay silent during a round trip. It is generous,
+	// because giving up leaves a whole batch with an unknown outcome.
+	roundTripTimeout = 5 * time.Second
+	readBuffer       = 32 << 10
+	// maxIdleBuffer keeps one huge round trip from holding its write buffer for good.
 	maxIdleBuffer = 1 << 20
 )
 
-// A socket holds back what redigo writes until redigo reads. Redigo alone sends
-// 4 KB at a time, and Redis may answer each piece with an fsync of its own.
+// A socket buffers what redigo writes, and sends it all at once when redigo reads. Redigo alone
+// sends 4 KB at a time, and Redis may answer each piece with an fsync of its own.
 type socket struct {
 	net.Conn
 	raw     syscall.RawConn
@@ -65,8 +65,8 @@ func (s *socket) Close() error {
 	return s.Conn.Close()
 }
 
-// hungUp reports whether the peer closed an idle socket. Unlike a PING it costs
-// no round trip, and a flight never sent is better than one with an unknown outcome.
+// hungUp reports whether the peer has closed an idle socket. Unlike a PING it costs no round trip.
+// Scripts sent on such a socket would have an unknown outcome.
 func (s *socket) hungUp() bool {
 	var peeked error
 	err := s.raw.Control(func(fd uintptr) {
@@ -76,15 +76,15 @@ func (s *socket) hungUp() bool {
 	return err != nil || !errors.Is(peeked, syscall.EAGAIN)
 }
 
-// A link is a Redis connection.
-type link struct {
+// A connection is a redigo connection together with its socket.
+type connection struct {
 	redis.Conn
 	socket *socket
 	opened time.Time
 }
 
-// dial opens a link that is closed when ctx ends.
-func (t *target) dial(ctx context.Context, addr string, timeout time.Duration) (*link, error) {
+// dial opens a connection that is closed when ctx ends.
+func (t *target) dial(ctx context.Context, addr string, timeout time.Duration) (*connection, error) {
 	opened := time.Now()
 	dialCtx, cancel := context.WithTimeout(ctx, min(timeout, dialTimeout))
 	defer cancel()
@@ -103,7 +103,7 @@ func (t *target) dial(ctx context.Context, addr string, timeout time.Duration) (
 	}
 	s.in = bufio.NewReaderSize(s.Conn, readBuffer)
 	s.unwatch = context.AfterFunc(ctx, func() { closeQuietly(plain) })
-	return &link{Conn: redis.NewConn(s, 0, 0), socket: s, opened: opened}, nil
+	return &connection{Conn: redis.NewConn(s, 0, 0), socket: s, opened: opened}, nil
 }
 
 func (t *target) handshake(ctx context.Context, plain net.Conn, addr string) (net.Conn, error) {
@@ -122,24 +122,24 @@ func (t *target) handshake(ctx context.Context, plain net.Conn, addr string) (ne
 	return conn, nil
 }
 
-// connect opens a link to a data node, logged in and in the right database.
-func (t *target) connect(ctx context.Context, addr string, timeout time.Duration) (*link, error) {
-	l, err := t.dial(ctx, addr, timeout)
+// connect opens a connection to a data node, logs in and selects the database.
+func (t *target) connect(ctx context.Context, addr string, timeout time.Duration) (*connection, error) {
+	conn, err := t.dial(ctx, addr, timeout)
 	if err != nil {
 		return nil, err
 	}
-	err = l.login(t.login)
+	err = conn.login(t.login)
 	if err == nil && t.database != 0 {
-		_, err = l.Do("SELECT", t.database)
+		_, err = conn.Do("SELECT", t.database)
 	}
 	if err != nil {
-		closeQuietly(l)
+		closeQuietly(conn)
 		return nil, err
 	}
-	return l, nil
+	return conn, nil
 }
 
-func (l *link) login(c credentials) error {
+func (conn *connection) login(c credentials) error {
 	if c == (credentials{}) {
 		return nil
 	}
@@ -147,9 +147,9 @@ func (l *link) login(c credentials) error {
 	if c.user == "" {
 		args = args[1:]
 	}
-	_, err := l.Do("AUTH", args...)
+	_, err := conn.Do("AUTH", args...)
 	if code := errorCode(err); code != "" {
-		// Only the code: a server that does not know AUTH echoes its arguments.
+		// Report only the code, because a server that does not know AUTH echoes the password.
 		return misconfiguration("the user and password in the URL were refused (" + code + ")")
 	}
 	return err

@@ -43,14 +43,14 @@ var getSyncSettings = func() redis.Args {
 	return args
 }()
 
-// vet checks that conn leads to a primary that is fit to sell from.
-func (n *node) vet(conn redis.Conn) error {
+// validate checks that conn leads to a primary whose settings meet the durability.
+func (n *node) validate(conn redis.Conn) error {
 	// INFO and CONFIG answer even while Redis is loading its data; PING does not.
 	if _, err := conn.Do("PING"); err != nil {
 		return err
 	}
 	server, err := parseInfo(conn.Do("INFO"))
-	if unlessWithheld(err) != nil {
+	if unlessDenied(err) != nil {
 		return err
 	}
 	if err := n.db.checkKind(server); err != nil {
@@ -58,13 +58,13 @@ func (n *node) vet(conn redis.Conn) error {
 	}
 	n.noteRun(server["run_id"])
 	if n.db.durability == Relaxed {
-		return refuse(evictionFlaws(server), "")
+		return refuse(unsafeEviction(server), "")
 	}
-	if err := checkTold(server); err != nil {
+	if err := checkInfo(server); err != nil {
 		return err
 	}
 	if n.db.durability == Replicated {
-		return refuse(evictionFlaws(server), "")
+		return refuse(unsafeEviction(server), "")
 	}
 	if err := checkSettings(conn, server); err != nil {
 		return err
@@ -84,8 +84,8 @@ func (db *DB) checkKind(server info) error {
 	return nil
 }
 
-// checkTold fails unless INFO tells the eviction policy and a version that will do.
-func checkTold(server info) error {
+// checkInfo fails unless INFO shows the eviction policy and a supported version.
+func checkInfo(server info) error {
 	version := server["redis_version"]
 	first, _, _ := strings.Cut(version, ".")
 	major, err := strconv.Atoi(first)
@@ -99,13 +99,14 @@ func checkTold(server info) error {
 	return nil
 }
 
-// checkSettings names, in its refusal, the durability that this Redis does meet.
+// checkSettings fails unless Redis syncs every write and evicts no keys. The error suggests a
+// durability that this Redis does meet.
 func checkSettings(conn redis.Conn, server info) error {
 	values, err := redis.StringMap(conn.Do("CONFIG", getSyncSettings...))
-	if unlessWithheld(err) != nil {
+	if unlessDenied(err) != nil {
 		return err
 	}
-	evicts := evictionFlaws(server)
+	evicts := unsafeEviction(server)
 	remedy := replicatedRemedy
 	if server.number("connected_slaves") == 0 {
 		remedy = "It lists no replica; with one, --durability=replicated would fit. " + relaxedRemedy
@@ -117,40 +118,41 @@ func checkSettings(conn redis.Conn, server info) error {
 	if len(evicts) > 0 {
 		remedy = "" // No durability accepts eviction.
 	}
-	return refuse(append(syncFlaws(values), evicts...), remedy)
+	return refuse(append(unsafeSync(values), evicts...), remedy)
 }
 
-// A flaw is a setting that lets Redis forget a write.
-type flaw struct {
+// An unsafeSetting is a setting whose value lets Redis lose a write.
+type unsafeSetting struct {
 	setting
 	got string
 }
 
-func syncFlaws(values map[string]string) (flaws []flaw) {
+func unsafeSync(values map[string]string) (unsafe []unsafeSetting) {
 	for _, s := range syncSettings {
 		if got := values[s.name]; got != s.want {
-			flaws = append(flaws, flaw{s, got})
+			unsafe = append(unsafe, unsafeSetting{s, got})
 		}
 	}
-	return flaws
+	return unsafe
 }
 
-func evictionFlaws(server info) []flaw {
+func unsafeEviction(server info) []unsafeSetting {
 	// No key has a TTL, so the volatile policies evict none of them.
 	policy := server["maxmemory_policy"]
 	if policy == "" || policy == "noeviction" || strings.HasPrefix(policy, "volatile-") {
 		return nil
 	}
-	return []flaw{{setting{"maxmemory-policy", "noeviction"}, policy}}
+	return []unsafeSetting{{setting{"maxmemory-policy", "noeviction"}, policy}}
 }
 
-// refuse returns nil if there are no flaws.
-func refuse(flaws []flaw, remedy string) error {
-	if len(flaws) == 0 {
+// refuse returns an error that names the unsafe settings and how to fix them, or nil if there are
+// none.
+func refuse(unsafe []unsafeSetting, remedy string) error {
+	if len(unsafe) == 0 {
 		return nil
 	}
 	var found, fixes []string
-	for _, f := range flaws {
+	for _, f := range unsafe {
 		found = append(found, f.name+" is "+f.got)
 		fixes = append(fixes, f.name+" "+f.want)
 	}

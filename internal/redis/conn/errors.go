@@ -37,8 +37,8 @@ func errorCode(err error) string {
 	return code
 }
 
-// unlessWithheld drops the error of a command that Redis lacks or will not run for this user.
-func unlessWithheld(err error) error {
+// unlessDenied returns err, unless it says that Redis lacks the command or denies it to this user.
+func unlessDenied(err error) error {
 	if code := errorCode(err); code != "" && code != "BUSY" && code != "LOADING" {
 		return nil
 	}

@@ -13,46 +13,46 @@ import (
 )
 
 const (
-	// The pool has no upper limit of its own: the store bounds its flights.
-	maxIdleLinks = 16
-	idleTimeout  = time.Minute
-	// A link that was in use this recently is not checked for a hang-up.
-	freshLink    = time.Millisecond
+	// The pool has no upper limit, because the store limits its concurrent round trips.
+	maxIdleConnections = 16
+	idleTimeout        = time.Minute
+	// A connection that was used this recently is not checked for a hang-up.
+	recentlyUsed = time.Millisecond
 	probeTimeout = 2 * time.Second
-	// vetInterval is how soon a CONFIG SET that weakens an idle primary fails health.
-	vetInterval = 2 * time.Second
+	// validateInterval is how often an idle primary's settings are checked again.
+	validateInterval = 2 * time.Second
 )
 
-var errStaleLink = errors.New("stale connection")
+var errStaleConnection = errors.New("stale connection")
 
 // A node is one primary: its pool, its health and what is known of its replicas.
 type node struct {
-	db         *DB
-	addr       string
-	overseer   overseer // nil for a single Redis
-	pool       *redis.Pool
-	replicas   replicaSet
-	appendOnly appendOnly
+	db              *DB
+	addr            string
+	failoverManager failoverManager // nil for a single Redis
+	pool            *redis.Pool
+	replicas        replicaSet
+	appendOnly      appendOnly
 
-	life context.Context
-	// retire closes every link, so that no flight waits on a deposed primary.
+	lifetime context.Context
+	// retire closes every connection, so that no round trip waits on a primary that was replaced.
 	retire context.CancelFunc
 
-	brokeAt  atomic.Pointer[time.Time] // links opened before it are not reused
+	brokeAt  atomic.Pointer[time.Time] // Connections opened before it are not reused.
 	failure  atomic.Pointer[error]     // the result of the last probe
 	unlisted atomic.Bool               // WAIT shows a replica that INFO does not
-	run      atomic.Pointer[string]    // the run_id at the last vetting
+	run      atomic.Pointer[string]    // the run_id at the last validation
 
 	stalled bool // as last logged; only watch uses it
 
-	probing  sync.Mutex
-	probe    *link
-	vettedAt time.Time
+	probing     sync.Mutex
+	probe       *connection
+	validatedAt time.Time
 }
 
-func newNode(db *DB, addr string, o overseer) *node {
-	n := &node{db: db, addr: addr, overseer: o}
-	n.life, n.retire = context.WithCancel(db.life)
+func newNode(db *DB, addr string, o failoverManager) *node {
+	n := &node{db: db, addr: addr, failoverManager: o}
+	n.lifetime, n.retire = context.WithCancel(db.lifetime)
 	n.brokeAt.Store(new(time.Time))
 	n.failure.Store(new(error))
 	// A replica that is absent when this process starts may have left just before.
@@ -60,64 +60,64 @@ func newNode(db *DB, addr string, o overseer) *node {
 	n.appendOnly.scratchKey = n.scratchKey
 	n.replicas.always = db.durability == Replicated
 	n.pool = &redis.Pool{
-		MaxIdle:      maxIdleLinks,
+		MaxIdle:      maxIdleConnections,
 		IdleTimeout:  idleTimeout,
-		Dial:         func() (redis.Conn, error) { return n.open(flightTimeout) },
-		TestOnBorrow: n.testLink,
+		Dial:         func() (redis.Conn, error) { return n.open(roundTripTimeout) },
+		TestOnBorrow: n.testConnection,
 	}
 	db.workers.Go(func() {
-		poll(n.life, pollInterval, n.watch)
+		poll(n.lifetime, pollInterval, n.watch)
 		closeQuietly(n.pool)
 	})
 	return n
 }
 
-// open vets every new link, since another server may now be at the same address.
-func (n *node) open(timeout time.Duration) (*link, error) {
+// open validates every new connection, since another server may now be at the same address.
+func (n *node) open(timeout time.Duration) (*connection, error) {
 	if err := n.db.guard(); err != nil {
 		return nil, err
 	}
-	l, err := n.db.target.connect(n.life, n.addr, timeout)
+	conn, err := n.db.target.connect(n.lifetime, n.addr, timeout)
 	if err != nil {
 		return nil, err
 	}
-	if err = n.vet(l); err == nil {
-		err = n.countReplicas(l)
+	if err = n.validate(conn); err == nil {
+		err = n.countReplicas(conn)
 	}
 	if err != nil {
-		closeQuietly(l)
+		closeQuietly(conn)
 		return nil, err
 	}
-	n.replicas.doubt()
+	n.replicas.suspect()
 	n.db.connections.Add(1)
-	return l, nil
+	return conn, nil
 }
 
-// noteRun counts another run of Redis as a new connection, since a managed
-// service's proxy can keep ours open through a failover.
+// noteRun counts a change of Redis's run_id as a new connection, because a managed service's proxy
+// can keep our connection open through a failover.
 func (n *node) noteRun(id string) {
 	if last := n.run.Swap(&id); last != nil && *last != id {
 		n.db.connections.Add(1)
 	}
 }
 
-func (n *node) testLink(conn redis.Conn, lastUsed time.Time) error {
-	l := conn.(*link)
-	if l.opened.Before(*n.brokeAt.Load()) || time.Since(lastUsed) > freshLink && l.socket.hungUp() {
-		return errStaleLink
+func (n *node) testConnection(conn redis.Conn, lastUsed time.Time) error {
+	pooled := conn.(*connection)
+	if pooled.opened.Before(*n.brokeAt.Load()) || time.Since(lastUsed) > recentlyUsed && pooled.socket.hungUp() {
+		return errStaleConnection
 	}
 	return nil
 }
 
-// dropLinks stops the reuse of every link now open: what broke one has
-// probably broken the others, and each would cost a flight to find out.
-func (n *node) dropLinks() { n.brokeAt.Store(new(time.Now())) }
+// dropConnections stops the reuse of every connection that is now open. What broke one has
+// probably broken the others, and each would cost a failed round trip to find out.
+func (n *node) dropConnections() { n.brokeAt.Store(new(time.Now())) }
 
-// unfit returns err. If there is one, later flights have to open a link, and so
-// fail its vetting before they run anything.
-func (n *node) unfit(err error) error {
+// dropOnError returns err, and drops the connections if it is not nil. Later round trips must then
+// open a new one, and so are validated before they run any script.
+func (n *node) dropOnError(err error) error {
 	if err != nil {
-		n.dropLinks()
+		n.dropConnections()
 	}
 	return err
 }
@@ -128,7 +128,7 @@ func (n *node) health() error { return *n.failure.Load() }
 func (n *node) watch() {
 	before := n.health()
 	switch err := n.check(); {
-	case n.life.Err() != nil:
+	case n.lifetime.Err() != nil:
 	case err != nil && (before == nil || isMisconfigured(err) != isMisconfigured(before)):
 		n.db.logger.Error("Redis is unavailable", "error", err)
 	case err == nil && before != nil:
@@ -138,7 +138,8 @@ func (n *node) watch() {
 	}
 }
 
-// logReplicas tells the operator what health does not: that sales wait for a replica.
+// logReplicas logs when sales start and stop waiting for a replica, which the health check does
+// not show.
 func (n *node) logReplicas() {
 	required, expected := n.replicas.count()
 	stalled := expected && required == 0
@@ -150,7 +151,7 @@ func (n *node) logReplicas() {
 	n.stalled = stalled
 }
 
-// check probes the node on a link of its own and records its health.
+// check probes the node on a dedicated connection and records its health.
 func (n *node) check() error {
 	n.probing.Lock()
 	defer n.probing.Unlock()
@@ -161,10 +162,10 @@ func (n *node) check() error {
 	switch {
 	case n.probe == nil:
 		n.probe, err = n.open(probeTimeout)
-		n.vettedAt = time.Now()
-	case time.Since(n.vettedAt) > vetInterval:
-		err = n.vet(n.probe)
-		n.vettedAt = time.Now()
+		n.validatedAt = time.Now()
+	case time.Since(n.validatedAt) > validateInterval:
+		err = n.validate(n.probe)
+		n.validatedAt = time.Now()
 	case n.db.durability != Relaxed:
 		err = n.countReplicas(n.probe)
 	default:
@@ -174,7 +175,7 @@ func (n *node) check() error {
 	if err = cmp.Or(n.db.guard(), err); err != nil {
 		err = n.explain(err)
 		n.closeProbe()
-		n.dropLinks()
+		n.dropConnections()
 	}
 	n.failure.Store(&err)
 	return err

@@ -13,19 +13,19 @@ const peerTimeout = time.Second
 
 // A peer is a Sentinel or a Cluster node that is asked about the topology.
 type peer struct {
-	addr   string
-	life   context.Context
-	forget context.CancelFunc
-	silent atomic.Bool // it failed to answer the last question
+	addr     string
+	lifetime context.Context
+	forget   context.CancelFunc
+	silent   atomic.Bool // It failed to answer the last query.
 
 	asking sync.Mutex
-	link   *link
+	conn   *connection
 }
 
-// A peerSet keeps one link to each peer.
+// A peerSet keeps one connection to each peer.
 type peerSet struct {
 	db      *DB
-	connect func(ctx context.Context, addr string, timeout time.Duration) (*link, error)
+	connect func(ctx context.Context, addr string, timeout time.Duration) (*connection, error)
 
 	mu    sync.Mutex
 	peers map[string]*peer
@@ -39,13 +39,13 @@ func (s *peerSet) get(addr string) *peer {
 	}
 	if s.peers[addr] == nil {
 		p := &peer{addr: addr}
-		p.life, p.forget = context.WithCancel(s.db.life)
+		p.lifetime, p.forget = context.WithCancel(s.db.lifetime)
 		s.peers[addr] = p
 	}
 	return s.peers[addr]
 }
 
-// keep closes the links to all peers but those at addrs.
+// keep closes the connections to all peers except those at addrs.
 func (s *peerSet) keep(addrs []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -57,14 +57,14 @@ func (s *peerSet) keep(addrs []string) {
 	}
 }
 
-// A question is put to the peer at addr.
-type question[T any] func(l *link, addr string) (T, error)
+// A query asks the peer at addr for something.
+type query[T any] func(conn *connection, addr string) (T, error)
 
-// canvass asks the peers at once, and returns their answers and one of their errors.
+// askAll queries the peers concurrently, and returns their answers and one of their errors.
 //
-// A peer that was silent last time is asked but not waited for, unless all were:
-// a dead host must cost one timeout, not one for every flight.
-func canvass[T any](s *peerSet, addrs []string, q question[T]) (answers []T, err error) {
+// A peer that was silent last time is asked but not waited for, unless all were silent. A dead
+// host then costs one timeout, and not one for every round trip.
+func askAll[T any](s *peerSet, addrs []string, q query[T]) (answers []T, err error) {
 	type result struct {
 		answer T
 		err    error
@@ -109,18 +109,18 @@ func canvass[T any](s *peerSet, addrs []string, q question[T]) (answers []T, err
 	return answers, err
 }
 
-func ask[T any](s *peerSet, p *peer, q question[T]) (answer T, err error) {
-	if p.link != nil && p.link.socket.hungUp() {
-		closeQuietly(p.link)
-		p.link = nil
+func ask[T any](s *peerSet, p *peer, q query[T]) (answer T, err error) {
+	if p.conn != nil && p.conn.socket.hungUp() {
+		closeQuietly(p.conn)
+		p.conn = nil
 	}
-	if p.link == nil {
-		p.link, err = s.connect(p.life, p.addr, peerTimeout)
+	if p.conn == nil {
+		p.conn, err = s.connect(p.lifetime, p.addr, peerTimeout)
 	}
 	if err == nil {
-		if answer, err = q(p.link, p.addr); err != nil {
-			closeQuietly(p.link)
-			p.link = nil
+		if answer, err = q(p.conn, p.addr); err != nil {
+			closeQuietly(p.conn)
+			p.conn = nil
 		}
 	}
 	p.silent.Store(err != nil)

@@ -53,7 +53,7 @@ func (db *DB) Memory(ctx context.Context) (used, limit int64, err error) {
 		memory, err := parseInfo(conn.Do("INFO", "memory"))
 		used += memory.number("used_memory")
 		limit += memory.number("maxmemory")
-		return unlessWithheld(err)
+		return unlessDenied(err)
 	})
 	return used, limit, err
 }

@@ -7,21 +7,21 @@ import (
 	"time"
 )
 
-// rosterLifetime is how long a report that a replica is down is taken on trust.
+// rosterLifetime is how long a report that a replica is down stays valid.
 const rosterLifetime = 2 * time.Second
 
-// An overseer is what can replace a primary: the Sentinels or the Cluster.
-type overseer interface {
-	// confirm returns nil if n, judged by questions put no earlier than since,
-	// is the primary and is not being replaced.
+// A failoverManager is what can replace a primary: the Sentinels or the Cluster.
+type failoverManager interface {
+	// confirm returns nil if n is the primary and is not being replaced. It uses only answers to
+	// queries that were sent at or after since.
 	confirm(n *node, since time.Time) error
 }
 
-// A roster is what is known of a primary's replicas, connected or not.
+// A roster lists a primary's known replicas, whether they are connected or not.
 type roster struct {
 	asOf     time.Time
-	expected bool     // there is a replica, if only a dead one
-	up, down []string // addresses, as far as the overseer reports them
+	expected bool     // There is a replica, even if it is down.
+	up, down []string // addresses, as the failover manager reports them
 }
 
 func (r *roster) add(addr string, down bool) {
@@ -33,9 +33,9 @@ func (r *roster) add(addr string, down bool) {
 	}
 }
 
-// A replicaSet joins what a primary says of its replicas with its roster.
+// A replicaSet combines the replicas that a primary lists as online with its roster.
 type replicaSet struct {
-	always bool // there must be a replica, whatever the roster says
+	always bool // A replica is required, whatever the roster says.
 
 	mu       sync.Mutex
 	roster   roster
@@ -43,8 +43,8 @@ type replicaSet struct {
 	seenAt   time.Time // when any replica was last online
 	leftAt   time.Time // when one last left
 
-	doubtedAt   time.Time // the last sign that the primary may have been replaced
-	confirmedAt time.Time // the latest such sign that the overseer has dispelled
+	suspectedAt time.Time // the latest sign that the primary may have been replaced
+	confirmedAt time.Time // the latest suspectedAt that the failover manager has cleared
 }
 
 func (s *replicaSet) setRoster(r roster) {
@@ -55,7 +55,8 @@ func (s *replicaSet) setRoster(r roster) {
 	}
 }
 
-// observe returns the replicas that must hold a write before it is acknowledged.
+// observe records which replicas are online, and returns those that must have a write before it is
+// acknowledged.
 func (s *replicaSet) observe(online []replica) []replica {
 	now := time.Now()
 	s.mu.Lock()
@@ -63,15 +64,15 @@ func (s *replicaSet) observe(online []replica) []replica {
 	var required []replica
 	for _, replica := range online {
 		if strings.HasSuffix(replica.addr, ":0") {
-			continue // A tool that reads the stream, which nothing can promote.
+			continue // This is a tool that reads the replication stream. It cannot be promoted.
 		}
 		s.seenAt = now
 		if !slices.Contains(s.roster.down, replica.addr) {
 			required = append(required, replica)
 		}
 	}
-	// A promotion begins with a replica leaving, so any absence is suspect: one
-	// just noticed, one that nobody has explained, or one whose excuse has grown old.
+	// A failover begins with a replica leaving its primary. So the primary is suspect if a replica has
+	// just left, if one is absent but not reported down, or if the report that it is down is old.
 	left := slices.ContainsFunc(s.required, func(old replica) bool { return !hasReplica(required, old.addr) })
 	unexplained := len(required) < len(s.roster.up)
 	outdated := len(s.roster.down) > 0 && now.Sub(s.roster.asOf) > rosterLifetime
@@ -79,7 +80,7 @@ func (s *replicaSet) observe(online []replica) []replica {
 		s.leftAt = now
 	}
 	if left || unexplained || outdated {
-		s.doubtedAt = now
+		s.suspectedAt = now
 	}
 	s.required = required
 	return required
@@ -97,16 +98,16 @@ func (s *replicaSet) count() (required int, expected bool) {
 	return len(s.required), s.always || s.roster.expected || s.seenAt.After(s.roster.asOf)
 }
 
-func (s *replicaSet) doubt() {
+func (s *replicaSet) suspect() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.doubtedAt = time.Now()
+	s.suspectedAt = time.Now()
 }
 
-func (s *replicaSet) doubted() (since time.Time, inDoubt bool) {
+func (s *replicaSet) suspected() (since time.Time, isSuspect bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.doubtedAt, s.doubtedAt.After(s.confirmedAt)
+	return s.suspectedAt, s.suspectedAt.After(s.confirmedAt)
 }
 
 func (s *replicaSet) leftWithin(d time.Duration) bool {
@@ -128,23 +129,23 @@ func (s *replicaSet) isOnline(addr string) bool {
 	return hasReplica(s.required, addr)
 }
 
-// resolveDoubt asks the overseer about the primary if anything has put it in doubt.
-func (n *node) resolveDoubt() error {
-	if n.overseer == nil {
+// confirmPrimary asks the failover manager whether n is still the primary, if that is suspect.
+func (n *node) confirmPrimary() error {
+	if n.failoverManager == nil {
 		return nil
 	}
 	s := &n.replicas
-	doubtedAt, inDoubt := s.doubted()
-	if !inDoubt {
+	suspectedAt, isSuspect := s.suspected()
+	if !isSuspect {
 		return nil
 	}
-	if err := n.overseer.confirm(n, doubtedAt); err != nil {
+	if err := n.failoverManager.confirm(n, suspectedAt); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if doubtedAt.After(s.confirmedAt) {
-		s.confirmedAt = doubtedAt
+	if suspectedAt.After(s.confirmedAt) {
+		s.confirmedAt = suspectedAt
 	}
 	return nil
 }

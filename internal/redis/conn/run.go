@@ -43,12 +43,12 @@ type Call struct {
 	Err error
 }
 
-// An attempt is a call on its way to one node.
+// An attempt is a call together with the node that it is sent to.
 type attempt struct {
 	*Call
 	node   *node
-	asking bool // it follows an ASK
-	upload bool // it follows a NOSCRIPT
+	asking bool // The previous reply was ASK.
+	upload bool // The previous reply was NOSCRIPT.
 }
 
 // A redirection is a MOVED or ASK reply.
@@ -79,22 +79,23 @@ func (db *DB) Run(calls []Call) {
 	}
 }
 
-// dispatch flies each node's attempts. There are several nodes only just after a slot has moved.
+// dispatch makes one round trip to each node of the attempts. There are several nodes only just
+// after a slot has moved.
 func dispatch(attempts []attempt) {
 	first := attempts[0].node
 	if !slices.ContainsFunc(attempts, func(a attempt) bool { return a.node != first }) {
-		first.fly(attempts)
+		first.roundTrip(attempts)
 		return
 	}
 	byNode := map[*node][]attempt{}
 	for _, a := range attempts {
 		byNode[a.node] = append(byNode[a.node], a)
 	}
-	var flights sync.WaitGroup
+	var roundTrips sync.WaitGroup
 	for n, group := range byNode {
-		flights.Go(func() { n.fly(group) })
+		roundTrips.Go(func() { n.roundTrip(group) })
 	}
-	flights.Wait()
+	roundTrips.Wait()
 }
 
 // reroute returns the attempts to send again, and gives the rest their final error.
@@ -127,7 +128,7 @@ func (db *DB) reroute(attempts []attempt) []attempt {
 	return again
 }
 
-// classify tells a server that cannot run scripts just now from a script that failed.
+// classify separates a Redis that cannot run scripts just now from a script that failed.
 func (n *node) classify(reply redis.Error) error {
 	// A proxy may put ERR before the code.
 	if strings.HasPrefix(strings.TrimPrefix(string(reply), "ERR "), "CROSSSLOT ") {
@@ -138,7 +139,7 @@ func (n *node) classify(reply redis.Error) error {
 	case "TRYAGAIN":
 		return ErrTryAgain
 	case "READONLY", "MASTERDOWN", "NOAUTH":
-		n.dropLinks()
+		n.dropConnections()
 		return n.explain(reply)
 	case "LOADING", "BUSY", "CLUSTERDOWN", "MISCONF", "NOREPLICAS", "NOPERM", "OOM", "UNBLOCKED":
 		return n.explain(reply)
@@ -150,12 +151,13 @@ func (n *node) classify(reply redis.Error) error {
 	return fmt.Errorf("%w: %w", ErrScript, reply)
 }
 
-// fly runs one flight. It leaves a script's error reply in Err as it came, for reroute.
-func (n *node) fly(attempts []attempt) {
+// roundTrip sends the attempts to n and stores their results. It leaves a script's error reply in
+// Err unchanged, for reroute.
+func (n *node) roundTrip(attempts []attempt) {
 	conn := n.pool.Get()
 	err := n.exchange(conn, attempts)
 	if err != nil && conn.Err() != nil {
-		n.dropLinks()
+		n.dropConnections()
 	}
 	closeQuietly(conn)
 	if err == nil {
@@ -169,7 +171,8 @@ func (n *node) fly(attempts []attempt) {
 	}
 }
 
-// exchange returns an error if no reply of this flight may be acknowledged.
+// exchange sends the scripts and reads their replies. If it returns an error, none of the replies
+// may be acknowledged.
 func (n *node) exchange(conn redis.Conn, attempts []attempt) error {
 	if err := conn.Err(); err != nil {
 		return err
@@ -199,7 +202,7 @@ func (n *node) exchange(conn redis.Conn, attempts []attempt) error {
 	if err := wait.finish(conn); err != nil {
 		return err
 	}
-	return n.unfit(n.db.guard())
+	return n.dropOnError(n.db.guard())
 }
 
 func uploadScripts(conn redis.Conn, attempts []attempt) error {

@@ -26,7 +26,7 @@ type sentinels struct {
 	latest  atomic.Pointer[survey]
 	polling sync.Once
 
-	surveying  sync.Mutex
+	asking     sync.Mutex
 	discovered []string // Sentinels that the URL leaves out
 	epoch      int64    // of the failover that made current the primary
 }
@@ -41,36 +41,36 @@ func newSentinels(db *DB) *sentinels {
 
 // connect logs in to a Sentinel as the URL's options say. Without those, one
 // that wants a login is given that of the data nodes, as most deployments share it.
-func (s *sentinels) connect(ctx context.Context, addr string, timeout time.Duration) (*link, error) {
+func (s *sentinels) connect(ctx context.Context, addr string, timeout time.Duration) (*connection, error) {
 	t := s.db.target
-	l, err := t.dial(ctx, addr, timeout)
+	conn, err := t.dial(ctx, addr, timeout)
 	if err != nil {
 		return nil, err
 	}
 	if t.sentinelLogin != (credentials{}) {
-		err = l.login(t.sentinelLogin)
-	} else if _, err = l.Do("PING"); errorCode(err) == "NOAUTH" && t.login != (credentials{}) {
-		err = l.login(t.login)
+		err = conn.login(t.sentinelLogin)
+	} else if _, err = conn.Do("PING"); errorCode(err) == "NOAUTH" && t.login != (credentials{}) {
+		err = conn.login(t.login)
 	}
 	if err != nil {
-		closeQuietly(l)
+		closeQuietly(conn)
 		if isMisconfigured(err) {
 			err = fmt.Errorf("%w; the URL's options sentinel_user and sentinel_password give Sentinels a login of their own", err)
 		}
 		return nil, err
 	}
-	return l, nil
+	return conn, nil
 }
 
 func (s *sentinels) start() error {
-	if v := s.survey(time.Now()); len(v.opinions) == 0 {
+	if v := s.askSentinels(time.Now()); len(v.opinions) == 0 {
 		return fmt.Errorf("cannot use any Sentinel: %w", v.err)
 	}
 	if err := s.current.Load().check(); err != nil {
 		return err
 	}
 	s.polling.Do(func() {
-		s.db.workers.Go(func() { poll(s.db.life, pollInterval, func() { s.survey(time.Now()) }) })
+		s.db.workers.Go(func() { poll(s.db.lifetime, pollInterval, func() { s.askSentinels(time.Now()) }) })
 	})
 	return nil
 }
@@ -78,22 +78,25 @@ func (s *sentinels) start() error {
 func (s *sentinels) owner(string) (*node, error) { return s.current.Load(), nil }
 func (s *sentinels) primaries() []*node          { return []*node{s.current.Load()} }
 
-// health also fails while this process, perhaps alone, needs the Sentinels and cannot reach them.
+// health also fails if the primary is suspect and this process cannot reach a majority of the
+// Sentinels. Other processes may still reach them.
 func (s *sentinels) health() error {
 	n := s.current.Load()
-	if _, inDoubt := n.replicas.doubted(); inDoubt && s.db.durability != Relaxed {
+	if _, isSuspect := n.replicas.suspected(); isSuspect && s.db.durability != Relaxed {
 		return cmp.Or(n.health(), s.latest.Load().checkQuorum())
 	}
 	return n.health()
 }
 
-// sentinelNotice is how long a Sentinel, which pings once a second, may take to find that it has lost the primary.
-const sentinelNotice = 1500 * time.Millisecond
+// sentinelDetectionTime is how long a Sentinel, which pings once a second, may take to detect that
+// it has lost the primary.
+const sentinelDetectionTime = 1500 * time.Millisecond
 
 func (s *sentinels) confirm(n *node, since time.Time) error {
-	// Read first: only a survey that starts after the window can stand in for it.
-	unnoticed := n.replicas.leftWithin(sentinelNotice)
-	if err := s.survey(since).confirms(n.addr); err != nil || !unnoticed {
+	// This is read before the Sentinels are asked. Their answers rule out a partition only if they
+	// were asked after the detection time had passed.
+	undetected := n.replicas.leftWithin(sentinelDetectionTime)
+	if err := s.askSentinels(since).confirms(n.addr); err != nil || !undetected {
 		return err
 	}
 	addrs := n.replicas.absent()
@@ -102,21 +105,21 @@ func (s *sentinels) confirm(n *node, since time.Time) error {
 	if len(absent) < len(addrs) {
 		return n.justLeft()
 	}
-	return objection(absent, true, sentinelNotice)
+	return checkAbsent(absent, true, sentinelDetectionTime)
 }
 
-// survey returns what the Sentinels said when asked after since. Flights that
-// need a survey at the same time share one.
-func (s *sentinels) survey(since time.Time) *survey {
-	s.surveying.Lock()
-	defer s.surveying.Unlock()
+// askSentinels returns answers to queries that were sent after since. Concurrent callers share one
+// round of queries.
+func (s *sentinels) askSentinels(since time.Time) *survey {
+	s.asking.Lock()
+	defer s.asking.Unlock()
 	if v := s.latest.Load(); v.asOf.After(since) {
 		return v
 	}
 	seeds := s.db.target.addrs
 	asOf := time.Now()
-	opinions, err := canvass(&s.peers, slices.Concat(seeds, s.discovered), func(l *link, addr string) (opinion, error) {
-		return askSentinel(l, addr, s.db.target.group)
+	opinions, err := askAll(&s.peers, slices.Concat(seeds, s.discovered), func(conn *connection, addr string) (opinion, error) {
+		return askSentinel(conn, addr, s.db.target.group)
 	})
 	v := newSurvey(asOf, len(seeds), opinions, err)
 	if len(opinions) > 0 {
@@ -128,8 +131,8 @@ func (s *sentinels) survey(since time.Time) *survey {
 	return v
 }
 
-// follow switches to the primary of the newest failover. Only a majority can
-// move it back, so one Sentinel that missed a failover cannot.
+// follow switches to the primary of the newest failover. Going back to an older one needs a
+// majority, so one Sentinel that missed a failover cannot cause it.
 func (s *sentinels) follow(v *survey) {
 	newest := slices.MaxFunc(v.opinions, func(a, b opinion) int { return cmp.Compare(a.epoch, b.epoch) })
 	old := s.current.Load()

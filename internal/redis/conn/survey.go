@@ -27,32 +27,32 @@ type opinion struct {
 	// deposing is the primary that this Sentinel is replacing, if any. Once it has
 	// promoted a replica, primary is already that replica.
 	deposing  string
-	lostTouch bool // it cannot reach primary, and so may be about to replace it
+	lostTouch bool // It cannot reach primary, and so may be about to replace it.
 	replicas  []instance
 	sentinels []instance // the others
 }
 
-func askSentinel(l *link, addr, group string) (opinion, error) {
-	send(l, "SENTINEL", "MYID")
+func askSentinel(conn *connection, addr, group string) (opinion, error) {
+	send(conn, "SENTINEL", "MYID")
 	for _, subject := range []string{"MASTER", "GET-MASTER-ADDR-BY-NAME", "REPLICAS", "SENTINELS"} {
-		send(l, "SENTINEL", subject, group)
+		send(conn, "SENTINEL", subject, group)
 	}
-	if err := l.Flush(); err != nil {
+	if err := conn.Flush(); err != nil {
 		return opinion{}, err
 	}
-	id, err := redis.String(l.Receive())
+	id, err := redis.String(conn.Receive())
 	if errorCode(err) == "ERR" {
 		return opinion{}, misconfiguration("it is not a Sentinel, or older than 6.2")
 	} else if err != nil {
 		return opinion{}, err
 	}
-	monitored, err := redis.StringMap(l.Receive())
+	monitored, err := redis.StringMap(conn.Receive())
 	if errorCode(err) == "ERR" {
 		return opinion{}, misconfiguration(fmt.Sprintf("it monitors no primary named %q", group))
 	} else if err != nil {
 		return opinion{}, err
 	}
-	primary, err := redis.Strings(l.Receive())
+	primary, err := redis.Strings(conn.Receive())
 	if err != nil || len(primary) != 2 {
 		return opinion{}, errors.Join(errors.New("it names no primary"), err)
 	}
@@ -67,10 +67,10 @@ func askSentinel(l *link, addr, group string) (opinion, error) {
 	if o.epoch, err = strconv.ParseInt(monitored["config-epoch"], 10, 64); err != nil {
 		return opinion{}, err
 	}
-	if o.replicas, err = parseInstances(l.Receive()); err != nil {
+	if o.replicas, err = parseInstances(conn.Receive()); err != nil {
 		return opinion{}, err
 	}
-	o.sentinels, err = parseInstances(l.Receive())
+	o.sentinels, err = parseInstances(conn.Receive())
 	return o, err
 }
 
@@ -157,7 +157,8 @@ func (v *survey) confirms(primary string) error {
 		}
 	}
 	for _, o := range v.opinions {
-		// A failover that has promoted primary is only tidying up, and need not stop sales.
+		// A failover that has already promoted primary is only reconfiguring the replicas, and need not
+		// stop sales.
 		replacing := o.deposing != "" && (o.deposing == primary || o.primary != primary)
 		replaced := o.primary != primary && o.epoch > epoch
 		if replacing || replaced {

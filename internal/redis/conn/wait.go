@@ -13,28 +13,29 @@ const (
 	// waitStep is the timeout of one WAIT. Between steps the replicas are counted
 	// again, so that one which has left or been reported down stops holding up sales.
 	waitStep = 50 * time.Millisecond
-	// waitLimit is how long a flight waits for its replicas in all.
+	// waitLimit is the longest that a round trip waits for its replicas in total.
 	waitLimit = 2 * time.Second
 )
 
-// A wait holds back a flight's replies until neither a crash nor a failover can
-// lose them. The zero wait, for Relaxed, does nothing.
+// A wait holds back a round trip's replies until neither a crash nor a failover can lose their
+// writes. The zero wait, for Relaxed, does nothing.
 //
-// The scripts are followed, in the same write, by INFO, which gives an offset at or
-// past their writes. Under Strict, it and CONFIG GET also show that those are synced.
-// With replicas, WAIT and another INFO follow. WAIT says how many replicas have the
-// writes, but not which; that INFO says who is there now and how far each has come.
+// INFO follows the scripts in the same pipeline, and gives a replication offset at or past their
+// writes. Under Strict, INFO and CONFIG GET also show that the writes were synced to disk. With
+// replicas, WAIT and a second INFO follow. WAIT says how many replicas have the writes, but not
+// which. The second INFO says which replicas are online, and each one's offset.
 type wait struct {
 	node     *node
-	replicas int // how many are expected; if any, the scripts must write
+	replicas int // how many to wait for; if there are any, the scripts must write
 }
 
 func (n *node) planWait(conn redis.Conn) (wait, error) {
 	if n.db.durability == Relaxed {
 		return wait{}, nil
 	}
-	// Run nothing that cannot be acknowledged: it would take units for callers who are told of an error.
-	if err := n.resolveDoubt(); err != nil {
+	// Run no script whose reply could not be acknowledged. It would take units for callers who then
+	// get an error.
+	if err := n.confirmPrimary(); err != nil {
 		return wait{}, err
 	}
 	required, expected := n.replicas.count()
@@ -69,7 +70,8 @@ func sendStep(conn redis.Conn, replicas int) {
 	send(conn, "INFO", "replication")
 }
 
-// finish reads the replies to what send sent, and waits on if it has to.
+// finish reads the replies to the commands of send, and keeps waiting for the replicas if
+// necessary.
 func (w wait) finish(conn redis.Conn) error {
 	if w.node == nil {
 		return nil
@@ -83,30 +85,31 @@ func (w wait) finish(conn redis.Conn) error {
 	}
 	settings, err := redis.StringMap(conn.Receive())
 	if err != nil {
-		return w.node.unfit(err)
+		return w.node.dropOnError(err)
 	}
-	if err := refuse(syncFlaws(settings), ""); err != nil {
-		return w.node.unfit(err)
+	if err := refuse(unsafeSync(settings), ""); err != nil {
+		return w.node.dropOnError(err)
 	}
 	if w.replicas > 0 {
 		err = w.awaitReplicas(conn, written)
 	} else {
-		err = w.checkAlone(written)
+		err = w.checkNoReplica(written)
 	}
 	if err != nil {
 		return err
 	}
-	return w.node.unfit(w.node.appendOnly.recheck(conn, written))
+	return w.node.dropOnError(w.node.appendOnly.recheck(conn, written))
 }
 
-// checkAlone fails if a flight that waited for no replica should have.
-func (w wait) checkAlone(written info) error {
+// checkNoReplica is for a round trip that waited for no replica. It fails if one has appeared
+// meanwhile.
+func (w wait) checkNoReplica(written info) error {
 	online, err := w.node.onlineReplicas(written)
 	if err != nil {
 		return err
 	}
 	w.node.replicas.observe(online)
-	if err := w.node.resolveDoubt(); err != nil {
+	if err := w.node.confirmPrimary(); err != nil {
 		return err
 	}
 	if _, expected := w.node.replicas.count(); expected {
@@ -129,10 +132,10 @@ func (w wait) awaitReplicas(conn redis.Conn, written info) error {
 		if len(required) == 0 {
 			return w.node.noReplica()
 		}
-		// The scripts wrote, so an offset of zero is one that the service does not tell.
+		// The scripts wrote something, so an offset of zero means that the service hides its offsets.
 		behind := slices.IndexFunc(required, func(r replica) bool { return r.offset < offset || offset == 0 })
 		if behind < 0 || acks >= len(online) {
-			return w.node.resolveDoubt()
+			return w.node.confirmPrimary()
 		}
 		if time.Now().After(deadline) {
 			return fmt.Errorf("its replica %s has not confirmed the write within %v", required[behind].addr, waitLimit)

@@ -14,13 +14,13 @@ import (
 	"time"
 )
 
-const stopPatience = 10 * time.Second
+const stopTimeout = 10 * time.Second
 
-// tether ties Redis to this process on any Unix. The shell leaves a watcher
-// behind and becomes Redis. The watcher reads a pipe that only we can write to;
-// however we end, the pipe closes and it kills the process group. Redis has
-// synced all that it acknowledged, so the kill loses nothing.
-const tether = `{ trap '' HUP INT TERM; read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-`
+// wrapperScript makes Redis end with this process, on any Unix. The shell starts a background job
+// and then becomes Redis. The job reads a pipe that only this process can write to. However this
+// process ends, the pipe closes and the job kills the process group. Redis has synced all that it
+// acknowledged, so the kill loses nothing.
+const wrapperScript = `{ trap '' HUP INT TERM; read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-`
 
 var redisArgs = []string{
 	"--port", "0", "--unixsocket", socketName, "--unixsocketperm", "600",
@@ -41,27 +41,27 @@ func findBinary() (string, error) {
 		"or name a running one with --redis, or try inventoryd with nothing kept:\n  inventoryd --in-memory", install)
 }
 
-// A child is one run of Redis.
+// A child is one Redis process.
 type child struct {
 	cmd      *exec.Cmd
-	logStart int64 // the size of the log before it
+	logStart int64 // the size of the log when it started
 	exited   chan struct{}
 }
 
 func (s *supervisor) spawn(ctx context.Context) (*child, error) {
-	// Redis inherits this lock, so the next one waits for the last, and for its forks, to be gone.
-	lock, err := s.folder.lock(ctx, "redis.lock", redisPatience)
+	// Redis inherits this lock, so the next Redis waits until this one and its forks are gone.
+	lock, err := s.dir.lock(ctx, "redis.lock", redisLockTimeout)
 	if err != nil {
 		return nil, err
 	}
 	defer closeQuietly(lock)
-	if err := s.mark.checkAtRest(); err != nil {
+	if err := s.mark.checkBeforeStart(); err != nil {
 		return nil, err
 	}
-	if err := s.folder.clearRewrites(); err != nil {
+	if err := s.dir.clearRewrites(); err != nil {
 		return nil, err
 	}
-	log, err := s.folder.open(logName)
+	log, err := s.dir.open(logName)
 	if err != nil {
 		return nil, err
 	}
@@ -70,28 +70,28 @@ func (s *supervisor) spawn(ctx context.Context) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	watched, lifeline, err := os.Pipe()
+	pipeReader, pipeWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer closeQuietly(watched)
+	defer closeQuietly(pipeReader)
 
-	args := append([]string{"-c", tether, "inventoryd-redis", s.binary}, redisArgs...)
+	args := append([]string{"-c", wrapperScript, "inventoryd-redis", s.binary}, redisArgs...)
 	args = append(args, "--maxmemory", strconv.FormatInt(s.memory, 10))
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", args...)
-	cmd.Dir = s.folder.path
+	cmd.Dir = s.dir.path
 	cmd.Env = append(os.Environ(), "LC_ALL=C") // Redis will not start under a locale that is not installed.
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.ExtraFiles = []*os.File{watched, lock}
+	cmd.ExtraFiles = []*os.File{pipeReader, lock}
 	// In a session of its own, Redis misses the terminal's Ctrl-C and serves the drain.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(err, lifeline.Close())
+		return nil, errors.Join(err, pipeWriter.Close())
 	}
 	c := &child{cmd: cmd, logStart: logStart, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // The status is in cmd.ProcessState.
-		closeQuietly(lifeline)
+		closeQuietly(pipeWriter)
 		close(c.exited)
 	}()
 	return c, nil
@@ -102,20 +102,20 @@ func (c *child) stop() {
 	_ = c.cmd.Process.Signal(syscall.SIGTERM)
 	select {
 	case <-c.exited:
-	case <-time.After(stopPatience):
+	case <-time.After(stopTimeout):
 		_ = c.cmd.Process.Kill()
 		<-c.exited
 	}
 }
 
 // explainExit says why Redis stopped, with the end of what it logged in that run.
-func (f *folder) explainExit(c *child) error {
-	log := f.logSince(c.logStart)
+func (d *dataDir) explainExit(c *child) error {
+	log := d.logSince(c.logStart)
 	status, _ := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	cause := "it stopped"
 	// On a full disk Redis cannot even log why it exits.
-	switch d, _ := f.disk(); {
-	case d.full() || strings.Contains(log, "No space left") || strings.Contains(log, "quota exceeded"):
+	switch space, _ := d.disk(); {
+	case space.full() || strings.Contains(log, "No space left") || strings.Contains(log, "quota exceeded"):
 		cause = "the disk is full"
 	case strings.Contains(log, "Out Of Memory"):
 		cause = "it ran out of memory"
@@ -126,5 +126,5 @@ func (f *folder) explainExit(c *child) error {
 	return fmt.Errorf("%s (%v); the end of %s:\n%s", cause, c.cmd.ProcessState, logName, log[max(0, len(log)-tail):])
 }
 
-// closeQuietly closes something that has no write of ours pending.
+// closeQuietly closes something that has no pending writes.
 func closeQuietly(c io.Closer) { _ = c.Close() }

@@ -14,45 +14,45 @@ import (
 const (
 	filesDir     = "appendonlydir"
 	manifestName = "appendonly.aof.manifest"
-	// firstBaseName is the snapshot of nothing that Redis writes before its first manifest.
+	// firstBaseName is the empty snapshot that Redis writes before its first manifest.
 	firstBaseName = "appendonly.aof.1.base.rdb"
 	// tempPrefix starts the name of each file that a rewrite has not finished.
 	tempPrefix = "temp-"
 )
 
-// An extent is how far the append-only files have come. It only ever advances.
-type extent struct {
+// A position says how much has been written to the append-only files. It only ever advances.
+type position struct {
 	base  int64 // the number of the snapshot that they start with, which each rewrite raises
 	bytes int64 // of all of them together
 }
 
-func (e extent) before(other extent) bool {
+func (e position) before(other position) bool {
 	return e.base < other.base || e.base == other.base && e.bytes < other.bytes
 }
 
 // A measurement is the append-only files as they are on disk.
 type measurement struct {
-	extent
+	position
 	last fs.FileInfo // the one that Redis appends to
 }
 
-func (f *folder) file(name string) string { return filepath.Join(f.path, filesDir, name) }
+func (d *dataDir) file(name string) string { return filepath.Join(d.path, filesDir, name) }
 
-func (f *folder) measure() (measurement, error) {
-	m, err := f.measureOnce()
+func (d *dataDir) measure() (measurement, error) {
+	m, err := d.measureOnce()
 	if errors.Is(err, fs.ErrNotExist) {
-		return f.measureOnce() // A rewrite may just have replaced the manifest and its files.
+		return d.measureOnce() // A rewrite may just have replaced the manifest and its files.
 	}
 	return m, err
 }
 
-func (f *folder) measureOnce() (m measurement, err error) {
-	if err := f.manifest.refresh(f.file(manifestName)); err != nil {
+func (d *dataDir) measureOnce() (m measurement, err error) {
+	if err := d.manifest.refresh(d.file(manifestName)); err != nil {
 		return m, err
 	}
-	m.base = f.manifest.base
-	for _, name := range f.manifest.names {
-		if m.last, err = os.Stat(f.file(name)); err != nil {
+	m.base = d.manifest.base
+	for _, name := range d.manifest.names {
+		if m.last, err = os.Stat(d.file(name)); err != nil {
 			return m, err
 		}
 		m.bytes += m.last.Size()
@@ -98,8 +98,8 @@ func (m *manifest) refresh(path string) error {
 }
 
 // holdsWrites reports whether any append-only file has data, whatever the manifest says.
-func (f *folder) holdsWrites() bool {
-	entries, _ := os.ReadDir(f.file("")) // No folder holds none.
+func (d *dataDir) holdsWrites() bool {
+	entries, _ := os.ReadDir(d.file("")) // A missing directory holds no writes.
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		info, err := entry.Info()
 		return err == nil && info.Size() > 0 && entry.Name() != firstBaseName && !strings.HasPrefix(entry.Name(), tempPrefix)
@@ -108,11 +108,11 @@ func (f *folder) holdsWrites() bool {
 
 // trailingZeros counts the zero bytes that end a file of commands. A power cut can
 // leave those in place of a write that was never synced, and Redis refuses to load them.
-func (f *folder) trailingZeros(info fs.FileInfo) (zeros int64, err error) {
+func (d *dataDir) trailingZeros(info fs.FileInfo) (zeros int64, err error) {
 	if !strings.HasSuffix(info.Name(), ".incr.aof") {
 		return 0, nil
 	}
-	file, err := os.Open(f.file(info.Name()))
+	file, err := os.Open(d.file(info.Name()))
 	if err != nil {
 		return 0, err
 	}
@@ -134,13 +134,13 @@ func (f *folder) trailingZeros(info fs.FileInfo) (zeros int64, err error) {
 
 // clearRewrites removes what killed rewrites left behind, each of which can be as
 // large as the data. No Redis may be running.
-func (f *folder) clearRewrites() error {
+func (d *dataDir) clearRewrites() error {
 	var errs []error
 	for _, pattern := range []string{tempPrefix + "rewriteaof-*.aof", filesDir + "/" + tempPrefix + "*"} {
-		names, err := fs.Glob(os.DirFS(f.path), pattern)
+		names, err := fs.Glob(os.DirFS(d.path), pattern)
 		errs = append(errs, err)
 		for _, name := range names {
-			errs = append(errs, os.Remove(filepath.Join(f.path, name)))
+			errs = append(errs, os.Remove(filepath.Join(d.path, name)))
 		}
 	}
 	return errors.Join(errs...)

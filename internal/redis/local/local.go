@@ -20,7 +20,8 @@ type Server struct {
 // URL returns the address for conn. It may hold a password: do not log it.
 func (s *Server) URL() string { return s.url }
 
-// Guard is the Guard for conn. It fails while a write that Redis has answered might not outlive it.
+// Guard is for conn.Config.Guard. It fails while a write that Redis has acknowledged might not
+// survive a restart.
 func (s *Server) Guard() error { return s.guard() }
 
 // Close stops the server. It may be called more than once.

@@ -16,22 +16,24 @@ const (
 	markFormat = "base %020d bytes %020d\n"
 )
 
-// A mark is an extent that Redis is known to have synced, kept in a file of its own.
+// A highWaterMark is the position that Redis is known to have synced. It is kept in a file of its
+// own.
 //
-// Redis alone cannot tell a file that was cut short from a write that a crash tore, and
-// starts from either. A torn write lies beyond the mark, and a loss leaves the files short
-// of it. The mark may lag but never leads, so it needs no sync of its own.
-type mark struct {
-	folder *folder
+// Redis cannot tell a file that was truncated from a write that a crash left incomplete, and
+// starts from either. An incomplete write lies beyond the mark, while lost data leaves the files
+// short of it. The mark may lag behind the files but is never ahead, so it needs no sync of its
+// own.
+type highWaterMark struct {
+	dir *dataDir
 
-	mu       sync.Mutex
-	synced   extent
-	appendee fs.FileInfo // the file that Redis has open, as far as is known
-	damage   error       // stays until a rewrite has replaced the damaged files
+	mu         sync.Mutex
+	synced     position
+	appendFile fs.FileInfo // the file that Redis was last seen appending to
+	damage     error       // It stays until a rewrite has replaced the damaged files.
 }
 
-func readMark(f *folder) (*mark, error) {
-	m := &mark{folder: f}
+func readMark(d *dataDir) (*highWaterMark, error) {
+	m := &highWaterMark{dir: d}
 	text, err := os.ReadFile(m.path())
 	// A power cut can leave a new file empty or full of zeros.
 	if errors.Is(err, fs.ErrNotExist) || err == nil && strings.Trim(string(text), "\x00") == "" {
@@ -46,10 +48,10 @@ func readMark(f *folder) (*mark, error) {
 	return m, nil
 }
 
-func (m *mark) path() string { return filepath.Join(m.folder.path, markName) }
+func (m *highWaterMark) path() string { return filepath.Join(m.dir.path, markName) }
 
-// advance records an extent that Redis has synced.
-func (m *mark) advance(to extent) error {
+// advance records a position that Redis has synced.
+func (m *highWaterMark) advance(to position) error {
 	m.mu.Lock()
 	moved := m.synced.before(to)
 	if moved {
@@ -67,8 +69,8 @@ func (m *mark) advance(to extent) error {
 	return errors.Join(err, file.Close())
 }
 
-// shortfall needs m.mu.
-func (m *mark) shortfall(found extent) error {
+// shortfall returns an error if the files are behind the mark. The caller must hold m.mu.
+func (m *highWaterMark) shortfall(found position) error {
 	switch {
 	case found.base < m.synced.base:
 		return fmt.Errorf("%s is an older copy", filesDir)
@@ -78,53 +80,53 @@ func (m *mark) shortfall(found extent) error {
 	return nil
 }
 
-// checkAtRest fails unless a Redis that started now would have all that was acknowledged.
-func (m *mark) checkAtRest() error {
+// checkBeforeStart fails unless a Redis that started now would have every acknowledged write.
+func (m *highWaterMark) checkBeforeStart() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.appendee, m.damage = nil, nil
-	found, err := m.folder.measure()
-	if err != nil && m.synced == (extent{}) && !m.folder.holdsWrites() {
-		return nil // A new folder.
+	m.appendFile, m.damage = nil, nil
+	found, err := m.dir.measure()
+	if err != nil && m.synced == (position{}) && !m.dir.holdsWrites() {
+		return nil // The directory is new.
 	} else if err != nil {
 		return m.refusal(err)
 	}
-	zeros, err := m.folder.trailingZeros(found.last)
+	zeros, err := m.dir.trailingZeros(found.last)
 	if err != nil {
 		return err
 	}
 	found.bytes -= zeros
-	if err := m.shortfall(found.extent); err != nil {
+	if err := m.shortfall(found.position); err != nil {
 		return m.refusal(err)
 	}
 	if zeros > 0 {
-		return os.Truncate(m.folder.file(found.last.Name()), found.last.Size()-zeros)
+		return os.Truncate(m.dir.file(found.last.Name()), found.last.Size()-zeros)
 	}
 	return nil
 }
 
-func (m *mark) refusal(cause error) error {
+func (m *highWaterMark) refusal(cause error) error {
 	return fmt.Errorf("acknowledged sales are missing, and starting would sell their units again: %w.\n"+
 		"Put back a whole copy of %s. Or, to accept the loss, delete %s (and %[2]s, if it has no manifest), "+
 		"start inventoryd and put the counts right before buyers return", cause, filesDir, m.path())
 }
 
-// checkInUse fails unless a restart would find what the running Redis has written.
-func (m *mark) checkInUse() (extent, error) {
+// checkRunning fails unless a restart would find what the running Redis has written.
+func (m *highWaterMark) checkRunning() (position, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	found, err := m.folder.measure()
+	found, err := m.dir.measure()
 	if err == nil {
-		err = m.shortfall(found.extent)
+		err = m.shortfall(found.position)
 	}
-	if err == nil && m.appendee != nil && m.appendee.Name() == found.last.Name() && !os.SameFile(m.appendee, found.last) {
+	if err == nil && m.appendFile != nil && m.appendFile.Name() == found.last.Name() && !os.SameFile(m.appendFile, found.last) {
 		err = fmt.Errorf("%s has been replaced", found.last.Name())
 	}
 	switch {
 	case err != nil:
-		m.damage = fmt.Errorf("the data files in %s have been removed or damaged, so a restart would lose sales: %w", m.folder.path, err)
+		m.damage = fmt.Errorf("the data files in %s have been removed or damaged, so a restart would lose sales: %w", m.dir.path, err)
 	case m.damage == nil || found.base > m.synced.base:
-		m.appendee, m.damage = found.last, nil
+		m.appendFile, m.damage = found.last, nil
 	}
-	return found.extent, m.damage
+	return found.position, m.damage
 }

@@ -37,36 +37,36 @@ func Private(ctx context.Context, c Config) (*Server, error) {
 	}
 	first, err := s.launch(ctx)
 	if err != nil {
-		return nil, errors.Join(err, s.folder.release())
+		return nil, errors.Join(err, s.dir.release())
 	}
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	running.Go(func() { s.supervise(life, first) })
+	running.Go(func() { s.supervise(lifetime, first) })
 	return &Server{
-		url:   (&url.URL{Scheme: "unix", Path: s.folder.socket}).String(),
+		url:   (&url.URL{Scheme: "unix", Path: s.dir.socket}).String(),
 		guard: s.guard,
 		close: sync.OnceValue(func() error {
 			stop()
 			running.Wait()
-			return s.folder.release()
+			return s.dir.release()
 		}),
 	}, nil
 }
 
-// A supervisor keeps a Redis running in a folder.
+// A supervisor keeps a Redis running in a data directory.
 type supervisor struct {
 	binary string
 	memory int64
-	folder *folder
-	mark   *mark
+	dir    *dataDir
+	mark   *highWaterMark
 	logger *slog.Logger
 
-	flown    chan struct{} // tells the watcher that Redis may have written
+	active   chan struct{} // tells the watcher that Redis may have written
 	diskFull atomic.Pointer[error]
 }
 
 func newSupervisor(ctx context.Context, c Config) (s *supervisor, err error) {
-	s = &supervisor{memory: c.Memory, logger: c.Logger, flown: make(chan struct{}, 1)}
+	s = &supervisor{memory: c.Memory, logger: c.Logger, active: make(chan struct{}, 1)}
 	s.diskFull.Store(new(error))
 	if s.binary, err = findBinary(); err != nil {
 		return nil, err
@@ -76,21 +76,21 @@ func newSupervisor(ctx context.Context, c Config) (s *supervisor, err error) {
 			return nil, err
 		}
 	}
-	if s.folder, err = claimFolder(ctx, c.Dir); err != nil {
+	if s.dir, err = lockDataDir(ctx, c.Dir); err != nil {
 		return nil, fmt.Errorf("data folder %s: %w", c.Dir, err)
 	}
-	if s.mark, err = readMark(s.folder); err != nil {
-		return nil, errors.Join(err, s.folder.release())
+	if s.mark, err = readMark(s.dir); err != nil {
+		return nil, errors.Join(err, s.dir.release())
 	}
 	return s, nil
 }
 
 func (s *supervisor) guard() error {
 	select {
-	case s.flown <- struct{}{}:
+	case s.active <- struct{}{}:
 	default:
 	}
-	if _, err := s.mark.checkInUse(); err != nil {
+	if _, err := s.mark.checkRunning(); err != nil {
 		return err
 	}
 	return *s.diskFull.Load()
@@ -132,27 +132,27 @@ func (s *supervisor) relaunch(ctx context.Context, pause time.Duration) *watcher
 
 // launch starts Redis and waits until it serves.
 func (s *supervisor) launch(ctx context.Context) (*watcher, error) {
-	if !s.folder.inPlace() {
-		return nil, fmt.Errorf("the data folder %s has been deleted or moved", s.folder.path)
+	if !s.dir.inPlace() {
+		return nil, fmt.Errorf("the data folder %s has been deleted or moved", s.dir.path)
 	}
 	c, err := s.spawn(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("start Redis in %s: %w", s.folder.path, err)
+		return nil, fmt.Errorf("start Redis in %s: %w", s.dir.path, err)
 	}
 	w := &watcher{supervisor: s, child: c, limits: s.usualLimits(), warnings: map[string]*rate.Sometimes{}}
 	if err := w.awaitServing(ctx); err != nil {
-		w.hangUp()
+		w.disconnect()
 		return nil, err
 	}
-	w.look()
+	w.check()
 	return w, nil
 }
 
 func (w *watcher) awaitServing(ctx context.Context) error {
-	slow := time.AfterFunc(time.Second, func() { w.logger.Info("waiting for the private Redis to load its data", "dir", w.folder.path) })
+	slow := time.AfterFunc(time.Second, func() { w.logger.Info("waiting for the private Redis to load its data", "dir", w.dir.path) })
 	defer slow.Stop()
 	for {
-		w.folder.restoreAlias()
+		w.dir.restoreAlias()
 		if _, err := w.do("PING"); err == nil {
 			return nil
 		}
@@ -161,7 +161,7 @@ func (w *watcher) awaitServing(ctx context.Context) error {
 			w.child.stop()
 			return ctx.Err()
 		case <-w.child.exited:
-			return fmt.Errorf("start %s in %s: %w", w.binary, w.folder.path, w.folder.explainExit(w.child))
+			return fmt.Errorf("start %s in %s: %w", w.binary, w.dir.path, w.dir.explainExit(w.child))
 		case <-time.After(pollInterval):
 		}
 	}

@@ -13,12 +13,14 @@ import (
 )
 
 const (
-	// A running Redis is looked at every idleInterval, and as often as every busyInterval while it sells.
+	// A running Redis is checked every idleInterval, and as often as every busyInterval while it
+	// sells.
 	idleInterval = 200 * time.Millisecond
 	busyInterval = 10 * time.Millisecond
-	// repairInterval also lets whatever is deleting the files finish first.
+	// repairInterval is the time between repairs. It also lets whatever is deleting the files finish
+	// first.
 	repairInterval = time.Second
-	replyPatience  = 5 * time.Second
+	replyTimeout   = 5 * time.Second
 )
 
 var (
@@ -33,11 +35,11 @@ type limits struct {
 	rewriteGrowth int
 }
 
-// A watcher looks after one run of Redis.
+// A watcher monitors one Redis process.
 type watcher struct {
 	*supervisor
 	child     *child
-	conn      redis.Conn // nil until it is needed; it outlives the socket's name
+	conn      redis.Conn // It is opened on first use, and still works if the socket's file is deleted.
 	limits    limits
 	damagedAt time.Time // when the files were found damaged, or their repair was last tried
 	warnings  map[string]*rate.Sometimes
@@ -45,31 +47,32 @@ type watcher struct {
 
 // run returns once Redis has stopped, with the cause.
 func (w *watcher) run(ctx context.Context) error {
-	defer w.hangUp()
+	defer w.disconnect()
 	for {
 		select {
 		case <-ctx.Done():
-			w.look() // It brings the mark up to the last write.
+			w.check() // This advances the mark to the last write.
 			w.child.stop()
 			return ctx.Err()
 		case <-w.child.exited:
-			return w.folder.explainExit(w.child)
-		case <-w.flown:
+			return w.dir.explainExit(w.child)
+		case <-w.active:
 			time.Sleep(busyInterval)
 		case <-time.After(idleInterval):
 		}
-		w.folder.restoreAlias()
-		// With damaged files, Redis's memory is the only whole copy, so it must not be restarted.
-		if whole := w.look(); whole && !w.folder.hasSocket() {
+		w.dir.restoreAlias()
+		// With damaged files, Redis's memory is the only complete copy, so it must not be restarted.
+		if intact := w.check(); intact && !w.dir.hasSocket() {
 			w.child.stop()
 			return errSocketGone
 		}
 	}
 }
 
-// look advances the mark and fits the limits to the disk. It reports whether the files are whole.
-func (w *watcher) look() (whole bool) {
-	written, err := w.mark.checkInUse()
+// check advances the mark and adapts the limits to the free disk space. It reports whether the
+// files are intact.
+func (w *watcher) check() (intact bool) {
+	written, err := w.mark.checkRunning()
 	if err != nil {
 		w.repair(err)
 		return false
@@ -79,7 +82,7 @@ func (w *watcher) look() (whole bool) {
 	info, err := redis.String(w.do("INFO", "memory"))
 	found := usedMemory.FindStringSubmatch(info)
 	if err != nil || found == nil {
-		return true // Its exit, or the service's own connections, will tell of it.
+		return true // A Redis that is down is noticed by its exit, or by the server's own connections.
 	}
 	used, err := strconv.ParseInt(found[1], 10, 64)
 	if err := errors.Join(err, w.mark.advance(written), w.fitLimits(used)); err != nil {
@@ -90,21 +93,21 @@ func (w *watcher) look() (whole bool) {
 
 // repair has Redis write all its data out again.
 func (w *watcher) repair(damage error) {
-	if !w.folder.inPlace() {
-		w.warn("selling has stopped: the data folder has been deleted or moved", "dir", w.folder.path)
+	if !w.dir.inPlace() {
+		w.warn("selling has stopped: the data folder has been deleted or moved", "dir", w.dir.path)
 		return
 	}
 	if w.damagedAt.IsZero() {
 		w.logger.Error("selling has stopped until the private Redis has written its files again", "error", damage)
 		w.damagedAt = time.Now()
 	} else if time.Since(w.damagedAt) > repairInterval {
-		_, _ = w.do("BGREWRITEAOF") // It refuses while the last one runs, and the next look tells the result.
+		_, _ = w.do("BGREWRITEAOF") // Redis refuses while a rewrite runs. The next check shows the result.
 		w.damagedAt = time.Now()
 	}
 }
 
 func (w *watcher) fitLimits(used int64) error {
-	d, err := w.folder.disk()
+	d, err := w.dir.disk()
 	if err != nil {
 		return err
 	}
@@ -112,15 +115,15 @@ func (w *watcher) fitLimits(used int64) error {
 	want := w.usualLimits()
 	switch {
 	case d.full():
-		full = fmt.Errorf("the disk of %s is full: %s is free", w.folder.path, size(d.free))
+		full = fmt.Errorf("the disk of %s is full: %s is free", w.dir.path, size(d.free))
 		fallthrough
 	case d.low():
 		// Over maxmemory the scripts refuse what is new and still finish the holds that exist.
 		want = limits{maxMemory: 1}
-		w.warn("the disk is nearly full, so new reservations get STORE_FULL", "dir", w.folder.path, "free", size(d.free))
+		w.warn("the disk is nearly full, so new reservations get STORE_FULL", "dir", w.dir.path, "free", size(d.free))
 	case !d.fitsRewrite(used):
 		want.rewriteGrowth = 0
-		w.warn("the disk has no room to compact the data files, so they only grow", "dir", w.folder.path, "free", size(d.free))
+		w.warn("the disk has no room to compact the data files, so they only grow", "dir", w.dir.path, "free", size(d.free))
 	}
 	w.diskFull.Store(&full)
 	if used > w.memory/10*9 {
@@ -147,18 +150,18 @@ func (w *watcher) warn(message string, args ...any) {
 
 func (w *watcher) do(command string, args ...any) (reply any, err error) {
 	if w.conn == nil {
-		if w.conn, err = redis.Dial("unix", w.folder.socket, redis.DialReadTimeout(replyPatience)); err != nil {
+		if w.conn, err = redis.Dial("unix", w.dir.socket, redis.DialReadTimeout(replyTimeout)); err != nil {
 			return nil, err
 		}
 	}
 	reply, err = w.conn.Do(command, args...)
 	if w.conn.Err() != nil {
-		w.hangUp()
+		w.disconnect()
 	}
 	return reply, err
 }
 
-func (w *watcher) hangUp() {
+func (w *watcher) disconnect() {
 	if w.conn != nil {
 		closeQuietly(w.conn)
 		w.conn = nil

@@ -27,14 +27,14 @@ func defaultMemory() (int64, error) {
 	return int64(limit / 100 * memoryPercent), nil
 }
 
-// A disk is the space on the folder's file system, in bytes.
+// A disk is the space on the data directory's file system, in bytes.
 type disk struct{ free, reserve int64 }
 
-func (f *folder) disk() (disk, error) {
+func (d *dataDir) disk() (disk, error) {
 	var stat syscall.Statfs_t
-	err := syscall.Fstatfs(int(f.owner.Fd()), &stat)
+	err := syscall.Fstatfs(int(d.owner.Fd()), &stat)
 	if stat.Blocks == 0 {
-		return disk{free: 1 << 62}, err // A file system that does not tell its size.
+		return disk{free: 1 << 62}, err // This file system does not report its size.
 	}
 	block := uint64(stat.Bsize)
 	return disk{free: int64(stat.Bavail * block), reserve: min(maxDiskReserve, int64(stat.Blocks*block/8))}, err
