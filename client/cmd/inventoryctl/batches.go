@@ -159,8 +159,8 @@ func printResults(s *console, ids []string, results []client.Result, message fun
 	return worstOf(errs)
 }
 
-// worstOf sums up the results of several entries, with the exit code of the one
-// that most needs attention: an unknown outcome, else a failure, else a refusal.
+// worstOf summarizes the errors of several entries. Its exit code is that of the most serious: an
+// unknown outcome, then a failure, then a refusal.
 func worstOf(errs []error) error {
 	var worst error
 	failures := 0

@@ -16,12 +16,12 @@ import (
 // rateFrames is how many frames the sell rate is averaged over.
 const rateFrames = 12
 
-// board is the live table of the watch command. A frame goes over its SKUs once
-// and sorts only those that it shows, since they may be a million.
+// board is the live table of the watch command. There may be a million SKUs, so each frame scans
+// them once and sorts only those that it shows.
 type board struct {
 	stocks map[string]*client.Stock
-	// whole says that the first listing has ended, so that a sum is right.
-	whole bool
+	// complete says that the first listing has ended, so that the totals cover every SKU.
+	complete bool
 	// periods are the times between the latest frames, oldest first. The last is still running.
 	periods []period
 }
@@ -48,7 +48,7 @@ func (b *board) update(changes *client.StockChanges) {
 	for _, sku := range changes.GetDeleted() {
 		delete(b.stocks, sku)
 	}
-	b.whole = b.whole || !changes.GetMore()
+	b.complete = b.complete || !changes.GetMore()
 }
 
 // rates ends the running period, and returns the rate of each SKU that has moved.
@@ -63,8 +63,8 @@ func (b *board) rates(now time.Time) map[string]float64 {
 	return rates
 }
 
-// visible returns the rows that fit, by name, preferring those that sell fastest.
-// Several rows are followed by the sum of all, where a unit from a pool counts once.
+// visible returns the rows that fit, sorted by name, and prefers those that sell fastest. If there
+// are several, a last row has the totals, in which a unit from a pool counts once.
 func (b *board) visible(rates map[string]float64, room int) []boardRow {
 	byName := func(a, b boardRow) int { return strings.Compare(a.GetSku(), b.GetSku()) }
 	byRate := func(a, b boardRow) int { return cmp.Or(cmp.Compare(b.rate, a.rate), byName(a, b)) }
@@ -94,7 +94,7 @@ func (b *board) visible(rates map[string]float64, room int) []boardRow {
 }
 
 func (b *board) draw(out *bufio.Writer, now time.Time, width, height int) {
-	if !b.whole || len(b.stocks) == 0 {
+	if !b.complete || len(b.stocks) == 0 {
 		fmt.Fprintf(out, "%s so far.\n", plural(len(b.stocks), "SKU"))
 		return
 	}

@@ -25,8 +25,8 @@ func cutLast(text, separator string) (name, rest string, found bool) {
 type cartLine struct {
 	sku      string
 	quantity int64
-	// bare says that no quantity was written.
-	bare bool
+	// noQuantity says that no quantity was written.
+	noQuantity bool
 }
 
 var numberLike = regexp.MustCompile(`^[+-]?[\d.,/]+([eE][+-]?\d+)?$`)
@@ -37,7 +37,7 @@ func (l *cartLine) UnmarshalText(text []byte) error {
 	quantity, err := strconv.ParseInt(amount, 10, 64)
 	switch {
 	case !found:
-		*l = cartLine{sku: sku, quantity: 1, bare: true}
+		*l = cartLine{sku: sku, quantity: 1, noQuantity: true}
 	case err == nil:
 		*l = cartLine{sku: sku, quantity: quantity}
 	case numberLike.MatchString(amount):
@@ -62,7 +62,7 @@ func cart(lines []cartLine, seats ...seatRun) []client.Item {
 		for number := run.first; number <= run.last; number++ {
 			items[last].Seats = append(items[last].Seats, client.Seat{Row: run.row, Number: number})
 		}
-		if lines[last].bare {
+		if lines[last].noQuantity {
 			items[last].Quantity = int64(len(items[last].Seats))
 		}
 	}
@@ -109,7 +109,7 @@ func (r *rowValue) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// seatNumber returns zero for anything that no row can reach.
+// seatNumber parses a seat's number. It returns zero for text that is not a valid one.
 func seatNumber(text string) int32 {
 	n, err := strconv.ParseUint(text, 10, 16)
 	if err != nil || n > inventory.MaxRowSeats {

@@ -13,7 +13,7 @@ func (completionCmd) Help() string {
 	inventoryctl completion fish | source`
 }
 
-// Each script has the shell ask the program itself, through COMP_LINE.
+// Each script makes the shell ask this program for completions, through COMP_LINE.
 var completionScripts = map[string]string{
 	"bash": "complete -o default -C inventoryctl inventoryctl",
 	"zsh": `(( $+functions[compdef] )) || { autoload -U compinit && compinit; }

@@ -48,7 +48,8 @@ func (s *console) catalog(ctx context.Context) (*client.Catalog, error) {
 	return c.Catalog(s.catalogName()), nil
 }
 
-// unreachable goes by the text, because that is all that gRPC keeps of the cause.
+// unreachable explains why no server could be reached. It matches on the error's text, because
+// gRPC keeps nothing else of the cause.
 func (s *console) unreachable(err error) error {
 	addrs, cause := strings.Join(s.Addr, ", "), err.Error()
 	switch {

@@ -13,7 +13,7 @@ import (
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/display"
 )
 
-// consent is the flag of the commands that ask first.
+// consent is the --yes flag of the commands that ask for confirmation.
 type consent struct {
 	Yes bool `short:"y" help:"Do not ask for confirmation."`
 }
@@ -43,7 +43,8 @@ func (c consent) ask(ctx context.Context, action string) error {
 	}
 }
 
-// deleting asks about a deletion and any consequence, makes it, and says so.
+// deleting asks for confirmation, naming any consequence. It then calls remove and prints the
+// result.
 func (c consent) deleting(ctx context.Context, s *console, what, consequence string, response proto.Message, remove func() error) error {
 	if err := c.ask(ctx, phrases("delete "+what, consequence)); err != nil {
 		return err

@@ -40,8 +40,8 @@ func (g *globals) Validate() error {
 	}
 }
 
-// console is what a command works with. Results go to out; everything else, so
-// that pipes stay clean, goes to stderr.
+// console holds a command's flags, clients and output. Results go to out. Everything else goes to
+// stderr, so that pipes stay clean.
 type console struct {
 	globals
 	out     *bufio.Writer
@@ -66,12 +66,12 @@ func (s *console) catalogName() string {
 	return *s.Catalog
 }
 
-// notef tells the person something that is not the command's result.
+// notef prints a line on stderr, for what is not part of the command's result.
 func notef(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, display.Safe(fmt.Sprintf(format, args...)))
 }
 
-// screenSize returns the size of the terminal that gets the results, if one does.
+// screenSize returns the size of the terminal, if standard output is one.
 func screenSize() (width, height int, ok bool) {
 	if !isTerminal(os.Stdout) || os.Getenv("TERM") == "dumb" {
 		return 0, 0, false

@@ -59,7 +59,8 @@ func exitCodeOf(err error) int {
 	}
 }
 
-// advice says, in the command line's words, what the server's message advises in the API's.
+// advice suggests a command or a flag for each error reason. The server's own messages name RPCs
+// and fields.
 var advice = map[inventoryv1.ErrorReason]string{
 	inventoryv1.ErrorReason_ERROR_REASON_CATALOG_NOT_FOUND:   "check --catalog against `inventoryctl catalogs`",
 	inventoryv1.ErrorReason_ERROR_REASON_SKU_NOT_FOUND:       "see `inventoryctl list` and `inventoryctl init`",
@@ -72,7 +73,7 @@ var advice = map[inventoryv1.ErrorReason]string{
 	inventoryv1.ErrorReason_ERROR_REASON_UNAUTHENTICATED:     "set INVENTORY_TOKEN or --token",
 }
 
-// advisedError has a command's own advice, in place of that for its reason.
+// advisedError carries a command's own advice, which replaces the general advice for its reason.
 type advisedError struct {
 	error
 	advice string
@@ -96,7 +97,7 @@ func adviseOnState(err error, state client.State, advice string) error {
 	return err
 }
 
-// settle says how to find out what became of a command with an unknown outcome.
+// settle adds to an unknown outcome the flags with which to run the command again safely.
 func settle(err error, flags string) error {
 	if unknown, ok := errors.AsType[*client.UnknownOutcomeError](err); ok {
 		return fmt.Errorf("%w; to settle it, run the command again with %s %q", err, flags, unknown.ID)

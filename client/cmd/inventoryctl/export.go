@@ -28,7 +28,8 @@ func (exportCmd) Run(ctx context.Context, s *console) error {
 	if s.JSON {
 		return stockLayout.list(s, catalog.ListStock(ctx), "")
 	}
-	// All of it is read first, so that a failure leaves no file that looks whole.
+	// Everything is read before anything is written, so that a failure leaves no file that looks
+	// complete.
 	sale := &stockfile.Sale{SeatRows: map[string][]stockfile.Part{}}
 	if sale.Rules, err = catalogRules(ctx, c, catalog.Name()); err != nil {
 		return err

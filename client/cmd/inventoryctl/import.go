@@ -20,10 +20,10 @@ import (
 const shownProblems = 20
 
 type importCmd struct {
-	File      string  `arg:"" predictor:"file" help:"A CSV file or an .xlsx workbook; - for standard input."`
-	DryRun    bool    `short:"n" help:"Show what would change, and change nothing."`
-	Update    bool    `help:"Also bring the SKUs that exist up to the file, after showing the changes."`
-	CountedAt *moment `placeholder:"TIME" help:"With --update: the quantities are units on the shelf at this time, not totals."`
+	File      string     `arg:"" predictor:"file" help:"A CSV file or an .xlsx workbook; - for standard input."`
+	DryRun    bool       `short:"n" help:"Show what would change, and change nothing."`
+	Update    bool       `help:"Also bring the SKUs that exist up to the file, after showing the changes."`
+	CountedAt *timeValue `placeholder:"TIME" help:"With --update: the quantities are units on the shelf at this time, not totals."`
 	consent
 
 	SKUColumn      string                `group:"Reading the file" placeholder:"TITLE" help:"The column with the SKUs, if its title does not say so."`
@@ -137,7 +137,7 @@ func (c *importCmd) refuse(problems []stockfile.Problem) error {
 		plural(len(problems), "problem"), when(len(shown) < len(problems), fmt.Sprintf(" (%d shown)", len(shown)))))
 }
 
-// noteReading says which columns were used, and which rows were not taken as they stand.
+// noteReading prints which columns were used, and how many rows were skipped or changed.
 func noteReading(file *stockfile.File) {
 	used := make([]string, len(file.Used))
 	for i, column := range file.Used {

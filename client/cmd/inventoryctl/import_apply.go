@@ -51,8 +51,8 @@ func (p *importPlan) applyRow(ctx context.Context, row *importRow) error {
 	case row.action == actionNone:
 		return nil
 	default:
-		// A row that seems to conflict is sent too, since only the server knows whether
-		// it is how its SKU began, before a restock or a change of rules.
+		// A row that seems to conflict is sent too. Only the server knows whether it matches the SKU as
+		// that was first created, before any restock or change of rules.
 		return p.createSKU(ctx, row)
 	}
 }
@@ -86,7 +86,8 @@ func (p *importPlan) updateSKU(ctx context.Context, row *importRow) error {
 		}
 	}
 	differs := p.presentCount(row) != row.Quantity
-	// A shelf count that equals today's may still differ from the books at its own time.
+	// A shelf count is sent even if it equals the current count, which may have been different at the
+	// time of counting.
 	if row.existing.GetSeated() || !differs && !p.isShelfCount(row) {
 		return nil
 	}
@@ -108,8 +109,8 @@ func (p *importPlan) updateSKU(ctx context.Context, row *importRow) error {
 	return nil
 }
 
-// recount sends a total as the shelf that it implies, because a count is ordered by its
-// time. A total needs a version, and one made up here would outrank a system of record's.
+// recount sets a SKU's total through SetOnHand, where the time decides which count is newer.
+// SetTotal would need a version, and one invented here could outrank those of a system of record.
 func (p *importPlan) recount(ctx context.Context, row *importRow) (_ *client.Stock, applied bool, _ error) {
 	count := client.ShelfCount{SKU: row.SKU, OnHand: row.Quantity, Time: row.Counted}
 	if !p.isShelfCount(row) {

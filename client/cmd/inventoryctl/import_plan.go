@@ -13,14 +13,14 @@ import (
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/stockfile"
 )
 
-// importPlan is a file beside the catalog that it is for.
+// importPlan compares a file with the catalog that it is imported into.
 type importPlan struct {
 	file    *stockfile.File
 	catalog *client.Catalog
 	update  bool
 
 	rows []importRow
-	// stocks is the catalog as it was at the time listed.
+	// stocks is the catalog's SKUs, as they were at the time in listed.
 	stocks map[string]*client.Stock
 	listed time.Time
 	// catalogRules are the catalog's present rules, and those that it is to have.
@@ -31,12 +31,12 @@ type ruleChange struct{ from, to stockfile.Rules }
 
 func (c ruleChange) changes() []client.Rule { return c.to.Changes(c.from) }
 
-// importRow is a row of the file, and what came or would come of it.
+// importRow is a row of the file, with the action that was or would be taken for it.
 type importRow struct {
 	*stockfile.Row
 	existing *client.Stock
 	action   importAction
-	conflict string // why, where the SKU's counts and rules do not say it
+	conflict string // the reason, unless the SKU's counts and rules already show it
 }
 
 type importAction string
@@ -143,7 +143,7 @@ func (p *importPlan) rules(row *importRow) ruleChange {
 
 func (p *importPlan) isShelfCount(row *importRow) bool { return p.update && !row.Counted.IsZero() }
 
-// presentCount is the SKU's count that the row's quantity stands for.
+// presentCount returns the SKU's current count of the kind that the row's quantity gives.
 func (p *importPlan) presentCount(row *importRow) int64 {
 	if p.isShelfCount(row) {
 		return row.existing.GetOnHand()
@@ -151,7 +151,8 @@ func (p *importPlan) presentCount(row *importRow) int64 {
 	return row.existing.GetTotal()
 }
 
-// fixedDifference names a difference in what cannot change once a SKU exists.
+// fixedDifference describes how a row differs from its SKU in something that cannot change once
+// the SKU exists.
 func (p *importPlan) fixedDifference(ctx context.Context, row *importRow) (_ string, err error) {
 	if pools := stockfile.PoolsOf(row.existing); p.file.HasPools && !slices.Equal(pools, row.Pools) {
 		return "it exists with other pools: " + cmp.Or(partsText(pools), "none"), nil
@@ -163,7 +164,7 @@ func (p *importPlan) fixedDifference(ctx context.Context, row *importRow) (_ str
 	return when(!slices.Equal(rows, row.SeatRows), "it exists with other seats"), err
 }
 
-// obstacle says why a SKU cannot be brought up to its row, or returns "".
+// obstacle says why a SKU cannot be updated to match its row, or returns "".
 func (p *importPlan) obstacle(row *importRow) string {
 	switch stock, total := row.existing, !p.isShelfCount(row); {
 	case !p.rules(row).to.CanSell():
@@ -203,7 +204,8 @@ func (p *importPlan) problems() (problems []stockfile.Problem) {
 	return problems
 }
 
-// poolCandidates says of every SKU that there will be whether it may be a pool.
+// poolCandidates reports, for every SKU that will exist after the import, whether it may be a
+// pool.
 func (p *importPlan) poolCandidates() map[string]bool {
 	if !p.file.HasPools {
 		return nil

@@ -117,7 +117,7 @@ func printImportNotes(out *bufio.Writer, notes []importNote) {
 	table.Flush()
 }
 
-// confirm shows what an update would change of what exists, and asks.
+// confirm shows the changes to existing SKUs and rules, and asks for confirmation.
 func (c *importCmd) confirm(ctx context.Context, s *console, p *importPlan) error {
 	if !c.Update {
 		return nil

@@ -20,7 +20,7 @@ const (
 	lineUp     = "\x1b[A"
 )
 
-// liveView is a picture of what a stream has said so far.
+// liveView draws the state that a stream has reported so far.
 type liveView[T any] interface {
 	update(T)
 	// draw writes whole lines, no more than height.
@@ -80,7 +80,7 @@ func frame[T any](view liveView[T], now time.Time, width, height int) string {
 	return strings.Join(lines, "\n")
 }
 
-// unlessInterrupted is the result of a command that an interrupt is the way to end.
+// unlessInterrupted drops the error of an interrupt, for commands that run until they get one.
 func unlessInterrupted(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return nil

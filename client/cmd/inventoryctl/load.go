@@ -15,7 +15,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/load/report"
 )
 
-// loadCmd has pointers where the default depends on other flags.
+// loadCmd is the load command. A flag is a pointer if its default depends on other flags.
 type loadCmd struct {
 	Stock    *int64 `group:"Stock" placeholder:"UNITS" help:"Units of each SKU (default 10000)."`
 	SKU      string `group:"Stock" placeholder:"NAME" help:"The SKU's name; several are numbered after it (default \"item\")."`

@@ -110,7 +110,7 @@ func run(ctx context.Context, args []string) error {
 	} else if args[0] == "help" {
 		args = append(args[1:], "--help")
 	}
-	// The parser would put U+FFFD in their place, and so name another SKU.
+	// The parser would replace invalid UTF-8 with U+FFFD, and so name another SKU.
 	if slices.ContainsFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }) {
 		return withExit(exitUsage, errors.New("an argument is not valid UTF-8"))
 	}
@@ -130,8 +130,9 @@ func run(ctx context.Context, args []string) error {
 	return errors.Join(err, s.close())
 }
 
-// otherCommands returns a pattern for the fields of every command but the one that args start
-// with, or none if they start otherwise. Building their parsers would take a fifth of a short run.
+// otherCommands returns a pattern that matches the fields of every command except the one named by
+// the first argument, so that their parsers need not be built. That speeds up a short run. It
+// returns none if the first argument is no command.
 func otherCommands(args []string) []string {
 	if len(args) == 0 {
 		return nil
@@ -156,8 +157,9 @@ func otherCommands(args []string) []string {
 	return []string{`^commandLine\.(` + strings.Join(slices.Delete(commands, at, at+1), "|") + `)$`}
 }
 
-// refuseEmptyFlags catches what an unset shell variable leaves. Taken for no value,
-// an empty --id would sell again on each run, and an empty --tls-ca turn TLS off.
+// refuseEmptyFlags rejects an empty flag, which usually comes from an unset shell variable. If it
+// counted as no value, an empty --id would sell again on each run, and an empty --tls-ca would
+// turn TLS off.
 func refuseEmptyFlags(command *kong.Context) error {
 	for _, step := range command.Path {
 		flag := step.Flag

@@ -27,8 +27,8 @@ Examples:
 	inventoryctl cancel-orders bot-4711 --all-catalogs --reason "stolen card"`
 }
 
-// cancelFirst is the states that can be cancelled, in the order for it: units that
-// came free earlier could be offered to the buyer's own waiters.
+// cancelFirst lists the states that can be cancelled, in the order of cancelling. Waiters come
+// first, or they could be offered the units that the buyer's other orders free.
 var cancelFirst = []client.State{client.StateWaiting, client.StateHeld, client.StateSold}
 
 func (c *cancelOrdersCmd) Run(ctx context.Context, s *console) error {
@@ -60,8 +60,8 @@ func (c *cancelOrdersCmd) Run(ctx context.Context, s *console) error {
 	return errors.Join(worstOf(errs), printOrders(s, orders))
 }
 
-// cancel goes by the order's state now: it may have been paid, shipped or returned
-// while the person was deciding.
+// cancel acts on the order's current state, because it may have been paid, shipped or returned
+// while the user was deciding.
 func (o *buyerOrder) cancel(ctx context.Context, reason string) {
 	o.err = o.update(o.catalog.ReleaseWithReason(ctx, o.GetReservationId(), reason))
 	if errors.Is(o.err, client.ErrWrongState) {
@@ -69,7 +69,7 @@ func (o *buyerOrder) cancel(ctx context.Context, reason string) {
 	}
 }
 
-// update takes in a call's answer, and passes its error on.
+// update stores the reservation that a call returned, and passes its error on.
 func (o *buyerOrder) update(r *client.Reservation, err error) error {
 	o.Reservation = cmp.Or(r, o.Reservation)
 	return err

@@ -62,7 +62,7 @@ func (c *releaseCmd) Run(ctx context.Context, s *console, catalog *client.Catalo
 
 type extendCmd struct {
 	reservationArg
-	Until moment `arg:"" help:"The new expiry: a time with its zone, or a time from now such as +10m."`
+	Until timeValue `arg:"" help:"The new expiry: a time with its zone, or a time from now such as +10m."`
 }
 
 func (extendCmd) Help() string {

@@ -82,7 +82,7 @@ func (c *reserveCmd) Run(ctx context.Context, s *console, catalog *client.Catalo
 		}
 		order.Buyer = sale.GetBuyerId()
 	}
-	// Only a batch says whether its answer is a replay.
+	// BatchReserve is used because only it reports whether the answer is a replay.
 	result := catalog.BatchReserve(ctx, []client.Order{order})[0]
 	response := reserveResponse(result)
 	switch {

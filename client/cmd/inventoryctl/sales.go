@@ -19,8 +19,8 @@ const (
 )
 
 type salesCmd struct {
-	From moment `placeholder:"TIME" help:"The start: a time with its zone, or a time ago such as --from=-1d (default: the oldest event kept)."`
-	To   moment `placeholder:"TIME" help:"The first instant that is left out (default: none)."`
+	From timeValue `placeholder:"TIME" help:"The start: a time with its zone, or a time ago such as --from=-1d (default: the oldest event kept)."`
+	To   timeValue `placeholder:"TIME" help:"The first instant that is left out (default: none)."`
 }
 
 func (salesCmd) Help() string {
@@ -63,7 +63,8 @@ func (c *salesCmd) Run(ctx context.Context, s *console, catalog *client.Catalog)
 	return nil
 }
 
-// start refuses a span that reaches into a past that is gone, whose file would look whole.
+// start fails if events of the requested span may have been pruned, because the output would still
+// look complete.
 func (c *salesCmd) start(s *console, oldest *client.Event) error {
 	if at := oldest.GetTime().AsTime(); oldest.GetSequence() > 1 && !at.Before(c.From.at) {
 		gone := fmt.Sprintf("the catalog's events before %s were pruned or deleted", at.Local().Format(time.RFC3339Nano))

@@ -37,7 +37,7 @@ func (c *seatsCmd) Run(ctx context.Context, s *console, catalog *client.Catalog)
 	stream := func(ctx context.Context) iter.Seq2[*client.SeatMap, error] { return catalog.WatchSeats(ctx, c.SKU) }
 	width, height, onScreen := screenSize()
 	if onScreen = onScreen && !s.JSON; onScreen && c.Watch {
-		return unlessInterrupted(ctx, showLive(ctx, s, stream, new(hallView)))
+		return unlessInterrupted(ctx, showLive(ctx, s, stream, new(seatMapView)))
 	}
 	var shown []client.RowMap
 	for seats, err := range stream(ctx) {
@@ -47,7 +47,7 @@ func (c *seatsCmd) Run(ctx context.Context, s *console, catalog *client.Catalog)
 		case err != nil:
 			return err
 		case onScreen:
-			(&hallView{seats}).draw(s.out, time.Now(), width, height-2) // less the prompts
+			(&seatMapView{seats}).draw(s.out, time.Now(), width, height-2) // less the prompts
 		default:
 			err = printRows(s, changedRows(shown, seats.Rows))
 		}
@@ -95,21 +95,21 @@ func printRows(s *console, rows []client.RowMap) error {
 // block is how many rows, and seats of each, one character of a map stands for.
 type block struct{ rows, seats int }
 
-// hallView is a seat map that shrinks to fit a screen.
-type hallView struct{ *client.SeatMap }
+// seatMapView is a seat map that shrinks to fit a screen.
+type seatMapView struct{ *client.SeatMap }
 
-func (v *hallView) update(seats *client.SeatMap) { v.SeatMap = seats }
+func (v *seatMapView) update(seats *client.SeatMap) { v.SeatMap = seats }
 
-func (v *hallView) draw(out *bufio.Writer, _ time.Time, width, height int) {
+func (v *seatMapView) draw(out *bufio.Writer, _ time.Time, width, height int) {
 	if v.SeatMap == nil {
 		return
 	}
-	b := block{rows: timesToCover(len(v.Rows), height-3)} // less the counts, the heading and the key
+	b := block{rows: perCell(len(v.Rows), height-3)} // less the counts, the heading and the key
 	nameWidth := len("ROW")
 	for rows := range slices.Chunk(v.Rows, b.rows) {
 		nameWidth = max(nameWidth, uniseg.StringWidth(rowsName(rows, width/4)))
 	}
-	b.seats = timesToCover(longestRow(v.Rows), width-nameWidth-len("  100000  "))
+	b.seats = perCell(longestRow(v.Rows), width-nameWidth-len("  100000  "))
 	key := "· free  █ taken"
 	if b != (block{1, 1}) {
 		key = fmt.Sprintf("· free  ░▒▓ partly taken  █ taken  (each is %s by %s)", plural(b.rows, "row"), plural(b.seats, "seat"))
@@ -119,8 +119,9 @@ func (v *hallView) draw(out *bufio.Writer, _ time.Time, width, height int) {
 	fmt.Fprintln(out, key)
 }
 
-// timesToCover returns how many of n must share each of so many places.
-func timesToCover(n, places int) int { return max(1, (n+max(1, places)-1)/max(1, places)) }
+// perCell returns how many of n things must share each cell, so that they fit in a number of
+// cells.
+func perCell(n, places int) int { return max(1, (n+max(1, places)-1)/max(1, places)) }
 
 func longestRow(rows []client.RowMap) (seats int) {
 	for _, row := range rows {
@@ -141,7 +142,7 @@ func rowsName(rows []client.RowMap, width int) string {
 func drawRows(out *bufio.Writer, all []client.RowMap, b block, nameWidth int) {
 	table := display.NewTable(out, display.Column{Title: "ROW"}, display.Column{Title: "FREE", Number: true}, display.Column{Title: ruler(longestRow(all), b.seats)})
 	for rows := range slices.Chunk(all, b.rows) {
-		cells := timesToCover(longestRow(rows), b.seats)
+		cells := perCell(longestRow(rows), b.seats)
 		seats, free, allFree := make([]int, cells), make([]int, cells), 0
 		for _, row := range rows {
 			for i := range int(row.Seats) {
@@ -161,17 +162,19 @@ func drawRows(out *bufio.Writer, all []client.RowMap, b block, nameWidth int) {
 	table.Flush()
 }
 
-// ruler has, above every tenth character, the number of its first seat.
+// ruler returns the heading of a map. Above every tenth character it has the number of that
+// character's first seat.
 func ruler(seats, seatsInCell int) string {
 	var text strings.Builder
-	cells := timesToCover(seats, seatsInCell)
+	cells := perCell(seats, seatsInCell)
 	for cell := 0; cell == 0 || cell+3 <= cells; cell += 10 {
 		fmt.Fprintf(&text, "%-10d", cell*seatsInCell+1)
 	}
 	return strings.TrimSpace(text.String())
 }
 
-// shade is solid only when no seat is free, and a dot only when all are.
+// shade returns the character for some seats. It is solid only when none is free, and a dot only
+// when all are.
 func shade(free, seats int) rune {
 	switch free {
 	case 0:

@@ -15,7 +15,7 @@ func rowOf(name string, seats int32, free ...byte) client.RowMap {
 }
 
 func TestSeatMapAlignsAnyRowName(t *testing.T) {
-	view := &hallView{&client.SeatMap{Stock: unsold("hall\u202e"), Rows: []client.RowMap{
+	view := &seatMapView{&client.SeatMap{Stock: unsold("hall\u202e"), Rows: []client.RowMap{
 		rowOf("一階", 14, 0b11100111, 0b111110), rowOf("B\u202e", 3, 0b001),
 	}}}
 	wantFrame(t, frame(view, time.Time{}, 80, 24), `
@@ -35,7 +35,7 @@ func TestAnyHallFitsAnyScreenAndShowsItsLastSeat(t *testing.T) {
 		}
 		seats.Rows[hall.rows-1].Free[(hall.seats-1)/8] = 1 << ((hall.seats - 1) % 8)
 		for _, screen := range []struct{ width, height int }{{80, 23}, {40, 8}, {250, 60}} {
-			lines := strings.Split(strings.TrimSuffix(frame(&hallView{seats}, time.Time{}, screen.width, screen.height), "\n"), "\n")
+			lines := strings.Split(strings.TrimSuffix(frame(&seatMapView{seats}, time.Time{}, screen.width, screen.height), "\n"), "\n")
 			last := []rune(lines[len(lines)-2])
 			if len(lines) > screen.height || !strings.ContainsRune("▓▒░·", last[len(last)-1]) {
 				t.Errorf("%v on %v:\n%s", hall, screen, strings.Join(lines, "\n"))

@@ -127,7 +127,7 @@ var statusColumns = []display.Column{
 	{},
 }
 
-// cells has a dash for what is not known.
+// cells returns the catalog's row of the table, with a dash for what is not known.
 func (c catalogSample) cells(notes string) []string {
 	t := c.GetTotals()
 	count := func(n int64) string { return cmp.Or(when(t != nil, number(n)), "-") }
@@ -139,7 +139,7 @@ func (c catalogSample) cells(notes string) []string {
 	}
 }
 
-// sumOf adds the catalogs up, except that the lag is the longest.
+// sumOf returns the row of totals. Its lag is the longest one and not a sum.
 func sumOf(samples []catalogSample) (_ catalogSample, notes string) {
 	totals := new(inventoryv1.Totals)
 	sum := catalogSample{CatalogInfo: &client.CatalogInfo{Name: fmt.Sprintf("(all %d)", len(samples)), Totals: totals}}

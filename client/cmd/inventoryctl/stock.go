@@ -162,8 +162,8 @@ func (c *setTotalCmd) Run(ctx context.Context, s *console, catalog *client.Catal
 
 type setOnHandCmd struct {
 	skuArg
-	OnHand int64  `arg:"" help:"Units on the shelf, those held or sold but not shipped included."`
-	At     moment `required:"" placeholder:"TIME" help:"When they were counted: a time with its zone, now, or a time ago such as --at=-15m."`
+	OnHand int64     `arg:"" help:"Units on the shelf, those held or sold but not shipped included."`
+	At     timeValue `required:"" placeholder:"TIME" help:"When they were counted: a time with its zone, now, or a time ago such as --at=-15m."`
 }
 
 func (setOnHandCmd) Help() string {

@@ -13,7 +13,7 @@ import (
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/progress"
 )
 
-// syncGCPercent saves a third of the writer's CPU, for memory that its batches still bound.
+// syncGCPercent trades memory for CPU. The size of the writer's batches still bounds the memory.
 const syncGCPercent = 400
 
 type syncCmd struct {
@@ -33,7 +33,7 @@ Examples:
 }
 
 func (c *syncCmd) Run(ctx context.Context, s *console) error {
-	config := pgsync.Config{URL: c.URL, Once: c.Once || c.Archive, Patience: s.Timeout, Archive: c.Archive, AcceptPruned: c.AcceptPruned}
+	config := pgsync.Config{URL: c.URL, Once: c.Once || c.Archive, RetryFor: s.Timeout, Archive: c.Archive, AcceptPruned: c.AcceptPruned}
 	switch {
 	case c.URL == "":
 		return withExit(exitUsage, errors.New("give a PostgreSQL URL, or set INVENTORY_POSTGRES"))
@@ -50,7 +50,7 @@ func (c *syncCmd) Run(ctx context.Context, s *console) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(syncGCPercent)
 	}
-	conn, err := connectPatiently(ctx, s, !config.Once)
+	conn, err := connectOrWait(ctx, s, !config.Once)
 	if err == nil {
 		line := progress.Show(syncStatus(writer))
 		err = writer.Run(ctx, conn, line.Note)
@@ -69,8 +69,9 @@ func (c *syncCmd) Run(ctx context.Context, s *console) error {
 	return s.printf("Wrote %s.", plural(written, "event"))
 }
 
-// connectPatiently can wait for a server, as a service must that is started during an outage.
-func connectPatiently(ctx context.Context, s *console, wait bool) (*client.Client, error) {
+// connectOrWait connects to the server. If wait is set it keeps trying, so that a service can be
+// started during an outage.
+func connectOrWait(ctx context.Context, s *console, wait bool) (*client.Client, error) {
 	for first := true; ; first = false {
 		// The writer tries again itself, and says why it waits.
 		conn, err := s.connect(ctx, client.WithRetryFor(time.Second))
@@ -86,7 +87,8 @@ func connectPatiently(ctx context.Context, s *console, wait bool) (*client.Clien
 	}
 }
 
-// syncStatus gives the rate since it last changed its text, which it does once a second at most.
+// syncStatus returns a function that describes the progress. Its text changes at most once a
+// second, and has the rate since the last change.
 func syncStatus(writer *pgsync.Sync) func() string {
 	text, before, then := "", int64(0), time.Now()
 	return func() string {

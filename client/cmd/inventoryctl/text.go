@@ -140,7 +140,7 @@ func when(condition bool, text string) string {
 
 func labelled(label, text string) string { return when(text != "", label+" "+text) }
 
-// phrases joins those that are not empty.
+// phrases joins the texts that are not empty.
 func phrases(all ...string) string {
 	return strings.Join(slices.DeleteFunc(all, func(phrase string) bool { return phrase == "" }), ", ")
 }

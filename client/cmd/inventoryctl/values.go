@@ -47,7 +47,7 @@ func parseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-// metadataFlag is the caller's own facts about a reservation.
+// metadataFlag is the user's own data to store with a reservation.
 type metadataFlag struct {
 	Meta map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"A fact to keep with the reservation, such as its price. May be repeated."`
 }
@@ -56,11 +56,11 @@ type reasonFlag struct {
 	Reason string `may-be-empty:"" placeholder:"TEXT" help:"A note for the ledger."`
 }
 
-// moment is a time with its zone, "now", a time from now such as "+10m" or
-// "-2h", or "none" for the zero time.
-type moment struct{ at time.Time }
+// timeValue is a time with its zone, "now", a time from now such as "+10m" or "-2h", or "none" for
+// the zero time.
+type timeValue struct{ at time.Time }
 
-func (m *moment) UnmarshalText(text []byte) (err error) {
+func (m *timeValue) UnmarshalText(text []byte) (err error) {
 	switch value := string(text); {
 	case value == "none":
 		m.at = time.Time{}
@@ -80,11 +80,11 @@ func (m *moment) UnmarshalText(text []byte) (err error) {
 
 // ruleFlags set the rules of a SKU or a catalog.
 type ruleFlags struct {
-	Limit  *int64  `group:"Rules" placeholder:"UNITS" help:"The most that one buyer may have; 0 for no limit."`
-	Open   *moment `group:"Rules" placeholder:"TIME" help:"When selling starts: 2030-06-01T10:00+02:00, +90m, now or none."`
-	Close  *moment `group:"Rules" placeholder:"TIME" help:"When selling ends, in the same forms."`
-	Pause  bool    `group:"Rules" xor:"pause" help:"Stop selling for now."`
-	Resume bool    `group:"Rules" xor:"pause" help:"End a pause."`
+	Limit  *int64     `group:"Rules" placeholder:"UNITS" help:"The most that one buyer may have; 0 for no limit."`
+	Open   *timeValue `group:"Rules" placeholder:"TIME" help:"When selling starts: 2030-06-01T10:00+02:00, +90m, now or none."`
+	Close  *timeValue `group:"Rules" placeholder:"TIME" help:"When selling ends, in the same forms."`
+	Pause  bool       `group:"Rules" xor:"pause" help:"Stop selling for now."`
+	Resume bool       `group:"Rules" xor:"pause" help:"End a pause."`
 }
 
 func (f *ruleFlags) rules() []client.Rule {

@@ -50,7 +50,8 @@ func (c *watchCmd) Run(ctx context.Context, s *console, catalog *client.Catalog)
 	return unlessInterrupted(ctx, printChanges(s, stream(ctx)))
 }
 
-// withAllDeletions also names as deleted the SKUs that a new full listing lacks.
+// withAllDeletions adds to a stream the deletions that happened while it was broken: the SKUs that
+// are missing from a new full listing.
 func withAllDeletions(stream iter.Seq2[*client.StockChanges, error]) iter.Seq2[*client.StockChanges, error] {
 	return func(yield func(*client.StockChanges, error) bool) {
 		known, missing := map[string]bool{}, map[string]bool{}

@@ -1,5 +1,5 @@
-// Package display lays out text for a terminal. Whatever passes through it shows
-// as text and cannot drive the terminal.
+// Package display lays out text for a terminal. It escapes control characters, so that no text can
+// send commands to the terminal.
 package display
 
 import (
@@ -55,8 +55,8 @@ func Shorten(text string, width int) string {
 	return short
 }
 
-// Cut fits a line into a width by leaving out its end. A terminal would put the
-// last character in place of the rest, and so could show another number.
+// Cut fits a line into a width by leaving out its end. A terminal would overwrite the last column
+// with the line's last character, and so could show a wrong number.
 func Cut(line string, width int) string {
 	if uniseg.StringWidth(line) <= width {
 		return line

@@ -7,7 +7,7 @@ import (
 	"github.com/inventoryd/inventoryd/client"
 )
 
-// batchRows is the number of rows past which a transaction takes no further page. It bounds the memory.
+// batchRows bounds the memory. A transaction that has this many rows takes no further page.
 const batchRows = 60_000
 
 // batch is the events of one transaction, or the error that ended the reading.
@@ -17,8 +17,8 @@ type batch struct {
 	err    error
 }
 
-// changesAhead turns pages into the changes of transactions. Reading, making rows and
-// writing overlap, so that PostgreSQL, which is the limit, never waits. It goes on until ctx ends.
+// changesAhead turns pages of events into the changes for each transaction, until ctx ends.
+// Reading, encoding and writing overlap, so that PostgreSQL, which is the bottleneck, never waits.
 func changesAhead(ctx context.Context, catalog string, pages iter.Seq2[[]*client.Event, error]) <-chan *changes {
 	ready := make(chan *changes)
 	go func() {
@@ -38,8 +38,9 @@ func changesAhead(ctx context.Context, catalog string, pages iter.Seq2[[]*client
 	return ready
 }
 
-// readAhead reads pages while the batch before is being written, and joins them. A lone
-// event is so written at once, and a backlog in large transactions. It reads until ctx ends.
+// readAhead reads pages while the previous batch is being written, and joins them into the next,
+// until ctx ends. A single event is therefore written at once, and a backlog in large
+// transactions.
 func readAhead(ctx context.Context, pages iter.Seq2[[]*client.Event, error]) <-chan batch {
 	ready := make(chan batch, 1)
 	go func() {

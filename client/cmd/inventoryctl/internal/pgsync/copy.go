@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
-// rows is new rows in the binary format of COPY. pgx's own CopyFrom boxes every value,
-// and encodes while PostgreSQL waits; these are made ahead.
+// rows holds new rows in the binary format of COPY, encoded ahead of time. pgx's CopyFrom boxes
+// every value, and encodes while PostgreSQL waits.
 type rows []byte
 
 var bigEndian = binary.BigEndian
@@ -36,7 +36,7 @@ func (r rows) boolean(set bool) rows {
 	return append(r.word(1), 0)
 }
 
-// text is NULL for the empty string.
+// text appends a string, or NULL for the empty one.
 func (r rows) text(s string) rows {
 	if s == "" {
 		return r.null()
@@ -44,7 +44,7 @@ func (r rows) text(s string) rows {
 	return append(r.word(len(s)), s...)
 }
 
-// texts is NULL for an empty list.
+// texts appends a list of strings, or NULL for an empty one.
 func (r rows) texts(list []string) rows {
 	if len(list) == 0 {
 		return r.null()
@@ -57,7 +57,7 @@ func (r rows) texts(list []string) rows {
 	return append(r.word(len(array)), array...)
 }
 
-// jsonb is NULL for no document.
+// jsonb appends a document, or NULL if there is none.
 func (r rows) jsonb(document []byte) rows {
 	if document == nil {
 		return r.null()
@@ -66,7 +66,7 @@ func (r rows) jsonb(document []byte) rows {
 	return append(append(r.word(1+len(document)), version), document...)
 }
 
-// time is NULL for one that is unset.
+// time appends a time, or NULL for one that is unset.
 func (r rows) time(t *timestamppb.Timestamp) rows {
 	if t == nil {
 		return r.null()
@@ -75,7 +75,7 @@ func (r rows) time(t *timestamppb.Timestamp) rows {
 	return r.bigint((t.GetSeconds()-year2000)*1e6 + int64(t.GetNanos())/1e3)
 }
 
-// table names the columns to which rows give values, in their order.
+// table names a table and its columns, in the order in which rows give their values.
 type table struct {
 	name    string
 	columns []string

@@ -18,7 +18,8 @@ const (
 	connectTimeout = 10 * time.Second
 	// stepTimeout ends a transaction or a call whose other end has fallen silent.
 	stepTimeout = time.Minute
-	// migrationLock is the number of the advisory lock under which one copy changes the schema.
+	// migrationLock is the key of the advisory lock that an instance holds while it changes the
+	// schema.
 	migrationLock = 0x696e76656e746f72
 )
 
@@ -27,15 +28,15 @@ const (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-// strayAt finds an "@" past the one that ends the password. The rest of the password
-// would be taken for a host or a database, and be printed as one.
+// strayAt finds a password with an unescaped "@", "/" or "?". The rest of such a password would be
+// parsed as a host or a database, and could be printed in an error.
 var strayAt = regexp.MustCompile(`^\w+://[^/?@]*[/?@].*@`)
 
 // ErrBadURL does not quote the URL or its parser, since either may show the password.
 var ErrBadURL = errors.New("the PostgreSQL URL is not like postgres://USER@HOST:5432/DATABASE?sslmode=require, " +
 	"or names a file that cannot be read; write @ / ? % in it as %40 %2F %3F %25, or give the password in PGPASSWORD")
 
-// newPool does not connect yet.
+// newPool parses the URL. It does not connect yet.
 func newPool(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil || strayAt.MatchString(url) {
@@ -51,9 +52,9 @@ func newPool(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
-// begin starts a transaction that is on disk once it has committed, whatever the
-// server's default, since the ledger may be pruned right after. A copy that stalls
-// in it loses its locks to the other.
+// begin starts a transaction that is on disk once it has committed, whatever the server's default,
+// because the ledger may be pruned right afterwards. An instance that stalls in the transaction
+// loses its locks, so that another can take over.
 const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
 	SET LOCAL idle_in_transaction_session_timeout = '1min';
 	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
@@ -62,7 +63,7 @@ func transact(ctx context.Context, pool *pgxpool.Pool, work func(pgx.Tx) error) 
 	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: begin}, work)
 }
 
-// migrate brings the schema up to date, and returns the database's name as a reader.
+// migrate brings the schema up to date, and returns the name of this database's ledger reader.
 func migrate(ctx context.Context, pool *pgxpool.Pool) (reader string, _ error) {
 	err := transact(ctx, pool, func(tx pgx.Tx) error {
 		applied, err := lockSchema(ctx, tx)

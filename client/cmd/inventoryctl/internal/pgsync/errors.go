@@ -19,17 +19,18 @@ type StopError struct{ error }
 
 func stopf(format string, args ...any) error { return StopError{fmt.Errorf(format, args...)} }
 
-// passingStates start the SQLSTATEs that time may mend: a broken connection, a standby or
-// a transaction that timed out, a deadlock, a full disk, a lock, a shutdown and an I/O error.
-var passingStates = []string{"08", "25", "40", "53", "55P03", "57", "58"}
+// transientStates are the prefixes of the SQLSTATEs that are worth a retry: a broken connection, a
+// standby or a transaction that timed out, a deadlock, a full disk, a lock, a shutdown and an I/O
+// error.
+var transientStates = []string{"08", "25", "40", "53", "55P03", "57", "58"}
 
-// isOutage says whether an error is worth waiting out.
+// isOutage reports whether an error is temporary, so that the sync should wait and retry.
 func isOutage(err error) bool {
 	if _, stop := errors.AsType[StopError](err); stop {
 		return false
 	}
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return slices.ContainsFunc(passingStates, func(state string) bool { return strings.HasPrefix(e.Code, state) })
+		return slices.ContainsFunc(transientStates, func(state string) bool { return strings.HasPrefix(e.Code, state) })
 	}
 	switch status.Code(err) {
 	case codes.Unauthenticated, codes.PermissionDenied, codes.InvalidArgument, codes.FailedPrecondition, codes.Unimplemented, codes.DataLoss:

@@ -15,15 +15,15 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// passTime is how long a catalog with a backlog is written before the others are looked at again.
+// passTime is how long a catalog with a backlog is written before the other catalogs get a turn.
 const passTime = 5 * time.Second
 
-// follower is what this process knows of one catalog. Only PostgreSQL's position counts.
+// follower is this process's state for one catalog. The position in PostgreSQL is authoritative.
 type follower struct {
 	*Sync
 	name    string
 	catalog *client.Catalog
-	// passed and cursor are where the last pass left the ledger, with the reader moved.
+	// passed and cursor are the last event that the latest pass wrote and advanced the reader past.
 	passed int64
 	cursor string
 	// stockSequence is the value of passed at which the stock was last listed.
@@ -82,14 +82,14 @@ func (f *follower) copyLedger(ctx context.Context, at position, latest int64) (e
 			break
 		}
 	}
-	// This comes also after no events, since a crash may have left the reader behind.
+	// The reader is advanced even if there were no events, because a crash may have left it behind.
 	if err = f.advance(ctx, at.Cursor); err == nil {
 		f.passed, f.cursor = max(at.Sequence, latest), at.Cursor
 	}
 	return err
 }
 
-// start makes a reader that holds all of the ledger, for tables that have none of it.
+// start creates a reader at the start of the ledger, for tables that have no events yet.
 func (f *follower) start(ctx context.Context) error {
 	reader, _, err := f.catalog.CreateReader(ctx, f.reader, f.AcceptPruned)
 	if err != nil {
@@ -101,10 +101,10 @@ func (f *follower) start(ctx context.Context) error {
 		return err
 	}
 	switch {
-	case stored != "": // Another copy has started.
+	case stored != "": // Another instance has started.
 		return errMoved
 	case reader.GetCursor() != "":
-		// The reader served tables that are gone or set aside, and has let events go.
+		// The reader belongs to tables that were dropped or archived, and has already passed some events.
 		if err := f.catalog.DeleteReader(ctx, f.reader); err != nil && !errors.Is(err, client.ErrNotFound) {
 			return err
 		}
@@ -114,7 +114,8 @@ func (f *follower) start(ctx context.Context) error {
 	}
 }
 
-// write stores the events after from, unless another copy has been first, and returns the position after the last.
+// write stores the events after from, unless another instance has already done so, and returns the
+// position after the last.
 func (f *follower) write(ctx context.Context, from position, c *changes) (position, error) {
 	err := withPosition(ctx, f.pool, f.name, func(ctx context.Context, tx pgx.Tx, at position) error {
 		if at.Cursor != from.Cursor {
@@ -138,7 +139,7 @@ func (f *follower) advance(ctx context.Context, cursor string) error {
 	}
 	_, err := f.catalog.AdvanceReader(ctx, f.reader, cursor)
 	if reasonOf(err) == inventoryv1.ErrorReason_ERROR_REASON_READER_NOT_FOUND {
-		// What was pruned lies behind the cursor, or it could not have been read from.
+		// Any pruned events are before the cursor, or reading from it would have failed.
 		if _, _, err = f.catalog.CreateReader(ctx, f.reader, true); err == nil {
 			_, err = f.catalog.AdvanceReader(ctx, f.reader, cursor)
 		}
@@ -146,11 +147,11 @@ func (f *follower) advance(ctx context.Context, cursor string) error {
 	return err
 }
 
-// explain turns the errors that mean a break in the ledger into what to do about them.
+// explain adds instructions to the errors that mean a break in the ledger.
 func (f *follower) explain(ctx context.Context, at position, err error) error {
 	gone := errors.Is(err, client.ErrCursorGone)
 	if gone {
-		// Another copy may have written the events, and so let them be pruned.
+		// Another instance may have written the events, and so let them be pruned.
 		if now, err := readPositions(ctx, f.pool, f.name); err != nil || now[f.name] != at {
 			return cmp.Or(err, errMoved)
 		}

@@ -21,7 +21,8 @@ func failing(err error) pass { return func(context.Context) error { return err }
 func (s *Sync) plan(ctx context.Context) (passes []pass, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	// The positions are read first, so that none is of a catalog too new for the list.
+	// The positions are read first, so that every catalog that has one is old enough to be in the
+	// list.
 	positions, err := readPositions(ctx, s.pool, s.Catalog)
 	if err != nil {
 		return nil, err
@@ -69,7 +70,7 @@ func (s *Sync) listCatalogs(ctx context.Context) (map[string]*client.CatalogInfo
 	return catalogs, nil
 }
 
-// passFor returns nil for a catalog that needs none.
+// passFor returns a catalog's pass, or nil if it has nothing to write.
 func (s *Sync) passFor(info *client.CatalogInfo, at position) pass {
 	name, latest := info.GetName(), info.GetSequence()
 	if e := info.GetError(); e != nil {
@@ -91,7 +92,8 @@ func (s *Sync) passFor(info *client.CatalogInfo, at position) pass {
 	return func(ctx context.Context) error { return f.pass(ctx, at, latest) }
 }
 
-// checkUnlisted tells a catalog that is gone from one that another copy writes with another token.
+// checkUnlisted finds out why a catalog with a position is not listed. It may be gone, or another
+// instance may write it with another token.
 func (s *Sync) checkUnlisted(ctx context.Context, at position) error {
 	f := s.newFollower(at.Catalog, 0)
 	_, err := f.catalog.ListReaders(ctx)

@@ -34,7 +34,8 @@ func readPositions(ctx context.Context, pool *pgxpool.Pool, catalog string) (map
 // errMoved means that the tables are no longer where a pass began, and it must begin again.
 var errMoved = errors.New("the position in PostgreSQL has moved")
 
-// withPosition runs work in a transaction that has the catalog's tables to itself.
+// withPosition runs work in a transaction that locks the catalog's position, so that no other
+// instance writes its rows meanwhile.
 func withPosition(ctx context.Context, pool *pgxpool.Pool, catalog string, work func(context.Context, pgx.Tx, position) error) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
@@ -58,8 +59,8 @@ func markArchived(ctx context.Context, pool *pgxpool.Pool, catalog string) error
 	return err
 }
 
-// setAside renames the rows of a ledger that has ended, so that a new one can have the name.
-// It returns their new name, which no catalog can have, or "" if another copy was first.
+// setAside renames the rows of a ledger that has ended, so that a new catalog can have the name.
+// It returns their new name, which no catalog can have, or "" if another instance was first.
 func setAside(ctx context.Context, pool *pgxpool.Pool, ended position) (name string, _ error) {
 	err := transact(ctx, pool, func(tx pgx.Tx) error {
 		err := tx.QueryRow(ctx, `

@@ -16,7 +16,8 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// orderKey tells reservations apart, also two that had the same id one after the other.
+// orderKey identifies a reservation. It includes the creation time, because an id can be used
+// again.
 type orderKey struct {
 	id      string
 	created int64 // in milliseconds
@@ -26,12 +27,12 @@ func (k orderKey) compare(other orderKey) int {
 	return cmp.Or(strings.Compare(k.id, other.id), cmp.Compare(k.created, other.created))
 }
 
-// order is what a run of events made of one reservation.
+// order is one reservation after a sequence of events.
 type order struct {
 	orderKey
 	*client.Reservation // as the last event left it
 	updated, sold       *timestamppb.Timestamp
-	// isNew says that the run has the reservation's first event, so that no table has it yet.
+	// isNew says that the sequence includes the reservation's first event, so no table has it yet.
 	isNew        bool
 	linesChanged bool
 }
@@ -100,8 +101,8 @@ func appendEvent(to rows, catalog string, e *client.Event) (rows, error) {
 		text(e.GetReservation().GetReservationId()).text(e.GetStock().GetSku()).jsonb(detail), err
 }
 
-// detailOf returns what an event says beyond its columns and its reservation, or nil.
-// It keeps the reservation too where a later event overwrites what this one changed.
+// detailOf returns as JSON the fields of an event that have no column, or nil. It includes the
+// reservation only if a later event would overwrite what this one changed.
 func detailOf(e *client.Event) ([]byte, error) {
 	known := &client.Event{Sequence: e.GetSequence(), Time: e.GetTime(), Kind: e.GetKind(), Cursor: e.GetCursor()}
 	if e.GetKind() != inventoryv1.EventKind_EVENT_KIND_WAITING && e.GetKind() != inventoryv1.EventKind_EVENT_KIND_EXTENDED {
@@ -161,7 +162,7 @@ func lineOf(items []*inventoryv1.Item, sku string) *inventoryv1.Item {
 	return nil
 }
 
-// timestamp is NULL for a time that is unset.
+// timestamp converts a time, and gives NULL for one that is unset.
 func timestamp(t *timestamppb.Timestamp) pgtype.Timestamptz {
 	return pgtype.Timestamptz{Time: time.Unix(t.GetSeconds(), int64(t.GetNanos())).UTC(), Valid: t != nil}
 }

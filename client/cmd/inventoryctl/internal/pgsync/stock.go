@@ -18,7 +18,8 @@ func (f *follower) copyStock(ctx context.Context, sequence int64) error {
 	began := time.Now()
 	request := &inventoryv1.ListStockRequest{Catalog: f.name, PageSize: inventory.MaxPageSize}
 	for after, more := "", true; more; more = request.GetPageToken() != "" {
-		// The page is fetched under the lock, so that two copies write pages in the order in which they read them.
+		// The page is fetched under the lock, so that two instances write pages in the order in which they
+		// read them.
 		err := withPosition(ctx, f.pool, f.name, func(ctx context.Context, tx pgx.Tx, _ position) error {
 			page, err := f.client.API().ListStock(ctx, request)
 			if err != nil {

@@ -1,9 +1,10 @@
 // Package pgsync copies catalogs' ledgers and stock into PostgreSQL.
 //
-// It works in rounds: list the catalogs, then give each one whose ledger has moved a
-// pass. No stream stays open, so idle catalogs cost one line of a list. A transaction
-// holds its catalog's position while it writes, and moves it, which makes each event
-// count once however many copies run and whenever they are killed.
+// It works in rounds. Each round lists the catalogs, and runs a pass for each one that has new
+// events. No stream stays open, so an idle catalog costs only its entry in the list.
+//
+// Each transaction locks its catalog's position, writes events and moves the position. Every event
+// is therefore written once, however many instances run and whenever they are killed.
 package pgsync
 
 import (
@@ -27,7 +28,7 @@ import (
 const (
 	// workers is how many catalogs are written at once.
 	workers = 4
-	// shortestRound lets events gather, since a transaction costs as much as a hundred of them.
+	// shortestRound lets events accumulate, because a transaction costs far more than an event.
 	shortestRound = 100 * time.Millisecond
 	// listingShare keeps the listing of many catalogs, or many SKUs, to a tenth of the time.
 	listingShare = 10
@@ -39,15 +40,15 @@ type Config struct {
 	URL string
 	// Catalog is the one to copy, or "" for all.
 	Catalog string
-	// Once stops at the end of the ledgers, or after an outage has lasted for Patience.
+	// Once stops at the end of the ledgers, or after an outage has lasted for RetryFor.
 	Once     bool
-	Patience time.Duration
+	RetryFor time.Duration
 	// Archive first marks Catalog as one whose ledger is expected to end.
 	Archive      bool
 	AcceptPruned bool
 }
 
-// Sync is one copy of the writer.
+// Sync is one instance of the writer. Several may run at once.
 type Sync struct {
 	Config
 	pool      *pgxpool.Pool
@@ -69,11 +70,11 @@ func New(ctx context.Context, config Config) (*Sync, error) {
 // Close ends the connections to PostgreSQL.
 func (s *Sync) Close() { s.pool.Close() }
 
-// Progress returns how many events this copy has written, and how many it knows to be left.
+// Progress returns how many events this instance has written, and how many it knows to be left.
 func (s *Sync) Progress() (written, behind int64) { return s.written.Load(), max(0, s.behind.Load()) }
 
-// Run copies until ctx ends, or with Once until it is done. It waits out outages,
-// and tells of them through note.
+// Run copies until ctx ends, or with Once until it is done. It retries during outages, and reports
+// them through note.
 func (s *Sync) Run(ctx context.Context, c *client.Client, note func(string)) error {
 	s.client, s.note = c, note
 	var outage outage
@@ -87,7 +88,7 @@ func (s *Sync) Run(ctx context.Context, c *client.Client, note func(string)) err
 			if done {
 				return nil
 			}
-		case !isOutage(err), s.Once && (status.Code(err) == codes.NotFound || outage.outlasts(s.Patience)):
+		case !isOutage(err), s.Once && (status.Code(err) == codes.NotFound || outage.outlasts(s.RetryFor)):
 			return oneLine(err)
 		default:
 			outage.see(err, s.note)
@@ -103,7 +104,7 @@ func (s *Sync) Run(ctx context.Context, c *client.Client, note func(string)) err
 	}
 }
 
-// outage tells of a run of failures when it starts, when its cause changes, and when it ends.
+// outage reports a series of failures when it starts, when its cause changes, and when it ends.
 type outage struct {
 	since time.Time
 	cause string
@@ -128,7 +129,7 @@ func (o *outage) end(note func(string)) {
 	*o = outage{}
 }
 
-// round gives a pass to each catalog that needs one, and says how long to pause after it.
+// round runs a pass for each catalog that needs one, and returns how long to pause afterwards.
 func (s *Sync) round(ctx context.Context) (pause time.Duration, done bool, _ error) {
 	if err := s.prepare(ctx); err != nil {
 		return 0, false, err
@@ -146,7 +147,7 @@ func (s *Sync) round(ctx context.Context) (pause time.Duration, done bool, _ err
 	return time.Until(next), false, err
 }
 
-// runPasses lets no failure hold up the other passes, and returns the gravest.
+// runPasses runs every pass, even if some fail, and returns the most serious error.
 func runPasses(ctx context.Context, passes []pass) (err error) {
 	var mu sync.Mutex
 	var group errgroup.Group

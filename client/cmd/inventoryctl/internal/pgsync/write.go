@@ -13,15 +13,15 @@ import (
 	"github.com/inventoryd/inventoryd/client"
 )
 
-// changes is what a run of a ledger does to the tables, or the error that ended the reading.
+// changes is what a sequence of events does to the tables, or the error that ended the reading.
 type changes struct {
 	catalog string
-	// count is that of the events, and sequence and cursor are the last one's.
+	// count is the number of events. The last one has this sequence and cursor.
 	count, sequence int64
 	cursor          string
 
 	events, reservations, lines, seats rows
-	// known has the reservations that were made before the run, by id.
+	// known has the reservations that were made before these events, by id.
 	known []*order
 	err   error
 }
@@ -29,14 +29,14 @@ type changes struct {
 func changesOf(catalog string, events []*client.Event) *changes {
 	last := events[len(events)-1]
 	c := &changes{catalog: catalog, count: int64(len(events)), sequence: last.GetSequence(), cursor: last.GetCursor()}
-	const typicalRow = 128 // bytes; growing would copy each several times
+	const typicalRow = 128 // It is in bytes, and saves growing the buffers.
 	c.events = make(rows, 0, typicalRow*len(events))
 	for _, event := range events {
 		if c.events, c.err = appendEvent(c.events, catalog, event); c.err != nil {
 			return c
 		}
 	}
-	// Rows that come in the order of their table's key take PostgreSQL an eighth less time.
+	// PostgreSQL inserts rows faster if they come in the order of their table's key.
 	orders := ordersOf(events)
 	c.reservations, c.lines = make(rows, 0, typicalRow*len(orders)), make(rows, 0, typicalRow*len(orders))
 	slices.SortFunc(orders, func(a, b *order) int { return a.compare(b.orderKey) })
@@ -70,7 +70,8 @@ func (c *changes) write(ctx context.Context, tx pgx.Tx) error {
 	return err
 }
 
-// upsertReservations returns the rows that it had to insert, which xmax tells from those that it updated.
+// upsertReservations returns the rows that it inserted. xmax distinguishes them from those that it
+// updated.
 const upsertReservations = `
 	WITH written AS (
 		INSERT INTO inventory.reservations AS r
@@ -84,7 +85,8 @@ const upsertReservations = `
 		RETURNING reservation_id, create_time, xmax = 0 AS inserted)
 	SELECT reservation_id, create_time FROM written WHERE inserted`
 
-// update writes the known reservations. One may prove new, if the start of the ledger was pruned, and then needs its lines.
+// update writes the known reservations. If the start of the ledger was pruned, one may not be in
+// the tables yet, and then its lines are inserted too.
 func (c *changes) update(ctx context.Context, tx pgx.Tx) error {
 	if len(c.known) == 0 {
 		return nil

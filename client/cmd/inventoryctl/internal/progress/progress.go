@@ -1,5 +1,5 @@
-// Package progress tells on standard error how far a long job has got. A terminal
-// gets one line that changes; a log gets a line now and then. A short job shows nothing.
+// Package progress shows on standard error how far a long job has got. A terminal gets one line
+// that is updated in place, and a log gets a line now and then. A short job shows nothing.
 package progress
 
 import (
@@ -65,7 +65,7 @@ func fit(text string) string {
 // Note prints a line that stays.
 func (l *Line) Note(text string) { fmt.Fprintln(os.Stderr, l.erase()+display.Safe(text)) }
 
-// Stop takes the line away.
+// Stop erases the line.
 func (l *Line) Stop() {
 	close(l.stop)
 	l.stopped.Wait()

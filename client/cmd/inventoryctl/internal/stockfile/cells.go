@@ -13,7 +13,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// The errors here read on from the name of the field.
+// Each error in this file is worded to follow the name of a field, as in "quantity is blank".
 
 var errNotUTF8 = errors.New(`is not UTF-8; name the file's encoding, as in --encoding windows-1252 or --encoding gbk, or save it as "CSV UTF-8"`)
 
@@ -27,8 +27,8 @@ var (
 	textFormula = regexp.MustCompile(`^="([^"]*)"$`)
 )
 
-// doubt says why a cell is more likely a mishap than a name, or returns "".
-func doubt(cell string) string {
+// suspicion says why a cell is more likely a spreadsheet's mistake than a name, or returns "".
+func suspicion(cell string) string {
 	switch {
 	case roundedNumber.MatchString(cell):
 		return "looks like a number that a spreadsheet rounded; format the column as text"
@@ -48,10 +48,10 @@ func parseName(cell string) (string, error) {
 	if !utf8.ValidString(cell) {
 		return "", fmt.Errorf("%.40q %w", cell, errNotUTF8)
 	}
-	if why := doubt(cell); why != "" {
+	if why := suspicion(cell); why != "" {
 		return "", fmt.Errorf("%.40q %s, or put an apostrophe before it if it is right", cell, why)
 	}
-	name := unguard(cell)
+	name := unescape(cell)
 	if match := textFormula.FindStringSubmatch(cell); match != nil {
 		name = match[1]
 	}
@@ -70,7 +70,7 @@ const partSeparator = ';'
 
 // parseParts reads a list such as "A=20;B=22". What follows a part's last "=" is its count.
 func parseParts(cell string) (parts []Part, _ error) {
-	reader := csv.NewReader(strings.NewReader(unguard(cell)))
+	reader := csv.NewReader(strings.NewReader(unescape(cell)))
 	reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = partSeparator, true, true
 	lines, _ := reader.ReadAll() // With LazyQuotes, only lines of unequal length are an error, and give no parts.
 	seen := map[string]bool{}
@@ -125,9 +125,9 @@ func seatsIn(rows []Part) (seats int64) {
 }
 
 var (
-	// ambiguousCount is a thousand in some countries and one in others.
+	// ambiguousCount matches 1,000 or 1.000, which is a thousand in some countries and one in others.
 	ambiguousCount = regexp.MustCompile(`^\d{1,3}[.,]\d{3}$`)
-	// wholeNumbers are the other ways to write one. The first group has its digits.
+	// wholeNumbers match the other ways to write a whole number. The first group captures its digits.
 	wholeNumbers = []*regexp.Regexp{
 		regexp.MustCompile(`^(\d+)([.,]0+)?$`),
 		regexp.MustCompile(`^([1-9]\d{0,2}(?:[\pZ'’]\d{3})+)([.,]0+)?$`),
@@ -154,7 +154,7 @@ func parseCount(cell string) (int64, error) {
 	return 0, fmt.Errorf("%.40q is not a whole number from 0 to %d", cell, int64(inventory.MaxQuantity))
 }
 
-// isNegative also knows the minus sign and the brackets of accountants.
+// isNegative also recognizes the Unicode minus sign, and the brackets that accountants use.
 func isNegative(cell string) bool {
 	if !strings.HasPrefix(cell, "-") && !strings.HasPrefix(cell, "−") && !strings.HasPrefix(cell, "(") {
 		return false

@@ -57,7 +57,7 @@ func (f filter) passes(rec record) (bool, error) {
 			return false, fmt.Errorf("%.40q %w", cell, errNotUTF8)
 		}
 		matches := func(value string) bool {
-			return strings.EqualFold(value, unguard(cell)) || rec.shown != nil && strings.EqualFold(value, cellAt(rec.shown, column))
+			return strings.EqualFold(value, unescape(cell)) || rec.shown != nil && strings.EqualFold(value, cellAt(rec.shown, column))
 		}
 		if len(values.wanted) > 0 && !slices.ContainsFunc(values.wanted, matches) || slices.ContainsFunc(values.unwanted, matches) {
 			passes = false

@@ -37,7 +37,9 @@ func (h *header) columnsFor(f field) []int {
 		return h.named(h.chosen[f])
 	}
 	for _, group := range namings[f].titles {
-		columns := h.where(func(i int) bool { return slices.Contains(group, h.keys[i]) && (f != quantityField || !h.doubtful(i)) })
+		columns := h.where(func(i int) bool {
+			return slices.Contains(group, h.keys[i]) && (f != quantityField || !h.isAmbiguous(i))
+		})
 		if len(columns) > 0 {
 			return columns
 		}
@@ -45,7 +47,7 @@ func (h *header) columnsFor(f field) []int {
 	return nil
 }
 
-func (h *header) doubtful(column int) bool {
+func (h *header) isAmbiguous(column int) bool {
 	return isQuestion(h.titles[column]) || h.keys[column] == "total" && !totalMeansUnits(h.keys)
 }
 
@@ -79,7 +81,7 @@ func (h *header) likely(f field) (titles []string) {
 	return titles
 }
 
-// likeness ranks lines that fall short of a header, to find the one that was meant as it.
+// likeness scores a line that is not a usable header, to find the one that was meant to be.
 func (h *header) likeness() int {
 	filled := len(h.where(func(i int) bool { return h.titles[i] != "" }))
 	if filled > 1 && (h.has(skuField) || h.has(quantityField)) {
@@ -88,7 +90,7 @@ func (h *header) likeness() int {
 	return filled
 }
 
-// likelier returns the line that is more like a header, and the earlier of two equals.
+// likelier returns the line that is more like a header. In a tie it returns the earlier one.
 func likelier(earlier, later *header) *header {
 	if earlier == nil || later.likeness() > earlier.likeness() {
 		return later
@@ -96,7 +98,7 @@ func likelier(earlier, later *header) *header {
 	return earlier
 }
 
-// shortcoming says why a line, which may be nil, is not usable.
+// shortcoming says why a line is not a usable header. h may be nil.
 func (h *header) shortcoming() *Problem {
 	switch {
 	case h == nil:
@@ -139,7 +141,7 @@ func (h *header) cell(rec record, f field) string {
 	return rec.cell(h.columns[f][0])
 }
 
-// disagreement is an error unless all the columns that may mean a field have one value.
+// disagreement returns an error if the columns that may mean a field have different values.
 func (h *header) disagreement(rec record, f field) error {
 	for _, other := range h.columns[f] {
 		if first := h.columns[f][0]; rec.cell(other) != rec.cell(first) {

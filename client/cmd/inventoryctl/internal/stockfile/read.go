@@ -13,17 +13,17 @@ import (
 	"golang.org/x/text/encoding"
 )
 
-// Options say what a file does not say itself. Any may be left out.
+// Options control how a file is read. All are optional.
 type Options struct {
 	SKUColumn, QuantityColumn string
-	// LocationColumn makes each SKU one for each location, as in mug@Berlin.
+	// LocationColumn makes a separate SKU for each location, as in mug@Berlin.
 	LocationColumn string
 	Sheet          string
 	// Encoding is that of a CSV file with no byte order mark, if it is not UTF-8.
 	Encoding       encoding.Encoding
 	Where          []Condition
 	NegativeAsZero bool
-	// Zone is that of the times that name none.
+	// Zone is the time zone for times that name none.
 	Zone *time.Location
 	// Progress is called for each row.
 	Progress func()
@@ -52,7 +52,7 @@ type Layout struct {
 // Column is the title under which a file has a field.
 type Column struct{ Field, Title string }
 
-// Tally counts the rows that were not taken as they stand.
+// Tally counts the rows that were skipped or changed.
 type Tally struct {
 	Filtered, Empty, NotStocked, Negative int
 }
@@ -136,7 +136,7 @@ func (r *reader) refuse(line int, causes ...error) {
 	}
 }
 
-// takes says whether a record is a SKU to import, and counts those that are not.
+// takes reports whether a record is a SKU to import, and counts those that are not.
 func (r *reader) takes(rec record) bool {
 	if isBlank(rec.cells) || slices.Equal(rec.cells, r.titles) {
 		return false
@@ -159,7 +159,8 @@ func (r *reader) takes(rec record) bool {
 	return false
 }
 
-// agrees checks the fields that several columns may mean. One choice mends every row, so it asks once.
+// agrees reports whether the columns that may mean the same field have the same value. Only the
+// first disagreement is reported, because one flag fixes every row.
 func (r *reader) agrees(rec record) bool {
 	for f := range fieldCount {
 		if err := r.disagreement(rec, f); err != nil {
@@ -212,7 +213,7 @@ func (r *reader) remedyForRepeats() string {
 	return "keep one of the rows"
 }
 
-// checkWhole finds what no single row shows.
+// checkWhole finds the problems that show only in the file as a whole.
 func (r *reader) checkWhole() error {
 	switch {
 	case len(r.file.Rows) == 0 && r.file.Filtered > 0:

@@ -80,7 +80,7 @@ func (r Rules) CanSell() bool { return r.Close.IsZero() || r.Close.After(r.Open)
 // RuleColumns says which rules a file has a column for.
 type RuleColumns struct{ Limit, Open, Close, Paused bool }
 
-// Overlay returns the file's rules where it has a column, and else the present ones.
+// Overlay takes each rule from file if the file has a column for it, and otherwise from present.
 func (c RuleColumns) Overlay(present, file Rules) Rules {
 	if c.Limit {
 		present.Limit = file.Limit

@@ -14,8 +14,11 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-// records yields a sheet's rows below a line. It reads each twice, since neither the stored
-// value nor the shown one says enough: 7 may be shown as 007, 4.6 as 5 and 46082 as a date.
+// records yields a sheet's rows below a line. It reads each row twice, because it needs both the
+// stored value and the displayed one: 7 may be displayed as 007, 4.6 as 5 and 46082 as a date.
+//
+// The two readings run concurrently. The one of stored values must stay ahead, because excelize
+// indexes the workbook's shared strings when it meets the first, and holds no lock meanwhile.
 //
 // The two readings take a core each. The stored one must lead, because excelize indexes
 // the workbook's texts when it meets the first, and holds no lock meanwhile.
@@ -92,7 +95,8 @@ var (
 	shownAsRounded = regexp.MustCompile(`^\d(\.\d+)?E\+\d+$`)
 )
 
-// value returns a cell as a CSV file would best have it.
+// value chooses between a cell's stored and displayed value, and returns the text that a CSV file
+// would have.
 func (b workbook) value(stored, shown string) string {
 	if stored == shown {
 		return stored

@@ -210,12 +210,12 @@ func TestRules(t *testing.T) {
 
 func TestSpreadsheetsGetText(t *testing.T) {
 	for _, sku := range []string{"=cmd", "+1", "-x", "@a", "＝1", "007", "1E5", "1.23E+12", "3/4", "12:30 PM", "MAR-1", "Sept2", "(5)", "5%", "TRUE", "'=x"} {
-		if guard(sku) != "'"+sku {
+		if escape(sku) != "'"+sku {
 			t.Errorf("%s is not marked as text", sku)
 		}
 	}
 	for _, sku := range []string{"sneaker", "A1", "12A-red", "'x", "鞋42", "march"} {
-		if guard(sku) != sku {
+		if escape(sku) != sku {
 			t.Errorf("%s is marked for no reason", sku)
 		}
 	}

@@ -61,7 +61,8 @@ func (t *table) checkShape(rec record) error {
 	}
 }
 
-// rejoined is the quantity with the cell after it, as if their comma were part of one number.
+// rejoined returns the quantity joined with the next cell, as if their comma were part of one
+// number.
 func (t *table) rejoined(rec record) string {
 	at := t.columns[quantityField][0]
 	return rec.cell(at) + "," + rec.cell(at+1)
@@ -76,9 +77,9 @@ var (
 	paddedTail  = regexp.MustCompile(`^[1-9]\d{0,2},0\d\d$`)
 )
 
-// splitFinder finds the 1,000 that has spilled into the next column of a row that is
-// no longer than the header. Nobody writes an amount as 000 or 050, so such a cell is
-// the rest of the quantity, unless the whole column is codes of three digits.
+// splitFinder detects a quantity such as 1,000 whose comma has split it over two columns, in a row
+// that is still no longer than the header. Nobody writes an amount as 000 or 050, so such a cell
+// is the rest of the quantity, unless the whole column holds three-digit codes.
 type splitFinder struct {
 	suspects           []Problem
 	hasCode, hasOthers bool

@@ -44,7 +44,8 @@ func parseTimeIn(text string, local *time.Location) (time.Time, error) {
 
 var zoneSpellings = strings.NewReplacer("UTC", "Z", "GMT", "Z", ":", "")
 
-// onClockOf returns the one instant at which a zone's clocks show what UTC's show at wall.
+// onClockOf interprets the date and time of wall in a zone. It fails if a change of daylight
+// saving time skips or repeats that time.
 func onClockOf(zone *time.Location, wall time.Time) (time.Time, error) {
 	var instants []time.Time
 	for _, near := range []time.Time{wall.AddDate(0, 0, -1), wall.AddDate(0, 0, 1)} {

@@ -78,8 +78,8 @@ func groups(lists ...string) (titles [][]string) {
 	return titles
 }
 
-// titleKey leaves out what people vary: case, spaces and punctuation. Shopify marks
-// the columns that it does not read back.
+// titleKey normalizes a title by dropping case, spaces and punctuation, and the note that Shopify
+// adds to read-only columns.
 func titleKey(title string) string {
 	return strings.TrimSuffix(strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
@@ -90,7 +90,7 @@ func titleKey(title string) string {
 }
 
 var (
-	// These find the columns worth naming to someone who has to choose.
+	// These find the columns to suggest when the user has to choose one.
 	likelyTitles = map[field]*regexp.Regexp{
 		skuField:      regexp.MustCompile(`sku|ref|code|article|item|^id$|^ean|^upc`),
 		quantityField: regexp.MustCompile(`qty|quantit|stock|inventory|available|onhand|total|^count|units`),
@@ -100,7 +100,7 @@ var (
 
 	// exportedCounts are the counts that Write gives beside the total.
 	exportedCounts = strings.Fields("available held sold shortfall")
-	// flagTitles head a column of yes and no as often as one of units.
+	// flagTitles are titles whose column holds yes and no as often as a number of units.
 	flagTitles = strings.Fields("available instock")
 )
 
@@ -119,7 +119,7 @@ func totalMeansUnits(keys []string) bool {
 	})
 }
 
-// Measure is what the title of the quantity's column says that it counts.
+// Measure is the kind of count that the title of the quantity column suggests.
 type Measure int
 
 // The measures.

@@ -16,12 +16,13 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-const (
-	// maxUnzipped bounds the memory or disk that a small file can ask for. A sheet that is full takes a fifth of it.
-	maxUnzipped = 2 << 30
-	// largePart is the size from which a sheet, or the texts that the sheets share, is unzipped to disk.
-	largePart = 16 << 20
-)
+// maxUnzipped bounds the memory or disk that a small compressed file can take. It leaves ample
+// room for a sheet with the most rows that Excel allows.
+const maxUnzipped = 2 << 30
+
+// largePart is the size from which a sheet, or the workbook's shared strings, is unzipped to disk.
+// Tests lower it.
+var largePart int64 = 16 << 20
 
 const (
 	zipMagic = "PK\x03\x04"
@@ -33,11 +34,11 @@ var errNotAWorkbook = errors.New("the file is neither CSV nor an .xlsx workbook 
 // workbook is an open .xlsx file.
 type workbook struct {
 	*excelize.File
-	from1904 bool // the year from which it counts days
+	from1904 bool // Its dates count days from 1904 and not from 1900.
 }
 
-// readWorkbook keeps a workbook's large parts in a temporary folder, which saves more than
-// half of the memory. Without a folder, or room in it, it keeps them in memory.
+// readWorkbook unzips a workbook's large parts into a temporary folder, to save memory. If there
+// is no such folder, or no room in it, it keeps them in memory.
 func readWorkbook(ctx context.Context, data []byte, options *Options) (*File, []Problem) {
 	if dir, err := os.MkdirTemp("", "inventoryctl-"); err == nil {
 		defer os.RemoveAll(dir)

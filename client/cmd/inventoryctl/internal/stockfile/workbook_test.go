@@ -119,11 +119,15 @@ func TestSheetsOfAWorkbook(t *testing.T) {
 	}
 }
 
-// largeWorkbook has more text than is kept in memory. Its quantities are text too, so that losing it would leave blank rows.
+// largeWorkbook lowers largePart, and returns a workbook with more text than that.
+// Its quantities are text too, so that losing it would leave blank rows.
 func largeWorkbook(t *testing.T) (book, want string) {
+	usual := largePart
+	largePart = 256 << 10
+	t.Cleanup(func() { largePart = usual })
 	note := strings.Repeat("x", 30_000)
 	rows, summaries := [][]any{{"sku", "qty", "note"}}, []string{}
-	for i := range largePart/len(note) + 1 {
+	for i := range int(largePart)/len(note) + 1 {
 		rows = append(rows, []any{fmt.Sprint("sku", i), fmt.Sprint(i), fmt.Sprint(i, note)})
 		summaries = append(summaries, fmt.Sprintf("%d:sku%d=%[2]d", i+2, i))
 	}
@@ -145,7 +149,7 @@ func TestALargeWorkbook(t *testing.T) {
 		wantAll(t)
 	})
 	t.Run("is read with too little room in it", func(t *testing.T) {
-		limitFileSize(t, largePart/2)
+		limitFileSize(t, uint64(largePart/2))
 		wantAll(t)
 	})
 	t.Run("can be interrupted", func(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/inventoryd/inventoryd/client"
 )
 
-// Sale is what a file keeps of a catalog.
+// Sale is the part of a catalog that a file stores.
 type Sale struct {
 	Rules  Rules
 	Stocks []*client.Stock
@@ -41,7 +41,7 @@ func (sale *Sale) sections() []section {
 	if len(sale.SeatRows) > 0 {
 		all = append(all, section{seatRowsField.String(), func(s *client.Stock) string { return partsCell(sale.SeatRows[s.GetSku()]) }})
 	}
-	// They stand on every row, so that sorting and filtering cannot lose them.
+	// The catalog's rules are repeated on every row, so that sorting and filtering cannot lose them.
 	if cells := ruleCells(sale.Rules); sale.Rules != (Rules{}) {
 		all = append(all, section{"catalog_" + strings.ReplaceAll(ruleTitles, ",", ",catalog_"), func(*client.Stock) string { return cells }})
 	}
@@ -71,7 +71,8 @@ func Write(w io.Writer, sale *Sale) error {
 	return err
 }
 
-// countCells gives the SKU's own available units, pools aside, since a copy has pools of its own.
+// countCells gives the SKU's own available units without regard to its pools, since an imported
+// copy gets pools of its own.
 func countCells(s *client.Stock) string {
 	available := max(0, s.GetTotal()-s.GetHeld()-s.GetSold())
 	return fmt.Sprintf("%d,%d,%d,%d,%d", s.GetTotal(), available, s.GetHeld(), s.GetSold(), s.GetShortfall())
@@ -91,7 +92,7 @@ func timeCell(t time.Time) string {
 // TextCell returns text as a CSV cell that no spreadsheet runs or rewrites.
 // It always quotes, which csv.Writer cannot do: a spreadsheet that splits at
 // semicolons would find a formula in a bare `a;=1+1`.
-func TextCell(text string) string { return quoted(guard(text)) }
+func TextCell(text string) string { return quoted(escape(text)) }
 
 func quoted(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
 
@@ -115,24 +116,24 @@ var (
 	numberOrDate = regexp.MustCompile(`(?i)^(\PL|\d[et][+-]?\d|\d ?[ap]m?$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})+$`)
 )
 
-// needsGuard says whether a spreadsheet would run or rewrite a SKU, or Read would
-// doubt it. Apostrophes in front do not count, which makes guard reversible.
-func needsGuard(sku string) bool {
+// needsEscape reports whether a spreadsheet would run or rewrite a SKU, or Read would reject it as
+// suspicious. Leading apostrophes are ignored, which makes escape reversible.
+func needsEscape(sku string) bool {
 	sku = strings.TrimLeft(sku, "'")
-	return formulaOrBool.MatchString(sku) || doubt(sku) != "" ||
+	return formulaOrBool.MatchString(sku) || suspicion(sku) != "" ||
 		strings.ContainsFunc(sku, unicode.IsDigit) && numberOrDate.MatchString(sku)
 }
 
-// guard puts an apostrophe, the spreadsheets' mark of text, before a SKU that needs it.
-func guard(sku string) string {
-	if needsGuard(sku) {
+// escape puts an apostrophe, which marks text in a spreadsheet, before a SKU that needs it.
+func escape(sku string) string {
+	if needsEscape(sku) {
 		return "'" + sku
 	}
 	return sku
 }
 
-func unguard(cell string) string {
-	if sku, marked := strings.CutPrefix(cell, "'"); marked && needsGuard(sku) {
+func unescape(cell string) string {
+	if sku, marked := strings.CutPrefix(cell, "'"); marked && needsEscape(sku) {
 		return sku
 	}
 	return cell
