@@ -30,15 +30,15 @@ type Options struct {
 	Profiles string
 }
 
-// entry is one contender on one side of a scenario, with a sample for each round.
+// entry is one server on one side of a scenario, with a sample for each round.
 type entry struct {
-	who     contender
-	side    side
-	rig     *rig // kept between rounds, for a preloaded side
-	samples []sample
+	target     candidate
+	side       side
+	deployment *deployment // kept between rounds, for a preloaded side
+	samples    []sample
 }
 
-func (e *entry) String() string { return e.who.name + ": " + e.side.label }
+func (e *entry) String() string { return e.target.name + ": " + e.side.label }
 
 func (e *entry) values(m metric) []float64 {
 	values := make([]float64, len(e.samples))
@@ -48,12 +48,12 @@ func (e *entry) values(m metric) []float64 {
 	return values
 }
 
-// pair is what one build of inventoryd is judged by.
+// pair is the two entries whose ratio is reported for one build of inventoryd.
 type pair struct{ subject, reference *entry }
 
 type benchmark struct {
 	Options
-	builds  []contender
+	builds  []candidate
 	rival   string // the program
 	ratios  table
 	details table
@@ -102,7 +102,7 @@ func Run(ctx context.Context, o Options) error {
 }
 
 func (b *benchmark) runScenarios(ctx context.Context, s *scope, scenarios []scenario) {
-	defer func() { // what was measured before a failure is still worth having
+	defer func() { // Print what was measured, even after a failure.
 		fmt.Fprintf(b.Out, "Medians of %d interleaved rounds of %v; a ratio is the median of the rounds' ratios. "+
 			"Rates, CPU and memory are for checkouts.\n", b.Rounds, b.Round)
 		b.ratios.write(b.Out)
@@ -115,11 +115,11 @@ func (b *benchmark) runScenarios(ctx context.Context, s *scope, scenarios []scen
 
 func (b *benchmark) build(s *scope) {
 	b.rival = proctest.Binary(s, rivalPackage)
-	b.builds = []contender{{name: "inventoryd", program: proctest.Binary(s, proctest.Inventoryd)}}
+	b.builds = []candidate{{name: "inventoryd", program: proctest.Binary(s, proctest.Inventoryd)}}
 	if b.Other != "" {
 		program, err := filepath.Abs(b.Other)
 		s.check(err)
-		b.builds = append(b.builds, contender{name: "other", program: program})
+		b.builds = append(b.builds, candidate{name: "other", program: program})
 	}
 	if b.Profiles != "" {
 		s.check(os.MkdirAll(b.Profiles, 0o755))
@@ -132,13 +132,13 @@ func (b *benchmark) runScenario(ctx context.Context, s *scope, sc scenario) {
 	var reference *entry
 	for _, build := range b.builds {
 		if reference == nil || !sc.reference.baseline {
-			reference = &entry{who: build, side: sc.reference}
+			reference = &entry{target: build, side: sc.reference}
 			if sc.reference.baseline {
-				reference.who = b.baseline(sc.reference)
+				reference.target = b.baseline(sc.reference)
 			}
 			entries = append(entries, reference)
 		}
-		subject := &entry{who: build, side: sc.subject}
+		subject := &entry{target: build, side: sc.subject}
 		subject.side.setup.profiled = b.Profiles != ""
 		entries, pairs = append(entries, subject), append(pairs, pair{subject, reference})
 	}
@@ -147,19 +147,19 @@ func (b *benchmark) runScenario(ctx context.Context, s *scope, sc scenario) {
 	}
 	for round := range b.Rounds {
 		for i := range entries {
-			e := entries[(i+round)%len(entries)] // nobody is always first
+			e := entries[(i+round)%len(entries)] // Rotate, so that no entry always runs first.
 			s.nested(func(s *scope) { b.runRound(ctx, s, sc.name, e) })
 		}
 	}
 	b.tabulate(sc, pairs, entries)
 }
 
-func (b *benchmark) baseline(of side) contender {
+func (b *benchmark) baseline(of side) candidate {
 	technique := rival.Usual
 	if of.isCheckout() {
 		technique = rival.Holds
 	}
-	return contender{"baseline", b.rival, []string{"--technique", string(technique)}}
+	return candidate{"baseline", b.rival, []string{"--technique", string(technique)}}
 }
 
 func (e *entry) preload(ctx context.Context, s *scope) {
@@ -167,8 +167,8 @@ func (e *entry) preload(ctx context.Context, s *scope) {
 		return
 	}
 	s.Logf("preloading %v", e)
-	e.rig = startRig(s, e.who, e.side.setup)
-	result := e.rig.run(ctx, s, *e.side.preload)
+	e.deployment = startDeployment(s, e.target, e.side.setup)
+	result := e.deployment.run(ctx, s, *e.side.preload)
 	validate(s, result)
 	e.side.sale.Catalog, e.side.sale.Existing, e.side.sale.Limit = result.Catalog, true, 0
 }
@@ -176,26 +176,26 @@ func (e *entry) preload(ctx context.Context, s *scope) {
 // runRound starts a new Redis and server unless the entry is preloaded, so that no
 // round inherits data or an AOF rewrite from another.
 func (b *benchmark) runRound(ctx context.Context, s *scope, name string, e *entry) {
-	r := e.rig
-	if r == nil {
-		r = startRig(s, e.who, e.side.setup)
+	dep := e.deployment
+	if dep == nil {
+		dep = startDeployment(s, e.target, e.side.setup)
 	}
 	var profile string
 	if e.side.setup.profiled {
-		profile = filepath.Join(b.Profiles, name+"-"+e.who.name)
+		profile = filepath.Join(b.Profiles, name+"-"+e.target.name)
 	}
-	measured := e.measure(ctx, s, r, b.Round, profile)
+	measured := e.measure(ctx, s, dep, b.Round, profile)
 	e.samples = append(e.samples, measured)
 	s.Logf("%s, round %d, %v: %.0f/s, p99 %.1f ms", name, len(e.samples), e, measured.rate, measured.p99)
 }
 
-func (e *entry) measure(ctx context.Context, s *scope, r *rig, d time.Duration, profile string) sample {
+func (e *entry) measure(ctx context.Context, s *scope, dep *deployment, d time.Duration, profile string) sample {
 	if e.side.isCheckout() {
-		return r.measureCheckout(ctx, s, e.side.checkout, d, profile)
+		return dep.measureCheckout(ctx, s, e.side.checkout, d, profile)
 	}
 	sale := e.side.sale
 	sale.Duration, sale.Seed = d, int64(len(e.samples)+1)
-	measured, result := r.measure(ctx, s, sale, profile)
+	measured, result := dep.measure(ctx, s, sale, profile)
 	validate(s, result)
 	return measured
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 )
 
-// One scenario for each kind of rig; the soak runs them all.
+// This runs one scenario for each kind of deployment. The soak runs them all.
 func TestRunPrintsItsTables(t *testing.T) {
 	pattern, rows := "^(checkout-losers|haproxy-unary|lone|secure-unary|replicated-unary|rpcs)$",
 		[]string{"Different buyers", "Real checkout through HAProxy", "One caller alone", "Tokens, TLS", "Redis with two replicas", "BatchConfirm"}
 	if _, soaking := proctest.Soak(t); soaking {
 		pattern = "."
 	}
-	t.Setenv("GORACE", "atexit_sleep_ms=0") // or each command would take a second
+	t.Setenv("GORACE", "atexit_sleep_ms=0") // Otherwise each command would take a second to exit.
 	var out strings.Builder
 	err := Run(t.Context(), Options{
 		Common: Common{Rounds: 1, Round: 10 * time.Millisecond, Out: &out, Log: t.Output()},
@@ -50,7 +50,7 @@ func TestWrongSaleGivesNoFigure(t *testing.T) {
 	err := within(io.Discard, func(s *scope) {
 		// An order that stalls writes its stale count over what the others have sold.
 		args := []string{"--technique", string(rival.Unprotected), "--stall", "200ms"}
-		e := &entry{who: contender{"wrong", proctest.Binary(s, rivalPackage), args}, side: unary}
+		e := &entry{target: candidate{"wrong", proctest.Binary(s, rivalPackage), args}, side: unary}
 		b := &benchmark{Options: Options{Common: Common{Round: 100 * time.Millisecond}}}
 		b.runRound(t.Context(), s, "wrong", e)
 	})
@@ -61,12 +61,12 @@ func TestWrongSaleGivesNoFigure(t *testing.T) {
 
 func TestComparisonCountsFaults(t *testing.T) {
 	err := within(t.Output(), func(s *scope) {
-		all := standings(s)
+		all := comparisonRows(s)
 		for name, want := range map[string]int64{"A script per request": retries, baselineTitle: 0} {
-			st := all[slices.IndexFunc(all, func(st *standing) bool { return st.who.name == name })]
-			s.nested(func(s *scope) { st.findFaults(t.Context(), s) })
-			if st.oversold != 0 || st.undersold != 0 || st.takenTwice != want {
-				t.Errorf("%s: %d oversold, %d undersold, %d taken twice; want 0, 0, %d", name, st.oversold, st.undersold, st.takenTwice, want)
+			row := all[slices.IndexFunc(all, func(row *comparisonRow) bool { return row.target.name == name })]
+			s.nested(func(s *scope) { row.findFaults(t.Context(), s) })
+			if row.oversold != 0 || row.undersold != 0 || row.takenTwice != want {
+				t.Errorf("%s: %d oversold, %d undersold, %d taken twice; want 0, 0, %d", name, row.oversold, row.undersold, row.takenTwice, want)
 			}
 		}
 	})

@@ -15,25 +15,25 @@ import (
 // retries is how many orders are sent twice.
 const retries = 100
 
-// scarceSales are released at one instant.
+// scarceSales have fewer units than buyers, and all their buyers start at the same instant.
 var scarceSales = []struct{ buyers, stock int }{{300, 100}, {1_000, 900}}
 
-// standing is a contender's row. The faults are units.
-type standing struct {
+// comparisonRow is one server's row in the comparison. Its faults are counted in units.
+type comparisonRow struct {
 	entry
 	oversold, undersold, takenTwice int64
 }
 
-func standings(s *scope) []*standing {
-	technique := func(name string, t rival.Technique, args ...string) *standing {
-		who := contender{name, proctest.Binary(s, rivalPackage), append([]string{"--technique", string(t)}, args...)}
-		return &standing{entry: entry{who: who, side: unary}}
+func comparisonRows(s *scope) []*comparisonRow {
+	technique := func(name string, t rival.Technique, args ...string) *comparisonRow {
+		target := candidate{name, proctest.Binary(s, rivalPackage), append([]string{"--technique", string(t)}, args...)}
+		return &comparisonRow{entry: entry{target: target, side: unary}}
 	}
-	product := func(name string, how side) *standing {
-		return &standing{entry: entry{who: contender{name: name, program: proctest.Binary(s, proctest.Inventoryd)}, side: how}}
+	product := func(name string, how side) *comparisonRow {
+		return &comparisonRow{entry: entry{target: candidate{name: name, program: proctest.Binary(s, proctest.Inventoryd)}, side: how}}
 	}
 	stalling := []string{"--lease", "50ms", "--stall", "150ms"}
-	return []*standing{
+	return []*comparisonRow{
 		technique("Read, then write", rival.Unprotected),
 		technique("The same under a process mutex", rival.Mutex),
 		technique("`SET NX` lock", rival.Lock),
@@ -56,16 +56,16 @@ const baselineTitle = "The same with retry record and ledger (baseline)"
 // Compare runs every rival and inventoryd through the same sales, and prints one table.
 func Compare(ctx context.Context, o Common) error {
 	return o.run(func(s *scope) {
-		all := standings(s)
+		all := comparisonRows(s)
 		for round := range o.Rounds {
-			for _, st := range all {
-				s.nested(func(s *scope) { st.race(ctx, s, o.Round) })
-				s.Logf("round %d, %s: %.0f/s", round+1, st.who.name, st.samples[round].rate)
+			for _, row := range all {
+				s.nested(func(s *scope) { row.measureRate(ctx, s, o.Round) })
+				s.Logf("round %d, %s: %.0f/s", round+1, row.target.name, row.samples[round].rate)
 			}
 		}
-		for _, st := range all {
-			s.Logf("looking for faults: %s", st.who.name)
-			s.nested(func(s *scope) { st.findFaults(ctx, s) })
+		for _, row := range all {
+			s.Logf("looking for faults: %s", row.target.name)
+			s.nested(func(s *scope) { row.findFaults(ctx, s) })
 		}
 		fmt.Fprintf(o.Out, "Sales and p99: one replica, 256 callers, one SKU, medians of %d interleaved rounds of %v. "+
 			"Faults, in units, on two replicas: oversold and undersold with 300 buyers for 100 units and 1,000 for 900; "+
@@ -74,29 +74,29 @@ func Compare(ctx context.Context, o Common) error {
 	})
 }
 
-// race measures on one replica, as Run does, so that their figures agree.
-func (st *standing) race(ctx context.Context, s *scope, d time.Duration) {
-	r := startRig(s, st.who, setup{})
-	ample := st.side.sale
+// measureRate measures on one replica, as Run does, so that their figures agree.
+func (row *comparisonRow) measureRate(ctx context.Context, s *scope, d time.Duration) {
+	dep := startDeployment(s, row.target, setup{})
+	ample := row.side.sale
 	ample.Duration = d
-	measured, result := r.measure(ctx, s, ample, "")
-	// Turning buyers away from a full shelf is not throughput.
+	measured, result := dep.measure(ctx, s, ample, "")
+	// Only sales count. A technique that refuses buyers while it has stock must not look fast.
 	measured.rate = float64(result.Counts.Wins) / result.Seconds
-	st.samples = append(st.samples, measured)
+	row.samples = append(row.samples, measured)
 	requireAnswers(s, result)
 }
 
-func (st *standing) findFaults(ctx context.Context, s *scope) {
-	r := startRig(s, st.who, setup{replicas: 2})
+func (row *comparisonRow) findFaults(ctx context.Context, s *scope) {
+	dep := startDeployment(s, row.target, setup{replicas: 2})
 	for _, sale := range scarceSales {
-		scarce := st.side.sale
+		scarce := row.side.sale
 		scarce.Buyers, scarce.Concurrency, scarce.Stock = int64(sale.buyers), sale.buyers, int64(sale.stock)
-		result := r.run(ctx, s, scarce)
+		result := dep.run(ctx, s, scarce)
 		requireAnswers(s, result)
-		st.oversold += result.Units.Oversold
-		st.undersold += result.Units.Undersold
+		row.oversold += result.Units.Oversold
+		row.undersold += result.Units.Undersold
 	}
-	st.takenTwice = takenTwice(ctx, s, r.client.API())
+	row.takenTwice = takenTwice(ctx, s, dep.client.API())
 }
 
 func requireAnswers(s *scope, result *load.Result) {
@@ -105,8 +105,8 @@ func requireAnswers(s *scope, result *load.Result) {
 	}
 }
 
-// takenTwice sends each order again, as a caller does who has lost the answer, and
-// returns the units that went beyond one for each.
+// takenTwice sends each order twice, as a caller does who has lost the answer, and returns how
+// many extra units that took.
 func takenTwice(ctx context.Context, s *scope, api inventoryv1.InventoryServiceClient) int64 {
 	const catalog, sku = "retries", item
 	_, err := api.InitStock(ctx, &inventoryv1.InitStockRequest{Catalog: catalog, Sku: sku, Quantity: new(int64(2 * retries))})
@@ -123,18 +123,18 @@ func takenTwice(ctx context.Context, s *scope, api inventoryv1.InventoryServiceC
 	return counts.Sold - retries
 }
 
-func comparison(all []*standing) table {
+func comparison(all []*comparisonRow) table {
 	var baseline float64
-	for _, st := range all {
-		if st.who.name == baselineTitle {
-			baseline = median(st.values(rate))
+	for _, row := range all {
+		if row.target.name == baselineTitle {
+			baseline = median(row.values(rate))
 		}
 	}
 	t := table{{"Technique", "Sales", "Against the baseline", "p99", "Oversold", "Undersold", "Taken twice on retry"}}
-	for _, st := range all {
-		sales := median(st.values(rate))
-		t.add(st.who.name, figure(sales, rate.unit), figure(sales/baseline, "x"), figure(median(st.values(p99)), p99.unit),
-			english.Sprint(st.oversold), english.Sprint(st.undersold), english.Sprint(st.takenTwice))
+	for _, row := range all {
+		sales := median(row.values(rate))
+		t.add(row.target.name, figure(sales, rate.unit), figure(sales/baseline, "x"), figure(median(row.values(p99)), p99.unit),
+			english.Sprint(row.oversold), english.Sprint(row.undersold), english.Sprint(row.takenTwice))
 	}
 	return t
 }

@@ -21,8 +21,8 @@ import (
 
 const rivalPackage = "internal/bench/cmd/rival"
 
-// contender is a server program.
-type contender struct {
+// candidate is a server program to measure: inventoryd or a rival.
+type candidate struct {
 	name    string
 	program string
 	args    []string
@@ -42,41 +42,42 @@ type setup struct {
 	proxy     proxy
 }
 
-// rig is a running deployment. It ends with its scope.
-type rig struct {
+// deployment is a running Redis, servers and client. They stop when their scope ends.
+type deployment struct {
 	redis   *redistest.Server
 	servers []*proctest.Replica
 	client  *client.Client
 	metrics string // host:port, if served
 }
 
-func startRig(s *scope, who contender, how setup) *rig {
-	r := &rig{redis: startRedis(s, how)}
-	server := proctest.Server{Program: who.program, Args: append([]string{"--redis", r.redis.URL()}, who.args...)}
+func startDeployment(s *scope, target candidate, how setup) *deployment {
+	dep := &deployment{redis: startRedis(s, how)}
+	server := proctest.Server{Program: target.program, Args: append([]string{"--redis", dep.redis.URL()}, target.args...)}
 	var options []client.Option
 	if how.secured {
 		options = secure(s, &server)
 	}
 	if how.secured || how.profiled {
-		r.metrics = proctest.FreeAddr(s)
-		server.Args = append(server.Args, "--metrics-listen", r.metrics)
+		dep.metrics = proctest.FreeAddr(s)
+		server.Args = append(server.Args, "--metrics-listen", dep.metrics)
 	}
 	var addrs []string
 	for range max(how.replicas, 1) {
 		replica := proctest.StartServer(s, server)
-		r.servers, addrs = append(r.servers, replica), append(addrs, replica.Addr())
+		dep.servers, addrs = append(dep.servers, replica), append(addrs, replica.Addr())
 	}
 	if how.proxy != nil {
 		bind := proctest.FreeAddr(s)
 		how.proxy(s, bind, addrs).WaitHealthy(bind)
-		// A proxy serves a connection on one thread, which alone would be the limit. Two names make two connections.
+		// A proxy serves each connection on one thread, which would be the bottleneck. Two names for its
+		// address make two connections.
 		addrs = []string{bind, strings.Replace(bind, "127.0.0.1", "localhost", 1)}
 	}
 	var err error
-	r.client, err = client.New(addrs, options...)
+	dep.client, err = client.New(addrs, options...)
 	s.check(err)
-	s.Cleanup(func() { r.client.Close() })
-	return r
+	s.Cleanup(func() { dep.client.Close() })
+	return dep
 }
 
 func startRedis(s *scope, how setup) *redistest.Server {
@@ -85,7 +86,7 @@ func startRedis(s *scope, how setup) *redistest.Server {
 		args = []string{"--auto-aof-rewrite-percentage", "0"}
 	}
 	// This ends a rewrite in progress, whose process would outlive a kill and run on
-	// into the next contender's round.
+	// into the next candidate's round.
 	endRewrite := func(server *redistest.Server) {
 		s.Cleanup(func() { _, _ = server.Try("CONFIG", "SET", "appendonly", "no") })
 	}
@@ -136,19 +137,19 @@ func (s *scope) number(text string) float64 {
 	return value
 }
 
-// usage is what a rig has consumed so far, in seconds of CPU and bytes.
+// usage is what a deployment has consumed so far, in seconds of CPU and in bytes.
 type usage struct{ serverCPU, redisCPU, generatorCPU, redisMemory float64 }
 
-func (r *rig) usage(s *scope) usage {
-	info, clientBytes := redisInfo(s, r.redis)
+func (dep *deployment) usage(s *scope) usage {
+	info, clientBytes := redisInfo(s, dep.redis)
 	number := func(name string) float64 { return s.number(info[name]) }
 	u := usage{
 		generatorCPU: processCPU(os.Getpid()),
 		redisCPU:     number("used_cpu_user") + number("used_cpu_sys"),
-		// Buffers follow the traffic and not the data.
+		// Buffers are left out, because they grow with the traffic and not with the data.
 		redisMemory: number("used_memory") - clientBytes - number("mem_aof_buffer") - number("mem_total_replication_buffers"),
 	}
-	for _, server := range r.servers {
+	for _, server := range dep.servers {
 		u.serverCPU += processCPU(server.Pid())
 	}
 	return u

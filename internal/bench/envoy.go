@@ -21,10 +21,10 @@ func throughEnvoy(scale float64) (all []scenario) {
 		behind := func(s side) side {
 			return s.with("Envoy, "+name, func(s *side) { s.setup.proxy, s.setup.replicas = envoy, replicas })
 		}
-		usual := behind(viaUnary.usual())
+		baseline := behind(viaUnary.onBaseline())
 		all = append(all,
-			against(fmt.Sprint("envoy-sdk-", replicas), "Real checkout through Envoy, "+name+": SDK", behind(viaSDK), usual),
-			against(fmt.Sprint("envoy-unary-", replicas), "Real checkout through Envoy, "+name+": unary", behind(viaUnary), usual))
+			against(fmt.Sprint("envoy-sdk-", replicas), "Real checkout through Envoy, "+name+": SDK", behind(viaSDK), baseline),
+			against(fmt.Sprint("envoy-unary-", replicas), "Real checkout through Envoy, "+name+": unary", behind(viaUnary), baseline))
 	}
 	return all
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/load"
 )
 
-// sample is one round of one contender. CPU is in microseconds for each checkout.
+// sample is one round of one candidate. CPU is in microseconds for each checkout.
 type sample struct {
 	rate, p50, p99                    float64
 	serverCPU, redisCPU, generatorCPU float64
@@ -27,32 +27,32 @@ func hotSKU(mode load.Mode, concurrency int) load.Config {
 	c := load.Default()
 	c.Mode, c.Concurrency, c.Stock, c.Buyers = mode, concurrency, 1_000_000_000, 0
 	c.Timeout, c.MaxUnknown = time.Minute, 0
-	// The rig is thrown away, and rivals can neither delete nor audit.
+	// The deployment is thrown away afterwards, and the rivals can neither delete nor audit.
 	c.Keep, c.Audit = true, false
 	return c
 }
 
-// run runs a sale to its verdict, whatever that is.
-func (r *rig) run(ctx context.Context, s *scope, config load.Config) *load.Result {
-	result, err := load.Run(ctx, r.client, config)
+// run runs a sale and returns its result, whether or not the checks passed.
+func (dep *deployment) run(ctx context.Context, s *scope, config load.Config) *load.Result {
+	result, err := load.Run(ctx, dep.client, config)
 	s.check(err)
 	s.check(ctx.Err())
 	return result
 }
 
 // warmUp opens the connections and grows the heaps and stacks.
-func (r *rig) warmUp(ctx context.Context, s *scope, config load.Config) {
+func (dep *deployment) warmUp(ctx context.Context, s *scope, config load.Config) {
 	config.Catalog, config.Existing, config.Catalogs, config.SKUs = "", false, 1, config.MaxLines
 	config.Duration /= 10
-	r.run(ctx, s, config)
+	dep.run(ctx, s, config)
 }
 
 // measure times a sale of the load generator.
-func (r *rig) measure(ctx context.Context, s *scope, config load.Config, profile string) (sample, *load.Result) {
-	r.warmUp(ctx, s, config)
-	sale, err := load.Open(ctx, r.client, config)
+func (dep *deployment) measure(ctx context.Context, s *scope, config load.Config, profile string) (sample, *load.Result) {
+	dep.warmUp(ctx, s, config)
+	sale, err := load.Open(ctx, dep.client, config)
 	s.check(err)
-	used := r.observe(s, profile, config.Duration, func() { sale.Sell(ctx) })
+	used := dep.observe(s, profile, config.Duration, func() { sale.Sell(ctx) })
 	result, err := sale.Verify(ctx)
 	s.check(err)
 	s.check(ctx.Err())
@@ -66,12 +66,12 @@ func (r *rig) measure(ctx context.Context, s *scope, config load.Config, profile
 	return measured, result
 }
 
-// measureCheckout times a real checkout, and fails unless it was right. The holds
-// that open the sale also warm the rig up.
-func (r *rig) measureCheckout(ctx context.Context, s *scope, config checkout.Config, d time.Duration, profile string) sample {
-	sale, err := checkout.Open(ctx, r.client, config)
+// measureCheckout times a real checkout, and fails unless it was correct. The holds that are made
+// before the timing starts also serve as the warm-up.
+func (dep *deployment) measureCheckout(ctx context.Context, s *scope, config checkout.Config, d time.Duration, profile string) sample {
+	sale, err := checkout.Open(ctx, dep.client, config)
 	s.check(err)
-	used := r.observe(s, profile, d, func() { err = sale.Sell(ctx, d) })
+	used := dep.observe(s, profile, d, func() { err = sale.Sell(ctx, d) })
 	s.check(err)
 	result, err := sale.Verify(ctx)
 	s.check(err)
@@ -86,12 +86,12 @@ func (r *rig) measureCheckout(ctx context.Context, s *scope, config checkout.Con
 
 // observe returns what a sale of length d consumed. With a profile prefix it also
 // writes CPU profiles.
-func (r *rig) observe(s *scope, profile string, d time.Duration, sell func()) usage {
+func (dep *deployment) observe(s *scope, profile string, d time.Duration, sell func()) usage {
 	runtime.GC()
-	defer r.profile(s, profile, d)()
-	before := r.usage(s)
+	defer dep.profile(s, profile, d)()
+	before := dep.usage(s)
 	sell()
-	after := r.usage(s)
+	after := dep.usage(s)
 	return usage{
 		after.serverCPU - before.serverCPU, after.redisCPU - before.redisCPU,
 		after.generatorCPU - before.generatorCPU, after.redisMemory - before.redisMemory,
@@ -116,7 +116,7 @@ func validate(s *scope, result *load.Result) {
 }
 
 // profile starts CPU profiles of this process and, if it serves pprof, the server.
-func (r *rig) profile(s *scope, prefix string, d time.Duration) (finish func()) {
+func (dep *deployment) profile(s *scope, prefix string, d time.Duration) (finish func()) {
 	if prefix == "" {
 		return func() {}
 	}
@@ -124,10 +124,10 @@ func (r *rig) profile(s *scope, prefix string, d time.Duration) (finish func()) 
 	s.check(err)
 	s.check(pprof.StartCPUProfile(own))
 	downloaded := make(chan error, 1)
-	if r.metrics == "" {
+	if dep.metrics == "" {
 		close(downloaded)
 	} else {
-		url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", r.metrics, max(1, d/time.Second))
+		url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", dep.metrics, max(1, d/time.Second))
 		go func() { downloaded <- download(url, prefix+"-server.pprof") }()
 	}
 	return func() {

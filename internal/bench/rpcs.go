@@ -18,23 +18,23 @@ import (
 )
 
 const (
-	// The calls that write share one catalog. Those that read it all have another,
-	// which stays the same size.
-	busyCatalog, stillCatalog = "busy", "still"
-	stillSKUs, stillSales     = 100, 100
-	item                      = "item"
-	batchEntries              = 100
+	// The calls that write share one catalog. The calls that read a whole catalog use another, which
+	// stays the same size.
+	busyCatalog, staticCatalog = "busy", "still"
+	staticSKUs, staticSales    = 100, 100
+	item                       = "item"
+	batchEntries               = 100
 )
 
-// rpc is one call in its three forms. Each call gets an id of its own, which
-// prepare has had first.
+// rpc is one call in its three forms: the gRPC stub, the SDK and inventoryctl. Each call gets a
+// new id, which is first passed to prepare.
 type rpc struct {
 	name       string
 	prepare    func(id string) error
 	unary, sdk func(id string) error
 	// command is inventoryctl's arguments, in which ID stands for the id.
 	command string
-	// batchArgs and input add what does not fit there.
+	// batchArgs adds more arguments, and input is the command's standard input.
 	batchArgs func(id string) []string
 	input     func(id string) string
 	// endless commands are timed to their first line.
@@ -43,10 +43,10 @@ type rpc struct {
 
 // calls makes the RPCs on one connection.
 type calls struct {
-	ctx         context.Context
-	client      *client.Client
-	api         pb.InventoryServiceClient
-	busy, still *client.Catalog
+	ctx          context.Context
+	client       *client.Client
+	api          pb.InventoryServiceClient
+	busy, static *client.Catalog
 }
 
 func (c calls) all() []rpc {
@@ -85,9 +85,9 @@ func (c calls) stock() []rpc {
 		},
 		sdk: func(id string) error { return errOf(c.busy.SetRules(c.ctx, id, client.Paused(true))) },
 	}, {
-		name: fmt.Sprintf("ListStock, %d SKUs", stillSKUs), command: "-c still list",
-		unary: func(string) error { return errOf(c.api.ListStock(c.ctx, &pb.ListStockRequest{Catalog: stillCatalog})) },
-		sdk:   func(string) error { return drain(c.still.ListStock(c.ctx)) },
+		name: fmt.Sprintf("ListStock, %d SKUs", staticSKUs), command: "-c still list",
+		unary: func(string) error { return errOf(c.api.ListStock(c.ctx, &pb.ListStockRequest{Catalog: staticCatalog})) },
+		sdk:   func(string) error { return drain(c.static.ListStock(c.ctx)) },
 	}, {
 		name: "WatchStock, to the first counts", command: "-c busy watch item", endless: true,
 		unary: func(string) error {
@@ -144,11 +144,11 @@ func (c calls) reservations() []rpc {
 		},
 		sdk: func(id string) error { return errOf2(c.busy.ReturnItems(c.ctx, client.Return{ReservationID: id})) },
 	}, c.lookUp("GetReservation", c.sell), {
-		name: fmt.Sprintf("ListReservations, %d sales", stillSales), command: "-c still reservations",
+		name: fmt.Sprintf("ListReservations, %d sales", staticSales), command: "-c still reservations",
 		unary: func(string) error {
-			return errOf(c.api.ListReservations(c.ctx, &pb.ListReservationsRequest{Catalog: stillCatalog, PageSize: 1_000}))
+			return errOf(c.api.ListReservations(c.ctx, &pb.ListReservationsRequest{Catalog: staticCatalog, PageSize: 1_000}))
 		},
-		sdk: func(string) error { return drain(c.still.ListReservations(c.ctx, client.Filter{})) },
+		sdk: func(string) error { return drain(c.static.ListReservations(c.ctx, client.Filter{})) },
 	}}...)
 }
 
@@ -180,15 +180,16 @@ func (c calls) batches() []rpc {
 	}}
 }
 
-// catalogs lists them before the other calls have made more.
+// catalogs returns the calls on whole catalogs. ListCatalogs comes before the calls that create
+// more.
 func (c calls) catalogs() []rpc {
 	create := func(id string) error {
 		return errOf(c.api.UpdateCatalog(c.ctx, &pb.UpdateCatalogRequest{Catalog: id, Retention: durationpb.New(time.Hour)}))
 	}
 	return []rpc{{
-		name: fmt.Sprintf("ReadEvents, %d events", stillSKUs+stillSales), command: "-c still events",
+		name: fmt.Sprintf("ReadEvents, %d events", staticSKUs+staticSales), command: "-c still events",
 		unary: func(string) error {
-			stream, err := c.api.ReadEvents(c.ctx, &pb.ReadEventsRequest{Catalog: stillCatalog})
+			stream, err := c.api.ReadEvents(c.ctx, &pb.ReadEventsRequest{Catalog: staticCatalog})
 			for err == nil {
 				_, err = stream.Recv()
 			}
@@ -197,11 +198,11 @@ func (c calls) catalogs() []rpc {
 			}
 			return err
 		},
-		sdk: func(string) error { return drain(c.still.ReadEvents(c.ctx, "")) },
+		sdk: func(string) error { return drain(c.static.ReadEvents(c.ctx, "")) },
 	}, {
-		name: fmt.Sprintf("Audit, %d events", stillSKUs+stillSales), command: "-c still audit",
-		unary: func(string) error { return errOf(c.api.Audit(c.ctx, &pb.AuditRequest{Catalog: stillCatalog})) },
-		sdk:   func(string) error { return errOf(c.still.Audit(c.ctx)) },
+		name: fmt.Sprintf("Audit, %d events", staticSKUs+staticSales), command: "-c still audit",
+		unary: func(string) error { return errOf(c.api.Audit(c.ctx, &pb.AuditRequest{Catalog: staticCatalog})) },
+		sdk:   func(string) error { return errOf(c.static.Audit(c.ctx)) },
 	}, {
 		name: "ListCatalogs, 2 catalogs", command: "catalogs",
 		unary: func(string) error { return errOf(c.api.ListCatalogs(c.ctx, &pb.ListCatalogsRequest{})) },

@@ -60,7 +60,7 @@ func (c calls) afterSale() []rpc {
 	}}
 }
 
-// createOnce is a preparation for calls that share a SKU.
+// createOnce returns a prepare function for calls that share a SKU.
 func (c calls) createOnce(stock client.NewStock) func(string) error {
 	create := sync.OnceValue(func() error { return errOf2(c.busy.InitStockWith(c.ctx, stock)) })
 	return func(string) error { return create() }
@@ -117,7 +117,8 @@ func (c calls) lookUp(name string, prepare func(id string) error) rpc {
 	}
 }
 
-// readers gives each call a catalog, since one has room for few readers.
+// readers returns the calls on readers. Each gets its own catalog, because a catalog may have only
+// a few readers.
 func (c calls) readers() []rpc {
 	const name = "sync"
 	var cursors sync.Map

@@ -17,7 +17,7 @@ type side struct {
 	// A side runs a real checkout or a sale of the load generator.
 	checkout checkout.Config
 	sale     load.Config
-	// preload, if set, is a sale that runs once. The rounds then sell on in its catalog.
+	// preload, if set, is a sale that runs once to fill the store. Every round then uses its catalog.
 	preload *load.Config
 }
 
@@ -71,8 +71,8 @@ var (
 	batch = side{label: "batches, 8,000 in flight", sale: hotSKU(load.Batch, 8_000)}
 )
 
-// usual returns the same side, served by the baseline.
-func (s side) usual() side {
+// onBaseline returns the same side, served by the baseline.
+func (s side) onBaseline() side {
 	s.baseline = true
 	return s
 }
@@ -108,16 +108,16 @@ func ordinaryDay(scale float64) []scenario {
 	few.label, few.checkout.Callers, few.checkout.Unpaid = "unary, 8 callers", 8, viaUnary.checkout.Unpaid/10
 	day, shops := viaUnary.with("20,000 SKUs", shopsDay), viaUnary.with("1,000 catalogs", thousandShops)
 	return []scenario{
-		against("day-sdk", "20,000 SKUs, carts of 1–5 lines, 10,000 buyers who come again: SDK", viaSDK.with("20,000 SKUs", shopsDay), day.usual()),
-		against("day-unary", "The same, unary", day, day.usual()),
-		against("shops-sdk", "Real checkout over 1,000 catalogs: SDK", viaSDK.with("1,000 catalogs", thousandShops), shops.usual()),
-		against("shops-unary", "The same, unary", shops, shops.usual()),
-		against("few-callers", "Real checkout, unary, 8 callers", few, few.usual()),
+		against("day-sdk", "20,000 SKUs, carts of 1–5 lines, 10,000 buyers who come again: SDK", viaSDK.with("20,000 SKUs", shopsDay), day.onBaseline()),
+		against("day-unary", "The same, unary", day, day.onBaseline()),
+		against("shops-sdk", "Real checkout over 1,000 catalogs: SDK", viaSDK.with("1,000 catalogs", thousandShops), shops.onBaseline()),
+		against("shops-unary", "The same, unary", shops, shops.onBaseline()),
+		against("few-callers", "Real checkout, unary, 8 callers", few, few.onBaseline()),
 	}
 }
 
-// varied turns the real checkout into a variant, to be compared with the plain one.
-func varied(v checkout.Variant) func(*side) { return func(s *side) { s.checkout.Variant = v } }
+// withVariant turns the real checkout into a variant, to be compared with the plain one.
+func withVariant(v checkout.Variant) func(*side) { return func(s *side) { s.checkout.Variant = v } }
 
 // withSecondSize adds the first size to every cart, or the second if it has the first.
 func withSecondSize(order *client.Order) {
@@ -128,7 +128,8 @@ func withSecondSize(order *client.Order) {
 	order.Items = append(order.Items, client.Item{SKU: size, Quantity: 1})
 }
 
-// preloaded keeps Redis from rewriting the preload in a later round.
+// preloaded makes that many sales before the first round. It turns AOF rewrites off, so that Redis
+// does not rewrite them during a later round.
 func preloaded(sales int64) func(*side) {
 	return func(s *side) {
 		preload := s.sale
@@ -141,7 +142,7 @@ func preloaded(sales int64) func(*side) {
 func headline(scale float64) []scenario {
 	stored := int64(10_000_000 * scale)
 	checkoutSDK, checkoutUnary := realCheckout(scale)
-	usualCheckout := checkoutUnary.usual()
+	usualCheckout := checkoutUnary.onBaseline()
 	perSale := row{"Its Redis memory per sale", memory}
 	return slices.Concat([]scenario{
 		against("checkout-sdk", "Real checkout, SDK, 1,000 callers", checkoutSDK, usualCheckout,
@@ -149,39 +150,39 @@ func headline(scale float64) []scenario {
 		against("checkout-unary", "Real checkout, unary, 256 callers", checkoutUnary, usualCheckout, row{"Its p99", p99}),
 		against("checkout-losers", "Different buyers who nearly all lose, SDK", checkoutSDK.with("scarce", scarce), usualCheckout.with("scarce", scarce)),
 	}, ordinaryDay(scale), []scenario{
-		against("checkout-pools", "Real checkout with a pool and three alternatives", checkoutSDK.with("pools", varied(warehouses)), checkoutSDK),
-		against("checkout-seats", "Real checkout of the best seats in empty halls", checkoutSDK.with("seats", varied(halls(false))), checkoutSDK),
-		against("checkout-full-hall", "The same in halls that are nearly full", checkoutSDK.with("nearly full", varied(halls(true))), checkoutSDK),
-		against("checkout-metadata", "Real checkout with 100 bytes of metadata", checkoutSDK.with("metadata", varied(priced)), checkoutSDK),
-		against("unary", "Unary `Reserve`, 256 callers, one SKU", unary, unary.usual(),
+		against("checkout-pools", "Real checkout with a pool and three alternatives", checkoutSDK.with("pools", withVariant(warehouses)), checkoutSDK),
+		against("checkout-seats", "Real checkout of the best seats in empty halls", checkoutSDK.with("seats", withVariant(halls(false))), checkoutSDK),
+		against("checkout-full-hall", "The same in halls that are nearly full", checkoutSDK.with("nearly full", withVariant(halls(true))), checkoutSDK),
+		against("checkout-metadata", "Real checkout with 100 bytes of metadata", checkoutSDK.with("metadata", withVariant(priced)), checkoutSDK),
+		against("unary", "Unary `Reserve`, 256 callers, one SKU", unary, unary.onBaseline(),
 			row{"Its p99", p99}, row{"Its Redis CPU per reservation", redisCPU}, perSale),
-		against("soldout", "The same once sold out", unary.with("sold out", soldOut), unary.usual().with("sold out", soldOut)),
-		against("sdk", "Go SDK, 1,000 goroutines", sdk, unary.usual()),
-		against("batch", "`BatchReserve`, 8,000 in flight, one SKU", batch, unary.usual(), perSale),
-		against("skus", "The same over 10,000 SKUs", batch.with("10,000 SKUs", manySKUs), unary.usual().with("10,000 SKUs", manySKUs)),
-		against("pipelined", "`BatchReserve` against a baseline that pipelines", batch, batch.usual()),
-		against("catalogs", "Unary over 1,000 catalogs", unary.with("1,000 catalogs", manyCatalogs), unary.usual().with("1,000 catalogs", manyCatalogs)),
-		{"lone", "One caller alone, median latency", lone, lone.usual(), []row{{metric: p50}}},
+		against("soldout", "The same once sold out", unary.with("sold out", soldOut), unary.onBaseline().with("sold out", soldOut)),
+		against("sdk", "Go SDK, 1,000 goroutines", sdk, unary.onBaseline()),
+		against("batch", "`BatchReserve`, 8,000 in flight, one SKU", batch, unary.onBaseline(), perSale),
+		against("skus", "The same over 10,000 SKUs", batch.with("10,000 SKUs", manySKUs), unary.onBaseline().with("10,000 SKUs", manySKUs)),
+		against("pipelined", "`BatchReserve` against a baseline that pipelines", batch, batch.onBaseline()),
+		against("catalogs", "Unary over 1,000 catalogs", unary.with("1,000 catalogs", manyCatalogs), unary.onBaseline().with("1,000 catalogs", manyCatalogs)),
+		{"lone", "One caller alone, median latency", lone, lone.onBaseline(), []row{{metric: p50}}},
 		against("stored", english.Sprintf("`BatchReserve` with %d reservations stored", stored),
 			batch.with("full store", preloaded(stored)), batch.with("empty store", noRewrite)),
 	})
 }
 
-// wide returns the scenarios on settings and inputs that nothing is tuned to.
+// wide returns the scenarios with other settings and inputs than inventoryd was tuned for.
 func wide(scale float64) []scenario {
 	million := max(1, int(1_000_000*scale))
 	checkoutSDK, checkoutUnary := realCheckout(scale)
 	return append([]scenario{
 		against("variant-two-lines", "Real checkout with two sizes in each cart",
-			checkoutSDK.with("two lines", varied(checkout.Variant{Change: withSecondSize})), checkoutSDK),
+			checkoutSDK.with("two lines", withVariant(checkout.Variant{Change: withSecondSize})), checkoutSDK),
 		against("haproxy-sdk", "Real checkout through HAProxy: SDK", checkoutSDK.with("HAProxy", through(haproxy)), checkoutSDK),
 		against("haproxy-unary", "Real checkout through HAProxy: unary", checkoutUnary.with("HAProxy", through(haproxy)), checkoutUnary),
 		against("secure-unary", "Tokens, TLS and metrics: unary", unary.with("secured", secured), unary),
 		against("secure-sdk", "Tokens, TLS and metrics: SDK", sdk.with("secured", secured), sdk),
 		against("replicated-unary", "Redis with two replicas: unary", unary.with("replicated", replicated), unary),
 		against("replicated-sdk", "Redis with two replicas: SDK", sdk.with("replicated", replicated), sdk),
-		against("two-replicas", "Two replicas: unary", unary.with("2 replicas", twoReplicas), unary.usual().with("2 replicas", twoReplicas)),
-		against("carts", "100-line carts over 1,000 SKUs", unary.with("100 lines", bigCarts), unary.usual().with("100 lines", bigCarts)),
+		against("two-replicas", "Two replicas: unary", unary.with("2 replicas", twoReplicas), unary.onBaseline().with("2 replicas", twoReplicas)),
+		against("carts", "100-line carts over 1,000 SKUs", unary.with("100 lines", bigCarts), unary.onBaseline().with("100 lines", bigCarts)),
 		against("long-ids", "128-byte ids", batch.with("128-byte ids", longIDs), batch),
 		against("million-buyers", english.Sprintf("%d buyers under a limit", million), batch.with("many buyers", func(s *side) {
 			s.sale.Accounts, s.sale.Limit = million, 1_000_000

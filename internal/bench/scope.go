@@ -1,6 +1,6 @@
-// Package bench measures inventoryd beside its rivals. Every contender is a real
-// process on a Redis of its own, driven by the load generator, and a figure counts
-// only if the sale behind it was right.
+// Package bench measures inventoryd against its rivals, which are other ways of selling stock from
+// Redis. Each server is a real process with its own Redis, driven by the load generator. A figure
+// is reported only if its sale was correct.
 package bench
 
 import (
@@ -10,8 +10,8 @@ import (
 	"os"
 )
 
-// scope stands in for a test, so that programs can use the tests' process harness.
-// Only the goroutine that runs within may use it.
+// scope stands in for testing.T, so that the benchmark programs can use the tests' process
+// harness. Only the goroutine that called within may use it.
 type scope struct {
 	log      io.Writer
 	cleanups []func()

@@ -12,7 +12,8 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-// warehouses has each size in four places under one pool with a limit. The two that buyers ask for first are empty.
+// warehouses stocks each size in four warehouses, which share one pool with a buyer limit. The
+// first two warehouses that a cart names are empty.
 var warehouses = checkout.Variant{
 	Create: func(ctx context.Context, catalog *client.Catalog, stock int64) error {
 		_, _, err := catalog.InitStock(ctx, "shoe", 1000*stock, client.PerBuyerLimit(4))
@@ -30,15 +31,16 @@ var warehouses = checkout.Variant{
 	},
 }
 
-// priced gives each hold 100 bytes of metadata, which its payment and its events carry on.
+// priced gives each hold 100 bytes of metadata, which its payment and its events then carry too.
 var priced = checkout.Variant{Change: func(order *client.Order) {
 	order.Metadata = map[string]string{"price": "129.00", "currency": "EUR", "basket": strings.Repeat(order.ID, 4)[:72]}
 }}
 
 const rowSeats = 50
 
-// halls makes each size a hall of the largest size, for parties of one to three. In one that is nearly
-// full, the best four fifths of the rows are sold, and every other five seats of the rest.
+// halls gives each size the most seats that a SKU may have, and sells them to parties of one to
+// three. If nearlyFull is set, the best four fifths of the rows are already sold, and so is every
+// other block of five seats in the rest.
 func halls(nearlyFull bool) checkout.Variant {
 	rows := make([]client.Row, inventory.MaxSeats/rowSeats)
 	for i := range rows {

@@ -20,7 +20,7 @@ import (
 type caller struct {
 	*Sale
 	random *rand.Rand
-	// buyer counts in steps of the number of callers, so no two callers meet.
+	// buyer rises in steps of the number of callers, so no two callers use the same buyer id.
 	buyer uint32
 	order client.Order
 
@@ -31,7 +31,7 @@ type caller struct {
 	latencies []time.Duration
 }
 
-// placed is a hold and where it is.
+// placed is a hold together with its catalog.
 type placed struct {
 	shop *shop
 	id   string
@@ -103,13 +103,13 @@ func (c *caller) hold(ctx context.Context) error {
 		return err
 	case hold == nil:
 		c.refusals++
-		own.about(first).soldOut.Store(true)
+		own.tallyOf(first).soldOut.Store(true)
 		return nil
 	case hold.State != client.StateHeld || hold.ReservationId != c.order.ID || hold.BuyerId != c.order.Buyer || len(hold.Items) == 0:
 		return fmt.Errorf("the order %+v was answered with %v", c.order, hold)
 	}
 	for _, line := range hold.Items {
-		own.about(line.Sku).taken.Add(line.Quantity)
+		own.tallyOf(line.Sku).taken.Add(line.Quantity)
 	}
 	c.unpaid = append(c.unpaid, placed{own, c.order.ID})
 	return nil
@@ -127,7 +127,7 @@ func (c *caller) pay(ctx context.Context) error {
 		return fmt.Errorf("the payment of %s was answered with %v", hold.id, sale)
 	}
 	for _, line := range sale.Items {
-		hold.shop.about(line.Sku).paid.Add(line.Quantity)
+		hold.shop.tallyOf(line.Sku).paid.Add(line.Quantity)
 	}
 	c.lastPaid, c.paidIn = sale, hold.shop
 	return nil

@@ -38,13 +38,16 @@ type Config struct {
 	Variant
 }
 
-// Day spreads the orders out. Its zero value is a crowd of different buyers for the six sizes of one catalog.
+// Day spreads the orders over more SKUs, catalogs or lines. Its zero value is a flash sale: every
+// buyer is different, and asks for one of the six sizes in one catalog.
 type Day struct {
-	// Catalogs is how many there are, each with the same SKUs, and SKUs how many those are in place of the Sizes.
+	// Catalogs is the number of catalogs, which all have the same SKUs. SKUs, if set, is the number of
+	// SKUs that replace the Sizes.
 	Catalogs, SKUs int
-	// MaxLines is the most that a cart has, from one.
+	// MaxLines is the most lines in a cart. The least is one.
 	MaxLines int
-	// Buyers is how many there are if they come again. Their limit is then too high to be reached.
+	// Buyers, if set, is the number of buyers, who then order repeatedly. Their limit is set too high
+	// to be reached.
 	Buyers int
 }
 
@@ -90,7 +93,7 @@ type Sale struct {
 // hold together with a payment.
 type Result struct {
 	Checkouts, Refusals int64
-	// Rate is the checkouts of a second.
+	// Rate is in checkouts a second.
 	Rate float64
 	// P50 and P99 are the time of Reserve.
 	P50, P99 time.Duration
@@ -119,7 +122,7 @@ func Open(ctx context.Context, c *client.Client, config Config) (*Sale, error) {
 	return s, s.together(ctx, 0, func(ctx context.Context, c *caller) error { return c.prepare(ctx, each) })
 }
 
-// atOnce is how many calls stock and judge a sale at the same time.
+// atOnce is how many calls run concurrently to create the stock and to verify it.
 const atOnce = 200
 
 func (s *Sale) stock(ctx context.Context) error {
@@ -167,7 +170,7 @@ func (s *Sale) together(ctx context.Context, d time.Duration, work func(context.
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range s.callers {
 		group.Go(func() error {
-			own, cancel := context.WithCancel(ctx) // or all calls would contend for one context's lock
+			own, cancel := context.WithCancel(ctx) // Otherwise all calls would contend for one context's lock.
 			defer cancel()
 			return work(own, c)
 		})

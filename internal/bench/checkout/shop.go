@@ -12,7 +12,7 @@ import (
 type shop struct {
 	catalog *client.Catalog
 	calls   calls
-	books   sync.Map // SKU to *units
+	tallies sync.Map // SKU to *units
 }
 
 // units is what buyers were told about one SKU.
@@ -21,10 +21,10 @@ type units struct {
 	soldOut     atomic.Bool
 }
 
-func (s *shop) about(sku string) *units {
-	known, found := s.books.Load(sku)
+func (s *shop) tallyOf(sku string) *units {
+	known, found := s.tallies.Load(sku)
 	if !found {
-		known, _ = s.books.LoadOrStore(sku, new(units))
+		known, _ = s.tallies.LoadOrStore(sku, new(units))
 	}
 	return known.(*units)
 }
@@ -39,8 +39,8 @@ func (s *shop) stockVariant(ctx context.Context, config Config) error {
 			return err
 		}
 		if stock.Sold > 0 {
-			s.about(stock.Sku).taken.Add(stock.Sold)
-			s.about(stock.Sku).paid.Add(stock.Sold)
+			s.tallyOf(stock.Sku).taken.Add(stock.Sold)
+			s.tallyOf(stock.Sku).paid.Add(stock.Sold)
 		}
 	}
 	return nil

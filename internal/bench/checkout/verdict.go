@@ -17,7 +17,7 @@ func (s *Sale) Verify(ctx context.Context) (Result, error) {
 	var checks errgroup.Group
 	checks.SetLimit(atOnce)
 	for _, own := range s.shops {
-		for sku := range own.books.Range {
+		for sku := range own.tallies.Range {
 			checks.Go(func() error { return own.check(ctx, sku.(string)) })
 		}
 	}
@@ -29,7 +29,7 @@ func (s *Sale) Verify(ctx context.Context) (Result, error) {
 
 func (s *shop) check(ctx context.Context, sku string) error {
 	counts, err := s.catalog.GetSold(ctx, sku)
-	told := s.about(sku)
+	told := s.tallyOf(sku)
 	taken, paid := told.taken.Load(), told.paid.Load()
 	switch {
 	case err != nil:
@@ -46,14 +46,14 @@ func (s *shop) check(ctx context.Context, sku string) error {
 	return fmt.Errorf("%s: %w: buyers were told of %d taken and %d paid, and the server has %v", sku, err, taken, paid, counts)
 }
 
-// checkLimit shows that the server kept the buyers' tallies, which no order of the
-// sale can, since no buyer reached the limit.
+// checkLimit checks that the server counted each buyer's units. The sale itself cannot show that,
+// because no buyer reached the limit.
 func (s *Sale) checkLimit(ctx context.Context) error {
 	for _, c := range s.callers {
 		if c.lastPaid == nil {
 			continue
 		}
-		// Either refusal fits a size that is short too.
+		// If the size is also short of units, either refusal is correct.
 		counts, err := c.paidIn.catalog.GetSold(ctx, s.skus[0])
 		if err != nil || counts.Available < s.config.limit() {
 			return err

@@ -103,8 +103,8 @@ func (s *Server) watchOnce(_ context.Context, order *inventoryv1.ReserveRequest)
 	return taken, err
 }
 
-// backOff is exponential with full jitter, so that the waiting leave Redis to
-// whoever is about to succeed.
+// backOff waits exponentially longer, with full jitter, so that the callers who lost do not slow
+// the one who is about to succeed.
 func backOff(ctx context.Context, attempt int) error {
 	const doublings = 7
 	select {
