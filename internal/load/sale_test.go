@@ -19,8 +19,6 @@ import (
 	"github.com/inventoryd/inventoryd/server/servertest"
 )
 
-var modes = []Mode{Unary, SDK, Batch}
-
 // interceptor injects a fault between the generator and a real server.
 type interceptor func(request, response any, send func() error) error
 
@@ -92,6 +90,10 @@ func wantCatalogs(t *testing.T, server *servertest.Server, want ...string) {
 
 func eachMode(t *testing.T, test func(*testing.T, Mode, *servertest.Server)) {
 	t.Parallel()
+	modes := []Mode{Unary, SDK, Batch}
+	if testing.Short() {
+		modes = []Mode{SDK} // The tests of the checks use unary calls.
+	}
 	for _, mode := range modes {
 		t.Run(string(mode), func(t *testing.T) { test(t, mode, serve(t)) })
 	}
