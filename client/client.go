@@ -1,23 +1,20 @@
 // Package client is the Go SDK for inventoryd.
 //
-// Make one [Client] for a process and share it. Concurrent calls of
-// [Catalog.Reserve] and [Catalog.Confirm] are folded into batches with no timer,
-// so a lone call leaves at once and a crowd shares its round trips.
+// Make one [Client] for a process and share it. Concurrent calls of [Catalog.Reserve] and
+// [Catalog.Confirm] are sent together in batches. There is no timer: a single call is sent at
+// once, and calls that arrive meanwhile share the next batch.
 //
-// A call that is safe to repeat is repeated, with the same id, until it has an
-// answer. Every error is one of three types: a [*RefusalError] is the sale's
-// answer to a cart, an [*UnknownOutcomeError] means that the call may have taken
-// effect, and an [*Error] means that it has not.
+// A call that is safe to retry is retried with the same id until it has an answer. Every error is
+// one of three types. A [*RefusalError] means that the sale refused the cart, an
+// [*UnknownOutcomeError] means that the call may have taken effect, and an [*Error] means that it
+// did not.
 package client
 
 import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"net"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,33 +22,30 @@ import (
 	"weak"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/resolver"
-	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
-	"github.com/inventoryd/inventoryd/internal/wire"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 // Client is a connection to one or more replicas. It is safe for concurrent use.
 type Client struct {
 	config
-	conn *grpc.ClientConn
+	conn *channels
 	api  inventoryv1.InventoryServiceClient
-	// open ends at Close. Batches fly under it, since they belong to no one caller.
-	open     context.Context
+	// lifetime is cancelled by Close. Batches are sent with it, because they belong to no single
+	// caller.
+	lifetime context.Context
 	close    context.CancelFunc
-	catalogs sync.Map // name to weak.Pointer[Catalog]
-	shards   sync.Map // name to *folders
-	// everyCatalog has the folders of the only shard, once a replica has said that there is just one.
-	everyCatalog atomic.Pointer[folders]
+	catalogs sync.Map // by name; each value is a weak.Pointer[Catalog]
+	shards   sync.Map // by name; each value is a *batchers
+	// everyCatalog holds the batchers that all catalogs share, once a replica has said that there is
+	// only one shard.
+	everyCatalog atomic.Pointer[batchers]
 }
 
 type config struct {
@@ -88,15 +82,15 @@ func WithAttemptTimeout(d time.Duration) Option {
 	return func(c *config) { c.attemptTimeout = d }
 }
 
-// WithRetryFor sets for how long after its first failure a call or a stream is
-// tried again, if its context lasts. The default is 30 seconds; zero means never.
+// WithRetryFor sets how long a call or a stream is retried after its first failure, unless its
+// context ends sooner. The default is 30 seconds, and zero turns retries off.
 func WithRetryFor(d time.Duration) Option {
 	return func(c *config) { c.retryFor = d }
 }
 
-// New returns a client that spreads its calls over the healthy replicas at addrs,
-// each a host:port. A single address may be any gRPC target, and stands for every
-// replica that its name resolves to, now or later. New does not wait for a connection.
+// New returns a client that spreads its calls over the healthy replicas at addrs, each a
+// host:port. A single address may be any gRPC target. If it is a DNS name, the client uses every
+// replica behind it, including those added later. New does not wait for a connection.
 func New(addrs []string, options ...Option) (*Client, error) {
 	c := &Client{config: config{
 		transport:      insecure.NewCredentials(),
@@ -112,69 +106,14 @@ func New(addrs []string, options ...Option) (*Client, error) {
 	case strings.ContainsFunc(c.token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, errors.New("the token must be printable ASCII with no spaces or line ends")
 	}
-	target, resolve, err := resolveTo(addrs)
-	if err != nil {
-		return nil, err
-	}
-	if c.conn, err = grpc.NewClient(target, append(resolve, c.dialOptions()...)...); err != nil {
+	var err error
+	if c.conn, err = c.connect(addrs); err != nil {
 		return nil, err
 	}
 	c.api = inventoryv1.NewInventoryServiceClient(c.conn)
-	c.open, c.close = context.WithCancel(context.Background())
+	c.lifetime, c.close = context.WithCancel(context.Background())
 	return c, nil
 }
-
-func resolveTo(addrs []string) (target string, options []grpc.DialOption, err error) {
-	switch {
-	case len(addrs) == 0 || slices.Contains(addrs, ""):
-		return "", nil, errors.New("an address is missing: give host:port")
-	case len(addrs) == 1 && strings.HasPrefix(addrs[0], "http") && strings.Contains(addrs[0], "://"):
-		return "", nil, errors.New("an address is host:port, not an HTTP URL")
-	case len(addrs) == 1 && !strings.Contains(addrs[0], ":"):
-		// gRPC would try port 443, where inventoryd seldom is.
-		return "", nil, fmt.Errorf("the address %q has no port: give host:port", addrs[0])
-	case len(addrs) == 1:
-		return addrs[0], []grpc.DialOption{grpc.WithResolvers(dnsBuilder{})}, nil
-	}
-	var state resolver.State
-	for _, addr := range addrs {
-		if _, _, err := net.SplitHostPort(addr); err != nil {
-			return "", nil, fmt.Errorf("each of several addresses must be host:port: %w", err)
-		}
-		state.Addresses = append(state.Addresses, resolver.Address{Addr: addr, ServerName: addr})
-	}
-	list := manual.NewBuilderWithScheme("replicas")
-	list.InitialState(state)
-	return "replicas:///" + addrs[0], []grpc.DialOption{grpc.WithResolvers(list)}, nil
-}
-
-func (c *config) dialOptions() []grpc.DialOption {
-	options := append(wire.DialOptions(),
-		grpc.WithTransportCredentials(c.transport),
-		// A service config from DNS could add a retry policy that resends deletes.
-		grpc.WithDisableServiceConfig(),
-		grpc.WithDefaultServiceConfig(serviceConfig),
-		// gRPC's own backoff grows to two minutes, which is longer than many a sale.
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: 5 * time.Second,
-		}),
-		// Only a ping tells a quiet stream from one whose replica has vanished.
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
-	)
-	if c.token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(bearer{"authorization": "Bearer " + c.token}))
-	}
-	return append(options, c.dial...)
-}
-
-type bearer map[string]string
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return b, nil
-}
-
-func (bearer) RequireTransportSecurity() bool { return false }
 
 // Close ends the connections. A call that is under way fails, with an unknown
 // outcome if it was sent.
@@ -183,7 +122,7 @@ func (c *Client) Close() error {
 	return c.conn.Close()
 }
 
-// API returns the plain stub on the same connections, with no folding and no retries.
+// API returns the generated gRPC stub on the same connections. It neither batches nor retries.
 func (c *Client) API() inventoryv1.InventoryServiceClient { return c.api }
 
 // Ping returns nil if any replica can be reached, healthy or not, and fails at
@@ -202,16 +141,17 @@ func (c *Client) Ping(ctx context.Context) error {
 type Catalog struct {
 	client *Client
 	name   string
-	// A catalog folds by itself until it is known to be on a shard, and then with that shard's others.
-	// So one on a dead shard holds up none that could be served.
-	own      func() *folders
-	shared   atomic.Pointer[folders]
-	mayShare bool // unless its name could make a whole batch fail
+	// A catalog uses its own batchers until an answer names its shard, and then that shard's shared
+	// ones. This keeps a catalog on a dead shard from delaying catalogs on other shards.
+	own    func() *batchers
+	shared atomic.Pointer[batchers]
+	// mayShare is false for an invalid name, which could make a whole batch fail.
+	mayShare bool
 	offers   offerFeeds
 }
 
-// Catalog returns the handle on a catalog, which need not exist yet. The empty
-// name means "default". It is cheap, and all callers share batches.
+// Catalog returns the handle on a catalog, which need not exist yet. The empty name means
+// "default". The call is cheap, so there is no need to keep the handle.
 func (c *Client) Catalog(name string) *Catalog {
 	known, _ := c.catalogs.Load(name)
 	if pointer, ok := known.(weak.Pointer[Catalog]); ok {
@@ -219,9 +159,9 @@ func (c *Client) Catalog(name string) *Catalog {
 			return catalog
 		}
 	}
-	catalog := &Catalog{client: c, name: name, own: sync.OnceValue(c.newFolders), mayShare: inventory.CheckCatalog(name) == nil}
-	// The table is weak so that a process that meets ever new catalogs does not
-	// grow. Two handles made at the same instant merely fold apart.
+	catalog := &Catalog{client: c, name: name, own: sync.OnceValue(c.newBatchers), mayShare: inventory.CheckCatalog(name) == nil}
+	// The table holds weak pointers, so that it does not grow in a process that keeps using new
+	// catalogs. If two handles are made at the same instant, they only batch separately.
 	pointer := weak.Make(catalog)
 	c.catalogs.Store(name, pointer)
 	runtime.AddCleanup(catalog, func(name string) { c.catalogs.CompareAndDelete(name, pointer) }, name)
