@@ -65,12 +65,14 @@ lint: ## Run go vet, golangci-lint, luacheck and buf lint
 format: ## Format the Go code
 	$(GOLANGCI_LINT) fmt
 
-generate: ## Regenerate the Go code of the API
+generate: ## Regenerate the Go code of the API, and the lists of methods in deploy/
 	$(BUF) generate
+	go run ./internal/deploygen
 
 check-generated: ## Fail if the generated code or go.mod is out of date
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(BUF) generate -o "$$fresh" && \
 		diff -ru -x '*.proto' -x '*_test.go' proto "$$fresh/proto" || { echo 'Run make generate.' >&2; exit 1; }
+	go run ./internal/deploygen -check
 	go mod tidy -diff
 
 bench: ## Time the service against the usual design

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 Request = TypeVar("Request")
 Result = TypeVar("Result")
 
-FLIGHTS = 2
+MAX_IN_FLIGHT = 2
 MAX_BATCH = 1000
 
 
@@ -17,14 +17,14 @@ class Batcher(Generic[Request, Result]):
     def __init__(self, send: Callable[[list[Request]], Awaitable[Sequence[Result]]]) -> None:
         self._send = send
         self._queue: asyncio.Queue[tuple[Request, asyncio.Future[Result]]] = asyncio.Queue()
-        self._flights = [asyncio.create_task(self._fly()) for _ in range(FLIGHTS)]
+        self._senders = [asyncio.create_task(self._send_all()) for _ in range(MAX_IN_FLIGHT)]
 
     async def submit(self, request: Request) -> Result:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._queue.put_nowait((request, future))
         return await future
 
-    async def _fly(self) -> None:
+    async def _send_all(self) -> None:
         while True:
             batch = [await self._queue.get()]
             while len(batch) < MAX_BATCH and not self._queue.empty():

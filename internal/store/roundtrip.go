@@ -50,7 +50,7 @@ func (s *Store) sendRoundTrip(groups []batch.Group[*job]) {
 	s.db.Run(calls)
 	end := time.Now()
 	if s.observer != nil && len(batches) > 0 {
-		s.observer.Flight(end.Sub(start))
+		s.observer.RoundTrip(end.Sub(start))
 	}
 
 	for i, shared := range batchesByCall {

@@ -45,8 +45,8 @@ const (
 
 // Observer is told how the store is doing.
 type Observer interface {
-	// Flight reports one round trip to Redis.
-	Flight(redisTime time.Duration)
+	// RoundTrip reports one round trip to Redis.
+	RoundTrip(redisTime time.Duration)
 	// Batch reports one catalog's part of a round trip, with the wait of its oldest request.
 	Batch(requests int, queueWait time.Duration)
 	// Frozen reports that this replica saw a catalog freeze or thaw.

@@ -1,4 +1,4 @@
-const FLIGHTS = 2;
+const MAX_IN_FLIGHT = 2;
 const MAX_BATCH = 1_000;
 
 interface Waiting<Request, Result> {
@@ -11,7 +11,7 @@ interface Waiting<Request, Result> {
 export class Batcher<Request, Result> {
   readonly #send: (requests: Request[]) => Promise<Result[]>;
   readonly #queue: Waiting<Request, Result>[] = [];
-  #flights = 0;
+  #inFlight = 0;
 
   constructor(send: (requests: Request[]) => Promise<Result[]>) {
     this.#send = send;
@@ -20,14 +20,14 @@ export class Batcher<Request, Result> {
   submit(request: Request): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.#queue.push({ request, resolve, reject });
-      if (this.#flights < FLIGHTS) {
-        this.#flights++;
-        setImmediate(() => this.#fly()); // after the other callers that are ready now
+      if (this.#inFlight < MAX_IN_FLIGHT) {
+        this.#inFlight++;
+        setImmediate(() => this.#sendAll()); // after the other callers that are ready now
       }
     });
   }
 
-  async #fly(): Promise<void> {
+  async #sendAll(): Promise<void> {
     while (this.#queue.length > 0) {
       const batch = this.#queue.splice(0, MAX_BATCH);
       try {
@@ -37,6 +37,6 @@ export class Batcher<Request, Result> {
         for (const { reject } of batch) reject(error);
       }
     }
-    this.#flights--;
+    this.#inFlight--;
   }
 }

@@ -103,7 +103,7 @@ func (m *Metrics) Errors(reason inventoryv1.ErrorReason, n int) {
 	}
 }
 
-func (m *Metrics) Flight(redisTime time.Duration) { m.redisTime.Observe(redisTime.Seconds()) }
+func (m *Metrics) RoundTrip(redisTime time.Duration) { m.redisTime.Observe(redisTime.Seconds()) }
 
 func (m *Metrics) Batch(requests int, queueWait time.Duration) {
 	m.batchSize.Observe(float64(requests))

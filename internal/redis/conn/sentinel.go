@@ -23,7 +23,7 @@ type sentinels struct {
 	members peerSet
 
 	current atomic.Pointer[node]
-	latest  atomic.Pointer[survey]
+	latest  atomic.Pointer[sentinelView]
 	polling sync.Once
 
 	asking     sync.Mutex
@@ -35,7 +35,7 @@ func newSentinels(db *DB) *sentinels {
 	s := &sentinels{db: db}
 	s.peers = peerSet{db: db, connect: s.connect}
 	s.members = peerSet{db: db, connect: db.target.connect}
-	s.latest.Store(&survey{})
+	s.latest.Store(&sentinelView{})
 	return s
 }
 
@@ -63,7 +63,7 @@ func (s *sentinels) connect(ctx context.Context, addr string, timeout time.Durat
 }
 
 func (s *sentinels) start() error {
-	if v := s.askSentinels(time.Now()); len(v.opinions) == 0 {
+	if v := s.askSentinels(time.Now()); len(v.reports) == 0 {
 		return fmt.Errorf("cannot use any Sentinel: %w", v.err)
 	}
 	if err := s.current.Load().check(); err != nil {
@@ -110,7 +110,7 @@ func (s *sentinels) confirm(n *node, since time.Time) error {
 
 // askSentinels returns answers to queries that were sent after since. Concurrent callers share one
 // round of queries.
-func (s *sentinels) askSentinels(since time.Time) *survey {
+func (s *sentinels) askSentinels(since time.Time) *sentinelView {
 	s.asking.Lock()
 	defer s.asking.Unlock()
 	if v := s.latest.Load(); v.asOf.After(since) {
@@ -118,12 +118,12 @@ func (s *sentinels) askSentinels(since time.Time) *survey {
 	}
 	seeds := s.db.target.addrs
 	asOf := time.Now()
-	opinions, err := askAll(&s.peers, slices.Concat(seeds, s.discovered), func(conn *connection, addr string) (opinion, error) {
+	reports, err := askAll(&s.peers, slices.Concat(seeds, s.discovered), func(conn *connection, addr string) (report, error) {
 		return askSentinel(conn, addr, s.db.target.group)
 	})
-	v := newSurvey(asOf, len(seeds), opinions, err)
-	if len(opinions) > 0 {
-		s.discovered = discover(opinions, seeds)
+	v := newSentinelView(asOf, len(seeds), reports, err)
+	if len(reports) > 0 {
+		s.discovered = discover(reports, seeds)
 		s.peers.keep(slices.Concat(seeds, s.discovered))
 		s.follow(v)
 	}
@@ -133,8 +133,8 @@ func (s *sentinels) askSentinels(since time.Time) *survey {
 
 // follow switches to the primary of the newest failover. Going back to an older one needs a
 // majority, so one Sentinel that missed a failover cannot cause it.
-func (s *sentinels) follow(v *survey) {
-	newest := slices.MaxFunc(v.opinions, func(a, b opinion) int { return cmp.Compare(a.epoch, b.epoch) })
+func (s *sentinels) follow(v *sentinelView) {
+	newest := slices.MaxFunc(v.reports, func(a, b report) int { return cmp.Compare(a.epoch, b.epoch) })
 	old := s.current.Load()
 	n := old
 	if old == nil || newest.epoch > s.epoch || v.votes(newest.primary) >= v.majority {

@@ -28,6 +28,7 @@ type highWaterMark struct {
 
 	mu         sync.Mutex
 	synced     position
+	lastSeen   position    // how far the running Redis had written at the last check, which may be past synced
 	appendFile fs.FileInfo // the file that Redis was last seen appending to
 	damage     error       // It stays until a rewrite has replaced the damaged files.
 }
@@ -69,13 +70,13 @@ func (m *highWaterMark) advance(to position) error {
 	return errors.Join(err, file.Close())
 }
 
-// shortfall returns an error if the files are behind the mark. The caller must hold m.mu.
-func (m *highWaterMark) shortfall(found position) error {
+// shortfall returns an error if the files are behind a position that they have had.
+func shortfall(found, had position) error {
 	switch {
-	case found.base < m.synced.base:
+	case found.base < had.base:
 		return fmt.Errorf("%s is an older copy", filesDir)
-	case found.before(m.synced):
-		return fmt.Errorf("the files in %s have %d bytes of the %d that were written", filesDir, found.bytes, m.synced.bytes)
+	case found.before(had):
+		return fmt.Errorf("the files in %s have %d bytes of the %d that were written", filesDir, found.bytes, had.bytes)
 	}
 	return nil
 }
@@ -84,7 +85,7 @@ func (m *highWaterMark) shortfall(found position) error {
 func (m *highWaterMark) checkBeforeStart() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.appendFile, m.damage = nil, nil
+	m.lastSeen, m.appendFile, m.damage = m.synced, nil, nil
 	found, err := m.dir.measure()
 	if err != nil && m.synced == (position{}) && !m.dir.holdsWrites() {
 		return nil // The directory is new.
@@ -96,7 +97,7 @@ func (m *highWaterMark) checkBeforeStart() error {
 		return err
 	}
 	found.bytes -= zeros
-	if err := m.shortfall(found.position); err != nil {
+	if err := shortfall(found.position, m.synced); err != nil {
 		return m.refusal(err)
 	}
 	if zeros > 0 {
@@ -117,7 +118,7 @@ func (m *highWaterMark) checkRunning() (position, error) {
 	defer m.mu.Unlock()
 	found, err := m.dir.measure()
 	if err == nil {
-		err = m.shortfall(found.position)
+		err = shortfall(found.position, m.lastSeen)
 	}
 	if err == nil && m.appendFile != nil && m.appendFile.Name() == found.last.Name() && !os.SameFile(m.appendFile, found.last) {
 		err = fmt.Errorf("%s has been replaced", found.last.Name())
@@ -125,8 +126,8 @@ func (m *highWaterMark) checkRunning() (position, error) {
 	switch {
 	case err != nil:
 		m.damage = fmt.Errorf("the data files in %s have been removed or damaged, so a restart would lose sales: %w", m.dir.path, err)
-	case m.damage == nil || found.base > m.synced.base:
-		m.appendFile, m.damage = found.last, nil
+	case m.damage == nil || found.base > m.lastSeen.base:
+		m.lastSeen, m.appendFile, m.damage = found.position, found.last, nil
 	}
 	return found.position, m.damage
 }

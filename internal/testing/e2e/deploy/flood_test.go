@@ -89,9 +89,7 @@ func (f flood) run(t *testing.T, apis []pb.InventoryServiceClient) (heard, sold 
 
 // How much such a flood sells late is only reported, since no replica can prevent it.
 func TestSoakFloodThatExhaustsTheCPU(t *testing.T) {
-	if _, soaking := proctest.Soak(t); !soaking {
-		t.Skip("rates and memory are measured by make soak")
-	}
+	proctest.OnlyInSoak(t)
 	usual := flood{callers: 500, length: 2 * time.Second}
 	for _, way := range []string{"direct", "through Envoy"} {
 		for _, f := range []flood{{30_000, 10 * time.Second, false}, {30_000, 10 * time.Second, true}} {

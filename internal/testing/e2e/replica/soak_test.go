@@ -103,14 +103,8 @@ func median[T float64 | time.Duration](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-func needSoak(t *testing.T) {
-	if _, soak := proctest.Soak(t); !soak {
-		t.Skip("rates and memory are measured by make soak")
-	}
-}
-
 func startFlood(t *testing.T) (_ flood, addr, web string) {
-	needSoak(t)
+	proctest.OnlyInSoak(t)
 	web = proctest.FreeAddr(t)
 	// A rewrite of the append-only file would land in one phase and not in the other.
 	redis := redistest.Start(t, "--auto-aof-rewrite-percentage", "0")

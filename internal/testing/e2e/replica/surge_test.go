@@ -222,7 +222,7 @@ func pin(t *testing.T, cores string, pid int) {
 
 // The replica has a core to itself, or else the callers' flood would take its CPU and not only its time.
 func TestSoakFloodWhenRedisIsTheLimit(t *testing.T) {
-	needSoak(t)
+	proctest.OnlyInSoak(t)
 	if runtime.GOOS != "linux" || runtime.NumCPU() < 2 {
 		t.Skip("it needs taskset and two cores")
 	}

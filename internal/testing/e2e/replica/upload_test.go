@@ -94,7 +94,7 @@ func peakMiB(t *testing.T, r *proctest.Replica) uint64 {
 }
 
 func TestSoakTwoThousandFullSizeUploadsAtOnce(t *testing.T) {
-	needSoak(t)
+	proctest.OnlyInSoak(t)
 	const uploads, batchReserve = 2000, pb.InventoryService_BatchReserve_FullMethodName
 	batch := fullSize(encodedBatch(t, "", 5000))
 	for _, c := range []struct {

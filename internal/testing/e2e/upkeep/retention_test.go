@@ -78,5 +78,5 @@ func TestRetentionUnderTheRealCheckout(t *testing.T) {
 	}
 	sale := must(checkout.Open(t.Context(), sdk, config))
 	s.sellUnderRetention(catalog, func(d time.Duration) { must(0, sale.Sell(t.Context(), d)) })
-	must(sale.Judge(t.Context()))
+	must(sale.Verify(t.Context()))
 }

@@ -10,7 +10,7 @@ import java.util.function.Function;
 
 /** Keeps two calls in flight, and puts whatever arrives meanwhile into the next. */
 final class Batcher<Q, R> {
-  private static final int FLIGHTS = 2;
+  private static final int MAX_IN_FLIGHT = 2;
   private static final int MAX_BATCH = 1000;
 
   private record Waiting<Q, R>(Q request, CompletableFuture<R> result) {}
@@ -20,10 +20,10 @@ final class Batcher<Q, R> {
 
   Batcher(Function<List<Q>, List<R>> send) {
     this.send = send;
-    for (int i = 0; i < FLIGHTS; i++) {
-      var flight = new Thread(this::fly, "batcher");
-      flight.setDaemon(true);
-      flight.start();
+    for (int i = 0; i < MAX_IN_FLIGHT; i++) {
+      var sender = new Thread(this::sendAll, "batcher");
+      sender.setDaemon(true);
+      sender.start();
     }
   }
 
@@ -38,7 +38,7 @@ final class Batcher<Q, R> {
     }
   }
 
-  private void fly() {
+  private void sendAll() {
     try {
       while (true) {
         var batch = new ArrayList<>(List.of(queue.take()));

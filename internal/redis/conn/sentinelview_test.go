@@ -7,47 +7,47 @@ import (
 	"time"
 )
 
-func TestSurveyConfirms(t *testing.T) {
+func TestSentinelViewConfirms(t *testing.T) {
 	others := make([]instance, 2)
-	say := func(id, primary string, epoch int64, deposing string) opinion {
-		return opinion{id: id, primary: primary, epoch: epoch, deposing: deposing, sentinels: others}
+	say := func(id, primary string, epoch int64, failingOver string) report {
+		return report{id: id, primary: primary, epoch: epoch, failingOver: failingOver, sentinels: others}
 	}
 	a, b, c := say("a", "P", 1, ""), say("b", "P", 1, ""), say("c", "P", 1, "")
-	cutOff := func(o opinion) opinion {
-		o.lostTouch = true
+	cutOff := func(o report) report {
+		o.unreachable = true
 		return o
 	}
 	for name, test := range map[string]struct {
-		opinions []opinion
-		want     bool
+		reports []report
+		want    bool
 	}{
-		"all agree":                    {[]opinion{a, b, c}, true},
-		"one is silent":                {[]opinion{a, b}, true},
-		"two are silent":               {[]opinion{a}, false},
-		"one cannot reach it":          {[]opinion{a, b, cutOff(c)}, true},
-		"two cannot reach it":          {[]opinion{a, cutOff(b), cutOff(c)}, false},
-		"one answers at two addresses": {[]opinion{a, a}, false},
-		"one missed the last failover": {[]opinion{a, b, say("c", "old", 0, "")}, true},
-		"two missed the last failover": {[]opinion{a, say("b", "old", 0, ""), say("c", "old", 0, "")}, false},
-		"one has begun a failover":     {[]opinion{a, b, say("c", "P", 1, "P")}, false},
-		"one has promoted another":     {[]opinion{a, b, say("c", "new", 2, "P")}, false},
-		"one has finished a failover":  {[]opinion{a, b, say("c", "new", 2, "")}, false},
-		"one is tidying up after it":   {[]opinion{a, b, say("c", "P", 1, "old")}, true},
+		"all agree":                    {[]report{a, b, c}, true},
+		"one is silent":                {[]report{a, b}, true},
+		"two are silent":               {[]report{a}, false},
+		"one cannot reach it":          {[]report{a, b, cutOff(c)}, true},
+		"two cannot reach it":          {[]report{a, cutOff(b), cutOff(c)}, false},
+		"one answers at two addresses": {[]report{a, a}, false},
+		"one missed the last failover": {[]report{a, b, say("c", "old", 0, "")}, true},
+		"two missed the last failover": {[]report{a, say("b", "old", 0, ""), say("c", "old", 0, "")}, false},
+		"one has begun a failover":     {[]report{a, b, say("c", "P", 1, "P")}, false},
+		"one has promoted another":     {[]report{a, b, say("c", "new", 2, "P")}, false},
+		"one has finished a failover":  {[]report{a, b, say("c", "new", 2, "")}, false},
+		"one is tidying up after it":   {[]report{a, b, say("c", "P", 1, "old")}, true},
 	} {
-		if err := newSurvey(time.Now(), 1, test.opinions, nil).confirms("P"); (err == nil) != test.want {
+		if err := newSentinelView(time.Now(), 1, test.reports, nil).confirms("P"); (err == nil) != test.want {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }
 
 func TestOnlyAMajorityCallsAReplicaDown(t *testing.T) {
-	say := func(id, flags1, flags2 string) opinion {
-		return opinion{id: id, primary: "P", replicas: []instance{
+	say := func(id, flags1, flags2 string) report {
+		return report{id: id, primary: "P", replicas: []instance{
 			{"ip": "r", "port": "1", "flags": flags1}, {"ip": "r", "port": "2", "flags": flags2},
 		}}
 	}
 	const up, down = "slave", "s_down,slave"
-	r := newSurvey(time.Now(), 3, []opinion{say("a", down, down), say("b", up, down), say("c", up, up)}, nil).roster("P")
+	r := newSentinelView(time.Now(), 3, []report{say("a", down, down), say("b", up, down), say("c", up, up)}, nil).roster("P")
 	if !r.expected || !slices.Equal(r.up, []string{"r:1"}) || !slices.Equal(r.down, []string{"r:2"}) {
 		t.Errorf("got %+v", r)
 	}
