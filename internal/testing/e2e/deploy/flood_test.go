@@ -123,27 +123,19 @@ func TestSoakFloodThatExhaustsTheCPU(t *testing.T) {
 	}
 }
 
-// checkHealth checks a replica as the shipped Envoy does, until the function that it returns is called. That returns the longest check.
+// checkHealth checks a replica until the function that it returns is called, which returns the longest check. Like the
+// shipped Envoy file, it allows a check two seconds. Each is a process of its own, since the flood starves this one.
 func checkHealth(t *testing.T, replica *proctest.Replica) (stop func() time.Duration) {
-	health := healthv1.NewHealthClient(proctest.Dial(t, []string{replica.Addr()}))
-	done, slowest := make(chan struct{}), make(chan time.Duration)
-	go func() {
-		for longest := time.Duration(0); ; {
-			start := time.Now()
-			answer, err := health.Check(t.Context(), &healthv1.HealthCheckRequest{})
-			if longest = max(longest, time.Since(start)); answer.GetStatus() != healthv1.HealthCheckResponse_SERVING || time.Since(start) > 2*time.Second {
-				t.Errorf("a health check got %v, %v after %v", answer, err, time.Since(start))
-			}
-			select {
-			case <-done:
-				slowest <- longest
-				return
-			case <-time.After(100 * time.Millisecond):
+	script := `while :; do s=$(date +%s%N); "$0" --check-health --listen "$1" || echo failed; echo $(($(date +%s%N) - s)); sleep 0.5; done`
+	checks := proctest.Start(t, proctest.Command(t, "bash", "-c", script, proctest.Binary(t, proctest.Inventoryd), replica.Addr()))
+	return func() (longest time.Duration) {
+		checks.Kill()
+		for line := range strings.FieldsSeq(checks.Logs()) {
+			took, err := time.ParseDuration(line + "ns")
+			if longest = max(longest, took); err != nil || took > 2*time.Second {
+				t.Fatalf("a health check failed or was slow; these are their times in nanoseconds:\n%s", checks.Logs())
 			}
 		}
-	}()
-	return func() time.Duration {
-		close(done)
-		return <-slowest
+		return longest
 	}
 }
