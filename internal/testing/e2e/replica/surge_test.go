@@ -253,7 +253,11 @@ func TestSoakFloodWhenRedisIsTheLimit(t *testing.T) {
 					peak, 100*got.inTime/peak, 100*got.unanswered, peakMiB(t, replica))
 				inTime, unanswered = append(inTime, got.inTime/peak), append(unanswered, got.unanswered)
 			}
-			if median(inTime) < leastInTime || median(unanswered) > mostLate {
+			if peakMiB(t, replica) >= 1024 {
+				t.Error("want under 1 GiB")
+			}
+			// Callers who call again at once when they are refused exhaust the CPU, whatever refused them.
+			if c.callers == 0 && (median(inTime) < leastInTime || median(unanswered) > mostLate) {
 				t.Errorf("want medians of at least %.0f%% in time, and at most %.0f%% of the sales not", 100*leastInTime, 100*mostLate)
 			}
 		})
