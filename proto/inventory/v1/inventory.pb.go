@@ -353,7 +353,9 @@ const (
 	EventKind_EVENT_KIND_UNSPECIFIED EventKind = 0
 	// InitStock created a SKU.
 	EventKind_EVENT_KIND_STOCK_CREATED EventKind = 1
-	// AdjustStock changed a total.
+	// AdjustStock or BatchAdjustStock changed a total. With no request_id, the
+	// server corrected a total for the shipment or return just before: a count had
+	// its units already, or the shelf was thought to have fewer.
 	EventKind_EVENT_KIND_STOCK_ADJUSTED EventKind = 2
 	// SetTotal set a total.
 	EventKind_EVENT_KIND_TOTAL_SET EventKind = 3
@@ -385,7 +387,8 @@ const (
 	EventKind_EVENT_KIND_WAITING EventKind = 16
 	// A waiter got a hold: tell the buyer.
 	EventKind_EVENT_KIND_OFFERED EventKind = 17
-	// ShipItems took units off the shelf.
+	// ShipItems took units off the shelf. With no request_id, an exchange passed on
+	// units that had been shipped.
 	EventKind_EVENT_KIND_SHIPPED EventKind = 18
 )
 
@@ -541,7 +544,8 @@ type Stock struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The SKU.
 	Sku string `protobuf:"bytes,1,opt,name=sku,proto3" json:"sku,omitempty"`
-	// All units ever offered: on hand plus shipped. At most 10^12.
+	// All units ever offered: on hand plus shipped, so never less than shipped.
+	// At most 10^12.
 	Total int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
 	// Units that can be reserved now, pools considered.
 	Available int64 `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
@@ -688,7 +692,7 @@ type Catalog struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Rules that apply on top of each SKU's. The limit counts units of any SKU.
 	Rules *Rules `protobuf:"bytes,2,opt,name=rules,proto3" json:"rules,omitempty"`
-	// How long sold and ended reservations and ledger entries are kept after
+	// How long ledger entries, and sold and ended reservations, are kept after
 	// their last change. Unset means for ever.
 	Retention *durationpb.Duration `protobuf:"bytes,3,opt,name=retention,proto3" json:"retention,omitempty"`
 	// Whether reservations are refused because Redis lost acknowledged data.
@@ -702,7 +706,9 @@ type Catalog struct {
 	// it, and only where there are readers.
 	ReaderLag *int64 `protobuf:"varint,7,opt,name=reader_lag,json=readerLag,proto3,oneof" json:"reader_lag,omitempty"`
 	// Why this catalog cannot be read. Only the name is then set.
-	Error         *Error `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	Error *Error `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	// How long sales are kept after their last change, if longer than retention.
+	SaleRetention *durationpb.Duration `protobuf:"bytes,9,opt,name=sale_retention,json=saleRetention,proto3" json:"sale_retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -789,6 +795,13 @@ func (x *Catalog) GetReaderLag() int64 {
 func (x *Catalog) GetError() *Error {
 	if x != nil {
 		return x.Error
+	}
+	return nil
+}
+
+func (x *Catalog) GetSaleRetention() *durationpb.Duration {
+	if x != nil {
+		return x.SaleRetention
 	}
 	return nil
 }
@@ -1072,7 +1085,12 @@ type Exchange struct {
 	// The sale.
 	ReservationId string `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
 	// The units, as in ReturnItems. Empty means all that remain sold.
-	Items         []*Item `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
+	Items []*Item `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
+	// Shipped units are back on the shelf, and are given back before unshipped ones.
+	// With or without this, shipped units of a SKU that the new cart takes pass to
+	// the new sale and stay shipped. Without it, giving back any other shipped unit
+	// is FAILED_PRECONDITION. A repeat does not compare it.
+	Shipped       bool `protobuf:"varint,3,opt,name=shipped,proto3" json:"shipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1119,6 +1137,13 @@ func (x *Exchange) GetItems() []*Item {
 		return x.Items
 	}
 	return nil
+}
+
+func (x *Exchange) GetShipped() bool {
+	if x != nil {
+		return x.Shipped
+	}
+	return false
 }
 
 // Reservation is one checkout attempt that took stock or waits for it, or an id
@@ -1767,9 +1792,16 @@ type AdjustStockRequest struct {
 	// If set, the change applies only while exactly this many are available.
 	ExpectedAvailable *int64 `protobuf:"varint,5,opt,name=expected_available,json=expectedAvailable,proto3,oneof" json:"expected_available,omitempty"`
 	// A note for the ledger: at most 512 bytes, with no control characters.
-	Reason        string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// When the units reached or left the shelf; by default, now. Not in the future.
+	// If the SKU was created, counted or given a total since, that has them
+	// already: the call succeeds and changes no count.
+	EffectiveTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=effective_time,json=effectiveTime,proto3" json:"effective_time,omitempty"`
+	// Record a loss although fewer units are free, which leaves a shortfall. The
+	// total still stops at what was shipped.
+	AllowShortfall bool `protobuf:"varint,8,opt,name=allow_shortfall,json=allowShortfall,proto3" json:"allow_shortfall,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *AdjustStockRequest) Reset() {
@@ -1844,6 +1876,20 @@ func (x *AdjustStockRequest) GetReason() string {
 	return ""
 }
 
+func (x *AdjustStockRequest) GetEffectiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectiveTime
+	}
+	return nil
+}
+
+func (x *AdjustStockRequest) GetAllowShortfall() bool {
+	if x != nil {
+		return x.AllowShortfall
+	}
+	return false
+}
+
 // AdjustStockResponse has the SKU as the adjustment left it.
 type AdjustStockResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1899,6 +1945,208 @@ func (x *AdjustStockResponse) GetReplayed() bool {
 	return false
 }
 
+// Adjustment is one line of a BatchAdjustStock.
+type Adjustment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The SKU.
+	Sku string `protobuf:"bytes,1,opt,name=sku,proto3" json:"sku,omitempty"`
+	// Units to add, or to remove if negative. Not zero.
+	Delta         int64 `protobuf:"varint,2,opt,name=delta,proto3" json:"delta,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Adjustment) Reset() {
+	*x = Adjustment{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Adjustment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Adjustment) ProtoMessage() {}
+
+func (x *Adjustment) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Adjustment.ProtoReflect.Descriptor instead.
+func (*Adjustment) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Adjustment) GetSku() string {
+	if x != nil {
+		return x.Sku
+	}
+	return ""
+}
+
+func (x *Adjustment) GetDelta() int64 {
+	if x != nil {
+		return x.Delta
+	}
+	return 0
+}
+
+// BatchAdjustStockRequest changes the totals of several SKUs in one step.
+type BatchAdjustStockRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// The retry key, which shares its ids with AdjustStock.
+	RequestId string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// 1 to 1,000 adjustments. Those of one SKU are added up.
+	Adjustments []*Adjustment `protobuf:"bytes,3,rep,name=adjustments,proto3" json:"adjustments,omitempty"`
+	// A note for the ledger: at most 512 bytes, with no control characters.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// As in AdjustStockRequest, judged for each SKU.
+	EffectiveTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=effective_time,json=effectiveTime,proto3" json:"effective_time,omitempty"`
+	// As in AdjustStockRequest.
+	AllowShortfall bool `protobuf:"varint,6,opt,name=allow_shortfall,json=allowShortfall,proto3" json:"allow_shortfall,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *BatchAdjustStockRequest) Reset() {
+	*x = BatchAdjustStockRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchAdjustStockRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchAdjustStockRequest) ProtoMessage() {}
+
+func (x *BatchAdjustStockRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchAdjustStockRequest.ProtoReflect.Descriptor instead.
+func (*BatchAdjustStockRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *BatchAdjustStockRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *BatchAdjustStockRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *BatchAdjustStockRequest) GetAdjustments() []*Adjustment {
+	if x != nil {
+		return x.Adjustments
+	}
+	return nil
+}
+
+func (x *BatchAdjustStockRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *BatchAdjustStockRequest) GetEffectiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectiveTime
+	}
+	return nil
+}
+
+func (x *BatchAdjustStockRequest) GetAllowShortfall() bool {
+	if x != nil {
+		return x.AllowShortfall
+	}
+	return false
+}
+
+// BatchAdjustStockResponse has the SKUs as the adjustments left them.
+type BatchAdjustStockResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each SKU's state right after the request first applied, in the order in which
+	// the request first names them.
+	Stocks []*Stock `protobuf:"bytes,1,rep,name=stocks,proto3" json:"stocks,omitempty"`
+	// Whether the request_id had been answered before.
+	Replayed      bool `protobuf:"varint,2,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchAdjustStockResponse) Reset() {
+	*x = BatchAdjustStockResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchAdjustStockResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchAdjustStockResponse) ProtoMessage() {}
+
+func (x *BatchAdjustStockResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchAdjustStockResponse.ProtoReflect.Descriptor instead.
+func (*BatchAdjustStockResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *BatchAdjustStockResponse) GetStocks() []*Stock {
+	if x != nil {
+		return x.Stocks
+	}
+	return nil
+}
+
+func (x *BatchAdjustStockResponse) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
 // SetTotalRequest sets a SKU's total.
 type SetTotalRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1906,25 +2154,29 @@ type SetTotalRequest struct {
 	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
 	// The SKU.
 	Sku string `protobuf:"bytes,2,opt,name=sku,proto3" json:"sku,omitempty"`
-	// Units on hand plus units shipped, 0 to 10^12. Give this or on_hand.
+	// Units on hand plus units shipped, 0 to 10^12. Give this or on_hand. Less
+	// than was shipped means an empty shelf.
 	Total *int64 `protobuf:"varint,3,opt,name=total,proto3,oneof" json:"total,omitempty"`
 	// The count applies only if this is above the SKU's last version. At least 1.
 	// With on_hand it may be left out, and count_time alone orders the counts.
 	Version int64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	// Units on the shelf at count_time, those held or sold but not shipped
 	// included. The count is corrected for the shipments, returns, write-offs and
-	// adjustments since. It is refused as stale if the SKU was created or counted
-	// since, or if it is over 24 hours old and the shelf has changed.
+	// adjustments whose effective_time is later. It is refused as stale if the SKU
+	// was created or counted since, or if it is over 24 hours old and the shelf has
+	// changed.
 	OnHand *int64 `protobuf:"varint,5,opt,name=on_hand,json=onHand,proto3,oneof" json:"on_hand,omitempty"`
 	// When the shelf was counted. Required with on_hand, and not in the future.
-	CountTime     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=count_time,json=countTime,proto3" json:"count_time,omitempty"`
+	CountTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=count_time,json=countTime,proto3" json:"count_time,omitempty"`
+	// A note for the ledger: at most 512 bytes, with no control characters.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetTotalRequest) Reset() {
 	*x = SetTotalRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[17]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1936,7 +2188,7 @@ func (x *SetTotalRequest) String() string {
 func (*SetTotalRequest) ProtoMessage() {}
 
 func (x *SetTotalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[17]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1949,7 +2201,7 @@ func (x *SetTotalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTotalRequest.ProtoReflect.Descriptor instead.
 func (*SetTotalRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{17}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SetTotalRequest) GetCatalog() string {
@@ -1994,6 +2246,13 @@ func (x *SetTotalRequest) GetCountTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *SetTotalRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // SetTotalResponse has the SKU as it is now.
 type SetTotalResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2007,7 +2266,7 @@ type SetTotalResponse struct {
 
 func (x *SetTotalResponse) Reset() {
 	*x = SetTotalResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2278,7 @@ func (x *SetTotalResponse) String() string {
 func (*SetTotalResponse) ProtoMessage() {}
 
 func (x *SetTotalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2291,7 @@ func (x *SetTotalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTotalResponse.ProtoReflect.Descriptor instead.
 func (*SetTotalResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{18}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SetTotalResponse) GetStock() *Stock {
@@ -2071,7 +2330,7 @@ type SetRulesRequest struct {
 
 func (x *SetRulesRequest) Reset() {
 	*x = SetRulesRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2342,7 @@ func (x *SetRulesRequest) String() string {
 func (*SetRulesRequest) ProtoMessage() {}
 
 func (x *SetRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2355,7 @@ func (x *SetRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRulesRequest.ProtoReflect.Descriptor instead.
 func (*SetRulesRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{19}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetRulesRequest) GetCatalog() string {
@@ -2154,7 +2413,7 @@ type SetRulesResponse struct {
 
 func (x *SetRulesResponse) Reset() {
 	*x = SetRulesResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2166,7 +2425,7 @@ func (x *SetRulesResponse) String() string {
 func (*SetRulesResponse) ProtoMessage() {}
 
 func (x *SetRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2179,7 +2438,7 @@ func (x *SetRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRulesResponse.ProtoReflect.Descriptor instead.
 func (*SetRulesResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{20}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SetRulesResponse) GetStock() *Stock {
@@ -2206,14 +2465,17 @@ type ListStockRequest struct {
 	// The next_page_token of the page before.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only the SKUs that start so.
-	Prefix        string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Prefix string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// In place of prefix and page_token: at most 1,000 SKUs, which come in one page
+	// whatever page_size is. Unknown ones are left out.
+	Skus          []string `protobuf:"bytes,5,rep,name=skus,proto3" json:"skus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListStockRequest) Reset() {
 	*x = ListStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2487,7 @@ func (x *ListStockRequest) String() string {
 func (*ListStockRequest) ProtoMessage() {}
 
 func (x *ListStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2500,7 @@ func (x *ListStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStockRequest.ProtoReflect.Descriptor instead.
 func (*ListStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{21}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListStockRequest) GetCatalog() string {
@@ -2269,6 +2531,13 @@ func (x *ListStockRequest) GetPrefix() string {
 	return ""
 }
 
+func (x *ListStockRequest) GetSkus() []string {
+	if x != nil {
+		return x.Skus
+	}
+	return nil
+}
+
 // ListStockResponse is a page of SKUs.
 type ListStockResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2282,7 +2551,7 @@ type ListStockResponse struct {
 
 func (x *ListStockResponse) Reset() {
 	*x = ListStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2294,7 +2563,7 @@ func (x *ListStockResponse) String() string {
 func (*ListStockResponse) ProtoMessage() {}
 
 func (x *ListStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2307,7 +2576,7 @@ func (x *ListStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStockResponse.ProtoReflect.Descriptor instead.
 func (*ListStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{22}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListStockResponse) GetStocks() []*Stock {
@@ -2340,7 +2609,7 @@ type WatchStockRequest struct {
 
 func (x *WatchStockRequest) Reset() {
 	*x = WatchStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2352,7 +2621,7 @@ func (x *WatchStockRequest) String() string {
 func (*WatchStockRequest) ProtoMessage() {}
 
 func (x *WatchStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2365,7 +2634,7 @@ func (x *WatchStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStockRequest.ProtoReflect.Descriptor instead.
 func (*WatchStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{23}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WatchStockRequest) GetCatalog() string {
@@ -2408,7 +2677,7 @@ type WatchStockResponse struct {
 
 func (x *WatchStockResponse) Reset() {
 	*x = WatchStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2420,7 +2689,7 @@ func (x *WatchStockResponse) String() string {
 func (*WatchStockResponse) ProtoMessage() {}
 
 func (x *WatchStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2433,7 +2702,7 @@ func (x *WatchStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStockResponse.ProtoReflect.Descriptor instead.
 func (*WatchStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{24}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WatchStockResponse) GetStocks() []*Stock {
@@ -2477,7 +2746,7 @@ type WatchSeatsRequest struct {
 
 func (x *WatchSeatsRequest) Reset() {
 	*x = WatchSeatsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2489,7 +2758,7 @@ func (x *WatchSeatsRequest) String() string {
 func (*WatchSeatsRequest) ProtoMessage() {}
 
 func (x *WatchSeatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2502,7 +2771,7 @@ func (x *WatchSeatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSeatsRequest.ProtoReflect.Descriptor instead.
 func (*WatchSeatsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{25}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WatchSeatsRequest) GetCatalog() string {
@@ -2537,7 +2806,7 @@ type RowMap struct {
 
 func (x *RowMap) Reset() {
 	*x = RowMap{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2549,7 +2818,7 @@ func (x *RowMap) String() string {
 func (*RowMap) ProtoMessage() {}
 
 func (x *RowMap) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2562,7 +2831,7 @@ func (x *RowMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowMap.ProtoReflect.Descriptor instead.
 func (*RowMap) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{26}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RowMap) GetIndex() int32 {
@@ -2606,7 +2875,7 @@ type WatchSeatsResponse struct {
 
 func (x *WatchSeatsResponse) Reset() {
 	*x = WatchSeatsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2618,7 +2887,7 @@ func (x *WatchSeatsResponse) String() string {
 func (*WatchSeatsResponse) ProtoMessage() {}
 
 func (x *WatchSeatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2631,7 +2900,7 @@ func (x *WatchSeatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSeatsResponse.ProtoReflect.Descriptor instead.
 func (*WatchSeatsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{27}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WatchSeatsResponse) GetRows() []*RowMap {
@@ -2661,7 +2930,7 @@ type DeleteStockRequest struct {
 
 func (x *DeleteStockRequest) Reset() {
 	*x = DeleteStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2673,7 +2942,7 @@ func (x *DeleteStockRequest) String() string {
 func (*DeleteStockRequest) ProtoMessage() {}
 
 func (x *DeleteStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2686,7 +2955,7 @@ func (x *DeleteStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStockRequest.ProtoReflect.Descriptor instead.
 func (*DeleteStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{28}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeleteStockRequest) GetCatalog() string {
@@ -2712,7 +2981,7 @@ type DeleteStockResponse struct {
 
 func (x *DeleteStockResponse) Reset() {
 	*x = DeleteStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2724,7 +2993,7 @@ func (x *DeleteStockResponse) String() string {
 func (*DeleteStockResponse) ProtoMessage() {}
 
 func (x *DeleteStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2737,7 +3006,7 @@ func (x *DeleteStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStockResponse.ProtoReflect.Descriptor instead.
 func (*DeleteStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{29}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{32}
 }
 
 // UpdateCatalogRequest changes a catalog's settings.
@@ -2750,18 +3019,22 @@ type UpdateCatalogRequest struct {
 	// The new retention; zero keeps everything. A pruned id can be used again, so
 	// keep it well above the time for which callers retry.
 	Retention *durationpb.Duration `protobuf:"bytes,3,opt,name=retention,proto3" json:"retention,omitempty"`
-	// The fields to set: `retention`, `rules`, one rule such as `rules.paused`,
-	// or `*`. Without a mask, the fields that are not zero are set.
+	// The fields to set: `retention`, `sale_retention`, `rules`, one rule such as
+	// `rules.paused`, or `*`. Without a mask, the fields that are not zero are set.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,4,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	// Answer NOT_FOUND rather than create the catalog.
-	MustExist     bool `protobuf:"varint,5,opt,name=must_exist,json=mustExist,proto3" json:"must_exist,omitempty"`
+	MustExist bool `protobuf:"varint,5,opt,name=must_exist,json=mustExist,proto3" json:"must_exist,omitempty"`
+	// Keeps sales, returned ones too, for this long after their last change, while
+	// the ledger and ended holds go after retention. Zero leaves sales to retention.
+	// No sale goes before its events, so without a retention none does.
+	SaleRetention *durationpb.Duration `protobuf:"bytes,6,opt,name=sale_retention,json=saleRetention,proto3" json:"sale_retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateCatalogRequest) Reset() {
 	*x = UpdateCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2773,7 +3046,7 @@ func (x *UpdateCatalogRequest) String() string {
 func (*UpdateCatalogRequest) ProtoMessage() {}
 
 func (x *UpdateCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2786,7 +3059,7 @@ func (x *UpdateCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCatalogRequest.ProtoReflect.Descriptor instead.
 func (*UpdateCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{30}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *UpdateCatalogRequest) GetCatalog() string {
@@ -2824,6 +3097,13 @@ func (x *UpdateCatalogRequest) GetMustExist() bool {
 	return false
 }
 
+func (x *UpdateCatalogRequest) GetSaleRetention() *durationpb.Duration {
+	if x != nil {
+		return x.SaleRetention
+	}
+	return nil
+}
+
 // UpdateCatalogResponse has the catalog as it is now.
 type UpdateCatalogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2835,7 +3115,7 @@ type UpdateCatalogResponse struct {
 
 func (x *UpdateCatalogResponse) Reset() {
 	*x = UpdateCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2847,7 +3127,7 @@ func (x *UpdateCatalogResponse) String() string {
 func (*UpdateCatalogResponse) ProtoMessage() {}
 
 func (x *UpdateCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2860,7 +3140,7 @@ func (x *UpdateCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCatalogResponse.ProtoReflect.Descriptor instead.
 func (*UpdateCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{31}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *UpdateCatalogResponse) GetCatalog() *Catalog {
@@ -2883,7 +3163,7 @@ type ListCatalogsRequest struct {
 
 func (x *ListCatalogsRequest) Reset() {
 	*x = ListCatalogsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2895,7 +3175,7 @@ func (x *ListCatalogsRequest) String() string {
 func (*ListCatalogsRequest) ProtoMessage() {}
 
 func (x *ListCatalogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2908,7 +3188,7 @@ func (x *ListCatalogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCatalogsRequest.ProtoReflect.Descriptor instead.
 func (*ListCatalogsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{32}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListCatalogsRequest) GetPageSize() int32 {
@@ -2938,7 +3218,7 @@ type ListCatalogsResponse struct {
 
 func (x *ListCatalogsResponse) Reset() {
 	*x = ListCatalogsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2950,7 +3230,7 @@ func (x *ListCatalogsResponse) String() string {
 func (*ListCatalogsResponse) ProtoMessage() {}
 
 func (x *ListCatalogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2963,7 +3243,7 @@ func (x *ListCatalogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCatalogsResponse.ProtoReflect.Descriptor instead.
 func (*ListCatalogsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{33}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListCatalogsResponse) GetCatalogs() []*Catalog {
@@ -2994,7 +3274,7 @@ type DeleteCatalogRequest struct {
 
 func (x *DeleteCatalogRequest) Reset() {
 	*x = DeleteCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3006,7 +3286,7 @@ func (x *DeleteCatalogRequest) String() string {
 func (*DeleteCatalogRequest) ProtoMessage() {}
 
 func (x *DeleteCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3019,7 +3299,7 @@ func (x *DeleteCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCatalogRequest.ProtoReflect.Descriptor instead.
 func (*DeleteCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{34}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *DeleteCatalogRequest) GetCatalog() string {
@@ -3045,7 +3325,7 @@ type DeleteCatalogResponse struct {
 
 func (x *DeleteCatalogResponse) Reset() {
 	*x = DeleteCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3057,7 +3337,7 @@ func (x *DeleteCatalogResponse) String() string {
 func (*DeleteCatalogResponse) ProtoMessage() {}
 
 func (x *DeleteCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3070,7 +3350,7 @@ func (x *DeleteCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCatalogResponse.ProtoReflect.Descriptor instead.
 func (*DeleteCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{35}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{38}
 }
 
 // ThawCatalogRequest names a catalog.
@@ -3084,7 +3364,7 @@ type ThawCatalogRequest struct {
 
 func (x *ThawCatalogRequest) Reset() {
 	*x = ThawCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3096,7 +3376,7 @@ func (x *ThawCatalogRequest) String() string {
 func (*ThawCatalogRequest) ProtoMessage() {}
 
 func (x *ThawCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3109,7 +3389,7 @@ func (x *ThawCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawCatalogRequest.ProtoReflect.Descriptor instead.
 func (*ThawCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{36}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ThawCatalogRequest) GetCatalog() string {
@@ -3130,7 +3410,7 @@ type ThawCatalogResponse struct {
 
 func (x *ThawCatalogResponse) Reset() {
 	*x = ThawCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3142,7 +3422,7 @@ func (x *ThawCatalogResponse) String() string {
 func (*ThawCatalogResponse) ProtoMessage() {}
 
 func (x *ThawCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3155,7 +3435,7 @@ func (x *ThawCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawCatalogResponse.ProtoReflect.Descriptor instead.
 func (*ThawCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{37}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ThawCatalogResponse) GetThawed() bool {
@@ -3174,7 +3454,7 @@ type GetMemoryRequest struct {
 
 func (x *GetMemoryRequest) Reset() {
 	*x = GetMemoryRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3186,7 +3466,7 @@ func (x *GetMemoryRequest) String() string {
 func (*GetMemoryRequest) ProtoMessage() {}
 
 func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3199,7 +3479,7 @@ func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryRequest.ProtoReflect.Descriptor instead.
 func (*GetMemoryRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{38}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{41}
 }
 
 // GetMemoryResponse has sums over Redis's primaries. Zero means that Redis does not say.
@@ -3215,7 +3495,7 @@ type GetMemoryResponse struct {
 
 func (x *GetMemoryResponse) Reset() {
 	*x = GetMemoryResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3227,7 +3507,7 @@ func (x *GetMemoryResponse) String() string {
 func (*GetMemoryResponse) ProtoMessage() {}
 
 func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3240,7 +3520,7 @@ func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryResponse.ProtoReflect.Descriptor instead.
 func (*GetMemoryResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{39}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *GetMemoryResponse) GetUsedBytes() int64 {
@@ -3279,6 +3559,8 @@ type ReserveRequest struct {
 	// A live hold to swap for this cart in one step. Its units and allowance count
 	// as free, and on a refusal it stays as it was. A line that asks for no more of
 	// a SKU than is given back passes whatever the stock, the times or a pause.
+	// If that hold has expired, this is an ordinary order, and once it succeeds no
+	// late payment can sell the old hold.
 	Replaces string `protobuf:"bytes,7,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	// How long to wait, 1 ms to 365 days, if the cart would be refused only as sold
 	// out or not yet open. It needs hold and buyer_id, and rules out replaces.
@@ -3302,7 +3584,7 @@ type ReserveRequest struct {
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3314,7 +3596,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3327,7 +3609,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{40}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ReserveRequest) GetCatalog() string {
@@ -3417,7 +3699,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3429,7 +3711,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3442,7 +3724,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{41}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ReserveResponse) GetOutcome() Outcome {
@@ -3485,7 +3767,7 @@ type BatchReserveRequest struct {
 
 func (x *BatchReserveRequest) Reset() {
 	*x = BatchReserveRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3497,7 +3779,7 @@ func (x *BatchReserveRequest) String() string {
 func (*BatchReserveRequest) ProtoMessage() {}
 
 func (x *BatchReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3510,7 +3792,7 @@ func (x *BatchReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveRequest.ProtoReflect.Descriptor instead.
 func (*BatchReserveRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{42}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *BatchReserveRequest) GetRequests() []*ReserveRequest {
@@ -3536,7 +3818,7 @@ type BatchReserveResult struct {
 
 func (x *BatchReserveResult) Reset() {
 	*x = BatchReserveResult{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3548,7 +3830,7 @@ func (x *BatchReserveResult) String() string {
 func (*BatchReserveResult) ProtoMessage() {}
 
 func (x *BatchReserveResult) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3561,7 +3843,7 @@ func (x *BatchReserveResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveResult.ProtoReflect.Descriptor instead.
 func (*BatchReserveResult) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{43}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *BatchReserveResult) GetResult() isBatchReserveResult_Result {
@@ -3622,7 +3904,7 @@ type BatchReserveResponse struct {
 
 func (x *BatchReserveResponse) Reset() {
 	*x = BatchReserveResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3634,7 +3916,7 @@ func (x *BatchReserveResponse) String() string {
 func (*BatchReserveResponse) ProtoMessage() {}
 
 func (x *BatchReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3647,7 +3929,7 @@ func (x *BatchReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveResponse.ProtoReflect.Descriptor instead.
 func (*BatchReserveResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{44}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *BatchReserveResponse) GetResults() []*BatchReserveResult {
@@ -3686,7 +3968,7 @@ type ConfirmRequest struct {
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3698,7 +3980,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3711,7 +3993,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{45}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ConfirmRequest) GetCatalog() string {
@@ -3753,7 +4035,7 @@ type ConfirmResponse struct {
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3765,7 +4047,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3778,7 +4060,7 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{46}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ConfirmResponse) GetReservation() *Reservation {
@@ -3803,7 +4085,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3815,7 +4097,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3828,7 +4110,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{47}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Confirmation) GetReservationId() string {
@@ -3869,7 +4151,7 @@ type BatchConfirmRequest struct {
 
 func (x *BatchConfirmRequest) Reset() {
 	*x = BatchConfirmRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3881,7 +4163,7 @@ func (x *BatchConfirmRequest) String() string {
 func (*BatchConfirmRequest) ProtoMessage() {}
 
 func (x *BatchConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3894,7 +4176,7 @@ func (x *BatchConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmRequest.ProtoReflect.Descriptor instead.
 func (*BatchConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{48}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *BatchConfirmRequest) GetCatalog() string {
@@ -3941,7 +4223,7 @@ type BatchConfirmResult struct {
 
 func (x *BatchConfirmResult) Reset() {
 	*x = BatchConfirmResult{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3953,7 +4235,7 @@ func (x *BatchConfirmResult) String() string {
 func (*BatchConfirmResult) ProtoMessage() {}
 
 func (x *BatchConfirmResult) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3966,7 +4248,7 @@ func (x *BatchConfirmResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmResult.ProtoReflect.Descriptor instead.
 func (*BatchConfirmResult) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{49}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *BatchConfirmResult) GetResult() isBatchConfirmResult_Result {
@@ -4025,7 +4307,7 @@ type BatchConfirmResponse struct {
 
 func (x *BatchConfirmResponse) Reset() {
 	*x = BatchConfirmResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4037,7 +4319,7 @@ func (x *BatchConfirmResponse) String() string {
 func (*BatchConfirmResponse) ProtoMessage() {}
 
 func (x *BatchConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4050,7 +4332,7 @@ func (x *BatchConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmResponse.ProtoReflect.Descriptor instead.
 func (*BatchConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{50}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *BatchConfirmResponse) GetResults() []*BatchConfirmResult {
@@ -4082,7 +4364,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4094,7 +4376,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4107,7 +4389,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{51}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ReleaseRequest) GetCatalog() string {
@@ -4142,7 +4424,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4154,7 +4436,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4167,7 +4449,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{52}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ReleaseResponse) GetReservation() *Reservation {
@@ -4192,7 +4474,7 @@ type ExtendRequest struct {
 
 func (x *ExtendRequest) Reset() {
 	*x = ExtendRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4204,7 +4486,7 @@ func (x *ExtendRequest) String() string {
 func (*ExtendRequest) ProtoMessage() {}
 
 func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4217,7 +4499,7 @@ func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
 func (*ExtendRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{53}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ExtendRequest) GetCatalog() string {
@@ -4252,7 +4534,7 @@ type ExtendResponse struct {
 
 func (x *ExtendResponse) Reset() {
 	*x = ExtendResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4264,7 +4546,7 @@ func (x *ExtendResponse) String() string {
 func (*ExtendResponse) ProtoMessage() {}
 
 func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4277,7 +4559,7 @@ func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
 func (*ExtendResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{54}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ExtendResponse) GetReservation() *Reservation {
@@ -4309,14 +4591,17 @@ type ReturnItemsRequest struct {
 	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Refuse if any of the units have been shipped, as the cancelling of an order
 	// should. Not with `shipped`.
-	Unshipped     bool `protobuf:"varint,8,opt,name=unshipped,proto3" json:"unshipped,omitempty"`
+	Unshipped bool `protobuf:"varint,8,opt,name=unshipped,proto3" json:"unshipped,omitempty"`
+	// When the units came back or were written off; by default, now. Not in the
+	// future. If the shelf was counted since, the sale changes and on_hand does not.
+	EffectiveTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=effective_time,json=effectiveTime,proto3" json:"effective_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReturnItemsRequest) Reset() {
 	*x = ReturnItemsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4328,7 +4613,7 @@ func (x *ReturnItemsRequest) String() string {
 func (*ReturnItemsRequest) ProtoMessage() {}
 
 func (x *ReturnItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4341,7 +4626,7 @@ func (x *ReturnItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnItemsRequest.ProtoReflect.Descriptor instead.
 func (*ReturnItemsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{55}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ReturnItemsRequest) GetCatalog() string {
@@ -4400,6 +4685,13 @@ func (x *ReturnItemsRequest) GetUnshipped() bool {
 	return false
 }
 
+func (x *ReturnItemsRequest) GetEffectiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectiveTime
+	}
+	return nil
+}
+
 // ReturnItemsResponse has the reservation as the return left it.
 type ReturnItemsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4413,7 +4705,7 @@ type ReturnItemsResponse struct {
 
 func (x *ReturnItemsResponse) Reset() {
 	*x = ReturnItemsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4425,7 +4717,7 @@ func (x *ReturnItemsResponse) String() string {
 func (*ReturnItemsResponse) ProtoMessage() {}
 
 func (x *ReturnItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4438,7 +4730,7 @@ func (x *ReturnItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnItemsResponse.ProtoReflect.Descriptor instead.
 func (*ReturnItemsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{56}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ReturnItemsResponse) GetReservation() *Reservation {
@@ -4465,14 +4757,17 @@ type ShipItemsRequest struct {
 	// The retry key, as in ReturnItemsRequest.
 	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// The units, by quantity and not by seat. Empty means all that remain to ship.
-	Items         []*Item `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
+	Items []*Item `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
+	// When the units left the shelf; by default, now. Not in the future. If the
+	// shelf was counted since, the sale changes and on_hand does not.
+	EffectiveTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=effective_time,json=effectiveTime,proto3" json:"effective_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShipItemsRequest) Reset() {
 	*x = ShipItemsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4484,7 +4779,7 @@ func (x *ShipItemsRequest) String() string {
 func (*ShipItemsRequest) ProtoMessage() {}
 
 func (x *ShipItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4497,7 +4792,7 @@ func (x *ShipItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShipItemsRequest.ProtoReflect.Descriptor instead.
 func (*ShipItemsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{57}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ShipItemsRequest) GetCatalog() string {
@@ -4528,6 +4823,13 @@ func (x *ShipItemsRequest) GetItems() []*Item {
 	return nil
 }
 
+func (x *ShipItemsRequest) GetEffectiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectiveTime
+	}
+	return nil
+}
+
 // ShipItemsResponse has the reservation as the shipment left it.
 type ShipItemsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4541,7 +4843,7 @@ type ShipItemsResponse struct {
 
 func (x *ShipItemsResponse) Reset() {
 	*x = ShipItemsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4553,7 +4855,7 @@ func (x *ShipItemsResponse) String() string {
 func (*ShipItemsResponse) ProtoMessage() {}
 
 func (x *ShipItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4566,7 +4868,7 @@ func (x *ShipItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShipItemsResponse.ProtoReflect.Descriptor instead.
 func (*ShipItemsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{58}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *ShipItemsResponse) GetReservation() *Reservation {
@@ -4596,7 +4898,7 @@ type GetReservationRequest struct {
 
 func (x *GetReservationRequest) Reset() {
 	*x = GetReservationRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4608,7 +4910,7 @@ func (x *GetReservationRequest) String() string {
 func (*GetReservationRequest) ProtoMessage() {}
 
 func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4621,7 +4923,7 @@ func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationRequest.ProtoReflect.Descriptor instead.
 func (*GetReservationRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{59}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *GetReservationRequest) GetCatalog() string {
@@ -4649,7 +4951,7 @@ type GetReservationResponse struct {
 
 func (x *GetReservationResponse) Reset() {
 	*x = GetReservationResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4661,7 +4963,7 @@ func (x *GetReservationResponse) String() string {
 func (*GetReservationResponse) ProtoMessage() {}
 
 func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4674,7 +4976,7 @@ func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationResponse.ProtoReflect.Descriptor instead.
 func (*GetReservationResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{60}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *GetReservationResponse) GetReservation() *Reservation {
@@ -4705,7 +5007,7 @@ type ListReservationsRequest struct {
 
 func (x *ListReservationsRequest) Reset() {
 	*x = ListReservationsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4717,7 +5019,7 @@ func (x *ListReservationsRequest) String() string {
 func (*ListReservationsRequest) ProtoMessage() {}
 
 func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4730,7 +5032,7 @@ func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ListReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{61}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *ListReservationsRequest) GetCatalog() string {
@@ -4788,7 +5090,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4800,7 +5102,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4813,7 +5115,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{62}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ListReservationsResponse) GetReservations() []*Reservation {
@@ -4853,7 +5155,7 @@ type Event struct {
 	Returned []*Item `protobuf:"bytes,9,rep,name=returned,proto3" json:"returned,omitempty"`
 	// For STOCK_CREATED, STOCK_ADJUSTED and TOTAL_SET: the change of the total.
 	Delta int64 `protobuf:"varint,10,opt,name=delta,proto3" json:"delta,omitempty"`
-	// For STOCK_ADJUSTED, RETURNED and RELEASED: the reason given.
+	// For STOCK_ADJUSTED, TOTAL_SET, RETURNED and RELEASED: the reason given.
 	Reason string `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For TOTAL_SET: the version.
 	Version int64 `protobuf:"varint,12,opt,name=version,proto3" json:"version,omitempty"`
@@ -4874,14 +5176,20 @@ type Event struct {
 	Cause Outcome `protobuf:"varint,18,opt,name=cause,proto3,enum=inventory.v1.Outcome" json:"cause,omitempty"`
 	// The name of the token that made the change. It is set for changes of a SKU
 	// or a catalog, for ReturnItems and ShipItems, and for a Release with a reason.
-	Actor         string `protobuf:"bytes,19,opt,name=actor,proto3" json:"actor,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Actor string `protobuf:"bytes,19,opt,name=actor,proto3" json:"actor,omitempty"`
+	// For STOCK_ADJUSTED, SHIPPED and RETURNED: the effective_time, if one was given.
+	// For TOTAL_SET: the count_time, or else when the total was set.
+	EffectiveTime *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=effective_time,json=effectiveTime,proto3" json:"effective_time,omitempty"`
+	// For a STOCK_ADJUSTED with a request_id: the delta that was asked for. The total
+	// changed by less if a count had the units already, or the shelf ran empty.
+	RequestedDelta int64 `protobuf:"varint,21,opt,name=requested_delta,json=requestedDelta,proto3" json:"requested_delta,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4893,7 +5201,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4906,7 +5214,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{63}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *Event) GetSequence() int64 {
@@ -5042,6 +5350,20 @@ func (x *Event) GetActor() string {
 	return ""
 }
 
+func (x *Event) GetEffectiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectiveTime
+	}
+	return nil
+}
+
+func (x *Event) GetRequestedDelta() int64 {
+	if x != nil {
+		return x.RequestedDelta
+	}
+	return 0
+}
+
 // ReadEventsRequest says where to start reading.
 type ReadEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -5061,7 +5383,7 @@ type ReadEventsRequest struct {
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5073,7 +5395,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5086,7 +5408,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{64}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *ReadEventsRequest) GetCatalog() string {
@@ -5130,7 +5452,7 @@ type ReadEventsResponse struct {
 
 func (x *ReadEventsResponse) Reset() {
 	*x = ReadEventsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5142,7 +5464,7 @@ func (x *ReadEventsResponse) String() string {
 func (*ReadEventsResponse) ProtoMessage() {}
 
 func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5155,7 +5477,7 @@ func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsResponse.ProtoReflect.Descriptor instead.
 func (*ReadEventsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{65}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *ReadEventsResponse) GetEvents() []*Event {
@@ -5183,7 +5505,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5195,7 +5517,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5208,7 +5530,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{66}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *AuditRequest) GetCatalog() string {
@@ -5239,7 +5561,7 @@ type Difference struct {
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5251,7 +5573,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5264,7 +5586,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{67}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *Difference) GetSku() string {
@@ -5332,7 +5654,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5344,7 +5666,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5357,7 +5679,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{68}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *AuditResponse) GetConsistent() bool {
@@ -5428,7 +5750,7 @@ type Reader struct {
 
 func (x *Reader) Reset() {
 	*x = Reader{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5440,7 +5762,7 @@ func (x *Reader) String() string {
 func (*Reader) ProtoMessage() {}
 
 func (x *Reader) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5453,7 +5775,7 @@ func (x *Reader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reader.ProtoReflect.Descriptor instead.
 func (*Reader) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{69}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *Reader) GetName() string {
@@ -5506,7 +5828,7 @@ type CreateReaderRequest struct {
 
 func (x *CreateReaderRequest) Reset() {
 	*x = CreateReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5518,7 +5840,7 @@ func (x *CreateReaderRequest) String() string {
 func (*CreateReaderRequest) ProtoMessage() {}
 
 func (x *CreateReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5531,7 +5853,7 @@ func (x *CreateReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReaderRequest.ProtoReflect.Descriptor instead.
 func (*CreateReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{70}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *CreateReaderRequest) GetCatalog() string {
@@ -5568,7 +5890,7 @@ type CreateReaderResponse struct {
 
 func (x *CreateReaderResponse) Reset() {
 	*x = CreateReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5580,7 +5902,7 @@ func (x *CreateReaderResponse) String() string {
 func (*CreateReaderResponse) ProtoMessage() {}
 
 func (x *CreateReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5593,7 +5915,7 @@ func (x *CreateReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReaderResponse.ProtoReflect.Descriptor instead.
 func (*CreateReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{71}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *CreateReaderResponse) GetReader() *Reader {
@@ -5625,7 +5947,7 @@ type AdvanceReaderRequest struct {
 
 func (x *AdvanceReaderRequest) Reset() {
 	*x = AdvanceReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5637,7 +5959,7 @@ func (x *AdvanceReaderRequest) String() string {
 func (*AdvanceReaderRequest) ProtoMessage() {}
 
 func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5650,7 +5972,7 @@ func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderRequest.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{72}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *AdvanceReaderRequest) GetCatalog() string {
@@ -5685,7 +6007,7 @@ type AdvanceReaderResponse struct {
 
 func (x *AdvanceReaderResponse) Reset() {
 	*x = AdvanceReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5697,7 +6019,7 @@ func (x *AdvanceReaderResponse) String() string {
 func (*AdvanceReaderResponse) ProtoMessage() {}
 
 func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5710,7 +6032,7 @@ func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderResponse.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{73}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *AdvanceReaderResponse) GetReader() *Reader {
@@ -5731,7 +6053,7 @@ type ListReadersRequest struct {
 
 func (x *ListReadersRequest) Reset() {
 	*x = ListReadersRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5743,7 +6065,7 @@ func (x *ListReadersRequest) String() string {
 func (*ListReadersRequest) ProtoMessage() {}
 
 func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5756,7 +6078,7 @@ func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersRequest.ProtoReflect.Descriptor instead.
 func (*ListReadersRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{74}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *ListReadersRequest) GetCatalog() string {
@@ -5777,7 +6099,7 @@ type ListReadersResponse struct {
 
 func (x *ListReadersResponse) Reset() {
 	*x = ListReadersResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5789,7 +6111,7 @@ func (x *ListReadersResponse) String() string {
 func (*ListReadersResponse) ProtoMessage() {}
 
 func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5802,7 +6124,7 @@ func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersResponse.ProtoReflect.Descriptor instead.
 func (*ListReadersResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{75}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *ListReadersResponse) GetReaders() []*Reader {
@@ -5825,7 +6147,7 @@ type DeleteReaderRequest struct {
 
 func (x *DeleteReaderRequest) Reset() {
 	*x = DeleteReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5837,7 +6159,7 @@ func (x *DeleteReaderRequest) String() string {
 func (*DeleteReaderRequest) ProtoMessage() {}
 
 func (x *DeleteReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5850,7 +6172,7 @@ func (x *DeleteReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteReaderRequest.ProtoReflect.Descriptor instead.
 func (*DeleteReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{76}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *DeleteReaderRequest) GetCatalog() string {
@@ -5876,7 +6198,7 @@ type DeleteReaderResponse struct {
 
 func (x *DeleteReaderResponse) Reset() {
 	*x = DeleteReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5888,7 +6210,7 @@ func (x *DeleteReaderResponse) String() string {
 func (*DeleteReaderResponse) ProtoMessage() {}
 
 func (x *DeleteReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5901,7 +6223,7 @@ func (x *DeleteReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteReaderResponse.ProtoReflect.Descriptor instead.
 func (*DeleteReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{77}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{80}
 }
 
 var File_inventory_v1_inventory_proto protoreflect.FileDescriptor
@@ -5929,7 +6251,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\ashipped\x18\n" +
 	" \x01(\x03R\ashipped\x12\x17\n" +
 	"\aon_hand\x18\v \x01(\x03R\x06onHand\x12\x16\n" +
-	"\x06seated\x18\f \x01(\bR\x06seated\"\xc1\x02\n" +
+	"\x06seated\x18\f \x01(\bR\x06seated\"\x83\x03\n" +
 	"\aCatalog\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x05rules\x18\x02 \x01(\v2\x13.inventory.v1.RulesR\x05rules\x127\n" +
@@ -5939,7 +6261,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x06totals\x18\x06 \x01(\v2\x14.inventory.v1.TotalsR\x06totals\x12\"\n" +
 	"\n" +
 	"reader_lag\x18\a \x01(\x03H\x00R\treaderLag\x88\x01\x01\x12)\n" +
-	"\x05error\x18\b \x01(\v2\x13.inventory.v1.ErrorR\x05errorB\r\n" +
+	"\x05error\x18\b \x01(\v2\x13.inventory.v1.ErrorR\x05error\x12@\n" +
+	"\x0esale_retention\x18\t \x01(\v2\x19.google.protobuf.DurationR\rsaleRetentionB\r\n" +
 	"\v_reader_lag\"h\n" +
 	"\x06Totals\x12\x1c\n" +
 	"\tavailable\x18\x01 \x01(\x03R\tavailable\x12\x12\n" +
@@ -5957,10 +6280,11 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\"/\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05seats\x18\x02 \x01(\x05R\x05seats\"[\n" +
+	"\x05seats\x18\x02 \x01(\x05R\x05seats\"u\n" +
 	"\bExchange\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12(\n" +
-	"\x05items\x18\x02 \x03(\v2\x12.inventory.v1.ItemR\x05items\"\xa3\x04\n" +
+	"\x05items\x18\x02 \x03(\v2\x12.inventory.v1.ItemR\x05items\x12\x18\n" +
+	"\ashipped\x18\x03 \x01(\bR\ashipped\"\xa3\x04\n" +
 	"\vReservation\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.inventory.v1.StateR\x05state\x12(\n" +
@@ -6017,7 +6341,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\tshortfall\x18\x05 \x01(\x03R\tshortfall\x12\x18\n" +
 	"\awaiting\x18\x06 \x01(\x03R\awaiting\x12\x18\n" +
 	"\ashipped\x18\a \x01(\x03R\ashipped\x12\x17\n" +
-	"\aon_hand\x18\b \x01(\x03R\x06onHand\"\xd8\x01\n" +
+	"\aon_hand\x18\b \x01(\x03R\x06onHand\"\xc4\x02\n" +
 	"\x12AdjustStockRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
 	"\x03sku\x18\x02 \x01(\tR\x03sku\x12\x1d\n" +
@@ -6025,11 +6349,28 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"request_id\x18\x03 \x01(\tR\trequestId\x12\x14\n" +
 	"\x05delta\x18\x04 \x01(\x03R\x05delta\x122\n" +
 	"\x12expected_available\x18\x05 \x01(\x03H\x00R\x11expectedAvailable\x88\x01\x01\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reasonB\x15\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12A\n" +
+	"\x0eeffective_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\x12'\n" +
+	"\x0fallow_shortfall\x18\b \x01(\bR\x0eallowShortfallB\x15\n" +
 	"\x13_expected_available\"\\\n" +
 	"\x13AdjustStockResponse\x12)\n" +
 	"\x05stock\x18\x01 \x01(\v2\x13.inventory.v1.StockR\x05stock\x12\x1a\n" +
-	"\breplayed\x18\x02 \x01(\bR\breplayed\"\xe1\x01\n" +
+	"\breplayed\x18\x02 \x01(\bR\breplayed\"4\n" +
+	"\n" +
+	"Adjustment\x12\x10\n" +
+	"\x03sku\x18\x01 \x01(\tR\x03sku\x12\x14\n" +
+	"\x05delta\x18\x02 \x01(\x03R\x05delta\"\x92\x02\n" +
+	"\x17BatchAdjustStockRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\x12:\n" +
+	"\vadjustments\x18\x03 \x03(\v2\x18.inventory.v1.AdjustmentR\vadjustments\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12A\n" +
+	"\x0eeffective_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\x12'\n" +
+	"\x0fallow_shortfall\x18\x06 \x01(\bR\x0eallowShortfall\"c\n" +
+	"\x18BatchAdjustStockResponse\x12+\n" +
+	"\x06stocks\x18\x01 \x03(\v2\x13.inventory.v1.StockR\x06stocks\x12\x1a\n" +
+	"\breplayed\x18\x02 \x01(\bR\breplayed\"\xf9\x01\n" +
 	"\x0fSetTotalRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
 	"\x03sku\x18\x02 \x01(\tR\x03sku\x12\x19\n" +
@@ -6037,7 +6378,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\x03R\aversion\x12\x1c\n" +
 	"\aon_hand\x18\x05 \x01(\x03H\x01R\x06onHand\x88\x01\x01\x129\n" +
 	"\n" +
-	"count_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcountTimeB\b\n" +
+	"count_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcountTime\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reasonB\b\n" +
 	"\x06_totalB\n" +
 	"\n" +
 	"\b_on_hand\"W\n" +
@@ -6055,13 +6397,14 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\a_prefix\"W\n" +
 	"\x10SetRulesResponse\x12)\n" +
 	"\x05stock\x18\x01 \x01(\v2\x13.inventory.v1.StockR\x05stock\x12\x18\n" +
-	"\amatched\x18\x02 \x01(\x03R\amatched\"\x80\x01\n" +
+	"\amatched\x18\x02 \x01(\x03R\amatched\"\x94\x01\n" +
 	"\x10ListStockRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x16\n" +
-	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"h\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\x12\x12\n" +
+	"\x04skus\x18\x05 \x03(\tR\x04skus\"h\n" +
 	"\x11ListStockResponse\x12+\n" +
 	"\x06stocks\x18\x01 \x03(\v2\x13.inventory.v1.StockR\x06stocks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"i\n" +
@@ -6089,7 +6432,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x12DeleteStockRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
 	"\x03sku\x18\x02 \x01(\tR\x03sku\"\x15\n" +
-	"\x13DeleteStockResponse\"\xf0\x01\n" +
+	"\x13DeleteStockResponse\"\xb2\x02\n" +
 	"\x14UpdateCatalogRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12)\n" +
 	"\x05rules\x18\x02 \x01(\v2\x13.inventory.v1.RulesR\x05rules\x127\n" +
@@ -6097,7 +6440,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x04 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12\x1d\n" +
 	"\n" +
-	"must_exist\x18\x05 \x01(\bR\tmustExist\"H\n" +
+	"must_exist\x18\x05 \x01(\bR\tmustExist\x12@\n" +
+	"\x0esale_retention\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\rsaleRetention\"H\n" +
 	"\x15UpdateCatalogResponse\x12/\n" +
 	"\acatalog\x18\x01 \x01(\v2\x15.inventory.v1.CatalogR\acatalog\"Q\n" +
 	"\x13ListCatalogsRequest\x12\x1b\n" +
@@ -6191,7 +6535,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\vexpire_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\"M\n" +
 	"\x0eExtendResponse\x12;\n" +
-	"\vreservation\x18\x01 \x01(\v2\x19.inventory.v1.ReservationR\vreservation\"\x8b\x02\n" +
+	"\vreservation\x18\x01 \x01(\v2\x19.inventory.v1.ReservationR\vreservation\"\xce\x02\n" +
 	"\x12ReturnItemsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x1d\n" +
@@ -6201,16 +6545,18 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\twrite_off\x18\x05 \x01(\bR\bwriteOff\x12\x18\n" +
 	"\ashipped\x18\x06 \x01(\bR\ashipped\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x12\x1c\n" +
-	"\tunshipped\x18\b \x01(\bR\tunshipped\"n\n" +
+	"\tunshipped\x18\b \x01(\bR\tunshipped\x12A\n" +
+	"\x0eeffective_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\"n\n" +
 	"\x13ReturnItemsResponse\x12;\n" +
 	"\vreservation\x18\x01 \x01(\v2\x19.inventory.v1.ReservationR\vreservation\x12\x1a\n" +
-	"\breplayed\x18\x02 \x01(\bR\breplayed\"\x9c\x01\n" +
+	"\breplayed\x18\x02 \x01(\bR\breplayed\"\xdf\x01\n" +
 	"\x10ShipItemsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\x12(\n" +
-	"\x05items\x18\x04 \x03(\v2\x12.inventory.v1.ItemR\x05items\"l\n" +
+	"\x05items\x18\x04 \x03(\v2\x12.inventory.v1.ItemR\x05items\x12A\n" +
+	"\x0eeffective_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\"l\n" +
 	"\x11ShipItemsResponse\x12;\n" +
 	"\vreservation\x18\x01 \x01(\v2\x19.inventory.v1.ReservationR\vreservation\x12\x1a\n" +
 	"\breplayed\x18\x02 \x01(\bR\breplayed\"X\n" +
@@ -6229,7 +6575,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\"\x81\x01\n" +
 	"\x18ListReservationsResponse\x12=\n" +
 	"\freservations\x18\x01 \x03(\v2\x19.inventory.v1.ReservationR\freservations\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xcb\x05\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb7\x06\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12+\n" +
@@ -6255,7 +6601,9 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"reacquired\x18\x11 \x01(\bR\n" +
 	"reacquired\x12+\n" +
 	"\x05cause\x18\x12 \x01(\x0e2\x15.inventory.v1.OutcomeR\x05cause\x12\x14\n" +
-	"\x05actor\x18\x13 \x01(\tR\x05actor\"x\n" +
+	"\x05actor\x18\x13 \x01(\tR\x05actor\x12A\n" +
+	"\x0eeffective_time\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\x12'\n" +
+	"\x0frequested_delta\x18\x15 \x01(\x03R\x0erequestedDelta\"x\n" +
 	"\x11ReadEventsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x16\n" +
@@ -6385,11 +6733,12 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x19EVENT_KIND_CATALOG_THAWED\x10\x0f\x12\x16\n" +
 	"\x12EVENT_KIND_WAITING\x10\x10\x12\x16\n" +
 	"\x12EVENT_KIND_OFFERED\x10\x11\x12\x16\n" +
-	"\x12EVENT_KIND_SHIPPED\x10\x122\x9d\x14\n" +
+	"\x12EVENT_KIND_SHIPPED\x10\x122\x85\x15\n" +
 	"\x10InventoryService\x12Q\n" +
 	"\tInitStock\x12\x1e.inventory.v1.InitStockRequest\x1a\x1f.inventory.v1.InitStockResponse\"\x03\x90\x02\x02\x12K\n" +
 	"\aGetSold\x12\x1c.inventory.v1.GetSoldRequest\x1a\x1d.inventory.v1.GetSoldResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\vAdjustStock\x12 .inventory.v1.AdjustStockRequest\x1a!.inventory.v1.AdjustStockResponse\"\x03\x90\x02\x02\x12N\n" +
+	"\vAdjustStock\x12 .inventory.v1.AdjustStockRequest\x1a!.inventory.v1.AdjustStockResponse\"\x03\x90\x02\x02\x12f\n" +
+	"\x10BatchAdjustStock\x12%.inventory.v1.BatchAdjustStockRequest\x1a&.inventory.v1.BatchAdjustStockResponse\"\x03\x90\x02\x02\x12N\n" +
 	"\bSetTotal\x12\x1d.inventory.v1.SetTotalRequest\x1a\x1e.inventory.v1.SetTotalResponse\"\x03\x90\x02\x02\x12I\n" +
 	"\bSetRules\x12\x1d.inventory.v1.SetRulesRequest\x1a\x1e.inventory.v1.SetRulesResponse\x12Q\n" +
 	"\tListStock\x12\x1e.inventory.v1.ListStockRequest\x1a\x1f.inventory.v1.ListStockResponse\"\x03\x90\x02\x01\x12V\n" +
@@ -6434,7 +6783,7 @@ func file_inventory_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_inventory_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_inventory_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 82)
+var file_inventory_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 85)
 var file_inventory_v1_inventory_proto_goTypes = []any{
 	(State)(0),                       // 0: inventory.v1.State
 	(Outcome)(0),                     // 1: inventory.v1.Outcome
@@ -6457,224 +6806,238 @@ var file_inventory_v1_inventory_proto_goTypes = []any{
 	(*GetSoldResponse)(nil),          // 18: inventory.v1.GetSoldResponse
 	(*AdjustStockRequest)(nil),       // 19: inventory.v1.AdjustStockRequest
 	(*AdjustStockResponse)(nil),      // 20: inventory.v1.AdjustStockResponse
-	(*SetTotalRequest)(nil),          // 21: inventory.v1.SetTotalRequest
-	(*SetTotalResponse)(nil),         // 22: inventory.v1.SetTotalResponse
-	(*SetRulesRequest)(nil),          // 23: inventory.v1.SetRulesRequest
-	(*SetRulesResponse)(nil),         // 24: inventory.v1.SetRulesResponse
-	(*ListStockRequest)(nil),         // 25: inventory.v1.ListStockRequest
-	(*ListStockResponse)(nil),        // 26: inventory.v1.ListStockResponse
-	(*WatchStockRequest)(nil),        // 27: inventory.v1.WatchStockRequest
-	(*WatchStockResponse)(nil),       // 28: inventory.v1.WatchStockResponse
-	(*WatchSeatsRequest)(nil),        // 29: inventory.v1.WatchSeatsRequest
-	(*RowMap)(nil),                   // 30: inventory.v1.RowMap
-	(*WatchSeatsResponse)(nil),       // 31: inventory.v1.WatchSeatsResponse
-	(*DeleteStockRequest)(nil),       // 32: inventory.v1.DeleteStockRequest
-	(*DeleteStockResponse)(nil),      // 33: inventory.v1.DeleteStockResponse
-	(*UpdateCatalogRequest)(nil),     // 34: inventory.v1.UpdateCatalogRequest
-	(*UpdateCatalogResponse)(nil),    // 35: inventory.v1.UpdateCatalogResponse
-	(*ListCatalogsRequest)(nil),      // 36: inventory.v1.ListCatalogsRequest
-	(*ListCatalogsResponse)(nil),     // 37: inventory.v1.ListCatalogsResponse
-	(*DeleteCatalogRequest)(nil),     // 38: inventory.v1.DeleteCatalogRequest
-	(*DeleteCatalogResponse)(nil),    // 39: inventory.v1.DeleteCatalogResponse
-	(*ThawCatalogRequest)(nil),       // 40: inventory.v1.ThawCatalogRequest
-	(*ThawCatalogResponse)(nil),      // 41: inventory.v1.ThawCatalogResponse
-	(*GetMemoryRequest)(nil),         // 42: inventory.v1.GetMemoryRequest
-	(*GetMemoryResponse)(nil),        // 43: inventory.v1.GetMemoryResponse
-	(*ReserveRequest)(nil),           // 44: inventory.v1.ReserveRequest
-	(*ReserveResponse)(nil),          // 45: inventory.v1.ReserveResponse
-	(*BatchReserveRequest)(nil),      // 46: inventory.v1.BatchReserveRequest
-	(*BatchReserveResult)(nil),       // 47: inventory.v1.BatchReserveResult
-	(*BatchReserveResponse)(nil),     // 48: inventory.v1.BatchReserveResponse
-	(*ConfirmRequest)(nil),           // 49: inventory.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 50: inventory.v1.ConfirmResponse
-	(*Confirmation)(nil),             // 51: inventory.v1.Confirmation
-	(*BatchConfirmRequest)(nil),      // 52: inventory.v1.BatchConfirmRequest
-	(*BatchConfirmResult)(nil),       // 53: inventory.v1.BatchConfirmResult
-	(*BatchConfirmResponse)(nil),     // 54: inventory.v1.BatchConfirmResponse
-	(*ReleaseRequest)(nil),           // 55: inventory.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),          // 56: inventory.v1.ReleaseResponse
-	(*ExtendRequest)(nil),            // 57: inventory.v1.ExtendRequest
-	(*ExtendResponse)(nil),           // 58: inventory.v1.ExtendResponse
-	(*ReturnItemsRequest)(nil),       // 59: inventory.v1.ReturnItemsRequest
-	(*ReturnItemsResponse)(nil),      // 60: inventory.v1.ReturnItemsResponse
-	(*ShipItemsRequest)(nil),         // 61: inventory.v1.ShipItemsRequest
-	(*ShipItemsResponse)(nil),        // 62: inventory.v1.ShipItemsResponse
-	(*GetReservationRequest)(nil),    // 63: inventory.v1.GetReservationRequest
-	(*GetReservationResponse)(nil),   // 64: inventory.v1.GetReservationResponse
-	(*ListReservationsRequest)(nil),  // 65: inventory.v1.ListReservationsRequest
-	(*ListReservationsResponse)(nil), // 66: inventory.v1.ListReservationsResponse
-	(*Event)(nil),                    // 67: inventory.v1.Event
-	(*ReadEventsRequest)(nil),        // 68: inventory.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),       // 69: inventory.v1.ReadEventsResponse
-	(*AuditRequest)(nil),             // 70: inventory.v1.AuditRequest
-	(*Difference)(nil),               // 71: inventory.v1.Difference
-	(*AuditResponse)(nil),            // 72: inventory.v1.AuditResponse
-	(*Reader)(nil),                   // 73: inventory.v1.Reader
-	(*CreateReaderRequest)(nil),      // 74: inventory.v1.CreateReaderRequest
-	(*CreateReaderResponse)(nil),     // 75: inventory.v1.CreateReaderResponse
-	(*AdvanceReaderRequest)(nil),     // 76: inventory.v1.AdvanceReaderRequest
-	(*AdvanceReaderResponse)(nil),    // 77: inventory.v1.AdvanceReaderResponse
-	(*ListReadersRequest)(nil),       // 78: inventory.v1.ListReadersRequest
-	(*ListReadersResponse)(nil),      // 79: inventory.v1.ListReadersResponse
-	(*DeleteReaderRequest)(nil),      // 80: inventory.v1.DeleteReaderRequest
-	(*DeleteReaderResponse)(nil),     // 81: inventory.v1.DeleteReaderResponse
-	nil,                              // 82: inventory.v1.Reservation.MetadataEntry
-	nil,                              // 83: inventory.v1.ReserveRequest.MetadataEntry
-	nil,                              // 84: inventory.v1.ConfirmRequest.MetadataEntry
-	nil,                              // 85: inventory.v1.Confirmation.MetadataEntry
-	(*timestamppb.Timestamp)(nil),    // 86: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 87: google.protobuf.Duration
-	(*fieldmaskpb.FieldMask)(nil),    // 88: google.protobuf.FieldMask
+	(*Adjustment)(nil),               // 21: inventory.v1.Adjustment
+	(*BatchAdjustStockRequest)(nil),  // 22: inventory.v1.BatchAdjustStockRequest
+	(*BatchAdjustStockResponse)(nil), // 23: inventory.v1.BatchAdjustStockResponse
+	(*SetTotalRequest)(nil),          // 24: inventory.v1.SetTotalRequest
+	(*SetTotalResponse)(nil),         // 25: inventory.v1.SetTotalResponse
+	(*SetRulesRequest)(nil),          // 26: inventory.v1.SetRulesRequest
+	(*SetRulesResponse)(nil),         // 27: inventory.v1.SetRulesResponse
+	(*ListStockRequest)(nil),         // 28: inventory.v1.ListStockRequest
+	(*ListStockResponse)(nil),        // 29: inventory.v1.ListStockResponse
+	(*WatchStockRequest)(nil),        // 30: inventory.v1.WatchStockRequest
+	(*WatchStockResponse)(nil),       // 31: inventory.v1.WatchStockResponse
+	(*WatchSeatsRequest)(nil),        // 32: inventory.v1.WatchSeatsRequest
+	(*RowMap)(nil),                   // 33: inventory.v1.RowMap
+	(*WatchSeatsResponse)(nil),       // 34: inventory.v1.WatchSeatsResponse
+	(*DeleteStockRequest)(nil),       // 35: inventory.v1.DeleteStockRequest
+	(*DeleteStockResponse)(nil),      // 36: inventory.v1.DeleteStockResponse
+	(*UpdateCatalogRequest)(nil),     // 37: inventory.v1.UpdateCatalogRequest
+	(*UpdateCatalogResponse)(nil),    // 38: inventory.v1.UpdateCatalogResponse
+	(*ListCatalogsRequest)(nil),      // 39: inventory.v1.ListCatalogsRequest
+	(*ListCatalogsResponse)(nil),     // 40: inventory.v1.ListCatalogsResponse
+	(*DeleteCatalogRequest)(nil),     // 41: inventory.v1.DeleteCatalogRequest
+	(*DeleteCatalogResponse)(nil),    // 42: inventory.v1.DeleteCatalogResponse
+	(*ThawCatalogRequest)(nil),       // 43: inventory.v1.ThawCatalogRequest
+	(*ThawCatalogResponse)(nil),      // 44: inventory.v1.ThawCatalogResponse
+	(*GetMemoryRequest)(nil),         // 45: inventory.v1.GetMemoryRequest
+	(*GetMemoryResponse)(nil),        // 46: inventory.v1.GetMemoryResponse
+	(*ReserveRequest)(nil),           // 47: inventory.v1.ReserveRequest
+	(*ReserveResponse)(nil),          // 48: inventory.v1.ReserveResponse
+	(*BatchReserveRequest)(nil),      // 49: inventory.v1.BatchReserveRequest
+	(*BatchReserveResult)(nil),       // 50: inventory.v1.BatchReserveResult
+	(*BatchReserveResponse)(nil),     // 51: inventory.v1.BatchReserveResponse
+	(*ConfirmRequest)(nil),           // 52: inventory.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 53: inventory.v1.ConfirmResponse
+	(*Confirmation)(nil),             // 54: inventory.v1.Confirmation
+	(*BatchConfirmRequest)(nil),      // 55: inventory.v1.BatchConfirmRequest
+	(*BatchConfirmResult)(nil),       // 56: inventory.v1.BatchConfirmResult
+	(*BatchConfirmResponse)(nil),     // 57: inventory.v1.BatchConfirmResponse
+	(*ReleaseRequest)(nil),           // 58: inventory.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),          // 59: inventory.v1.ReleaseResponse
+	(*ExtendRequest)(nil),            // 60: inventory.v1.ExtendRequest
+	(*ExtendResponse)(nil),           // 61: inventory.v1.ExtendResponse
+	(*ReturnItemsRequest)(nil),       // 62: inventory.v1.ReturnItemsRequest
+	(*ReturnItemsResponse)(nil),      // 63: inventory.v1.ReturnItemsResponse
+	(*ShipItemsRequest)(nil),         // 64: inventory.v1.ShipItemsRequest
+	(*ShipItemsResponse)(nil),        // 65: inventory.v1.ShipItemsResponse
+	(*GetReservationRequest)(nil),    // 66: inventory.v1.GetReservationRequest
+	(*GetReservationResponse)(nil),   // 67: inventory.v1.GetReservationResponse
+	(*ListReservationsRequest)(nil),  // 68: inventory.v1.ListReservationsRequest
+	(*ListReservationsResponse)(nil), // 69: inventory.v1.ListReservationsResponse
+	(*Event)(nil),                    // 70: inventory.v1.Event
+	(*ReadEventsRequest)(nil),        // 71: inventory.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),       // 72: inventory.v1.ReadEventsResponse
+	(*AuditRequest)(nil),             // 73: inventory.v1.AuditRequest
+	(*Difference)(nil),               // 74: inventory.v1.Difference
+	(*AuditResponse)(nil),            // 75: inventory.v1.AuditResponse
+	(*Reader)(nil),                   // 76: inventory.v1.Reader
+	(*CreateReaderRequest)(nil),      // 77: inventory.v1.CreateReaderRequest
+	(*CreateReaderResponse)(nil),     // 78: inventory.v1.CreateReaderResponse
+	(*AdvanceReaderRequest)(nil),     // 79: inventory.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),    // 80: inventory.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),       // 81: inventory.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),      // 82: inventory.v1.ListReadersResponse
+	(*DeleteReaderRequest)(nil),      // 83: inventory.v1.DeleteReaderRequest
+	(*DeleteReaderResponse)(nil),     // 84: inventory.v1.DeleteReaderResponse
+	nil,                              // 85: inventory.v1.Reservation.MetadataEntry
+	nil,                              // 86: inventory.v1.ReserveRequest.MetadataEntry
+	nil,                              // 87: inventory.v1.ConfirmRequest.MetadataEntry
+	nil,                              // 88: inventory.v1.Confirmation.MetadataEntry
+	(*timestamppb.Timestamp)(nil),    // 89: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 90: google.protobuf.Duration
+	(*fieldmaskpb.FieldMask)(nil),    // 91: google.protobuf.FieldMask
 }
 var file_inventory_v1_inventory_proto_depIdxs = []int32{
-	86,  // 0: inventory.v1.Rules.open_time:type_name -> google.protobuf.Timestamp
-	86,  // 1: inventory.v1.Rules.close_time:type_name -> google.protobuf.Timestamp
+	89,  // 0: inventory.v1.Rules.open_time:type_name -> google.protobuf.Timestamp
+	89,  // 1: inventory.v1.Rules.close_time:type_name -> google.protobuf.Timestamp
 	4,   // 2: inventory.v1.Stock.rules:type_name -> inventory.v1.Rules
 	8,   // 3: inventory.v1.Stock.draws_from:type_name -> inventory.v1.Item
 	4,   // 4: inventory.v1.Catalog.rules:type_name -> inventory.v1.Rules
-	87,  // 5: inventory.v1.Catalog.retention:type_name -> google.protobuf.Duration
+	90,  // 5: inventory.v1.Catalog.retention:type_name -> google.protobuf.Duration
 	7,   // 6: inventory.v1.Catalog.totals:type_name -> inventory.v1.Totals
 	14,  // 7: inventory.v1.Catalog.error:type_name -> inventory.v1.Error
-	9,   // 8: inventory.v1.Item.seats:type_name -> inventory.v1.Seat
-	8,   // 9: inventory.v1.Exchange.items:type_name -> inventory.v1.Item
-	0,   // 10: inventory.v1.Reservation.state:type_name -> inventory.v1.State
-	8,   // 11: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
-	86,  // 12: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
-	86,  // 13: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
-	8,   // 14: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
-	82,  // 15: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
-	8,   // 16: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
-	2,   // 17: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
-	0,   // 18: inventory.v1.Error.state:type_name -> inventory.v1.State
-	4,   // 19: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
-	8,   // 20: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
-	10,  // 21: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
-	5,   // 22: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
-	5,   // 23: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
-	86,  // 24: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
-	5,   // 25: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 26: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
-	88,  // 27: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
-	5,   // 28: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
-	5,   // 29: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
-	5,   // 30: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
-	30,  // 31: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
-	5,   // 32: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 33: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
-	87,  // 34: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
-	88,  // 35: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
-	6,   // 36: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
-	6,   // 37: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
-	8,   // 38: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
-	87,  // 39: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
-	87,  // 40: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
-	83,  // 41: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
-	11,  // 42: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
-	1,   // 43: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
-	12,  // 44: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
-	13,  // 45: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
-	44,  // 46: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
-	45,  // 47: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
-	14,  // 48: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
-	47,  // 49: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
-	84,  // 50: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
-	12,  // 51: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
-	85,  // 52: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
-	51,  // 53: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
-	49,  // 54: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
-	12,  // 55: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
-	14,  // 56: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
-	53,  // 57: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
-	12,  // 58: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
-	86,  // 59: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
-	12,  // 60: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 61: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
-	12,  // 62: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 63: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
-	12,  // 64: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	12,  // 65: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
-	0,   // 66: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
-	12,  // 67: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
-	86,  // 68: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,   // 69: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
-	12,  // 70: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
-	5,   // 71: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
-	6,   // 72: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
-	8,   // 73: inventory.v1.Event.returned:type_name -> inventory.v1.Item
-	8,   // 74: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
-	8,   // 75: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
-	1,   // 76: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
-	67,  // 77: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
-	71,  // 78: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
-	87,  // 79: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
-	73,  // 80: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
-	73,  // 81: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
-	73,  // 82: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
-	15,  // 83: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
-	17,  // 84: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
-	19,  // 85: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
-	21,  // 86: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
-	23,  // 87: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
-	25,  // 88: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
-	27,  // 89: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
-	29,  // 90: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
-	32,  // 91: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
-	34,  // 92: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
-	36,  // 93: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
-	38,  // 94: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
-	40,  // 95: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
-	42,  // 96: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
-	44,  // 97: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
-	46,  // 98: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
-	49,  // 99: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
-	52,  // 100: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
-	55,  // 101: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
-	57,  // 102: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
-	59,  // 103: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
-	61,  // 104: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
-	63,  // 105: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
-	65,  // 106: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
-	68,  // 107: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
-	70,  // 108: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
-	74,  // 109: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
-	76,  // 110: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
-	78,  // 111: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
-	80,  // 112: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
-	16,  // 113: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
-	18,  // 114: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
-	20,  // 115: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
-	22,  // 116: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
-	24,  // 117: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
-	26,  // 118: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
-	28,  // 119: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
-	31,  // 120: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
-	33,  // 121: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
-	35,  // 122: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
-	37,  // 123: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
-	39,  // 124: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
-	41,  // 125: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
-	43,  // 126: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
-	45,  // 127: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
-	48,  // 128: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
-	50,  // 129: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
-	54,  // 130: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
-	56,  // 131: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
-	58,  // 132: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
-	60,  // 133: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
-	62,  // 134: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
-	64,  // 135: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
-	66,  // 136: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
-	69,  // 137: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
-	72,  // 138: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
-	75,  // 139: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
-	77,  // 140: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
-	79,  // 141: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
-	81,  // 142: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
-	113, // [113:143] is the sub-list for method output_type
-	83,  // [83:113] is the sub-list for method input_type
-	83,  // [83:83] is the sub-list for extension type_name
-	83,  // [83:83] is the sub-list for extension extendee
-	0,   // [0:83] is the sub-list for field type_name
+	90,  // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
+	9,   // 9: inventory.v1.Item.seats:type_name -> inventory.v1.Seat
+	8,   // 10: inventory.v1.Exchange.items:type_name -> inventory.v1.Item
+	0,   // 11: inventory.v1.Reservation.state:type_name -> inventory.v1.State
+	8,   // 12: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
+	89,  // 13: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
+	89,  // 14: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
+	8,   // 15: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
+	85,  // 16: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
+	8,   // 17: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
+	2,   // 18: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
+	0,   // 19: inventory.v1.Error.state:type_name -> inventory.v1.State
+	4,   // 20: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
+	8,   // 21: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
+	10,  // 22: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
+	5,   // 23: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
+	89,  // 24: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	5,   // 25: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
+	21,  // 26: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
+	89,  // 27: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	5,   // 28: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
+	89,  // 29: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
+	5,   // 30: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
+	4,   // 31: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
+	91,  // 32: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
+	5,   // 33: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
+	5,   // 34: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
+	5,   // 35: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
+	33,  // 36: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
+	5,   // 37: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
+	4,   // 38: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
+	90,  // 39: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
+	91,  // 40: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
+	90,  // 41: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
+	6,   // 42: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
+	6,   // 43: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
+	8,   // 44: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
+	90,  // 45: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
+	90,  // 46: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
+	86,  // 47: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
+	11,  // 48: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
+	1,   // 49: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
+	12,  // 50: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
+	13,  // 51: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
+	47,  // 52: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
+	48,  // 53: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
+	14,  // 54: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
+	50,  // 55: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
+	87,  // 56: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
+	12,  // 57: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
+	88,  // 58: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
+	54,  // 59: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
+	52,  // 60: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
+	12,  // 61: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
+	14,  // 62: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
+	56,  // 63: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
+	12,  // 64: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
+	89,  // 65: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
+	12,  // 66: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 67: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
+	89,  // 68: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	12,  // 69: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 70: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
+	89,  // 71: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	12,  // 72: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	12,  // 73: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
+	0,   // 74: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
+	12,  // 75: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
+	89,  // 76: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,   // 77: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
+	12,  // 78: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
+	5,   // 79: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
+	6,   // 80: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
+	8,   // 81: inventory.v1.Event.returned:type_name -> inventory.v1.Item
+	8,   // 82: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
+	8,   // 83: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
+	1,   // 84: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
+	89,  // 85: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
+	70,  // 86: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
+	74,  // 87: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
+	90,  // 88: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
+	76,  // 89: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
+	76,  // 90: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
+	76,  // 91: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
+	15,  // 92: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
+	17,  // 93: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
+	19,  // 94: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
+	22,  // 95: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
+	24,  // 96: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
+	26,  // 97: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
+	28,  // 98: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
+	30,  // 99: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
+	32,  // 100: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
+	35,  // 101: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
+	37,  // 102: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
+	39,  // 103: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
+	41,  // 104: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
+	43,  // 105: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
+	45,  // 106: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
+	47,  // 107: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
+	49,  // 108: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
+	52,  // 109: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
+	55,  // 110: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
+	58,  // 111: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
+	60,  // 112: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
+	62,  // 113: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
+	64,  // 114: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
+	66,  // 115: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
+	68,  // 116: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
+	71,  // 117: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
+	73,  // 118: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
+	77,  // 119: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
+	79,  // 120: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
+	81,  // 121: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
+	83,  // 122: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
+	16,  // 123: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
+	18,  // 124: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
+	20,  // 125: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
+	23,  // 126: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
+	25,  // 127: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
+	27,  // 128: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
+	29,  // 129: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
+	31,  // 130: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
+	34,  // 131: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
+	36,  // 132: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
+	38,  // 133: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
+	40,  // 134: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
+	42,  // 135: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
+	44,  // 136: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
+	46,  // 137: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
+	48,  // 138: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
+	51,  // 139: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
+	53,  // 140: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
+	57,  // 141: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
+	59,  // 142: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
+	61,  // 143: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
+	63,  // 144: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
+	65,  // 145: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
+	67,  // 146: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
+	69,  // 147: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
+	72,  // 148: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
+	75,  // 149: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
+	78,  // 150: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
+	80,  // 151: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
+	82,  // 152: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
+	84,  // 153: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
+	123, // [123:154] is the sub-list for method output_type
+	92,  // [92:123] is the sub-list for method input_type
+	92,  // [92:92] is the sub-list for extension type_name
+	92,  // [92:92] is the sub-list for extension extendee
+	0,   // [0:92] is the sub-list for field type_name
 }
 
 func init() { file_inventory_v1_inventory_proto_init() }
@@ -6686,14 +7049,14 @@ func file_inventory_v1_inventory_proto_init() {
 	file_inventory_v1_inventory_proto_msgTypes[8].OneofWrappers = []any{}
 	file_inventory_v1_inventory_proto_msgTypes[11].OneofWrappers = []any{}
 	file_inventory_v1_inventory_proto_msgTypes[15].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[17].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[19].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[23].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[43].OneofWrappers = []any{
+	file_inventory_v1_inventory_proto_msgTypes[20].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[22].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[26].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[46].OneofWrappers = []any{
 		(*BatchReserveResult_Response)(nil),
 		(*BatchReserveResult_Error)(nil),
 	}
-	file_inventory_v1_inventory_proto_msgTypes[49].OneofWrappers = []any{
+	file_inventory_v1_inventory_proto_msgTypes[52].OneofWrappers = []any{
 		(*BatchConfirmResult_Reservation)(nil),
 		(*BatchConfirmResult_Error)(nil),
 	}
@@ -6703,7 +7066,7 @@ func file_inventory_v1_inventory_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_inventory_v1_inventory_proto_rawDesc), len(file_inventory_v1_inventory_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   82,
+			NumMessages:   85,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	InventoryService_InitStock_FullMethodName        = "/inventory.v1.InventoryService/InitStock"
 	InventoryService_GetSold_FullMethodName          = "/inventory.v1.InventoryService/GetSold"
 	InventoryService_AdjustStock_FullMethodName      = "/inventory.v1.InventoryService/AdjustStock"
+	InventoryService_BatchAdjustStock_FullMethodName = "/inventory.v1.InventoryService/BatchAdjustStock"
 	InventoryService_SetTotal_FullMethodName         = "/inventory.v1.InventoryService/SetTotal"
 	InventoryService_SetRules_FullMethodName         = "/inventory.v1.InventoryService/SetRules"
 	InventoryService_ListStock_FullMethodName        = "/inventory.v1.InventoryService/ListStock"
@@ -77,16 +78,18 @@ type InventoryServiceClient interface {
 	InitStock(ctx context.Context, in *InitStockRequest, opts ...grpc.CallOption) (*InitStockResponse, error)
 	// Returns a SKU's counts as of the call. An unknown SKU is NOT_FOUND.
 	GetSold(ctx context.Context, in *GetSoldRequest, opts ...grpc.CallOption) (*GetSoldResponse, error)
-	// Adds or removes available units. Going below zero, or a stale
-	// expected_available, is FAILED_PRECONDITION.
+	// Adds or removes units. Removing more than are free without allow_shortfall,
+	// or a stale expected_available, is FAILED_PRECONDITION.
 	AdjustStock(ctx context.Context, in *AdjustStockRequest, opts ...grpc.CallOption) (*AdjustStockResponse, error)
+	// Adjusts several SKUs of a catalog, all or none. A transfer is two adjustments.
+	BatchAdjustStock(ctx context.Context, in *BatchAdjustStockRequest, opts ...grpc.CallOption) (*BatchAdjustStockResponse, error)
 	// Sets a SKU's total from a system of record, or from a count of the shelf.
 	// Held and sold stay as they are.
 	SetTotal(ctx context.Context, in *SetTotalRequest, opts ...grpc.CallOption) (*SetTotalResponse, error)
 	// Changes the rules of one SKU or many. Rules gate Reserve and offers to
 	// waiters only: holds can still be confirmed.
 	SetRules(ctx context.Context, in *SetRulesRequest, opts ...grpc.CallOption) (*SetRulesResponse, error)
-	// Lists a catalog's SKUs in byte order.
+	// Lists a catalog's SKUs, or some named ones, in byte order.
 	ListStock(ctx context.Context, in *ListStockRequest, opts ...grpc.CallOption) (*ListStockResponse, error)
 	// Streams the current counts of some SKUs, then the latest counts of those
 	// that change. A slow reader skips states and never slows a sale.
@@ -130,7 +133,8 @@ type InventoryServiceClient interface {
 	Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error)
 	// Puts sold units back, never more than remain sold.
 	ReturnItems(ctx context.Context, in *ReturnItemsRequest, opts ...grpc.CallOption) (*ReturnItemsResponse, error)
-	// Marks sold units as gone from the shelf. What is available does not move.
+	// Marks sold units as gone from the shelf. What is available does not move,
+	// unless a count of the shelf had already found them gone.
 	ShipItems(ctx context.Context, in *ShipItemsRequest, opts ...grpc.CallOption) (*ShipItemsResponse, error)
 	// Looks up a reservation, and a waiter's place.
 	GetReservation(ctx context.Context, in *GetReservationRequest, opts ...grpc.CallOption) (*GetReservationResponse, error)
@@ -189,6 +193,16 @@ func (c *inventoryServiceClient) AdjustStock(ctx context.Context, in *AdjustStoc
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AdjustStockResponse)
 	err := c.cc.Invoke(ctx, InventoryService_AdjustStock_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inventoryServiceClient) BatchAdjustStock(ctx context.Context, in *BatchAdjustStockRequest, opts ...grpc.CallOption) (*BatchAdjustStockResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BatchAdjustStockResponse)
+	err := c.cc.Invoke(ctx, InventoryService_BatchAdjustStock_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -518,16 +532,18 @@ type InventoryServiceServer interface {
 	InitStock(context.Context, *InitStockRequest) (*InitStockResponse, error)
 	// Returns a SKU's counts as of the call. An unknown SKU is NOT_FOUND.
 	GetSold(context.Context, *GetSoldRequest) (*GetSoldResponse, error)
-	// Adds or removes available units. Going below zero, or a stale
-	// expected_available, is FAILED_PRECONDITION.
+	// Adds or removes units. Removing more than are free without allow_shortfall,
+	// or a stale expected_available, is FAILED_PRECONDITION.
 	AdjustStock(context.Context, *AdjustStockRequest) (*AdjustStockResponse, error)
+	// Adjusts several SKUs of a catalog, all or none. A transfer is two adjustments.
+	BatchAdjustStock(context.Context, *BatchAdjustStockRequest) (*BatchAdjustStockResponse, error)
 	// Sets a SKU's total from a system of record, or from a count of the shelf.
 	// Held and sold stay as they are.
 	SetTotal(context.Context, *SetTotalRequest) (*SetTotalResponse, error)
 	// Changes the rules of one SKU or many. Rules gate Reserve and offers to
 	// waiters only: holds can still be confirmed.
 	SetRules(context.Context, *SetRulesRequest) (*SetRulesResponse, error)
-	// Lists a catalog's SKUs in byte order.
+	// Lists a catalog's SKUs, or some named ones, in byte order.
 	ListStock(context.Context, *ListStockRequest) (*ListStockResponse, error)
 	// Streams the current counts of some SKUs, then the latest counts of those
 	// that change. A slow reader skips states and never slows a sale.
@@ -571,7 +587,8 @@ type InventoryServiceServer interface {
 	Extend(context.Context, *ExtendRequest) (*ExtendResponse, error)
 	// Puts sold units back, never more than remain sold.
 	ReturnItems(context.Context, *ReturnItemsRequest) (*ReturnItemsResponse, error)
-	// Marks sold units as gone from the shelf. What is available does not move.
+	// Marks sold units as gone from the shelf. What is available does not move,
+	// unless a count of the shelf had already found them gone.
 	ShipItems(context.Context, *ShipItemsRequest) (*ShipItemsResponse, error)
 	// Looks up a reservation, and a waiter's place.
 	GetReservation(context.Context, *GetReservationRequest) (*GetReservationResponse, error)
@@ -614,6 +631,9 @@ func (UnimplementedInventoryServiceServer) GetSold(context.Context, *GetSoldRequ
 }
 func (UnimplementedInventoryServiceServer) AdjustStock(context.Context, *AdjustStockRequest) (*AdjustStockResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AdjustStock not implemented")
+}
+func (UnimplementedInventoryServiceServer) BatchAdjustStock(context.Context, *BatchAdjustStockRequest) (*BatchAdjustStockResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BatchAdjustStock not implemented")
 }
 func (UnimplementedInventoryServiceServer) SetTotal(context.Context, *SetTotalRequest) (*SetTotalResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetTotal not implemented")
@@ -767,6 +787,24 @@ func _InventoryService_AdjustStock_Handler(srv interface{}, ctx context.Context,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(InventoryServiceServer).AdjustStock(ctx, req.(*AdjustStockRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InventoryService_BatchAdjustStock_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BatchAdjustStockRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InventoryServiceServer).BatchAdjustStock(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InventoryService_BatchAdjustStock_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InventoryServiceServer).BatchAdjustStock(ctx, req.(*BatchAdjustStockRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1254,6 +1292,10 @@ var InventoryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "AdjustStock",
 			Handler:    _InventoryService_AdjustStock_Handler,
+		},
+		{
+			MethodName: "BatchAdjustStock",
+			Handler:    _InventoryService_BatchAdjustStock_Handler,
 		},
 		{
 			MethodName: "SetTotal",
