@@ -44,6 +44,9 @@ type Event struct {
 	Delta, Version                int64
 	Replaces, ReplacedBy          string
 	Reacquired                    bool
+	// Effective is when a movement or a count happened, and Requested the delta that an adjustment asked for.
+	Effective time.Time
+	Requested int64
 	// Waited lists the SKUs and pools that gained or lost a waiter. Cause says why a waiter expired.
 	Waited []string
 	Cause  Outcome

@@ -34,6 +34,7 @@ const (
 	MaxRows         = 10_000
 	MaxRowSeats     = 500
 	MaxRuledSKUs    = 1_000
+	MaxAdjustments  = 1_000
 
 	MaxMetadataKeys  = 16
 	MaxMetadataBytes = 1024

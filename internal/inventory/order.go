@@ -24,6 +24,8 @@ type Order struct {
 type Exchange struct {
 	ID    string
 	Items []Item
+	// Shipped says that shipped units are back on the shelf.
+	Shipped bool
 }
 
 // Normalize checks an order and merges its lines.
@@ -118,6 +120,8 @@ type Movement struct {
 	ID, RequestID string
 	Items         []Item // No items means all that remain.
 	Note          Note
+	// Effective is when the units left or reached the shelf. Zero means now.
+	Effective time.Time
 	// These belong to returns.
 	WriteOff, Shipped, Unshipped bool
 }

@@ -19,6 +19,7 @@ const (
 	CauseSeated           Cause = "seated"
 	CauseNameTheSeats     Cause = "which seats"
 	CauseCountInFuture    Cause = "future"
+	CauseMovedInFuture    Cause = "future movement"
 	CauseStaleExpectation Cause = "stale"
 	CauseCountOvertaken   Cause = "overtaken"
 	CauseCountTooOld      Cause = "old count"
@@ -46,7 +47,7 @@ type Rejection struct {
 // stored, so the id can be used again.
 func (o *Rejection) Final() bool {
 	switch o.Cause {
-	case CauseNoSKU, CauseNoReservation, CauseSeated, CauseNameTheSeats:
+	case CauseNoSKU, CauseNoReservation, CauseSeated, CauseNameTheSeats, CauseMovedInFuture:
 		return false
 	default:
 		return true

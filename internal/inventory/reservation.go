@@ -65,6 +65,20 @@ func (r *Reservation) Remaining() []Item {
 	return remaining
 }
 
+// IsSale reports whether the reservation was sold, even if every unit has come back.
+func (r *Reservation) IsSale() bool { return r.State == StateSold || r.State == StateReturned }
+
+// AwaitsShipment reports whether the reservation has sold units that are neither shipped nor returned.
+func (r *Reservation) AwaitsShipment() bool {
+	units := func(items []Item) (sum int64) {
+		for i := range items {
+			sum += items[i].Quantity
+		}
+		return sum
+	}
+	return r.State == StateSold && units(r.Items) > units(r.Returned)+units(r.Shipped)
+}
+
 // Refusal says why an order was refused.
 type Refusal struct {
 	SKU             string

@@ -92,13 +92,7 @@ func (s Sale) Return(m *Movement) (*SaleUpdate, *Rejection) {
 	if m.Shipped {
 		has, excess = func(l *SaleLine) int64 { return l.Shipped }, CauseNotShipped
 	}
-	picked, rejection := s.pick(m.Items, has, excess)
-	u := &SaleUpdate{After: slices.Clone(s)}
-	for i := 0; i < len(picked) && rejection == nil; i++ {
-		if picked[i].Quantity > 0 {
-			rejection = u.takeBack(&u.After[i], picked[i], m.Shipped)
-		}
-	}
+	u, rejection := s.giveBack(m.Items, has, excess, m.Shipped)
 	switch {
 	case rejection != nil:
 		return nil, rejection
@@ -110,7 +104,23 @@ func (s Sale) Return(m *Movement) (*SaleUpdate, *Rejection) {
 	return u, nil
 }
 
-func (u *SaleUpdate) takeBack(line *SaleLine, item Item, onlyShipped bool) *Rejection {
+// Exchange decides what an exchange gives back. Unshipped units go first, unless e.Shipped is set.
+func (s Sale) Exchange(e *Exchange) (*SaleUpdate, *Rejection) {
+	return s.giveBack(e.Items, (*SaleLine).remaining, CauseReturnExceeds, e.Shipped)
+}
+
+func (s Sale) giveBack(items []Item, has func(*SaleLine) int64, excess Cause, shippedFirst bool) (*SaleUpdate, *Rejection) {
+	picked, rejection := s.pick(items, has, excess)
+	u := &SaleUpdate{After: slices.Clone(s)}
+	for i := 0; i < len(picked) && rejection == nil; i++ {
+		if picked[i].Quantity > 0 {
+			rejection = u.takeBack(&u.After[i], picked[i], shippedFirst)
+		}
+	}
+	return u, rejection
+}
+
+func (u *SaleUpdate) takeBack(line *SaleLine, item Item, shippedFirst bool) *Rejection {
 	if len(line.Seats)+len(item.Seats) > 0 {
 		seats, rejection := line.seatsBack(item)
 		if rejection != nil {
@@ -120,9 +130,9 @@ func (u *SaleUpdate) takeBack(line *SaleLine, item Item, onlyShipped bool) *Reje
 		line.ReturnedSeats = slices.Concat(line.ReturnedSeats, seats)
 		SortSeats(line.ReturnedSeats)
 	}
-	shipped := item.Quantity
-	if !onlyShipped {
-		shipped = max(0, item.Quantity-line.unshipped())
+	shipped := max(0, item.Quantity-line.unshipped())
+	if shippedFirst {
+		shipped = min(item.Quantity, line.Shipped)
 	}
 	if shipped > 0 {
 		u.Shipped = append(u.Shipped, line.part(shipped))

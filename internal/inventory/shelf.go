@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// maxClockSkew is how far in the future a count's time may be. Clocks differ a little, but a later time would hide the shipments
-// made until then.
-const maxClockSkew = 2 * time.Second
+// MaxClockSkew is how far in the future the time of a count or a movement may be. Clocks differ a little, but a count at a later time
+// would hide the shipments made until then.
+const MaxClockSkew = 2 * time.Second
 
 // Shelf is a SKU's history of counts and of units that arrived or left.
 type Shelf struct {
-	// Counted is when it was created or last counted, and Changed the time of the last movement.
+	// Counted is when it was created or last counted. Changed is no earlier than any movement, or the arrival of its message.
 	Counted, Changed time.Time
 	// Moved is the sum of all movements.
 	Moved int64
@@ -22,17 +22,15 @@ type Shelf struct {
 
 func digits(n int64) string { return strconv.FormatInt(n, 10) }
 
-// Rejection returns why an adjustment cannot be made to a SKU, or nil.
-func (a *Adjustment) Rejection(stock *Stock) *Rejection {
-	switch {
-	case stock.Seated:
-		return &Rejection{CauseSeated, stock.SKU}
-	case a.Expected != nil && *a.Expected != stock.Available:
-		return &Rejection{CauseStaleExpectation, digits(stock.Available)}
-	case stock.Free()+a.Delta < 0:
-		return &Rejection{CauseInsufficient, digits(stock.Free())}
-	case stock.Total+a.Delta > MaxQuantity:
-		return &Rejection{CauseTotalTooLarge, digits(stock.Total)}
+// HasCounted reports whether the last count includes a movement with an effective time.
+func (s Shelf) HasCounted(effective time.Time) bool {
+	return !effective.IsZero() && !effective.After(s.Counted)
+}
+
+// CheckEffective returns a rejection if a movement's effective time is in the future.
+func CheckEffective(effective, now time.Time) *Rejection {
+	if effective.After(now.Add(MaxClockSkew)) {
+		return &Rejection{Cause: CauseMovedInFuture}
 	}
 	return nil
 }
@@ -45,20 +43,15 @@ func (r *Recount) IsLate(shelf Shelf) bool {
 	return !r.Counted.IsZero() && r.Counted.UnixMicro() == shelf.Counted.UnixMicro()
 }
 
-// Rejection returns why a count of a shelf cannot be taken, or nil. movedSince is the
-// sum of the movements after the time of the count, or nil if they are not known.
-func (r *Recount) Rejection(stock *Stock, shelf Shelf, movedSince *int64, now time.Time) *Rejection {
+// Rejection returns why a count of a shelf cannot be taken because of its time, or nil.
+func (r *Recount) Rejection(shelf Shelf, now time.Time) *Rejection {
 	switch {
-	case r.Counted.IsZero():
-		return nil
-	case r.Counted.After(now.Add(maxClockSkew)):
+	case r.Counted.After(now.Add(MaxClockSkew)):
 		return &Rejection{Cause: CauseCountInFuture}
 	case r.Counted.Before(shelf.Counted):
 		return &Rejection{CauseCountOvertaken, digits(shelf.Counted.UnixMicro())}
-	case movedSince == nil || shelf.Changed.After(r.Counted) && max(now.Sub(r.Counted), shelf.Changed.Sub(r.Counted)) > MaxCountAge:
+	case shelf.Changed.After(r.Counted) && max(now.Sub(r.Counted), shelf.Changed.Sub(r.Counted)) > MaxCountAge:
 		return &Rejection{Cause: CauseCountTooOld}
-	case max(0, r.Units+*movedSince)+stock.Shipped > MaxQuantity:
-		return &Rejection{CauseTotalTooLarge, digits(stock.Total)}
 	}
 	return nil
 }

@@ -3,7 +3,6 @@
 package inventory
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -27,15 +26,17 @@ type Rules struct {
 // Fields is a set of settings to change.
 type Fields uint8
 
-// The settings. Retention belongs to catalogs only.
+// The settings. The retentions belong to catalogs only.
 const (
 	FieldPerBuyerLimit Fields = 1 << iota
 	FieldOpen
 	FieldClose
 	FieldPaused
 	FieldRetention
+	FieldSaleRetention
 
-	FieldRules = FieldPerBuyerLimit | FieldOpen | FieldClose | FieldPaused
+	FieldRules      = FieldPerBuyerLimit | FieldOpen | FieldClose | FieldPaused
+	FieldRetentions = FieldRetention | FieldSaleRetention
 )
 
 // Counts are a SKU's counters, or a change of them.
@@ -131,32 +132,6 @@ type RowMap struct {
 // IsFree reports whether the seat with a number is free.
 func (r *RowMap) IsFree(number int32) bool { return r.Free[(number-1)/8]>>((number-1)%8)&1 == 1 }
 
-// Adjustment changes a SKU's total by a difference, once.
-type Adjustment struct {
-	SKU, RequestID string
-	Delta          int64
-	Expected       *int64 // If this is set, the available count must equal it.
-	Note           Note
-}
-
-// Check checks an adjustment.
-func (a *Adjustment) Check() error {
-	switch {
-	case a.Delta == 0:
-		return Invalidf("delta must not be zero")
-	case a.Expected != nil:
-		if err := CheckCount("expected_available", *a.Expected, 0); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(
-		CheckText("sku", a.SKU),
-		CheckText("request_id", a.RequestID),
-		CheckCount("delta", a.Delta, -MaxQuantity),
-		CheckReason(a.Note.Reason),
-	)
-}
-
 // Recount is a count that sets a SKU's total.
 type Recount struct {
 	SKU string
@@ -168,11 +143,11 @@ type Recount struct {
 
 // Catalog is the settings of one catalog.
 type Catalog struct {
-	Name      string
-	Rules     Rules
-	Retention time.Duration
-	Frozen    bool
-	Sequence  int64
+	Name                     string
+	Rules                    Rules
+	Retention, SaleRetention time.Duration
+	Frozen                   bool
+	Sequence                 int64
 
 	// These are set only by ListCatalogs.
 	Totals    *Totals

@@ -20,11 +20,17 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 ) {
 	c := s.catalog(want.Name)
 	edit := &format.CatalogEdit{Rules: format.RuleUpdate(want.Rules, set), Event: format.Event(inventory.EventCatalogUpdated) + format.Note(note)}
-	if set&inventory.FieldRetention != 0 {
-		edit.Settings = &format.Settings{Retention: format.Digits(want.Retention.Milliseconds())}
-	}
 	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), Catalog: edit}
-	if set != inventory.FieldRetention { // A full Redis always accepts a new retention, because that is how an operator frees memory.
+	if set&inventory.FieldRetentions != 0 {
+		edit.Settings = &format.Settings{}
+	}
+	if set&inventory.FieldRetention != 0 {
+		edit.Settings.Retention = format.Digits(want.Retention.Milliseconds())
+	}
+	if set&inventory.FieldSaleRetention != 0 {
+		edit.Settings.SaleRetention, change.Format3 = format.SaleRetentionText(want.SaleRetention), want.SaleRetention != 0
+	}
+	if set == 0 || set&inventory.FieldRules != 0 { // A full Redis always accepts a new retention, because that is how an operator frees memory.
 		change.IfFull = format.Rationed
 	}
 	decide := func() (script.Decision, error) {
@@ -42,7 +48,7 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 		return inventory.Catalog{}, err
 	}
 	catalog := reply.Catalog(want.Name)
-	catalog.Retention, catalog.Rules, err = format.DecodeSettings(reply.Text)
+	err = format.DecodeSettings(reply.Text, &catalog)
 	return catalog, err
 }
 
@@ -53,7 +59,7 @@ func (s *Store) DeleteCatalog(ctx context.Context, catalog string, force bool) e
 		c.Route = script.Repairing // Even a damaged catalog can be deleted.
 	}
 	_, err := c.Decide(ctx, nil, func() (script.Decision, error) {
-		change := &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Delete: true}}
+		change := &format.Change{Head: format.Existing(), Alone: true, Catalog: &format.CatalogEdit{Delete: true}}
 		if force {
 			_, err := c.Call(ctx, script.Head, nil, 1)
 			return script.Decision{Change: change}, err

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
@@ -38,12 +38,11 @@ func (s *Store) ordersOf(ctx context.Context, catalog, buyer, after string, coun
 		return nil, nil, err
 	}
 	ids, err := s.catalog(catalog).Indexed(ctx, format.OrdersPrefix(buyer), after, count)
-	if first := format.FirstOrder(records[0]); first > after {
-		if at, listed := slices.BinarySearchFunc(ids, first, strings.Compare); !listed {
-			ids = slices.Insert(ids, at, first)
-		}
+	own, malformed := format.DecodeBuyer(buyer, records[0])
+	if at, listed := slices.BinarySearch(ids, own.First); own.First > after && !listed {
+		ids = slices.Insert(ids, at, own.First)
 	}
-	return ids[:min(len(ids), count)], h, err
+	return ids[:min(len(ids), count)], h, cmp.Or(err, malformed)
 }
 
 // readMatches reads records until a page is full, and returns those that pass a filter and how many it read.

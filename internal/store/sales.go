@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
@@ -11,51 +11,29 @@ import (
 
 // ShipItems marks units of a sale as gone from the shelf.
 func (s *Store) ShipItems(ctx context.Context, catalog string, m *inventory.Movement) (_ inventory.Reservation, replayed bool, _ error) {
-	return s.changeSale(ctx, catalog, inventory.EventShipped, m, func(sale *format.StoredSale) (*format.Change, *inventory.Rejection, error) {
+	return s.changeSale(ctx, catalog, inventory.EventShipped, m, func(sale *format.StoredSale) (*format.Change, *inventory.Rejection) {
 		shipment, rejection := sale.Ship(m.Items)
 		if rejection != nil {
-			return nil, rejection, nil
+			return nil, rejection
 		}
-		return sale.Shipment(shipment, m), nil, nil
+		return sale.Shipment(shipment, m), nil
 	})
 }
 
 // ReturnItems puts back units of a sale.
 func (s *Store) ReturnItems(ctx context.Context, catalog string, m *inventory.Movement) (_ inventory.Reservation, replayed bool, _ error) {
-	tried := false
-	return s.changeSale(ctx, catalog, inventory.EventReturned, m, func(sale *format.StoredSale) (_ *format.Change, _ *inventory.Rejection, err error) {
+	return s.changeSale(ctx, catalog, inventory.EventReturned, m, func(sale *format.StoredSale) (*format.Change, *inventory.Rejection) {
 		back, rejection := sale.Sale.Return(m)
 		if rejection != nil {
-			return nil, rejection, nil
+			return nil, rejection
 		}
-		// A total is rarely lower than a write-off, so the first attempt assumes that it is not. The totals are read only after a
-		// conflict.
-		var totals map[string]int64
-		if tried && m.WriteOff {
-			totals, err = s.readTotals(ctx, catalog, inventory.Counters(back.Returned))
-		}
-		tried = true
-		return sale.Return(back, m, totals), nil, err
+		return sale.Return(back, m), nil
 	})
-}
-
-func (s *Store) readTotals(ctx context.Context, catalog string, counters []inventory.Item) (map[string]int64, error) {
-	totals := map[string]int64{}
-	for some := range slices.Chunk(counters, inventory.MaxPageSize) {
-		stocks, err := s.readStocks(ctx, catalog, some)
-		if err != nil {
-			return nil, err
-		}
-		for _, stock := range stocks {
-			totals[stock.SKU] = stock.Total
-		}
-	}
-	return totals, nil
 }
 
 // changeSale commits the change that decide returns for a sale. A repeated request id gets its first answer.
 func (s *Store) changeSale(ctx context.Context, catalog string, kind inventory.EventKind, m *inventory.Movement,
-	decide func(*format.StoredSale) (*format.Change, *inventory.Rejection, error),
+	decide func(*format.StoredSale) (*format.Change, *inventory.Rejection),
 ) (_ inventory.Reservation, replayed bool, _ error) {
 	c, request := s.catalog(catalog), format.MovementRequest(kind, m)
 	reply, err := c.Decide(ctx, nil, func() (script.Decision, error) {
@@ -68,10 +46,11 @@ func (s *Store) changeSale(ctx context.Context, catalog string, kind inventory.E
 		}
 		return once(catalog, request, view, func() (*format.Change, *inventory.Rejection, error) {
 			sale, rejection, err := format.DecodeSale(m.ID, view.Fields[1], view.Now)
-			if sale == nil {
+			if rejection = cmp.Or(inventory.CheckEffective(m.Effective, view.Time), rejection); rejection != nil || err != nil {
 				return nil, rejection, err
 			}
-			return decide(sale)
+			change, rejection := decide(sale)
+			return change, rejection, nil
 		})
 	})
 	return reservationOf(m.ID, reply, err)
@@ -135,8 +114,8 @@ func exchange(order *inventory.Order, raw string, now inventory.Time) (*format.C
 	}
 	if rejection == nil {
 		var back *inventory.SaleUpdate
-		if back, rejection = sale.Sale.Return(&inventory.Movement{Items: order.Exchange.Items}); rejection == nil {
-			return sale.Exchange(back, order.ID), nil
+		if back, rejection = sale.Sale.Exchange(order.Exchange); rejection == nil {
+			return sale.Exchange(back, order), nil
 		}
 	}
 	return &format.Change{Expect: []format.Texts{format.Text(format.KeyReservations, order.Exchange.ID, raw)}, Refusal: format.Failure(rejection)}, nil

@@ -17,10 +17,10 @@ func (s *Store) InitStock(ctx context.Context, catalog string, stock *inventory.
 ) {
 	c, change := s.catalog(catalog), creation(stock, note)
 	reply, err := s.decideOrCreate(ctx, c, change, func() (script.Decision, error) {
-		view, found, err := readStockView(ctx, c, script.ViewRequest{SKU: stock.SKU})
+		view, found, err := readStockView(ctx, c, script.ViewRequest{SKUs: []string{stock.SKU}})
 		switch reason := inventory.ReasonOf(err); {
 		case err == nil:
-			return script.Decision{Text: view.Stock}, format.ErrorOf(catalog, found.CheckRepeat(stock))
+			return script.Decision{Text: view.Stocks[0]}, format.ErrorOf(catalog, found.CheckRepeat(stock))
 		case reason == inventory.ReasonCatalogNotFound && len(stock.Pools) > 0:
 			return script.Decision{}, format.Explain(catalog, inventory.CauseNoSKU, stock.Pools[0].SKU)
 		case reason != inventory.ReasonSKUNotFound:
@@ -64,7 +64,7 @@ func (s *Store) checkPools(ctx context.Context, catalog string, pools []inventor
 // DeleteStock removes a SKU that has no held or sold units, no waiters, and no SKUs that draw from it.
 func (s *Store) DeleteStock(ctx context.Context, catalog, sku string, note inventory.Note) error {
 	c, waitersEnded := s.catalog(catalog), false
-	request := script.ViewRequest{SKU: sku, Fields: []script.Field{deletionOf(sku)}, Prefix: format.ShelfPrefix(sku), Count: inventory.MaxPageSize}
+	request := script.ViewRequest{SKUs: []string{sku}, Fields: []script.Field{deletionOf(sku)}, Prefix: format.ShelfPrefix(sku), Count: inventory.MaxPageSize}
 	var view script.View
 	_, err := c.Decide(ctx, nil, func() (_ script.Decision, err error) {
 		var stock format.StockRecord
@@ -126,13 +126,13 @@ func sameSKU(sku string, view script.View) []format.Texts {
 	return []format.Texts{format.Text(format.KeyRequests, deletionOf(sku).Name, view.Fields[0])}
 }
 
-// readStockView reads a view and decodes its SKU.
+// readStockView reads a view of one SKU, and decodes it.
 func readStockView(ctx context.Context, c script.Catalog, request script.ViewRequest) (script.View, format.StockRecord, error) {
 	view, err := c.ReadView(ctx, request)
 	if err != nil {
 		return view, format.StockRecord{}, err
 	}
-	stock, err := format.DecodeStockRecord(c.Name, request.SKU, view.Stock)
+	stock, err := format.DecodeStockRecord(c.Name, request.SKUs[0], view.Stocks[0])
 	return view, stock, err
 }
 
@@ -153,17 +153,19 @@ func (s *Store) GetStock(ctx context.Context, catalog, sku string) (inventory.St
 	return format.DecodeStock(catalog, sku, page.Records[0])
 }
 
-// readStocks returns the SKUs of up to a page of items.
-func (s *Store) readStocks(ctx context.Context, catalog string, items []inventory.Item) ([]inventory.Stock, error) {
-	skus := make([]string, len(items))
-	for i := range items {
-		skus[i] = items[i].SKU
-	}
-	page, err := s.catalog(catalog).Stock(ctx, skus)
+// GetStocks returns those of up to a page of SKUs that exist, in byte order.
+func (s *Store) GetStocks(ctx context.Context, catalog string, skus []string) ([]inventory.Stock, error) {
+	page, err := s.catalog(catalog).Stock(ctx, slices.Sorted(slices.Values(skus)))
 	if err != nil {
 		return nil, err
 	}
-	return page.Decode(catalog)
+	var known script.StockPage
+	for i, record := range page.Records {
+		if record != "" {
+			known.SKUs, known.Records = append(known.SKUs, page.SKUs[i]), append(known.Records, record)
+		}
+	}
+	return known.Decode(catalog)
 }
 
 // ListStock returns a page of the SKUs that have a prefix, in byte order, and the next page's token.

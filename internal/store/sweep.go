@@ -9,6 +9,7 @@ import (
 
 	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
+	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
@@ -111,7 +112,7 @@ func (s *Store) visit(c *trackedCatalog) error {
 		}
 	}
 	if prunes {
-		if err := s.prune(c, reply.Retention); err != nil {
+		if err := s.prune(c, reply.Head); err != nil {
 			return err
 		}
 	}
@@ -121,14 +122,14 @@ func (s *Store) visit(c *trackedCatalog) error {
 	return s.register(s.lifetime, c.name)
 }
 
-func (s *Store) prune(c *trackedCatalog, retention time.Duration) error {
+func (s *Store) prune(c *trackedCatalog, h *format.Head) error {
 	wait, err := s.Ledger.Prune(s.lifetime, c.name)
 	if inventory.ReasonOf(err) == inventory.ReasonInternal {
 		wait = revisitDamaged
 	}
 	s.tracker.mu.Lock()
 	defer s.tracker.mu.Unlock()
-	if c.retention == retention { // If the retention has changed meanwhile, this wait does not apply.
+	if c.retention == h.Retention && c.saleRetention == h.SaleRetention { // If a retention has changed meanwhile, this wait does not apply.
 		c.pruneAt = time.Now().Add(wait)
 	}
 	return err

@@ -33,7 +33,7 @@ type trackedCatalog struct {
 	// registered is set once the registry is known to have it.
 	registered bool
 
-	retention time.Duration
+	retention, saleRetention time.Duration
 	// hasEvents is set while its ledger is not empty.
 	hasEvents bool
 	// pruneAt is when to apply its retention next, and reportAt when to report its readers' lag.
@@ -183,8 +183,8 @@ func (s *Store) observeHead(name string, check lossCheck, h *format.Head, now ti
 		}
 		return
 	}
-	if h.Retention != c.retention {
-		c.retention, c.pruneAt = h.Retention, now
+	if h.Retention != c.retention || h.SaleRetention != c.saleRetention {
+		c.retention, c.saleRetention, c.pruneAt = h.Retention, h.SaleRetention, now
 	}
 	c.hasEvents = h.Sequence > h.Pruned
 	c.dueAt = time.Time{}

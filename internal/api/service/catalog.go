@@ -11,16 +11,17 @@ import (
 // UpdateCatalog sets the rules and retention of a whole catalog.
 func (s *Service) UpdateCatalog(ctx context.Context, req *pb.UpdateCatalogRequest) (*pb.UpdateCatalogResponse, error) {
 	rules, badRules := parseRules(req.GetRules())
-	retention, badRetention := parseRetention(req.GetRetention())
-	set, badMask := parseMask(req.GetUpdateMask(), inventory.FieldRules|inventory.FieldRetention, rules, retention)
-	if set == 0 && badMask == nil && (req.GetRules() != nil || req.GetRetention() != nil) {
+	retention, badRetention := parseRetention("retention", req.GetRetention())
+	saleRetention, badSaleRetention := parseRetention("sale_retention", req.GetSaleRetention())
+	want := &inventory.Catalog{Rules: rules, Retention: retention, SaleRetention: saleRetention}
+	set, badMask := parseMask(req.GetUpdateMask(), inventory.FieldRules|inventory.FieldRetentions, want)
+	if set == 0 && badMask == nil && (req.GetRules() != nil || req.GetRetention() != nil || req.GetSaleRetention() != nil) {
 		badMask = errMaskRequired
 	}
-	name, err := parseCatalog(req.GetCatalog(), badRules, badRetention, badMask)
-	if err != nil {
+	var err error
+	if want.Name, err = parseCatalog(req.GetCatalog(), badRules, badRetention, badSaleRetention, badMask); err != nil {
 		return nil, status.Of(err)
 	}
-	want := &inventory.Catalog{Name: name, Rules: rules, Retention: retention}
 	catalog, err := s.store.UpdateCatalog(ctx, want, set, req.GetMustExist(), s.note(ctx, ""))
 	return respond(&pb.UpdateCatalogResponse{Catalog: catalogProto(&catalog)}, status.OfCall(ctx, err))
 }

@@ -41,16 +41,24 @@ func parseTime(field string, t *timestamppb.Timestamp) (inventory.Time, error) {
 	return inventory.Time(t.AsTime().UnixMilli()), nil
 }
 
+// parseShelfTime returns the time of a count or a movement, to the microsecond. It is zero if t is unset.
+func parseShelfTime(field string, t *timestamppb.Timestamp) (time.Time, error) {
+	if _, err := parseTime(field, t); t == nil || err != nil {
+		return time.Time{}, err
+	}
+	return t.AsTime().Truncate(time.Microsecond), nil
+}
+
 // parseDuration returns d rounded up to milliseconds, if it is from 1 ms to most.
 func parseDuration(d *durationpb.Duration, most time.Duration) (time.Duration, bool) {
 	exact := d.AsDuration()
 	return (exact + time.Millisecond - 1).Truncate(time.Millisecond), d.IsValid() && exact >= time.Millisecond && exact <= most
 }
 
-func parseRetention(d *durationpb.Duration) (time.Duration, error) {
+func parseRetention(field string, d *durationpb.Duration) (time.Duration, error) {
 	retention, ok := parseDuration(d, inventory.MaxRetention)
 	if !ok && (d.GetSeconds() != 0 || d.GetNanos() != 0) {
-		return 0, inventory.Invalidf("retention must be 1 ms to 100 years, or zero to keep everything")
+		return 0, inventory.Invalidf("%s must be 1 ms to 100 years, or zero for none", field)
 	}
 	return retention, nil
 }
@@ -73,10 +81,11 @@ var maskPaths = map[string]inventory.Fields{
 var errMaskRequired = inventory.Invalidf("update_mask is required to clear a setting: name it there, such as paused")
 
 // parseMask returns the fields that an update sets: those of its mask, or else those that are not zero.
-func parseMask(mask *fieldmaskpb.FieldMask, all inventory.Fields, rules inventory.Rules, retention time.Duration) (inventory.Fields, error) {
+func parseMask(mask *fieldmaskpb.FieldMask, all inventory.Fields, values *inventory.Catalog) (inventory.Fields, error) {
 	var set inventory.Fields
 	if len(mask.GetPaths()) == 0 {
-		for i, given := range []bool{rules.PerBuyerLimit != 0, rules.Open != 0, rules.Close != 0, rules.Paused, retention != 0} {
+		rules := values.Rules
+		for i, given := range []bool{rules.PerBuyerLimit != 0, rules.Open != 0, rules.Close != 0, rules.Paused, values.Retention != 0, values.SaleRetention != 0} {
 			if given {
 				set |= 1 << i
 			}
@@ -91,6 +100,8 @@ func parseMask(mask *fieldmaskpb.FieldMask, all inventory.Fields, rules inventor
 			fields = inventory.FieldRules
 		case "retention":
 			fields = all & inventory.FieldRetention
+		case "sale_retention":
+			fields = all & inventory.FieldSaleRetention
 		}
 		if fields == 0 {
 			return 0, inventory.Invalidf("update_mask has the unknown path %.64q; the rules are per_buyer_limit, open_time, close_time and paused", path)
@@ -141,7 +152,7 @@ func parseOrder(req *pb.ReserveRequest, retry bool, room []inventory.Item, order
 		}
 	}
 	if exchange := req.GetExchange(); exchange != nil {
-		order.Exchange = &inventory.Exchange{ID: exchange.GetReservationId(), Items: newItems(exchange.GetItems())}
+		order.Exchange = &inventory.Exchange{ID: exchange.GetReservationId(), Items: newItems(exchange.GetItems()), Shipped: exchange.GetShipped()}
 	}
 	return parseCatalog(req.GetCatalog(), order.Normalize())
 }
@@ -176,8 +187,8 @@ func parseRecount(req *pb.SetTotalRequest) (*inventory.Recount, error) {
 	case req.GetCountTime() == nil:
 		return nil, inventory.Invalidf("on_hand needs count_time, or units shipped since the count would be offered again")
 	}
-	_, badTime := parseTime("count_time", req.GetCountTime())
-	recount.Units, recount.Counted = req.GetOnHand(), req.GetCountTime().AsTime()
+	counted, badTime := parseShelfTime("count_time", req.GetCountTime())
+	recount.Units, recount.Counted = req.GetOnHand(), counted
 	return recount, cmp.Or(checkSKU(recount.SKU), checkTotal("on_hand", req.OnHand), badTime)
 }
 

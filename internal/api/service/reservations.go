@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/inventoryd/inventoryd/internal/api/status"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -53,19 +55,21 @@ type movementRequest interface {
 	reservationRequest
 	GetRequestId() string
 	GetItems() []*pb.Item
+	GetEffectiveTime() *timestamppb.Timestamp
 }
 
 // onMovement fills in the rest of a movement from its request, and runs act if it is valid.
 func onMovement(ctx context.Context, req movementRequest, m *inventory.Movement, seatsAllowed bool,
 	act func(context.Context, string, *inventory.Movement) (inventory.Reservation, bool, error),
 ) (_ *pb.Reservation, replayed bool, _ error) {
-	var badItems error
+	var badItems, badTime error
+	m.Effective, badTime = parseShelfTime("effective_time", req.GetEffectiveTime())
 	m.ID, m.RequestID = req.GetReservationId(), req.GetRequestId()
 	m.Items, badItems = inventory.MergeUnits("items", newItems(req.GetItems()), seatsAllowed)
 	r, err := onReservation(ctx, req, func(ctx context.Context, catalog, _ string) (r inventory.Reservation, err error) {
 		r, replayed, err = act(ctx, catalog, m)
 		return r, err
-	}, inventory.CheckText("request_id", m.RequestID), badItems, inventory.CheckReason(m.Note.Reason))
+	}, inventory.CheckText("request_id", m.RequestID), badItems, badTime, inventory.CheckReason(m.Note.Reason))
 	return r, replayed, err
 }
 

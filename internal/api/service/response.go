@@ -43,7 +43,7 @@ func stockProto(s *inventory.Stock) *pb.Stock {
 
 func catalogProto(c *inventory.Catalog) *pb.Catalog {
 	catalog := &pb.Catalog{Name: c.Name, Rules: rulesProto(c.Rules), Frozen: c.Frozen, Sequence: c.Sequence, ReaderLag: c.ReaderLag}
-	catalog.Retention = durationProto(c.Retention)
+	catalog.Retention, catalog.SaleRetention = durationProto(c.Retention), durationProto(c.SaleRetention)
 	if t := c.Totals; t != nil {
 		catalog.Totals = &pb.Totals{Available: t.Available, Held: t.Held, Sold: t.Sold, Waiting: t.Waiting}
 	}
@@ -120,7 +120,10 @@ func eventProto(catalog string, e *inventory.Event) *pb.Event {
 		Sequence: e.Sequence, Time: timeProto(e.Time), Kind: pb.EventKind(e.Kind), Cursor: e.Cursor,
 		RequestId: e.RequestID, Reason: e.Note.Reason, Actor: e.Note.Actor, Delta: e.Delta, Version: e.Version,
 		Returned: each(e.Returned, itemProto), Shipped: each(e.Shipped, itemProto), WrittenOff: each(e.WrittenOff, itemProto),
-		Replaces: e.Replaces, ReplacedBy: e.ReplacedBy, Reacquired: e.Reacquired, Cause: pb.Outcome(e.Cause),
+		Replaces: e.Replaces, ReplacedBy: e.ReplacedBy, Reacquired: e.Reacquired, Cause: pb.Outcome(e.Cause), RequestedDelta: e.Requested,
+	}
+	if !e.Effective.IsZero() {
+		event.EffectiveTime = timestamppb.New(e.Effective)
 	}
 	switch {
 	case e.Reservation != nil:

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/inventoryd/inventoryd/internal/api/status"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store"
@@ -34,34 +36,63 @@ func (s *Service) GetSold(ctx context.Context, req *pb.GetSoldRequest) (*pb.GetS
 	}, status.OfCall(ctx, err))
 }
 
-// AdjustStock adds or removes available units.
+// AdjustStock adds or removes units.
 func (s *Service) AdjustStock(ctx context.Context, req *pb.AdjustStockRequest) (*pb.AdjustStockResponse, error) {
-	adjustment := inventory.Adjustment{
-		SKU: req.GetSku(), RequestID: req.GetRequestId(), Delta: req.GetDelta(), Expected: req.ExpectedAvailable, Note: s.note(ctx, req.GetReason()),
-	}
-	catalog, err := parseCatalog(req.GetCatalog(), adjustment.Check())
+	delta := inventory.Delta{SKU: req.GetSku(), Units: req.GetDelta()}
+	stocks, replayed, err := s.adjust(ctx, req, &inventory.Adjustment{Deltas: []inventory.Delta{delta}, Expected: req.ExpectedAvailable}, delta.Check())
 	if err != nil {
-		return nil, status.Of(err)
+		return nil, err
 	}
-	stock, replayed, err := s.store.AdjustStock(ctx, catalog, &adjustment)
-	return respond(&pb.AdjustStockResponse{Stock: stockProto(&stock), Replayed: replayed}, status.OfCall(ctx, err))
+	return &pb.AdjustStockResponse{Stock: stocks[0], Replayed: replayed}, nil
+}
+
+// BatchAdjustStock adjusts several SKUs, all or none.
+func (s *Service) BatchAdjustStock(ctx context.Context, req *pb.BatchAdjustStockRequest) (*pb.BatchAdjustStockResponse, error) {
+	deltas := make([]inventory.Delta, len(req.GetAdjustments()))
+	for i, line := range req.GetAdjustments() {
+		deltas[i] = inventory.Delta{SKU: line.GetSku(), Units: line.GetDelta()}
+	}
+	deltas, err := inventory.MergeDeltas(deltas)
+	stocks, replayed, err := s.adjust(ctx, req, &inventory.Adjustment{Deltas: deltas}, err)
+	return respond(&pb.BatchAdjustStockResponse{Stocks: stocks, Replayed: replayed}, err)
+}
+
+type adjustmentRequest interface {
+	GetCatalog() string
+	GetRequestId() string
+	GetReason() string
+	GetEffectiveTime() *timestamppb.Timestamp
+	GetAllowShortfall() bool
+}
+
+// adjust fills in the rest of an adjustment from its request, and makes it if that and its lines are valid.
+func (s *Service) adjust(ctx context.Context, req adjustmentRequest, a *inventory.Adjustment, badLines error) (_ []*pb.Stock, replayed bool, _ error) {
+	var badTime error
+	a.RequestID, a.AllowShortfall, a.Note = req.GetRequestId(), req.GetAllowShortfall(), s.note(ctx, req.GetReason())
+	a.Effective, badTime = parseShelfTime("effective_time", req.GetEffectiveTime())
+	catalog, err := parseCatalog(req.GetCatalog(), badLines, a.Check(), badTime)
+	if err != nil {
+		return nil, false, status.Of(err)
+	}
+	stocks, replayed, err := s.store.AdjustStock(ctx, catalog, a)
+	return each(stocks, stockProto), replayed, status.OfCall(ctx, err)
 }
 
 // SetTotal sets a SKU's total from a system of record.
 func (s *Service) SetTotal(ctx context.Context, req *pb.SetTotalRequest) (*pb.SetTotalResponse, error) {
 	recount, err := parseRecount(req)
-	catalog, err := parseCatalog(req.GetCatalog(), err)
+	catalog, err := parseCatalog(req.GetCatalog(), err, inventory.CheckReason(req.GetReason()))
 	if err != nil {
 		return nil, status.Of(err)
 	}
-	stock, late, err := s.store.SetTotal(ctx, catalog, recount, s.note(ctx, ""))
+	stock, late, err := s.store.SetTotal(ctx, catalog, recount, s.note(ctx, req.GetReason()))
 	return respond(&pb.SetTotalResponse{Stock: stockProto(&stock), Applied: !late}, status.OfCall(ctx, err))
 }
 
 // SetRules changes the rules of one SKU or many.
 func (s *Service) SetRules(ctx context.Context, req *pb.SetRulesRequest) (*pb.SetRulesResponse, error) {
 	rules, badRules := parseRules(req.GetRules())
-	set, badMask := parseMask(req.GetUpdateMask(), inventory.FieldRules, rules, 0)
+	set, badMask := parseMask(req.GetUpdateMask(), inventory.FieldRules, &inventory.Catalog{Rules: rules})
 	if set == 0 {
 		badMask = cmp.Or(badMask, errMaskRequired)
 	}
@@ -99,6 +130,9 @@ func parseRuleTargets(req *pb.SetRulesRequest) ([]string, error) {
 
 // ListStock lists a catalog's SKUs.
 func (s *Service) ListStock(ctx context.Context, req *pb.ListStockRequest) (*pb.ListStockResponse, error) {
+	if len(req.GetSkus()) > 0 {
+		return s.listNamed(ctx, req)
+	}
 	page, err := parsePage(req.GetPageSize(), req.GetPageToken())
 	catalog, err := parseCatalog(req.GetCatalog(), err, inventory.CheckPrefix(req.GetPrefix()))
 	if err != nil {
@@ -106,6 +140,19 @@ func (s *Service) ListStock(ctx context.Context, req *pb.ListStockRequest) (*pb.
 	}
 	stocks, next, err := s.store.ListStock(ctx, catalog, req.GetPrefix(), page)
 	return respond(&pb.ListStockResponse{Stocks: each(stocks, stockProto), NextPageToken: next}, status.OfCall(ctx, err))
+}
+
+func (s *Service) listNamed(ctx context.Context, req *pb.ListStockRequest) (*pb.ListStockResponse, error) {
+	skus, err := parseSKUs(req.GetSkus(), inventory.MaxPageSize)
+	if req.GetPrefix() != "" || req.GetPageToken() != "" {
+		err = inventory.Invalidf("skus cannot go with prefix or page_token: the named SKUs come in one page")
+	}
+	catalog, err := parseCatalog(req.GetCatalog(), err)
+	if err != nil {
+		return nil, status.Of(err)
+	}
+	stocks, err := s.store.GetStocks(ctx, catalog, skus)
+	return respond(&pb.ListStockResponse{Stocks: each(stocks, stockProto)}, status.OfCall(ctx, err))
 }
 
 // DeleteStock removes a SKU that nothing needs.

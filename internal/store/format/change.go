@@ -2,6 +2,7 @@ package format
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
@@ -18,22 +19,34 @@ type Change struct {
 	Head   HeadGuard `json:"head,omitzero"`
 	Expect []Texts   `json:"expect,omitempty"`
 	Bounds []Bound   `json:"bounds,omitempty"`
+	// NotBefore is the earliest that Redis's time may be, in microseconds.
+	NotBefore int64 `json:"not_before,omitempty"`
 	// IfFull says what happens when Redis is full. By default the change is accepted.
 	IfFull IfFull `json:"if_full,omitempty"`
 
-	// The effects, in the order in which they apply.
+	// Alone is set if the change must be the only step for its catalog in a script call, because later steps would not see all of it.
+	Alone bool `json:"-"`
+	// Format3 is set if a program of format 2 would misread what the change writes.
+	Format3 bool `json:"format_3,omitempty"`
+
+	// The effects, in the order in which they apply. With a Sale, Stocks has only its movements.
 	Catalog  *CatalogEdit `json:"catalog,omitempty"`
 	Sale     *SaleEdit    `json:"sale,omitempty"`
 	Stocks   []StockEdit  `json:"stocks,omitempty"`
 	Subfield *Subfield    `json:"subfield,omitempty"`
-	// Set stores fields, or removes them if it has no texts. Drop removes only the fields that still hold the given texts.
+	// Forget takes the units of pruned sales off their buyers' tallies.
+	Forget *Forget `json:"forget,omitempty"`
+	// Set stores fields, or removes them if it has no texts. Drop removes only the fields that still hold the given texts, or gives
+	// them their New ones.
 	Set      []Texts   `json:"set,omitempty"`
 	Drop     []Texts   `json:"drop,omitempty"`
 	Commands []Command `json:"commands,omitempty"`
 
 	// If Refusal is set, it is the answer. Otherwise the answer is the record of the sale, the last SKU or the catalog's settings.
 	Refusal string `json:"refusal,omitempty"`
-	Keep    *Keep  `json:"keep,omitempty"`
+	// ListStocks makes the answer a list of the records of all its SKUs.
+	ListStocks bool  `json:"list_stocks,omitempty"`
+	Keep       *Keep `json:"keep,omitempty"`
 }
 
 // IfFull is the policy for a change when Redis is full. It matters for changes that callers could repeat without end.
@@ -58,12 +71,13 @@ const (
 
 // HeadGuard has the texts that some parts of the head must hold.
 type HeadGuard struct {
-	Exists    *string `json:"exists,omitempty"`
-	Frozen    *string `json:"frozen,omitempty"`
-	Epoch     *string `json:"epoch,omitempty"`
-	Sequence  *string `json:"sequence,omitempty"`
-	Pruned    *string `json:"pruned,omitempty"`
-	Retention *string `json:"retention,omitempty"`
+	Exists        *string `json:"exists,omitempty"`
+	Frozen        *string `json:"frozen,omitempty"`
+	Epoch         *string `json:"epoch,omitempty"`
+	Sequence      *string `json:"sequence,omitempty"`
+	Pruned        *string `json:"pruned,omitempty"`
+	Retention     *string `json:"retention,omitempty"`
+	SaleRetention *string `json:"sale_retention,omitempty"`
 	// ReadUpTo is a sequence that every reader must have passed.
 	ReadUpTo *string `json:"read_up_to,omitempty"`
 }
@@ -89,6 +103,7 @@ type Texts struct {
 	Key    Key      `json:"key"`
 	Fields []string `json:"fields,omitempty"`
 	Texts  []string `json:"texts,omitempty"`
+	New    []string `json:"new,omitempty"`
 }
 
 // Text returns Texts for one field.
@@ -146,29 +161,42 @@ type StockEdit struct {
 	// If Rules is set but changes no rule, the whole edit does nothing.
 	Rules []string `json:"rules,omitempty"`
 
-	// These are differences. Moved is the number of units that arrive on the shelf.
-	Total      int64 `json:"total,omitempty"`
-	Shipped    int64 `json:"shipped,omitempty"`
+	// Dependents is a difference.
 	Dependents int64 `json:"dependents,omitempty"`
-	Moved      int64 `json:"moved,omitempty"`
 
+	Move    *Move    `json:"move,omitempty"`
 	Recount *Recount `json:"count,omitempty"`
 	Version int64    `json:"version,omitempty,string"`
 	Delete  bool     `json:"delete,omitempty"`
 
-	// If Event is set, it is logged with the SKU's record. A recount appends the change in the total to it, and Note comes last.
+	// If Event is set, it is logged with the SKU's record. A move or a count appends the change in the total to it, and Note comes last.
 	Event string `json:"event,omitempty"`
 	Note  string `json:"note,omitempty"`
 }
 
-// Recount sets a SKU's total. If Total is nil, the total becomes the units on the shelf plus those shipped.
-type Recount struct {
-	Total *int64 `json:"total,omitempty"`
-	// OnHand is the counted units minus the sum of all movements. The script adds the current sum back, so movements made since the
-	// replica's read are included.
-	OnHand int64 `json:"on_hand"`
-	// Time is that of the count in microseconds, or zero for now.
+// Move is a movement on a SKU's shelf. The script works out what it does to the total, because that depends on the counts and
+// movements that arrive before it.
+type Move struct {
+	// Units is how many arrive on the shelf, and Shipped the difference in those shipped.
+	Units   int64 `json:"units"`
+	Shipped int64 `json:"shipped"`
+	// Time is when it happened, in microseconds, or zero for now.
 	Time int64 `json:"time,omitempty"`
+}
+
+// Recount sets a SKU's total.
+type Recount struct {
+	// Units is the total, or with Time the units that were on the shelf then. Time is in microseconds.
+	Units int64 `json:"units"`
+	Time  int64 `json:"time,omitempty"`
+	Seen
+}
+
+// Seen is how far a replica has got with summing the movements that a count has seen. The script goes on from there, so movements
+// that arrive meanwhile are included. The zero value is the start.
+type Seen struct {
+	Sum   *int64 `json:"seen,omitempty"`
+	After string `json:"after,omitempty"`
 }
 
 // SaleEdit is the next record of a sale, as script/lua/apply.lua takes it.
@@ -185,6 +213,13 @@ type SaleEdit struct {
 	// Back and Seats are the units and the seats that are returned.
 	Back  string `json:"back,omitempty"`
 	Seats string `json:"seats"`
+	// WriteOff has the script add to the event how far each total fell.
+	WriteOff bool `json:"write_off,omitempty"`
+	// Correction ends the event for any other change of a total.
+	Correction string `json:"correction"`
+	// In an exchange, Shipped is the part of Back that had been shipped, and ShippedBack says that it is back on the shelf.
+	Shipped     string `json:"shipped,omitempty"`
+	ShippedBack bool   `json:"shipped_back,omitempty"`
 }
 
 // CatalogEdit changes a catalog as a whole.
@@ -196,7 +231,7 @@ type CatalogEdit struct {
 	// Counts replaces the sums in the head, after a repair.
 	Counts      *HeadCounts `json:"counts,omitempty"`
 	PrunedSales int64       `json:"pruned_sales,omitempty"`
-	// A change with Delete must be the only step for its catalog in a script call.
+	// A change with Delete must be Alone.
 	Delete bool `json:"delete,omitempty"`
 	// Event is logged if the catalog exists and is new or changed.
 	Event string `json:"event,omitempty"`
@@ -204,10 +239,11 @@ type CatalogEdit struct {
 
 // Settings has new texts for some parts of a head.
 type Settings struct {
-	Frozen    *string `json:"frozen,omitempty"`
-	Epoch     *string `json:"epoch,omitempty"`
-	Pruned    *string `json:"pruned,omitempty"`
-	Retention *string `json:"retention,omitempty"`
+	Frozen        *string `json:"frozen,omitempty"`
+	Epoch         *string `json:"epoch,omitempty"`
+	Pruned        *string `json:"pruned,omitempty"`
+	Retention     *string `json:"retention,omitempty"`
+	SaleRetention *string `json:"sale_retention,omitempty"`
 }
 
 // HeadCounts are the sums in a head.
@@ -235,6 +271,17 @@ type Subfield struct {
 	Text string `json:"text,omitempty"`
 }
 
+// Forget pairs some buyers with a list of taken items each.
+type Forget struct {
+	Buyers []string `json:"buyers"`
+	Items  []string `json:"items"`
+}
+
+// Add adds a buyer's items.
+func (f *Forget) Add(buyer string, items []inventory.Item) {
+	f.Buyers, f.Items = append(f.Buyers, buyer), append(f.Items, itemsText(items))
+}
+
 // Command is a write to a sorted set or to the ledger.
 type Command struct {
 	Name   string   `json:"name"`
@@ -252,6 +299,13 @@ func RemoveMembers(key Key, members ...string) Command { return Command{"ZREM", 
 type Keep struct {
 	Field  string `json:"field"`
 	Prefix string `json:"prefix"`
+}
+
+// happenedAt makes a change fit for movements that happened at a time, unless that is unset.
+func (c *Change) happenedAt(t time.Time) {
+	if !t.IsZero() {
+		c.NotBefore, c.Format3 = t.Add(-inventory.MaxClockSkew).UnixMicro(), true
+	}
 }
 
 // Event returns the start of an event's text. Callers append the detail and the tagged parts.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"hash/crc64"
 	"strconv"
-	"strings"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
@@ -14,6 +13,7 @@ const (
 	CheckpointSKU     = "s" // and a SKU: its Sums
 	CheckpointRecord  = "r" // and an id: the record of a reservation that outlives its events
 	CheckpointTallies = "t" // the Digest of all buyers' tallies
+	CheckpointKept    = "k" // how many sales outlive their events with no record here; see KeptSales
 )
 
 // Digest summarizes a set of counts that is too large to store. It is the sum of each count times the hash of its name, so changes
@@ -84,50 +84,4 @@ func DecodeSums(raw string) (Sums, error) {
 func DecodeDigest(raw string) (Digest, error) {
 	s := scanner{rest: raw}
 	return Digest(s.number(',')), s.check("checkpoint", raw)
-}
-
-// TallyField names the field that holds a buyer's units of a SKU when they do not fit in the buyer's own record.
-func TallyField(buyer, sku string) string { return buyer + "\t" + sku }
-
-// DecodeTallies calls visit with each tally in a field of the buyers' hash. The SKU is empty for a buyer's total.
-func DecodeTallies(field, raw string, visit func(buyer, sku string, units int64)) error {
-	buyer, sku, _ := strings.Cut(field, "\t")
-	tallies, _, _ := strings.Cut(raw, "\r")
-	s := scanner{rest: tallies}
-	for units := s.number('\t'); !s.bad; units, sku = s.number('\t'), s.until('\t') {
-		if visit(buyer, sku, units); s.rest == "" {
-			break
-		}
-	}
-	return s.check("buyer's record", raw)
-}
-
-// WithTallies rewrites a field of the buyers hash, replacing each tally with what replace returns for it.
-func WithTallies(field, raw string, replace func(buyer, sku string, units int64) int64) (string, error) {
-	var parts []string
-	err := DecodeTallies(field, raw, func(buyer, sku string, units int64) {
-		if parts = append(parts, strconv.FormatInt(replace(buyer, sku, units), 10)); len(parts) > 1 {
-			parts = append(parts, sku)
-		}
-	})
-	if at := strings.IndexByte(raw, '\r'); at >= 0 {
-		return strings.Join(parts, "\t") + raw[at:], err
-	}
-	return strings.Join(parts, "\t"), err
-}
-
-// HasNothing reports whether a field of the buyers hash counts no units. Format 2 also listed a waiter's queues there, and such a
-// field is not empty.
-func HasNothing(raw string) bool {
-	s := scanner{rest: raw}
-	tallies := scanner{rest: s.until('\r')}
-	s.until('\r')
-	return tallies.until('\t') == "0" && s.rest == ""
-}
-
-// FirstOrder returns the id in a buyer's record, if it has one.
-func FirstOrder(raw string) string {
-	s := scanner{rest: raw}
-	s.until('\r')
-	return s.until('\r')
 }

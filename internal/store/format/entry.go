@@ -2,6 +2,7 @@ package format
 
 import (
 	"strings"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
@@ -141,6 +142,9 @@ func (d *entryDecoder) form(kind, text string) *form {
 		d.bad = true
 	case inventory.EventStockAdjusted, inventory.EventTotalSet:
 		e.Delta, e.RequestID, e.Note.Reason = detail.number('\t'), detail.until('\t'), detail.rest
+		if e.RequestID != "" {
+			e.Requested = e.Delta
+		}
 	case inventory.EventHeld, inventory.EventSold:
 		e.Replaces = f.content.replaces
 	case inventory.EventReleased:
@@ -173,6 +177,10 @@ func (d *entryDecoder) part(e *inventory.Event, tag byte, text string) {
 		e.Shipped = d.itemsIn(text)
 	case tagWrittenOff:
 		e.WrittenOff = d.itemsIn(text)
+	case tagEffective:
+		e.Effective = time.UnixMicro(d.parse(text, 10))
+	case tagRequested:
+		e.Requested = d.parse(text, 10)
 	case tagWaited:
 		e.Waited = strings.Split(strings.Trim(text, "\t"), "\t")
 	default:
@@ -216,13 +224,13 @@ func (d *entryDecoder) subject(e *inventory.Event, name, record string) {
 	case inventory.EventCatalogThawed:
 	case inventory.EventCatalogUpdated:
 		e.Catalog = &inventory.Catalog{}
-		e.Catalog.Retention, e.Catalog.Rules = s.settings()
+		s.settings(e.Catalog)
 	default:
 		stock := s.stock(name)
 		if e.Stock = new(stock.Stock); e.Kind == inventory.EventStockCreated {
 			e.Delta = stock.Total
 		} else if e.Kind == inventory.EventTotalSet {
-			e.Version = stock.Shelf.Version
+			e.Version, e.Effective = stock.Shelf.Version, stock.Shelf.Counted
 		}
 	}
 	d.bad = d.bad || s.bad

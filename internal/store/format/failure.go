@@ -74,12 +74,12 @@ var failures = []failure{
 	{"NOT_SEATED", "unseated", invalid("SKU {detail} has no numbered seats")},
 	{"", inventory.CauseNameTheSeats, invalid("name the seats of SKU {detail} that come back, or return all that remain")},
 	{"", inventory.CauseCountInFuture, invalid("count_time must not be in the future; check the clock of the system that counted")},
+	{"", inventory.CauseMovedInFuture, invalid("effective_time must not be in the future; check the clock of the system that sent it")},
 
 	{"", inventory.CauseStaleExpectation, says(inventory.ReasonStaleCount, "expected_available is stale: {1} were available; read the counts and use a new request_id")},
 	{"", inventory.CauseCountOvertaken, countOvertaken},
 	{"", inventory.CauseCountTooOld, says(inventory.ReasonStaleCount, "count_time is over 24 hours ago and the shelf has changed since; count again")},
-	{"", inventory.CauseInsufficient, says(inventory.ReasonInsufficientStock,
-		"delta removes more than the {1} that were available; remove fewer with a new request_id")},
+	{"", inventory.CauseInsufficient, insufficient},
 	{"", inventory.CauseReturnExceeds, says(inventory.ReasonReturnExceedsSold,
 		"only {1} of SKU {2} remained sold in this reservation; return fewer with a new request_id")},
 	{"", inventory.CauseSeatsNotSold, says(inventory.ReasonReturnExceedsSold,
@@ -88,6 +88,8 @@ var failures = []failure{
 		"only {1} of SKU {2} were shipped and not back; return fewer with a new request_id", "no units of this reservation were shipped and not back")},
 	{"", inventory.CauseAlreadyShipped, says(inventory.ReasonReturnExceedsSold,
 		"some of those units of SKU {detail} had been shipped; return them when they are back, with a new request_id")},
+	{"NOT_BACK", "not back", says(inventory.ReasonReturnExceedsSold,
+		"some of those units of SKU {detail} had been shipped, and the new cart does not take them; set exchange.shipped once they are back")},
 	{"", inventory.CauseShipmentExceeds, unlessEmpty(inventory.ReasonShipmentExceedsSold,
 		"only {1} of SKU {2} remained to ship in this reservation; ship fewer with a new request_id", "no units of this reservation remained to ship")},
 	{"LIST_FULL", "list full", says(inventory.ReasonWaitingListFull, fmt.Sprintf(
@@ -183,6 +185,16 @@ func skuExists(_, detail string) error {
 	total, _, _ := strings.Cut(detail, "\t")
 	return inventory.Errorf(inventory.ReasonSKUExists, "the SKU exists with another quantity, or other rules, pools or rows (it was created with %s); "+
 		"change it with AdjustStock or SetRules", total)
+}
+
+// insufficient explains a detail that is the free units and their SKU. Format 2 did not store the SKU.
+func insufficient(catalog, detail string) error {
+	of := ""
+	if strings.Contains(detail, ",") {
+		of = " of SKU {2}"
+	}
+	return says(inventory.ReasonInsufficientStock,
+		"delta removes more than the {1} that were available"+of+"; with a new request_id, remove fewer or set allow_shortfall")(catalog, detail)
 }
 
 func countOvertaken(_, detail string) error {

@@ -91,9 +91,10 @@ func CatalogOf(key string) string {
 // The first letter of a member of the index says what it lists.
 const (
 	indexOrder     = "b" // a buyer, and an order after the first
+	indexKept      = "k" // sales that outlive their events; see KeptSales
 	indexDependent = "p" // a pool, and a SKU that draws from it
 	indexRefusal   = "r" // a time, and a request that was refused then
-	indexShelf     = "s" // a SKU, a time, and the sum of the shelf's movements before it
+	indexShelf     = "s" // a SKU and some movements on its shelf; see script/lua/movements.lua
 	// The letters c, n, o, t, u and w index the queues of waiters, as script/lua/triggers.lua describes.
 )
 

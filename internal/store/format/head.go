@@ -15,7 +15,7 @@ const (
 	noHead     = "0,,,,0,,0,0\t" + noRules + headSince1
 	// seq, live, due, the first settings, holds, available, held, sold, the waiting list, the other settings
 	headPattern     = "^(%d+),([^,]*),(%d*),([^\t]*\t[^\t]*)\t([^,]+),(%d+),(%d+),(%d+)\t([^\t]*)\t(.*)$"
-	settingsPattern = "^(%d*),(%d+),(%d*),(%d+),(%d+)\t([%d,]+)\t(%d+),(%d*),(%d*),(%d*)$"
+	settingsPattern = "^(%d*),(%d+),(%d*),(%d+),(%d+)\t([%d,]+)\t(%d+),(%d*),(%d*),(%d*),?(%d*)$"
 )
 
 // Position orders the states of a catalog. A thaw starts a new epoch.
@@ -44,12 +44,12 @@ type Head struct {
 	// Logged is set if the call wrote an entry, which then has this sequence and time.
 	Logged bool
 	// Due is no later than the next time at which the script has an expiry or an opening to handle. It is zero if there is none.
-	Due       inventory.Time
-	Pruned    int64 // This is the last sequence that has been pruned.
-	Origin    int64 // This is the last sequence before the catalog was created.
-	Retention time.Duration
-	Rules     inventory.Rules
-	Totals    inventory.Totals
+	Due                      inventory.Time
+	Pruned                   int64 // This is the last sequence that has been pruned.
+	Origin                   int64 // This is the last sequence before the catalog was created.
+	Retention, SaleRetention time.Duration
+	Rules                    inventory.Rules
+	Totals                   inventory.Totals
 	// Slowest is the sequence of the slowest reader, or -1 if there is none.
 	Slowest int64
 	// Unindexed is set if format 1 left orders that the buyers' records do not list.
@@ -58,16 +58,23 @@ type Head struct {
 	Backfilling bool
 }
 
-func (s *scanner) settings() (time.Duration, inventory.Rules) {
-	return time.Duration(s.number('\t')) * time.Millisecond, s.rules()
+func (s *scanner) millis(separator byte) time.Duration {
+	return time.Duration(s.number(separator)) * time.Millisecond
 }
 
-// DecodeSettings decodes a catalog's retention and rules.
-func DecodeSettings(raw string) (time.Duration, inventory.Rules, error) {
-	s := scanner{rest: raw}
-	retention, rules := s.settings()
-	return retention, rules, s.check("catalog", raw)
+func (s *scanner) settings(into *inventory.Catalog) {
+	into.Retention, into.Rules, into.SaleRetention = s.millis('\t'), s.rules(), s.millis('\t')
 }
+
+// DecodeSettings decodes a catalog's rules and retentions.
+func DecodeSettings(raw string, into *inventory.Catalog) error {
+	s := scanner{rest: raw}
+	s.settings(into)
+	return s.check("catalog", raw)
+}
+
+// SaleRetentionText formats a sale retention as it appears in a head.
+func SaleRetentionText(d time.Duration) *string { return new(digits(d.Milliseconds())) }
 
 func (h *Head) dueBy(t int64) {
 	if t != 0 && (h.Due == 0 || inventory.Time(t) < h.Due) {
@@ -92,7 +99,7 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	h.Epoch = s.number(',')
 	frozen := s.until(',')
 	h.Frozen, h.Repairing, h.Pruned = frozen != NotFrozen, frozen == Repairing, s.number(',')
-	h.Retention, h.Rules = s.settings()
+	h.Retention, h.Rules = s.millis('\t'), s.rules()
 
 	s.until(',') // holds
 	h.Totals = inventory.Totals{Available: s.number(','), Held: s.number(','), Sold: s.number('\t')}
@@ -107,14 +114,15 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	if slowest := s.until(','); slowest != "" {
 		h.Slowest = s.parse(slowest, 10)
 	}
-	if h.Unindexed, h.Backfilling = s.until(',') != "", s.rest != ""; h.Backfilling {
+	if h.Unindexed, h.Backfilling = s.until(',') != "", s.until(',') != ""; h.Backfilling {
 		h.dueBy(int64(h.Now))
 	}
+	h.SaleRetention = s.millis(',')
 	s.bad = s.bad || list.bad
 	return h, s.check("catalog head", raw)
 }
 
 // Catalog returns the settings in the head.
 func (h *Head) Catalog(name string) inventory.Catalog {
-	return inventory.Catalog{Name: name, Rules: h.Rules, Retention: h.Retention, Frozen: h.Frozen, Sequence: h.Sequence}
+	return inventory.Catalog{Name: name, Rules: h.Rules, Retention: h.Retention, SaleRetention: h.SaleRetention, Frozen: h.Frozen, Sequence: h.Sequence}
 }

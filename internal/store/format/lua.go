@@ -51,6 +51,7 @@ func LuaConstants() Constants {
 		"MADE_HOLD": inventory.EventHeld, "MADE_SALE": inventory.EventSold, "CONFIRMED": inventory.EventConfirmed,
 		"HOLD_RELEASED": inventory.EventReleased, "HOLD_EXPIRED": inventory.EventExpired, "EXTENDED": inventory.EventExtended,
 		"ID_ENDED": inventory.EventIDEnded, "JOINED": inventory.EventWaiting, "OFFERED": inventory.EventOffered,
+		"ADJUSTED": inventory.EventStockAdjusted, "SHIPPED": inventory.EventShipped,
 	} {
 		c.text(name, Event(kind))
 	}
@@ -71,7 +72,7 @@ func numbers() map[string]int64 {
 		"KEYS_EACH": int64(len(keyNames) - 1), "RUN_SIZE": runSize,
 		// NEVER is later than any real time, and AT_ONCE is earlier.
 		"NEVER": 999_999_999_999_999, "AT_ONCE": 1,
-		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24,
+		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24, "MICROS_BYTES": microsDigits,
 		"KIND_MISSING": KindMissing, "KIND_PLAIN": KindPlain, "KIND_POOLED": KindPooled, "KIND_SEATED": KindSeated,
 
 		"MAX_HOLD": inventory.MaxHold.Milliseconds(), "MAX_COUNT_AGE": inventory.MaxCountAge.Microseconds(),
@@ -93,7 +94,8 @@ func texts() map[string]string {
 		// format 2.
 		"FIELD_RATION": "ration", "RATIONED": string(Rationed), "FIELD_QUEUE": "Q", "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
 		"PART": part, "EXTRA": extra, "NAME": name, "SEAT": seat, "SPLIT": string(splitMark), "ESCAPE": string(escape),
-		"TIME_HEX": fmt.Sprintf("%%0%dx", timeDigits), "FAR_TIME_HEX": "%013x", "MICROS_HEX": microsHex, "PLACE_HEX": fmt.Sprintf("%%0%dx", placeDigits),
+		"TIME_HEX": fmt.Sprintf("%%0%dx", timeDigits), "FAR_TIME_HEX": "%013x", "MICROS_HEX": fmt.Sprintf("%%0%dx", microsDigits),
+		"PLACE_HEX": fmt.Sprintf("%%0%dx", placeDigits),
 
 		"ANSWER_END": string(answerEnd), "LIST": string(listMark), "REACQUIRE": string(reacquire), "REFUSAL_TEMPLATE": refusalTemplate,
 		"AS_ASKED": AsAsked, "ON_THE_LIST": OnTheList, "AGAIN": Again, "CONFLICT": Conflict, "UNCHANGED": unchanged,
@@ -120,15 +122,15 @@ func texts() map[string]string {
 		"RECORD_PATTERN": "^(.)(" + time + ")%x+,?(%d*)[^\t]*\t([^\t]*)\t()",
 		// the entry that last changed a record
 		"CHANGED_PATTERN": "^." + time + "(%x+)",
-		"EXTRA_SEATS":     extra + string(extraSeats), "EXTRA_METADATA": extra + string(extraMetadata),
+		"EXTRA_SEATS":     extra + string(extraSeats), "EXTRA_METADATA": extra + string(extraMetadata), "EXTRA_SHIPPED": extra + string(extraShipped),
 
 		// What follows a SKU in the fields of a page and of a row of its seat map.
 		"PAGE": "\t", "ROW": "\r",
 
-		"GIVEN_UP": GivenUpPrefix, "DELETED": DeletedPrefix, "CHECKPOINT_TALLIES": CheckpointTallies,
+		"GIVEN_UP": GivenUpPrefix, "DELETED": DeletedPrefix, "MISSING": missingPrefix, "CHECKPOINT_TALLIES": CheckpointTallies,
 
 		"COMPACT_MARK": compactMark, "POOL_MARK": PoolMark, "ENTRY_LINES": "e", "ENTRY_TOUCHED": "s", "REACQUIRED": string([]byte{kindMark, reacquiredLetter}),
-		"TAG_WAITED": string(tagWaited),
+		"TAG_WAITED": string(tagWaited), "WRITTEN_OFF": part + string(tagWrittenOff),
 
 		"INDEX_ORDER": indexOrder, "INDEX_SHELF": indexShelf,
 		"INDEX_CLOSED": "c", "INDEX_READY": "n", "INDEX_TIME": "o", "INDEX_FALL": "t", "INDEX_RANGE": "u", "INDEX_RISE": "w",

@@ -16,6 +16,21 @@ const (
 	FieldAudits = "audits"
 )
 
+// FieldWarehouse, in the meta hash, says whether the catalog has had a shipment or a count of a shelf. It is WithWarehouse or "0", or
+// missing if that is not known yet.
+const (
+	FieldWarehouse = "warehouse"
+	WithWarehouse  = "1"
+)
+
+// Warehouse returns the text that stores FieldWarehouse.
+func Warehouse(has bool) Texts {
+	if has {
+		return Text(KeyMeta, FieldWarehouse, WithWarehouse)
+	}
+	return Text(KeyMeta, FieldWarehouse, "0")
+}
+
 // NoSubfield is the number of a Subfield that is absent.
 const NoSubfield = -1
 

@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
@@ -26,19 +28,25 @@ func digest(v Values) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// AdjustmentRequest returns the request of an adjustment.
+// AdjustmentRequest returns the request of an adjustment. Its subject is the first SKU.
 func AdjustmentRequest(a *inventory.Adjustment) Request {
-	amounts := Values{}.Number(a.Delta).Flag(false)
+	amounts := Values{}.Number(a.Deltas[0].Units).Flag(false)
 	if a.Expected != nil {
-		amounts = Values{}.Number(a.Delta).Number(*a.Expected)
+		amounts = Values{}.Number(a.Deltas[0].Units).Number(*a.Expected)
 	}
-	return Request{RequestField(inventory.EventStockAdjusted, a.RequestID), a.SKU, digest(amounts)}
+	for _, delta := range a.Deltas[1:] {
+		amounts = amounts.Text(delta.SKU).Number(delta.Units)
+	}
+	if a.AllowShortfall {
+		amounts = amounts.Flag(true)
+	}
+	return Request{RequestField(inventory.EventStockAdjusted, a.RequestID), a.Deltas[0].SKU, digest(append(amounts, effectiveTag(a.Effective)...))}
 }
 
 // MovementRequest returns the request of a return or a shipment.
 func MovementRequest(kind inventory.EventKind, m *inventory.Movement) Request {
 	amounts := Values{}.Text(itemsText(m.Items)).Flag(m.WriteOff).Flag(m.Shipped).Flag(m.Unshipped)
-	return Request{RequestField(kind, m.RequestID), m.ID, digest(amounts)}
+	return Request{RequestField(kind, m.RequestID), m.ID, digest(append(amounts, effectiveTag(m.Effective)...))}
 }
 
 // Replay returns the first answer that is stored for a request. It fails if that answer was a failure, or if the id was used for a
@@ -80,12 +88,14 @@ func DecodeRefused(member string) (at inventory.Time, field string) {
 
 func timeHex(t inventory.Time) string { return fmt.Sprintf("%0*x", timeDigits, int64(t)) }
 
-// The requests hash also holds two kinds of marks, which stop a late payment from selling.
+// The requests hash also holds marks. The first two stop a late payment from selling.
 const (
-	// GivenUpPrefix plus an id marks a hold that was released after it expired. The value is the hold's creation time.
+	// GivenUpPrefix plus an id marks a hold that was released or replaced after it expired. The value is the hold's creation time.
 	GivenUpPrefix = string(reacquiredLetter)
 	// DeletedPrefix plus a SKU marks a deletion. The value is the first sequence of the ledger entry that logged it.
 	DeletedPrefix = "D"
+	// missingPrefix plus a SKU has the units that left its shelf although they were not known to be there. See script/lua/shelf.lua.
+	missingPrefix = "M"
 )
 
 // The tags of the optional parts of an event's kind.
@@ -97,6 +107,9 @@ const (
 	tagShipped    = 'P'
 	tagWrittenOff = 'O'
 	tagWaited     = 'W'
+	// These two need format 3.
+	tagEffective = 'T'
+	tagRequested = 'U'
 )
 
 func tagged(tag byte, text string) string {
@@ -111,7 +124,24 @@ func Note(note inventory.Note) string {
 	return tagged(tagActor, note.Actor) + tagged(tagReason, note.Reason)
 }
 
-// AdjustmentEvent returns the kind of an adjustment's event.
-func AdjustmentEvent(a *inventory.Adjustment) string {
-	return Event(inventory.EventStockAdjusted) + digits(a.Delta) + "\t" + a.RequestID + "\t" + a.Note.Reason + tagged(tagActor, a.Note.Actor)
+func effectiveTag(t time.Time) string { return tagged(tagEffective, digits(Micros(t))) }
+
+// adjustedNote returns what follows the difference in the event of an adjusted total.
+func adjustedNote(requestID string, note inventory.Note, effective time.Time) string {
+	return "\t" + requestID + "\t" + note.Reason + tagged(tagActor, note.Actor) + effectiveTag(effective)
+}
+
+// Adjustment returns the change for an adjustment, without its bounds.
+func Adjustment(a *inventory.Adjustment) *Change {
+	c := &Change{After: AfterUnits, IfFull: Rationed, ListStocks: true, Format3: a.AllowShortfall}
+	c.happenedAt(a.Effective)
+	note := adjustedNote(a.RequestID, a.Note, a.Effective)
+	for _, delta := range a.Deltas {
+		edit := StockEdit{SKU: delta.SKU, Move: &Move{Units: delta.Units, Time: Micros(a.Effective)}, Event: Event(inventory.EventStockAdjusted), Note: note}
+		if c.Format3 { // Otherwise the total changes by just what was asked.
+			edit.Note += tagged(tagRequested, strconv.FormatInt(delta.Units, 10))
+		}
+		c.Stocks = append(c.Stocks, edit)
+	}
+	return c
 }

@@ -79,9 +79,11 @@ func countsText(sale inventory.Sale, count func(inventory.SaleLine) int64) strin
 
 // change returns the change that stores an update of the sale. shipping is 1 if the update's shipped units leave the shelf, and -1
 // if they come back.
-func (s *StoredSale) change(u *inventory.SaleUpdate, event string, shipping int64) *Change {
+func (s *StoredSale) change(u *inventory.SaleUpdate, m *inventory.Movement, event string, shipping int64) *Change {
 	edit := s.edit
-	edit.Event, edit.State, edit.Back, edit.Seats = event, letterOfState(inventory.StateSold), itemsText(u.Returned), itemsText(u.Seats)
+	edit.WriteOff = m.WriteOff
+	edit.Correction = adjustedNote("", inventory.Note{Actor: m.Note.Actor, Reason: "corrected for reservation " + edit.ID}, m.Effective)
+	edit.Event, edit.State, edit.Back, edit.Seats = event+Note(m.Note)+effectiveTag(m.Effective), letterOfState(inventory.StateSold), itemsText(u.Returned), itemsText(u.Seats)
 	if u.After.AllReturned() {
 		edit.State = letterOfState(inventory.StateReturned)
 	}
@@ -98,55 +100,49 @@ func (s *StoredSale) change(u *inventory.SaleUpdate, event string, shipping int6
 		extra(extraReturnedSeats, itemsText(seats))
 
 	c := &Change{Head: Selling(), Expect: []Texts{Text(KeyReservations, edit.ID, s.raw)}, Sale: &edit}
-	for _, counter := range inventory.Counters(u.Shipped) {
-		c.Stocks = append(c.Stocks, StockEdit{SKU: counter.SKU, Shipped: shipping * counter.Quantity, Moved: -shipping * counter.Quantity})
+	c.happenedAt(m.Effective)
+	moves := map[string]*Move{}
+	move := func(sku string, units, shipped int64) {
+		if moves[sku] == nil {
+			moves[sku] = &Move{Time: Micros(m.Effective)}
+			c.Stocks = append(c.Stocks, StockEdit{SKU: sku, Move: moves[sku]})
+		}
+		moves[sku].Units, moves[sku].Shipped = moves[sku].Units+units, moves[sku].Shipped+shipped
 	}
+	if m.WriteOff {
+		inventory.EachCounter(u.Returned, func(sku string, units int64) { move(sku, -units, 0) })
+	}
+	inventory.EachCounter(u.Shipped, func(sku string, units int64) { move(sku, -shipping*units, shipping*units) })
 	return c
 }
 
 // Shipment returns the change of a shipment.
 func (s *StoredSale) Shipment(u *inventory.SaleUpdate, m *inventory.Movement) *Change {
-	c := s.change(u, Event(inventory.EventShipped)+m.RequestID+"\t"+itemsText(u.Shipped)+Note(m.Note), 1)
+	c := s.change(u, m, Event(inventory.EventShipped)+m.RequestID+"\t"+itemsText(u.Shipped), 1)
+	c.Set = []Texts{Warehouse(true)}
 	if !u.After.AllShipped() {
 		c.IfFull = Rationed
 	}
 	return c
 }
 
-func returnEvent(u *inventory.SaleUpdate, requestID, note string) string {
-	return Event(inventory.EventReturned) + requestID + "\t" + itemsText(u.Returned) + note +
+func returnEvent(u *inventory.SaleUpdate, requestID string) string {
+	return Event(inventory.EventReturned) + requestID + "\t" + itemsText(u.Returned) +
 		tagged(tagSeats, itemsText(u.Seats)) + tagged(tagShipped, itemsText(u.Shipped))
 }
 
-// Return returns the change for a return. A write-off must not take a total below zero, so totals gives the current totals of SKUs
-// that may be too low. It may be nil.
-func (s *StoredSale) Return(u *inventory.SaleUpdate, m *inventory.Movement, totals map[string]int64) *Change {
-	c := s.change(u, returnEvent(u, m.RequestID, Note(m.Note)), -1)
+// Return returns the change for a return.
+func (s *StoredSale) Return(u *inventory.SaleUpdate, m *inventory.Movement) *Change {
+	c := s.change(u, m, returnEvent(u, m.RequestID), -1)
 	if !u.After.AllReturned() {
 		c.IfFull = Rationed
 	}
-	if !m.WriteOff {
-		return c
-	}
-	lost, shipped := inventory.Counters(u.Returned), make(map[string]int64, len(c.Stocks))
-	for _, edit := range c.Stocks {
-		shipped[edit.SKU] = edit.Moved
-	}
-	c.Stocks = c.Stocks[:0]
-	for i, counter := range lost {
-		bound := Bound{SKU: counter.SKU, Count: CountTotal, Least: counter.Quantity, Most: Unbounded}
-		if total, known := totals[counter.SKU]; known && total < counter.Quantity {
-			lost[i].Quantity, bound.Least, bound.Most = total, total, total
-		}
-		back := shipped[counter.SKU]
-		c.Bounds = append(c.Bounds, bound)
-		c.Stocks = append(c.Stocks, StockEdit{SKU: counter.SKU, Total: -lost[i].Quantity, Shipped: -back, Moved: back - counter.Quantity})
-	}
-	c.Sale.Event += tagged(tagWrittenOff, itemsText(lost))
 	return c
 }
 
 // Exchange returns the change that gives units back for an order.
-func (s *StoredSale) Exchange(u *inventory.SaleUpdate, orderID string) *Change {
-	return s.change(u, returnEvent(u, "", tagged(tagReplacedBy, orderID)), -1)
+func (s *StoredSale) Exchange(u *inventory.SaleUpdate, order *inventory.Order) *Change {
+	c := s.change(u, &inventory.Movement{}, returnEvent(u, "")+tagged(tagReplacedBy, order.ID), -1)
+	c.Sale.Shipped, c.Sale.ShippedBack = itemsText(u.Shipped), order.Exchange.Shipped
+	return c
 }

@@ -103,15 +103,16 @@ func WithCounts(raw string, c inventory.Counts) string {
 func ShelfPrefix(sku string) string { return indexShelf + sku + "\t" }
 
 // MicrosHex formats a time in microseconds, as the index stores it.
-func MicrosHex(t time.Time) string { return fmt.Sprintf(microsHex, t.UnixMicro()) }
+func MicrosHex(t time.Time) string { return fmt.Sprintf("%0*x", microsDigits, t.UnixMicro()) }
 
-const microsHex = "%014x"
+const microsDigits = 14
 
-// MovedBefore decodes a movement in the index, and returns the sum of the shelf's movements before it.
-func MovedBefore(member string) (int64, error) {
-	s := scanner{rest: member[strings.LastIndexByte(member, '\t')+1:]}
-	moved := s.number('\t')
-	return moved, s.check("movement", member)
+// Micros returns a time as the script takes it, which is zero if it is unset.
+func Micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
 }
 
 // DecodeSeatMap decodes a SKU's record followed by the pages of its seat map. A page is

@@ -34,6 +34,9 @@ type audit struct {
 	name    string       // This identifies the audit's lease.
 	first   *format.Head // This is the head at the start of the lease.
 	renewed time.Time
+	// lapsed is set if the lease ran out before it was renewed, so that kept sales may have been pruned.
+	lapsed bool
+	until  inventory.Time
 
 	counters counters
 	tallies  tallies
@@ -77,20 +80,23 @@ func (a *audit) run(ctx context.Context) error {
 	a.counters.all = make([]counter, 0, max(0, size.Listed))
 	a.tallies.all = make([]tally, 0, 2*max(0, size.Buyers))
 
-	for _, phase := range []func(context.Context) error{a.begin, a.readCounters, a.readTallies, a.readCheckpoint, a.replay, a.compareTallies} {
+	for _, phase := range []func(context.Context) error{a.begin, a.readCounters, a.readTallies, a.readCheckpoint, a.compareKeptSales, a.replay, a.compareTallies} {
 		if err = phase(ctx); err != nil {
 			break
 		}
 	}
-	if err := a.endLease(ctx, err); err != nil {
-		return err
+	if err == nil {
+		a.compareSums()
 	}
+	return a.endLease(ctx, err)
+}
+
+func (a *audit) compareSums() {
 	a.counters.each(a.compareCounter)
 	a.compare("", "reservations", a.result.Reservations, a.records)
 	if a.result.DifferenceCount == 0 && a.matched+a.newer < a.records {
 		a.compare("", "records that match an event", a.records, a.matched+a.newer)
 	}
-	return nil
 }
 
 func (a *audit) differ(d inventory.Difference) {
@@ -147,14 +153,17 @@ func (a *audit) readCheckpoint(ctx context.Context) error {
 		return a.compareRecords(ctx, ids, records)
 	})
 	a.checkPrunedHolds(holds)
-	a.result.Reservations = size.Checkpoint - int64(len(others))
+	a.result.Reservations += size.Checkpoint - int64(len(others))
 	return err
 }
 
 func (a *audit) takeCheckpoint(field, raw string) (err error) {
-	if sku, ok := strings.CutPrefix(field, format.CheckpointSKU); ok {
+	switch sku, isSKU := strings.CutPrefix(field, format.CheckpointSKU); {
+	case isSKU:
 		a.counters.of(sku).replayed, err = format.DecodeSums(raw)
-	} else {
+	case field == format.CheckpointKept:
+		a.result.Reservations, err = format.DecodeKeptCount(raw)
+	default:
 		a.tallies.pruned, err = format.DecodeDigest(raw)
 		a.tallies.prunedKnown = true
 	}

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,152 +11,98 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// The checkpoint holds the state as of the last sequence that has been pruned: each SKU's counts, a digest
-// of the buyers' tallies, and the record of each reservation that outlives its entries.
+// The checkpoint holds the state as of the last sequence that has been pruned: each SKU's counts, a digest of the buyers' tallies,
+// and the reservations that outlive their entries. It has the record of each of those, except that it only counts the kept sales.
 
-// errAudited means that pruning must wait, because an audit is reading the ledger.
-var errAudited = errors.New("an audit is running")
-
-// pruning builds the change that moves some entries into the checkpoint.
-type pruning struct {
-	*summary
-	catalog script.Catalog
-	change  format.Change
-	// gone has the ids of the records that it removes.
-	gone map[string]bool
-}
-
-// pruneChange returns the change that prunes the entries in f. It is guarded against any pruning or change of retention since h was
-// read.
-func pruneChange(ctx context.Context, c script.Catalog, h *format.Head, f *summary) (*format.Change, error) {
-	p := &pruning{summary: f, catalog: c, gone: make(map[string]bool, len(f.ids)), change: format.Change{
-		Head:     format.Selling(),
-		Catalog:  &format.CatalogEdit{Settings: &format.Settings{Pruned: format.Digits(f.last)}},
-		Commands: []format.Command{{Name: "XTRIM", Key: format.KeyLedger, Values: []string{"MINID", strconv.FormatInt(f.last+1, 10)}}},
-	}}
-	guard := &p.change.Head
-	guard.Pruned, guard.Retention, guard.ReadUpTo = format.Digits(h.Pruned), format.Digits(h.Retention.Milliseconds()), format.Digits(f.last)
-	for _, part := range []func(context.Context) error{p.addSums, p.removeRecords, p.removeTallies} {
-		if err := part(ctx); err != nil {
-			return nil, err
+// moveToCheckpoint prunes the entries in f, which were read with the head h.
+func moveToCheckpoint(ctx context.Context, c script.Catalog, h *format.Head, f *summary) error {
+	p, err := startPruning(ctx, c, h)
+	if err != nil {
+		return err
+	}
+	p.change.Head.ReadUpTo, p.change.Catalog.Settings = format.Digits(f.last), &format.Settings{Pruned: format.Digits(f.last)}
+	p.change.Commands = []format.Command{{Name: "XTRIM", Key: format.KeyLedger, Values: []string{"MINID", strconv.FormatInt(f.last+1, 10)}}}
+	for _, part := range []func(context.Context, *summary) error{p.addSums, p.countChangedSales, p.sortRecords} {
+		if err := part(ctx, f); err != nil {
+			return err
 		}
 	}
-	marks := format.Texts{Key: format.KeyRequests}
+	for _, e := range f.events {
+		eachTally(e, p.addTally)
+	}
+	deletions := format.Texts{Key: format.KeyRequests}
 	for sku, sequence := range f.deleted {
-		marks.Add(format.DeletedPrefix+sku, strconv.FormatInt(sequence, 10))
+		deletions.Add(format.DeletedPrefix+sku, strconv.FormatInt(sequence, 10))
 	}
-	p.change.Set, p.change.Drop = append(p.change.Set, format.Texts{Key: format.KeyRequests, Fields: f.requests}), append(p.change.Drop, marks)
-	return &p.change, nil
+	p.marks, p.change.Drop = append(p.marks, f.requests...), append(p.change.Drop, deletions)
+	return p.commit(ctx)
 }
 
-// addSums adds the entries' sums to the checkpoint. It fails with errAudited while an audit holds a lease, and removes expired
-// leases.
-func (p *pruning) addSums(ctx context.Context) error {
-	skus := slices.Collect(maps.Keys(p.sums))
-	fields := []script.Field{{Key: format.KeyMeta, Name: format.FieldAudits}, {Key: format.KeyCheckpoint, Name: format.CheckpointTallies}}
-	for _, sku := range skus {
-		fields = append(fields, script.Field{Key: format.KeyCheckpoint, Name: format.CheckpointSKU + sku})
-	}
-	view, err := p.catalog.ReadView(ctx, script.ViewRequest{Fields: fields})
-	if err != nil {
-		return err
-	}
-	leases, tallies, set := view.Fields[0], view.Fields[1], format.Texts{Key: format.KeyCheckpoint}
-	if format.AnyLease(leases, view.Now) {
-		return errAudited
-	}
-	// Format 1 pruned without a digest of the tallies, and then it stays unknown.
-	if tallies != "" {
-		digest, err := format.DecodeDigest(tallies)
-		if err != nil {
-			return err
-		}
-		digest.Add(0, int64(p.tallies))
-		set.Add(format.CheckpointTallies, digest.String())
-	}
+func (p *pruning) addSums(ctx context.Context, f *summary) error {
+	skus := slices.Collect(maps.Keys(f.sums))
+	fields := make([]string, len(skus))
 	for i, sku := range skus {
-		stored, err := format.DecodeSums(view.Fields[2+i])
-		if err != nil {
-			return err
-		}
-		stored.Add(p.sums[sku])
-		set.Add(format.CheckpointSKU+sku, stored.String())
+		fields[i] = format.CheckpointSKU + sku
 	}
-	p.change.Expect = append(p.change.Expect, format.Text(format.KeyMeta, format.FieldAudits, leases))
-	p.change.Set = append(p.change.Set, set, format.Text(format.KeyMeta, format.FieldAudits, ""))
-	return nil
+	stored, err := p.catalog.AllFields(ctx, format.KeyCheckpoint, fields)
+	for i := 0; i < len(stored) && err == nil; i++ {
+		var sums format.Sums
+		sums, err = format.DecodeSums(stored[i])
+		sums.Add(f.sums[skus[i]])
+		p.checkpoint.Add(fields[i], sums.String())
+	}
+	return err
 }
 
-// removeRecords deletes the reservations that are sold or ended and have not changed since these entries. The others are copied into
-// the checkpoint.
-func (p *pruning) removeRecords(ctx context.Context) error {
-	final := slices.DeleteFunc(slices.Clone(p.ids), func(id string) bool {
-		return p.outcomes[id].State == inventory.StateHeld || p.outcomes[id].State == inventory.StateWaiting
-	})
+// countChangedSales takes off the count of kept sales those that the entries change. They are older than the entries, yet the
+// checkpoint has no record of them.
+func (p *pruning) countChangedSales(ctx context.Context, f *summary) error {
+	var fields []string
+	for _, id := range f.ids {
+		if o := f.outcomes[id]; p.keptSales > 0 && o.older && o.IsSale() {
+			fields = append(fields, format.CheckpointRecord+id)
+		}
+	}
+	records, err := p.catalog.AllFields(ctx, format.KeyCheckpoint, fields)
+	for _, record := range records {
+		if record == "" {
+			p.keptSales--
+		}
+	}
+	return err
+}
+
+// sortRecords decides what becomes of each reservation that the entries changed. One that is live, has changed again or must stay is
+// copied into the checkpoint. Of the others, a sale is kept for the sale retention, and the rest are removed.
+func (p *pruning) sortRecords(ctx context.Context, f *summary) error {
+	var final []string
+	for _, id := range f.ids {
+		if o := f.outcomes[id]; o.State == inventory.StateHeld || o.State == inventory.StateWaiting || p.mustStay(o.Reservation) {
+			p.copyRecord(id, o.record)
+		} else {
+			final = append(final, id)
+		}
+	}
 	stored, err := p.catalog.AllFields(ctx, format.KeyReservations, final)
-	if err != nil {
-		return err
-	}
-	removed, kept := format.Texts{Key: format.KeyReservations}, format.Texts{Key: format.KeyCheckpoint}
-	var outlived, indexed []string
-	for i, id := range final {
-		o := p.outcomes[id]
-		if stored[i] != o.record {
+	var kept []*outcome
+	var outlived []string
+	for i, record := range stored {
+		o := f.outcomes[final[i]]
+		switch {
+		case record != o.record:
+			p.copyRecord(o.ID, o.record)
 			continue
-		}
-		p.gone[id] = true
-		removed.Add(id, o.record)
-		if o.older {
-			outlived = append(outlived, format.CheckpointRecord+id)
-		}
-		if o.Buyer != "" {
-			indexed = append(indexed, format.OrderMember(o.Buyer, id))
-		}
-		if o.State == inventory.StateExpired {
-			p.requests = append(p.requests, format.GivenUpPrefix+id)
-		}
-		if o.State == inventory.StateSold {
-			p.change.Catalog.PrunedSales++
-		}
-	}
-	for _, id := range p.ids {
-		if !p.gone[id] {
-			kept.Add(format.CheckpointRecord+id, p.outcomes[id].record)
-		}
-	}
-	p.change.Expect = append(p.change.Expect, removed)
-	p.change.Set = append(p.change.Set, kept, format.Texts{Key: format.KeyCheckpoint, Fields: outlived})
-	p.change.Commands = append(p.change.Commands,
-		format.Command{Name: "HDEL", Key: format.KeyReservations, Values: removed.Fields}, format.RemoveMembers(format.KeyIndex, indexed...))
-	return nil
-}
-
-// removeTallies deletes the buyers' fields that have fallen to zero. A buyer's own record is kept for as long as the first order
-// that it names.
-func (p *pruning) removeTallies(ctx context.Context) error {
-	fields := slices.Collect(maps.Keys(p.lowered))
-	stored, err := p.catalog.AllFields(ctx, format.KeyBuyers, fields)
-	if err != nil {
-		return err
-	}
-	empty := format.Texts{Key: format.KeyBuyers}
-	var unsure []int
-	var firstOrders []string
-	for i, raw := range stored {
-		switch first := format.FirstOrder(raw); {
-		case !format.HasNothing(raw):
-		case first == "" || p.gone[first]:
-			empty.Add(fields[i], raw)
+		// While any sales are kept, all go that way. So none is removed while an earlier group still names it.
+		case o.IsSale() && (p.firstGroup != "" || o.time.Add(p.head.SaleRetention) > p.head.Now):
+			kept = append(kept, o)
 		default:
-			unsure, firstOrders = append(unsure, i), append(firstOrders, first)
+			p.remove(o.Reservation, o.record)
+		}
+		if o.older {
+			outlived = append(outlived, format.CheckpointRecord+o.ID)
 		}
 	}
-	records, err := p.catalog.AllFields(ctx, format.KeyReservations, firstOrders)
-	for k, raw := range records {
-		if i := unsure[k]; format.BuyerOf(raw) != fields[i] {
-			empty.Add(fields[i], stored[i])
-		}
-	}
-	p.change.Drop = append(p.change.Drop, empty)
+	p.change.Set = append(p.change.Set, format.Texts{Key: format.KeyCheckpoint, Fields: outlived})
+	p.keep(kept)
 	return err
 }

@@ -26,15 +26,17 @@ func (a *audit) begin(ctx context.Context) (err error) {
 func (a *audit) lease(ctx context.Context, d time.Duration) (*format.Head, error) {
 	a.renewed = time.Now()
 	var h *format.Head
+	held := a.until
 	reply, err := a.catalog.Decide(ctx, nil, func() (script.Decision, error) {
 		reply, err := a.catalog.Call(ctx, script.Head, nil, 1)
-		var until inventory.Time
-		if h = reply.Head; err == nil && d > 0 {
-			until = h.Now.Add(d)
+		if h, a.until = reply.Head, 0; err == nil && d > 0 {
+			a.until = h.Now.Add(d)
 		}
-		return script.Decision{Change: &format.Change{Head: format.Existing(), Subfield: format.LeaseSubfield(a.name, until)}}, err
+		return script.Decision{Change: &format.Change{Head: format.Existing(), Subfield: format.LeaseSubfield(a.name, a.until)}}, err
 	})
-	return cmp.Or(reply.Head, h), err
+	h = cmp.Or(reply.Head, h)
+	a.lapsed = a.lapsed || held != 0 && h != nil && h.Now >= held
+	return h, err
 }
 
 func (a *audit) renew(ctx context.Context) error {
@@ -53,7 +55,8 @@ func (a *audit) endLease(ctx context.Context, failure error) error {
 	defer cancel()
 	last, err := a.lease(ending, 0)
 	switch {
-	case a.first != nil && last != nil && (last.Pruned != a.first.Pruned || last.Epoch != a.first.Epoch || last.Frozen != a.first.Frozen):
+	case a.lapsed && a.result.DifferenceCount > 0,
+		a.first != nil && last != nil && (last.Pruned != a.first.Pruned || last.Epoch != a.first.Epoch || last.Frozen != a.first.Frozen):
 		return inventory.Errorf(inventory.ReasonAuditInterrupted,
 			"catalog %q was deleted, pruned, frozen or thawed during the audit; run it again", a.catalog.Name)
 	case failure != nil:

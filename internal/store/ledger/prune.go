@@ -24,9 +24,9 @@ const (
 	pruneRound = 2 * time.Second
 )
 
-// Prune removes what is older than the retention: refused requests, and ledger entries that every reader has passed. The entries'
-// effect is added to the checkpoint. It returns how long to wait before the next round. No leader is needed, because only the first
-// replica to prune a page passes the guards.
+// Prune removes what is older than its retention: refused requests, kept sales, and ledger entries that every reader has passed. The
+// entries' effect is added to the checkpoint. It returns how long to wait before the next round. No leader is needed, because only
+// the first replica to prune a page passes the guards.
 func (l *Ledger) Prune(ctx context.Context, catalog string) (time.Duration, error) {
 	c, more := l.catalog(catalog), true
 	for start := time.Now(); more && time.Since(start) < pruneRound; {
@@ -36,10 +36,14 @@ func (l *Ledger) Prune(ctx context.Context, catalog string) (time.Duration, erro
 		}
 	}
 	wait, err := pruneEntries(ctx, c)
+	if err != nil {
+		return wait, err
+	}
+	salesWait, err := pruneKeptSales(ctx, c)
 	if more {
 		wait = 0
 	}
-	return wait, err
+	return min(wait, salesWait), err
 }
 
 // pruneRefusals removes one page of old refused requests, and reports whether there may be more.
@@ -79,7 +83,7 @@ func pruneRefusals(ctx context.Context, c script.Catalog) (more bool, _ error) {
 			answers.Add(field.Name, view.Fields[i])
 		}
 	}
-	_, err = c.Commit(ctx, &format.Change{Drop: []format.Texts{answers}, Commands: []format.Command{format.RemoveMembers(format.KeyIndex, old...)}})
+	_, err = c.Commit(ctx, &format.Change{Alone: true, Drop: []format.Texts{answers}, Commands: []format.Command{format.RemoveMembers(format.KeyIndex, old...)}})
 	return len(old) == inventory.MaxPageSize, err
 }
 
@@ -97,11 +101,7 @@ func pruneEntries(ctx context.Context, c script.Catalog) (time.Duration, error) 
 			return 0, nil
 		}
 		f, taken := summarize(due, budget)
-		var change *format.Change
-		if change, err = pruneChange(ctx, c, p.Head, f); err == nil {
-			_, err = c.Commit(ctx, change)
-		}
-		switch {
+		switch err = moveToCheckpoint(ctx, c, p.Head, f); {
 		case errors.Is(err, errAudited), errors.Is(err, format.ErrConflict) && taken == 1:
 			return pruneInterval, nil
 		case errors.Is(err, format.ErrConflict): // A smaller change is less likely to conflict.
@@ -125,8 +125,14 @@ func (p page) due() ([]format.Entry, time.Duration) {
 		e := &p.entries[i]
 		young := time.Duration(e.Time.Add(p.Retention)-p.Now) * time.Millisecond
 		if young > 0 || p.Slowest >= 0 && e.Last() > p.Slowest {
-			return p.entries[:i], max(pruneInterval, young)
+			return p.entries[:i], nextRound(p.Head, young)
 		}
 	}
-	return p.entries, max(pruneInterval, p.Retention)
+	return p.entries, nextRound(p.Head, p.Retention)
+}
+
+// nextRound returns how long to wait for something that is due after d. Each round starts new groups of kept sales, which take less
+// memory when they are large, so rounds are rarer with a sale retention.
+func nextRound(h *format.Head, d time.Duration) time.Duration {
+	return max(d, pruneInterval, min(h.Retention, h.SaleRetention)/graceDivisor)
 }

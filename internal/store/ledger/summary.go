@@ -23,16 +23,17 @@ func (s sums) add(e *inventory.Event) {
 // summary is the net effect of some consecutive ledger entries.
 type summary struct {
 	// last is their last sequence.
-	last    int64
-	sums    sums
-	tallies format.Digest
+	last int64
+	sums sums
+	// events has those that are about a buyer's reservation.
+	events []*inventory.Event
 	// ids lists the reservations that they changed, and outcomes has the final state of each.
 	ids      []string
 	outcomes map[string]*outcome
-	bytes    int
-	// lowered has the buyers' fields that may have fallen to zero. requests has the fields of the request ids that were logged.
-	// deleted maps each deleted SKU to the first sequence of the entry that last deleted it.
-	lowered  map[string]bool
+	// fields is about how many fields the reservations need.
+	fields int
+	// requests has the fields of the request ids that were logged. deleted maps each deleted SKU to the first sequence of the entry
+	// that last deleted it.
 	requests []string
 	deleted  map[string]int64
 }
@@ -40,19 +41,29 @@ type summary struct {
 type outcome struct {
 	*inventory.Reservation
 	record string
+	// These are those of the entry that last changed it.
+	sequence int64
+	time     inventory.Time
 	// older is set if it was made before the entries, and so is in the checkpoint.
 	older bool
 }
 
 // cost is about how many fields the script must read and write to prune the entries.
-func (f *summary) cost() int {
+func (f *summary) cost() int { return f.fields + len(f.requests) + 2*len(f.sums) }
+
+// costOfRecord is about how many fields the script must read and write to prune a reservation and its tallies.
+func costOfRecord(r *inventory.Reservation, record string) int {
 	const bytesPerField = 250
-	return len(f.ids) + len(f.requests) + 2*len(f.sums) + 2*len(f.lowered) + f.bytes/bytesPerField
+	cost := 1 + len(record)/bytesPerField
+	if r.Buyer != "" {
+		inventory.EachCounter(r.Items, func(string, int64) { cost += 2 })
+	}
+	return cost
 }
 
 // summarize adds up entries until their cost reaches budget, and always takes at least one. It returns how many it took.
 func summarize(entries []format.Entry, budget int) (f *summary, taken int) {
-	f = &summary{sums: sums{}, outcomes: map[string]*outcome{}, lowered: map[string]bool{}, deleted: map[string]int64{}}
+	f = &summary{sums: sums{}, outcomes: map[string]*outcome{}, deleted: map[string]int64{}}
 	for ; taken < len(entries) && (taken == 0 || f.cost() < budget); taken++ {
 		entry := &entries[taken]
 		for i := range entry.Events {
@@ -66,20 +77,14 @@ func summarize(entries []format.Entry, budget int) (f *summary, taken int) {
 func (f *summary) add(entry *format.Entry, i int) {
 	e := &entry.Events[i]
 	f.sums.add(e)
-	eachTally(e, func(buyer, sku string, units int64) {
-		f.tallies.Add(format.Hash(buyer, sku), units)
-		if units < 0 && sku != "" {
-			f.lowered[format.TallyField(buyer, sku)] = true
-		}
-	})
 	if r := e.Reservation; r != nil {
 		o := f.outcomes[r.ID]
 		if o == nil {
 			o = &outcome{older: !e.Creates()}
-			f.ids, f.outcomes[r.ID], f.bytes = append(f.ids, r.ID), o, f.bytes+len(entry.Records[i])
+			f.ids, f.outcomes[r.ID], f.fields = append(f.ids, r.ID), o, f.fields+costOfRecord(r, entry.Records[i])
 		}
-		if o.Reservation, o.record = r, entry.Records[i]; r.Buyer != "" && r.State.Ended() {
-			f.lowered[r.Buyer] = true
+		if o.Reservation, o.record, o.sequence, o.time = r, entry.Records[i], entry.First, entry.Time; r.Buyer != "" {
+			f.events = append(f.events, e)
 		}
 	}
 	if e.RequestID != "" {

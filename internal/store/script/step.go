@@ -54,6 +54,7 @@ var (
 	Stamps      = operation(Query, "entries", "stamps")
 	Ahead       = operation(Query, "waiters", "ahead")
 	view        = operation(Query, "queries", "view")
+	seen        = operation(Query, "queries", "seen")
 	records     = operation(Query, "queries", "fields")
 	getStock    = operation(Query, "queries", "stock")
 

@@ -34,7 +34,7 @@ local function set_counts(ctx, counts)
   head.list.waiters, head.list.wait_due, head.list.converting = counts.waiters, F.AT_ONCE, math.min(counts.waiters, 1)
 end
 
--- change returns the catalog's retention and rules. It logs its event only if a setting has changed, or the catalog is new.
+-- change returns the catalog's retentions and rules. It logs its event only if a setting has changed, or the catalog is new.
 function catalog.change(ctx, edit)
   local head, before, old_rules = ctx.head, ctx.head.settings, ctx.rules
   local is_new = edit.create and not head.live
@@ -55,6 +55,7 @@ function catalog.change(ctx, edit)
   if edit.delete then ctx.deleting, ctx.changed = true, true end
 
   local record = head.settings.retention .. '\t' .. head.settings.rules
+  if head.settings.sale_retention ~= '' then record = record .. '\t' .. head.settings.sale_retention end
   if edit.event and head.live and (is_new or head.settings ~= before) then
     ledger.log(ctx, edit.event, '', false, '', edit.rules and record or '', '', '', 1)
     ctx.stock_changes, ctx.stock_frees = ctx.stock_changes + 1, ctx.stock_frees + 1

@@ -34,6 +34,10 @@ local function texts_hold(ctx, expected)
   return true
 end
 
+local function count_caught_up(ctx, edit)
+  return not (edit.count and edit.count.time) or require('edits').catch_up(ctx, edit.sku, edit.count)
+end
+
 local function all_hold(ctx, guards, holds)
   for _, guard in ipairs(guards) do
     if not holds(ctx, guard) then return false end
@@ -48,8 +52,9 @@ function change.check(ctx, c)
   for _, bound in ipairs(c.bounds or NONE) do counters.want(ctx, bound.sku) end
   for _, edit in ipairs(c.stocks or NONE) do counters.want(ctx, edit.sku) end
   counters.load(ctx)
-  local holds = head_holds(ctx, c.head or NONE) and all_hold(ctx, c.expect or NONE, texts_hold)
+  local holds = ctx.micros >= (c.not_before or 0) and head_holds(ctx, c.head or NONE) and all_hold(ctx, c.expect or NONE, texts_hold)
     and (not c.bounds or all_hold(ctx, c.bounds, require('edits').within)) and (not c.subfield or require('subfields').holds(ctx, c.subfield))
+    and all_hold(ctx, c.stocks or NONE, count_caught_up)
   if not holds then return F.CONFLICT end
 end
 
@@ -59,7 +64,7 @@ local function put_all(ctx, c)
   end
   for _, drop in ipairs(c.drop or NONE) do
     for i, text in ipairs(fields.get_all(ctx, drop.key, drop.fields or NONE)) do
-      if text == drop.texts[i] then fields.set(ctx, drop.key, drop.fields[i], '') end
+      if text == drop.texts[i] then fields.set(ctx, drop.key, drop.fields[i], drop.new and drop.new[i] or '') end
     end
   end
   for _, command in ipairs(c.commands or NONE) do
@@ -69,14 +74,30 @@ local function put_all(ctx, c)
   end
 end
 
--- make applies a change whose guards hold. It returns the record of its sale, or else of its last SKU or of the catalog's settings.
-function change.make(ctx, c)
-  local record = c.catalog and require('catalog').change(ctx, c.catalog)
-  local sale = c.sale and require('apply').reservation(ctx, c.sale.event, c.sale)
+local function forget(ctx, sales)
+  local buyers = require('buyers')
+  buyers.read(ctx, sales.buyers)
+  for i, id in ipairs(sales.buyers) do buyers.add(ctx, id, require('claims').of(ctx, sales.items[i]), -1) end
+end
+
+local function edit_stocks(ctx, c)
+  local record
   for _, edit in ipairs(c.stocks or NONE) do record = require('edits').make(ctx, edit) or record end
+  if not c.list_stocks then return record end
+  local all = {}
+  for i, edit in ipairs(c.stocks) do all[i] = require('terms').describe(ctx, ctx.stocks[edit.sku]) end
+  return db.join(all, F.LIST)
+end
+
+-- make applies a change whose guards hold. It returns the record of its sale, or else of its SKUs or of the catalog's settings.
+function change.make(ctx, c)
+  ctx.in_format_3 = ctx.in_format_3 or c.format_3
+  local settings = c.catalog and require('catalog').change(ctx, c.catalog)
+  local record = c.sale and require('sales').change(ctx, c.sale, c.stocks or NONE) or edit_stocks(ctx, c)
   if c.subfield then require('subfields').set(ctx, c.subfield) end
+  if c.forget then forget(ctx, c.forget) end
   put_all(ctx, c)
-  return sale or record or ''
+  return record or settings or ''
 end
 
 -- spend_ration charges some bytes to the catalog's daily quota for a full Redis, and reports whether any quota was left.

@@ -10,7 +10,7 @@ local commit = {}
 -- A catalog stays in format 2 until it has something that a program of that format would misread.
 local function format_of(ctx)
   local list = ctx.head.list
-  return (ctx.format == F.FORMAT_3 or list and list.waiters > 0) and F.FORMAT_3 or F.FORMAT_2
+  return (ctx.in_format_3 or list and list.waiters > 0) and F.FORMAT_3 or F.FORMAT_2
 end
 
 function commit.prepare(ctx)
@@ -24,6 +24,7 @@ function commit.prepare(ctx)
   if ctx.queues then require('queues').stage_writes(ctx) end
   if ctx.new_expiries then require('expiry').stage_writes(ctx) end
   if ctx.seats then require('seats').stage_writes(ctx) end
+  if ctx.moved_stocks then require('movements').stage_writes(ctx) end
   local touched = counters.stage_writes(ctx)
   if head.settings.frozen ~= F.REPAIRING then heads.check(head) end
   if ctx.entry then ctx.xadd = require('ledger').close(ctx, touched) end

@@ -38,6 +38,7 @@ function context.open(keys, seen_epoch, seen_seq, entry, repairing)
     arrival = clock.now, -- when the step that is running was first seen
     work = 0,            -- cart lines moved, and the like; past F.MAX_WORK the rest waits for the next call
     spent = 0,           -- the work of the stages before this one
+    in_format_3 = format == F.FORMAT_3, -- also set by a change that needs that format
     changed = false,     -- set by a change that logs no event
     -- Each remaining field is written by the module named beside it. Modules that a plain sale does not need add their fields on
     -- first use.

@@ -133,7 +133,7 @@ function counters.stage_writes(ctx)
       touched[changed] = terms and terms.dependents > 0 and F.POOL_MARK .. name or name
       if terms then
         if held < 0 or sold < 0 or free < 0 or not terms.text then counters.check(stock) end
-        if stock.shelf == '' then require('shelf').restart(ctx, stock) end
+        if stock.shelf == '' then require('shelf').start(ctx, stock) end
         writes = writes or db.stage(ctx, 'HSET', F.KEY_STOCK)
         writes[at + 1] = name
         writes[at + 2], at = encode(stock), at + 2

@@ -16,7 +16,7 @@ local function count_of(ctx, stock, name)
   if not own then return end
   if name == 'free' then return counters.free(stock) end
   if name == 'available' then return terms.available(ctx, stock) end
-  if name == 'counted' then return (shelf.decode(ctx, stock)) end
+  if name == 'counted' then return shelf.history(ctx, stock).counted end
   if name == 'uses' then return stock.held + stock.sold + own.waiting + own.dependents end
   return own[name]
 end
@@ -31,6 +31,14 @@ function edits.within(ctx, bound)
   local stock = ctx.stocks[bound.sku]
   local count = count_of(ctx, stock, bound.count)
   return count and bound.least <= count and count <= bound.most and (not bound.below_version or is_above(bound.below_version, stock))
+end
+
+-- catch_up adds to a count of a shelf the movements that have arrived since the replica read them. It reports whether it got to
+-- their end.
+function edits.catch_up(ctx, sku, count)
+  local more
+  count.seen, more = require('movements').seen(ctx, ctx.stocks[sku], count.time, count.seen, count.after)
+  return not more
 end
 
 -- updated_rules returns the rules with each part replaced by that of the update, unless that is F.UNCHANGED.
@@ -55,16 +63,17 @@ local function keep_origin(stock, version)
   return own
 end
 
-local function change_total(ctx, stock, edit)
+-- change_shelf applies a count or a movement. The total follows: it is the units on the shelf plus those shipped.
+local function change_shelf(ctx, stock, edit)
   counters.check(stock)
-  local own, count = keep_origin(stock, edit.version), edit.count
-  if count then
-    own.total = count.total or math.max(0, count.on_hand + select(2, shelf.decode(ctx, stock))) + own.shipped
-    shelf.restart(ctx, stock, count.time)
-  else
-    own.total = own.total + edit.total
+  local move = edit.move
+  local on_hand = move and shelf.move(ctx, stock, move) or shelf.count(ctx, stock, edit.count)
+  if move and move.shipped ~= 0 then terms.writable(stock).shipped = stock.terms.shipped + move.shipped end
+  local total = on_hand + stock.terms.shipped
+  if edit.count or total ~= stock.terms.total then
+    keep_origin(stock, edit.version).total = total
+    stock.ceiling = math.max(total, stock.held + stock.sold)
   end
-  stock.ceiling = math.max(own.total, stock.held + stock.sold)
 end
 
 local function change_rules(ctx, stock, update)
@@ -80,7 +89,15 @@ end
 local function delete(ctx, stock)
   if stock.terms.layout ~= '' then require('halls').delete(ctx, stock.name) end
   require('fields').set(ctx, F.KEY_REQUESTS, F.DELETED .. stock.name, text[ctx.head.seq + 1])
-  stock.terms, stock.shelf, stock.ceiling, stock.dirty = false, '', nil, true
+  shelf.forget(ctx, stock)
+  stock.terms, stock.ceiling, stock.dirty = false, nil, true
+end
+
+-- log logs an event about a SKU, and returns the SKU's record.
+function edits.log(ctx, stock, kind)
+  local record = terms.describe(ctx, stock)
+  ledger.log(ctx, kind, '', false, '', record, '', stock.name, 1)
+  return record
 end
 
 -- make returns the SKU's record, or nothing if there is no such SKU.
@@ -88,7 +105,7 @@ function edits.make(ctx, edit)
   local stock = ctx.stocks[edit.sku]
   if edit.create then
     stock.terms = counters.terms_of(ctx, edit.create)
-    shelf.restart(ctx, stock)
+    shelf.start(ctx, stock)
     if edit.rows then require('halls').create(ctx, stock.name, edit.rows) end
   end
   if not stock.terms then return end
@@ -96,15 +113,13 @@ function edits.make(ctx, edit)
   if edit.rules and not change_rules(ctx, stock, edit.rules) then return terms.describe(ctx, stock) end
 
   local total = stock.terms.total
-  if edit.total or edit.count then change_total(ctx, stock, edit) end
-  if edit.shipped then terms.writable(stock).shipped = stock.terms.shipped + edit.shipped end
+  if edit.move or edit.count then change_shelf(ctx, stock, edit) end
   if edit.dependents then terms.writable(stock).dependents = stock.terms.dependents + edit.dependents end
-  if edit.moved then shelf.move(ctx, stock, edit.moved) end
   counters.mark_changed(ctx, stock, edit.rules ~= nil or stock.terms.total > total)
   if not edit.event then return end
 
-  local record, difference = terms.describe(ctx, stock), edit.count and text[stock.terms.total - total] or ''
-  ledger.log(ctx, edit.event .. difference .. (edit.note or ''), '', false, '', record, '', stock.name, 1)
+  local difference = (edit.move or edit.count) and text[stock.terms.total - total] or ''
+  local record = edits.log(ctx, stock, edit.event .. difference .. (edit.note or ''))
   if edit.delete then delete(ctx, stock) end
   return record
 end

@@ -14,11 +14,12 @@ local known_settings = {}
 function heads.settings_of(front, back)
   local both = front .. '\t' .. back
   if not known_settings[both] then
-    local clock, epoch, frozen, pruned, retention, rules, origin, slowest, unindexed, backfilling = match(both, F.SETTINGS_PATTERN)
+    local clock, epoch, frozen, pruned, retention, rules, origin, slowest, unindexed, backfilling, sale_retention =
+      match(both, F.SETTINGS_PATTERN)
     if not clock then error('the head of the catalog is malformed') end
     known_settings[both] = {
       front = front, back = back, clock = clock, epoch = epoch, frozen = frozen, pruned = pruned, retention = retention, rules = rules,
-      origin = origin, slowest = slowest, unindexed = unindexed, backfilling = backfilling,
+      origin = origin, slowest = slowest, unindexed = unindexed, backfilling = backfilling, sale_retention = sale_retention,
     }
   end
   return known_settings[both]

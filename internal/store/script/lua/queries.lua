@@ -95,14 +95,20 @@ function queries.list_stock(ctx, prefix, after, count)
 end
 
 -- view reads what a replica needs to decide a change. fields is a flat list of keys and names, and any further arguments select
--- members of the index. It answers with the time in microseconds, the SKU's record, the fields' values and the members.
-function queries.view(ctx, sku, fields, ...)
-  local stop = sku ~= '' and context.units_pending(ctx)
+-- members of the index. It answers with the time in microseconds, the SKUs' records, the fields' values and the members.
+function queries.view(ctx, skus, fields, ...)
+  local stop = skus[1] and context.units_pending(ctx)
   if stop then return stop end
-  local values = {text[ctx.micros], sku ~= '' and described(ctx, {sku})[1]}
+  local values = {text[ctx.micros], unpack(skus[1] and described(ctx, skus) or skus)}
   for i = 1, #fields, 2 do values[#values + 1] = db.read(ctx, 'HGET', fields[i], fields[i + 1]) end
   for _, member in ipairs(... and members(ctx, F.KEY_INDEX, ...) or {}) do values[#values + 1] = member end
   return list(ctx, values)
+end
+
+-- seen answers with what movements.seen returns for one page.
+function queries.seen(ctx, sku, time, sum, after)
+  sum, after = require('movements').seen(ctx, {name = sku}, time, sum, after)
+  return list(ctx, {sum and text[sum] or '', after or ''})
 end
 
 -- seats answers with a SKU's record, then the pages of its seat map.

@@ -11,18 +11,11 @@ local function end_unknown(ctx, id)
   return db.has_room(ctx) and holds.end_id(ctx, id) or reply.failure(F.FULL)
 end
 
--- give_up marks an expired hold that has been released, so that a late payment can never sell it. The mark is pruned with the
--- record.
-local function give_up(ctx, r)
-  local fields, field = require('fields'), F.GIVEN_UP .. r.id
-  if fields.get(ctx, F.KEY_REQUESTS, field) ~= r.created then fields.set(ctx, F.KEY_REQUESTS, field, r.created) end
-end
-
 -- notes is false, or has the tagged parts of each id's event.
 function reservation.release(ctx, ids, notes)
   holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r, index)
     if r.state == F.HELD or r.state == F.WAITING then holds.release(ctx, r, notes and notes[index] or '') end
-    if r.state == F.EXPIRED then give_up(ctx, r) end
+    if r.state == F.EXPIRED then holds.give_up(ctx, r) end
     return (r.state == F.RELEASED or r.state == F.EXPIRED) and ctx.records[r.id] or holds.wrong_state(r)
   end, end_unknown)
 end

@@ -72,14 +72,14 @@ end
 -- r is the reservation that is being made. All orders reuse this table, to save an allocation each.
 local r = {id = '', state = '', created = '', expires = '', buyer = '', content = '', extras = '', claim = false, seats = false}
 
--- take makes the reservation for a claim. It returns the answer, and true to say that it made one.
+-- take makes the reservation for a claim. It returns the answer.
 local function take(ctx, id, buyer_id, cart, extras, claim, seats)
   local hold = cart.hold
   r.id, r.buyer, r.content, r.extras, r.claim, r.seats = id, buyer_id, claim.content, extras, claim, false
   r.state, r.created, r.expires = hold and F.HELD or F.SOLD, ctx.now_hex, hold and text[ctx.now + hold] or ''
   if seats then require('seats').assign(r, seats) end
   local raw = apply_reservation(ctx, hold and F.MADE_HOLD or F.MADE_SALE, r)
-  return claim == cart and F.AS_ASKED or raw, true
+  return claim == cart and F.AS_ASKED or raw
 end
 
 -- decide_new decides an order whose id is new. It returns the answer, and whether it made a reservation.
@@ -100,8 +100,10 @@ local function decide_new(ctx, id, buyer_id, cart, extras, options)
   local claim, detail = plan_sale(ctx, cart, known_buyer, swap)
   if not claim then return require('refusals').answer(ctx, id, buyer_id, cart, extras, options, detail) end
   if not has_room(ctx) then return reply.failure(F.FULL) end
-  if swap then require('swaps').close(ctx, swap, id) end
-  return take(ctx, id, buyer_id, cart, extras, claim, detail)
+  stop = swap and require('swaps').close(ctx, swap, id, claim)
+  if stop then return stop end
+  local answer = take(ctx, id, buyer_id, cart, extras, claim, detail)
+  return swap and swap.passed and require('swaps').ship_passed(ctx, swap, id) or answer, true
 end
 
 -- repeat_order is a fast path for anonymous orders identical to r that directly follow it. They would pass every rule that r passed,

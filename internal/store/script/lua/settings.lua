@@ -10,7 +10,8 @@ function settings.set(ctx, texts)
   local new = setmetatable(texts, {__index = old})
   ctx.head.settings = heads.settings_of(
     table.concat({new.clock, new.epoch, new.frozen, new.pruned, new.retention}, ',') .. '\t' .. new.rules,
-    table.concat({new.origin, new.slowest, new.unindexed, new.backfilling}, ','))
+    table.concat({new.origin, new.slowest, new.unindexed, new.backfilling}, ',')
+      .. (new.sale_retention ~= '' and ',' .. new.sale_retention or ''))
   ctx.rules, ctx.changed = rules.of(ctx, new.rules), true
 end
 

@@ -1,48 +1,106 @@
--- This module records the movements on a SKU's shelf, so that the replica can correct a count that was made in the past.
---
--- stock.shelf has three parts: when the SKU was created or last counted, the sum of all movements, and the time of the last one. For
--- each call that moved units, the index has the sum before it. Times are in microseconds, because a count often follows a shipment
+-- This module works out how many units are on a SKU's shelf after a count or a movement. Messages about a shelf arrive late and in
+-- any order, so each is judged by the time at which it happened. Times are in microseconds, because a count often follows a shipment
 -- at once.
-local db = require('db')
+--
+-- A shelf's history has these fields:
+--
+--   counted   when the SKU was created, counted or given a total
+--   of_shelf  true if that was a count of the shelf
+--   moved     the sum of all movements
+--   changed   a time at or after every movement, and at or after the arrival of its message
+--   left      a time at or after every movement off the shelf
+local fields = require('fields')
+local movements = require('movements')
 local numbers = require('numbers')
 
 local shelf = {}
 
-local function hex(time)
-  return string.format(F.MICROS_HEX, time)
+local hex, max, text, value = movements.hex, math.max, numbers.text, numbers.value
+
+-- A count of the shelf has one more leading zero than a total, which is a mark that format 2 can read.
+local OF_SHELF = '0'
+
+-- history decodes stock.shelf. A SKU of format 1 has none, so no count from before now can be corrected.
+function shelf.history(ctx, stock)
+  local counted, moved, changed, left = string.match(stock.shelf, '^.(%x+),?([-%d]*),?(%x*),?(%x*)$')
+  if not counted then return {counted = ctx.micros, moved = 0, changed = 0, left = 0} end
+  changed = changed ~= '' and tonumber(changed, 16) or 0
+  return {
+    counted = tonumber(counted, 16), of_shelf = #counted > F.MICROS_BYTES, moved = value[moved], changed = changed,
+    left = left ~= '' and tonumber(left, 16) or changed,
+  }
 end
 
--- decode returns the three parts. A SKU of format 1 has no history, so no count from before now can be corrected.
-function shelf.decode(ctx, stock)
-  local counted, moved, changed = string.match(stock.shelf, '^.(%x+),?([-%d]*),?(%x*)$')
-  if not counted then return ctx.micros, 0, 0 end
-  return tonumber(counted, 16), numbers.value[moved], changed ~= '' and tonumber(changed, 16) or 0
+local function store(ctx, stock, history)
+  local stored = F.EXTRA .. (history.of_shelf and OF_SHELF or '') .. hex(history.counted)
+  if history.changed > 0 then stored = stored .. ',' .. text[history.moved] .. ',' .. hex(history.changed) end
+  if history.left < history.changed and ctx.in_format_3 then stored = stored .. ',' .. hex(history.left) end
+  stock.shelf, stock.dirty = stored, true
 end
 
-local function encode(stock, counted, moved, changed)
-  stock.shelf = F.EXTRA .. hex(counted) .. (changed > 0 and ',' .. numbers.text[moved] .. ',' .. hex(changed) or '')
-  stock.dirty = true
+-- start begins the history of a SKU that has none.
+function shelf.start(ctx, stock)
+  store(ctx, stock, shelf.history(ctx, stock))
 end
 
--- restart records that a SKU was counted at a time, which is now by default.
-function shelf.restart(ctx, stock, time)
-  local _, moved, changed = shelf.decode(ctx, stock)
-  encode(stock, time or ctx.micros, moved, changed)
+-- If more units leave than the shelf was known to have, the message of a delivery may be late. So the missing units are remembered
+-- until the next count, with the time by which they had left. Only a delivery up to that time makes them up, and a later one can be
+-- sold whole.
+
+local function missing_of(ctx, stock, history)
+  local units, time = string.match(fields.get(ctx, F.KEY_REQUESTS, F.MISSING .. stock.name), '^(%d+),(%x+)$')
+  time = time and tonumber(time, 16) or 0
+  return time > history.counted and value[units] or 0, time
 end
 
--- move records units that arrive on the shelf, or leave it if negative. It also removes a few movements that are too old to matter.
-function shelf.move(ctx, stock, units)
-  local counted, moved, changed = shelf.decode(ctx, stock)
-  local now, prefix = math.max(ctx.micros, changed), F.INDEX_SHELF .. stock.name .. '\t'
-  if not stock.moved_in_call then
-    local too_old = prefix .. hex(now - F.MAX_COUNT_AGE)
-    -- Looking for old movements doubles the cost, so only one call in four does it.
-    local old = changed > 0 and now % 4 == 0 and db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. prefix, '(' .. too_old, 'LIMIT', '0', '16')
-    for _, member in ipairs(old or {}) do db.put(ctx, 'ZREM', F.KEY_INDEX, member) end
-    db.put(ctx, 'ZADD', F.KEY_INDEX, '0', prefix .. hex(now) .. hex(ctx.head.seq) .. '\t' .. numbers.text[moved])
-    stock.moved_in_call, ctx.work = true, ctx.work + 2
+local function set_missing(ctx, stock, units, time)
+  fields.set(ctx, F.KEY_REQUESTS, F.MISSING .. stock.name, units > 0 and text[units] .. ',' .. hex(time) or '')
+end
+
+-- count records a count or a total, which the Go type format.Recount describes. It returns the units on the shelf.
+function shelf.count(ctx, stock, count)
+  local history = shelf.history(ctx, stock)
+  local units = count.time and count.units + history.moved - (count.seen or history.moved) or max(0, count.units - stock.terms.shipped)
+  if history.changed > history.counted then
+    set_missing(ctx, stock, -units, history.left)
+    movements.trim(ctx, stock)
   end
-  encode(stock, counted, moved + units, now)
+  history.counted, history.of_shelf = count.time or ctx.micros, count.time ~= nil
+  store(ctx, stock, history)
+  return max(0, units)
+end
+
+-- move records a movement, which the Go type format.Move describes. It returns the units on the shelf.
+function shelf.move(ctx, stock, move)
+  local history, units, on_hand = shelf.history(ctx, stock), move.units, max(0, stock.terms.total - stock.terms.shipped)
+  if move.time and move.time <= history.counted then
+    -- The last count has this movement already. A total includes shipped units, so it does not say whether they had left.
+    return history.of_shelf and on_hand or max(0, on_hand - move.shipped)
+  end
+  if units == 0 then return on_hand end
+
+  local time = move.time or max(ctx.micros, history.counted + 1)
+  history.changed = max(history.changed, ctx.micros, time)
+  movements.add(ctx, stock, history, units, time)
+  history.moved, history.left = history.moved + units, units < 0 and max(history.left, time) or history.left
+  store(ctx, stock, history)
+
+  if on_hand + units < 0 then
+    set_missing(ctx, stock, missing_of(ctx, stock, history) - on_hand - units, history.left)
+  elseif units > 0 and move.time then
+    local missing, left = missing_of(ctx, stock, history)
+    if missing > 0 and time <= left then
+      set_missing(ctx, stock, missing - units, left)
+      units = max(0, units - missing)
+    end
+  end
+  return max(0, on_hand + units)
+end
+
+-- forget ends the history of a SKU that is being deleted. The replica removes its movements.
+function shelf.forget(ctx, stock)
+  set_missing(ctx, stock, 0)
+  stock.shelf, stock.movements = '', nil
 end
 
 return shelf

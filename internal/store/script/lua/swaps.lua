@@ -4,6 +4,7 @@ local claims = require('claims')
 local counters = require('counters')
 local holds = require('holds')
 local items = require('items')
+local numbers = require('numbers')
 local records = require('records')
 local reply = require('reply')
 
@@ -31,12 +32,47 @@ function swaps.open(ctx, options, buyer_id)
   records.read_ahead(ctx, {id}, 1)
   if not ctx.records[id] then return nil, reply.failure(F.NO_RESERVATION, id) end
   local r = holds.current(ctx, id)
+  if r and r.state == F.EXPIRED then return describe(ctx, {r = r}, '', '') end
   if not r or r.state ~= F.HELD then return nil, r and holds.wrong_state(r) or F.AGAIN end
   return describe(ctx, {r = r, same_buyer = r.buyer == buyer_id}, claims.taken(r.content), (records.extra(r.extras, F.EXTRA_SEATS)))
 end
 
-function swaps.close(ctx, swap, new_id)
-  if swap.change then require('change').make(ctx, swap.change) else holds.release(ctx, swap.r, new_id) end
+-- pass_shipped finds the shipped units of an exchange that the new claim takes too, and keeps them in swap.passed. It returns a
+-- failure if any others were shipped and are not back.
+local function pass_shipped(swap, claim)
+  local sale = swap.change.sale
+  local shipped, taken = items.decode(sale.shipped), items.decode(claims.taken(claim.content))
+  local wanted, passed = items.by_sku(taken), {}
+  for _, item in ipairs(shipped) do
+    local line = wanted[item.sku] or {quantity = 0}
+    if item.quantity > line.quantity and not sale.shipped_back then return reply.failure(F.NOT_BACK, item.sku) end
+    item.quantity = math.min(item.quantity, line.quantity)
+    if item.quantity > 0 then passed[#passed + 1], line.shipped = item, item.quantity end
+  end
+  for i, line in ipairs(taken) do taken[i] = numbers.text[line.shipped or 0] end
+  swap.passed = passed[1] and {items = items.encode(passed), counts = table.concat(taken, ',')}
+end
+
+-- close gives the swap's units back for a claim, or returns a failure and changes nothing.
+function swaps.close(ctx, swap, new_id, claim)
+  if swap.change then
+    local stop = swap.change.sale.shipped and pass_shipped(swap, claim)
+    if stop then return stop end
+    require('change').make(ctx, swap.change)
+  elseif swap.r.state == F.EXPIRED then
+    holds.give_up(ctx, swap.r)
+  else
+    holds.release(ctx, swap.r, new_id)
+  end
+end
+
+-- ship_passed marks the units in swap.passed as shipped in the new sale, and returns its record. The return has just put them on the
+-- shelf, so they leave it again.
+function swaps.ship_passed(ctx, swap, id)
+  local sale, claim, moves = records.decode(ctx, id), claims.of(ctx, swap.passed.items), {}
+  sale.event, sale.extras = F.SHIPPED .. '\t' .. swap.passed.items, sale.extras .. F.EXTRA_SHIPPED .. swap.passed.counts
+  for i = 1, #claim, 2 do moves[#moves + 1] = {sku = claim[i].name, move = {units = -claim[i + 1], shipped = claim[i + 1]}} end
+  return require('sales').change(ctx, sale, moves)
 end
 
 return swaps
