@@ -29,7 +29,7 @@ func (r *rig) stockShop() {
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "hall", Rows: []*pb.Row{{Name: "A", Seats: 9}}, DrawsFrom: []*pb.Item{{Sku: "pool", Quantity: 1}}}))
 	seated, waiter := cart("", "seated", "ann", 0, "hall"), cart("", "waiter", "bob", time.Hour, "pool")
 	seated.Items[0].Seats, waiter.Wait = []*pb.Seat{{Row: "A", Number: 1}}, durationpb.New(time.Hour)
-	r.init("b", 5)
+	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "b", Quantity: new(int64(5)), Rules: &pb.Rules{PerBuyerLimit: 5}})) // The limit keeps its tallies.
 	r.reserve(seated, reserved)
 	r.reserve(cart("", "further", "ann", 0, "b"), reserved)
 	r.reserve(cart("", "last", "cy", 0, "pool"), reserved)
@@ -190,6 +190,7 @@ func TestPruningKeepsCountsLimitsAndHolds(t *testing.T) {
 	ann := order("ann-1", "a", 0)
 	ann.BuyerId = "ann"
 	r.reserve(ann, reserved)
+	must(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "a", Rules: &pb.Rules{PerBuyerLimit: 1}}))
 	cursor := must(r.events("", ""))[10].GetCursor()
 	r.retain(time.Minute)
 
@@ -202,7 +203,6 @@ func TestPruningKeepsCountsLimitsAndHolds(t *testing.T) {
 	}
 	r.wantCounts("a", 1, 4001)
 	wantReason(t, errorOf(r.events("", cursor)), outOfRange)
-	must(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "a", Rules: &pb.Rules{PerBuyerLimit: 1}}))
 	ann.ReservationId = "ann-2"
 	r.reserve(ann, pb.Outcome_OUTCOME_BUYER_LIMIT)
 

@@ -69,6 +69,15 @@ func (r *rig) heavyWork(cart []*pb.Item, holds int) (names []string, work []func
 			must(r.ReturnItems(r.ctx, &pb.ReturnItemsRequest{ReservationId: id, RequestId: id, WriteOff: true}))
 		}
 	})
+	add("adjustments", func() {
+		batch := &pb.BatchAdjustStockRequest{EffectiveTime: timestamppb.New(epoch.Add(time.Second))}
+		for _, item := range cart {
+			batch.Adjustments = append(batch.Adjustments, &pb.Adjustment{Sku: item.GetSku(), Delta: 1})
+		}
+		for _, batch.RequestId = range ids {
+			must(r.BatchAdjustStock(r.ctx, batch))
+		}
+	})
 	add("expiry", func() {
 		r.setClock(epoch.Add(time.Minute))
 		r.wantCounts(cart[0].GetSku(), 0, 0)

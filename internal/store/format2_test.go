@@ -93,7 +93,7 @@ func TestCatalogStaysInFormat2UntilSomebodyWaits(t *testing.T) {
 			t.Errorf("the format is %s, want %s", got, want)
 		}
 	}
-	r.writePrunedPast()
+	r.writePrunedPast(0)
 	r.writeStock()
 	r.writeSales()
 	wantFormat("2")

@@ -26,10 +26,11 @@ func TestStoredFormat(t *testing.T) {
 	t.Parallel()
 	r := newManualRig(t, realRedis.start(t), usualCalls)
 	r.store.SetDrawPlaces(drawPlaceOf)
-	r.writePrunedPast()
+	r.writePrunedPast(time.Hour)
 	r.writeStock()
 	r.writeSales()
 	r.writeWaiters()
+	r.writeShelf()
 	r.wantConsistent()
 
 	const path = "testdata/format3.txt"
@@ -46,12 +47,12 @@ func line(sku string, quantity int64, seats ...*pb.Seat) []*pb.Item {
 	return []*pb.Item{{Sku: sku, Quantity: quantity, Seats: seats}}
 }
 
-// writePrunedPast leaves a checkpoint with counts, seats, tallies and a hold.
-func (r *rig) writePrunedPast() {
+// writePrunedPast leaves a checkpoint with counts, seats, tallies, a hold and, with a sale retention, a kept sale.
+func (r *rig) writePrunedPast(saleRetention time.Duration) {
 	must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "hall", Rows: []*pb.Row{{Name: "A", Seats: 250}, {Name: "B", Seats: 4}}}))
-	r.reserve(&pb.ReserveRequest{ReservationId: "pruned", BuyerId: "zoe", Items: line("hall", 1)}, reserved)
+	r.reserve(&pb.ReserveRequest{ReservationId: "kept", BuyerId: "zoe", Items: line("hall", 1)}, reserved)
 	r.reserve(order("outlives", "hall", time.Hour), reserved)
-	r.retain(time.Second)
+	r.retainSales(time.Second, saleRetention)
 	r.setClock(epoch.Add(time.Second))
 	must(0, r.store.PruneAll(r.ctx, "default"))
 	must(r.CreateReader(r.ctx, &pb.CreateReaderRequest{Name: "sync", AcceptPruned: true}))
@@ -110,6 +111,18 @@ func (r *rig) writeWaiters() {
 	must(r.Release(r.ctx, &pb.ReleaseRequest{ReservationId: "left", Reason: "asked"}))
 	must(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "plain", Rules: &pb.Rules{OpenTime: timestamppb.New(epoch.Add(time.Minute))}}))
 	wait("entrant", "plain")
+}
+
+// writeShelf leaves a counted shelf that is missing a unit, and shipped units that have passed to another sale.
+func (r *rig) writeShelf() {
+	at := func(d time.Duration) *timestamppb.Timestamp { return timestamppb.New(epoch.Add(2*time.Second + d)) }
+	r.init("shelf", 3)
+	r.sell("box", "shelf", 2)
+	r.setClock(epoch.Add(3 * time.Second))
+	must(0, r.countShelf("shelf", 1, at(time.Millisecond)))
+	r.ship("box", at(2*time.Millisecond))
+	r.deliver("shelf", "late", 4, at(3*time.Millisecond))
+	r.reserve(&pb.ReserveRequest{ReservationId: "passed", Items: line("shelf", 2), Exchange: &pb.Exchange{ReservationId: "box"}}, reserved)
 }
 
 // describeKeys writes out all that Redis holds, a field or member a line.

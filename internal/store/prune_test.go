@@ -103,7 +103,7 @@ func TestPruningLeavesOnlyCountsAndLiveTallies(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, config conn.Config) {
 		r := newManualRig(t, config, usualCalls)
 		r.retain(time.Minute)
-		r.init("a", 100)
+		must(r.InitStock(r.ctx, &pb.InitStockRequest{Sku: "a", Quantity: new(int64(100)), Rules: &pb.Rules{PerBuyerLimit: 9}}))
 		r.init("b", 100)
 		for i, sku := range []string{"a", "b", "a"} {
 			r.batch(cart("", fmt.Sprint("sale", i), "keeper", 0, "a"), cart("", fmt.Sprint("hold", i), "leaver", time.Second, sku))

@@ -140,8 +140,8 @@ func TestEventsCarryTheirDetails(t *testing.T) {
 	a := func(quantity int64) []*pb.Item { return []*pb.Item{{Sku: "a", Quantity: quantity}} }
 	want := []*pb.Event{
 		{Kind: pb.EventKind_EVENT_KIND_STOCK_CREATED, Stock: &pb.Stock{Sku: "a", OnHand: 5, Total: 5, Available: 5}, Delta: 5},
-		{Kind: pb.EventKind_EVENT_KIND_STOCK_ADJUSTED, Stock: &pb.Stock{Sku: "a", OnHand: 3, Total: 3, Available: 3}, Delta: -2, RequestId: "truck", Reason: "broken, 破损"},
-		{Kind: pb.EventKind_EVENT_KIND_TOTAL_SET, Stock: &pb.Stock{Sku: "a", OnHand: 9, Total: 9, Available: 9}, Delta: 6, Version: 1 << 62},
+		{Kind: pb.EventKind_EVENT_KIND_STOCK_ADJUSTED, Stock: &pb.Stock{Sku: "a", OnHand: 3, Total: 3, Available: 3}, Delta: -2, RequestedDelta: -2, RequestId: "truck", Reason: "broken, 破损"},
+		{Kind: pb.EventKind_EVENT_KIND_TOTAL_SET, Stock: &pb.Stock{Sku: "a", OnHand: 9, Total: 9, Available: 9}, Delta: 6, Version: 1 << 62, EffectiveTime: now},
 		{Kind: pb.EventKind_EVENT_KIND_RULES_SET, Stock: &pb.Stock{Sku: "a", OnHand: 9, Total: 9, Available: 9, Rules: rules}},
 		{Kind: pb.EventKind_EVENT_KIND_CATALOG_UPDATED, Catalog: &pb.Catalog{Name: "default", Retention: durationpb.New(time.Hour), Sequence: 5}},
 		{Kind: pb.EventKind_EVENT_KIND_HELD, Reservation: &pb.Reservation{

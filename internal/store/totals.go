@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -39,10 +40,11 @@ func (s *Store) AdjustStock(ctx context.Context, catalog string, a *inventory.Ad
 	if err != nil {
 		return nil, false, err
 	}
-	if reply.Count() != len(skus) {
+	records := strings.Split(reply.Text, "\n")
+	if len(records) != len(skus) {
 		return nil, false, format.Explain(catalog, inventory.CauseRequestReused, "") // Format 1 stored no amounts to compare.
 	}
-	stocks, err := script.StockPage{SKUs: skus, Records: reply.List()}.Decode(catalog)
+	stocks, err := script.StockPage{SKUs: skus, Records: records}.Decode(catalog)
 	return stocks, reply.Replayed, err
 }
 

@@ -90,6 +90,7 @@ func TestFormat1AnswersAsItsOwnProgramDid(t *testing.T) {
 	laterFields := cmp.Options{
 		protocmp.IgnoreFields(&pb.Stock{}, "on_hand"), protocmp.IgnoreFields(&pb.GetSoldResponse{}, "on_hand"), protocmp.IgnoreFields(&pb.Catalog{}, "totals"),
 		protocmp.IgnoreFields(&pb.Refusal{}, "limit", "buyer_has"), protocmp.IgnoreFields(&pb.BatchReserveResponse{}, "shard"),
+		protocmp.IgnoreFields(&pb.Event{}, "requested_delta"),
 	}
 	for _, tiny := range []bool{false, true} {
 		r, recorded := openFormat1(t, tiny)

@@ -44,7 +44,7 @@ type Change struct {
 
 	// If Refusal is set, it is the answer. Otherwise the answer is the record of the sale, the last SKU or the catalog's settings.
 	Refusal string `json:"refusal,omitempty"`
-	// ListStocks makes the answer a list of the records of all its SKUs.
+	// ListStocks makes the answer the records of all its SKUs, one on each line.
 	ListStocks bool  `json:"list_stocks,omitempty"`
 	Keep       *Keep `json:"keep,omitempty"`
 }

@@ -86,7 +86,7 @@ local function edit_stocks(ctx, c)
   if not c.list_stocks then return record end
   local all = {}
   for i, edit in ipairs(c.stocks) do all[i] = require('terms').describe(ctx, ctx.stocks[edit.sku]) end
-  return db.join(all, F.LIST)
+  return db.join(all, '\n')
 end
 
 -- make applies a change whose guards hold. It returns the record of its sale, or else of its SKUs or of the catalog's settings.

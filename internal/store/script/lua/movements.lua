@@ -4,7 +4,8 @@
 -- sequence. Then come the sum of the shelf's earlier movements, and ";time,units" for each of its own. Format 2 lacks that list,
 -- because there every movement happened as it arrived.
 --
--- stock.movements lists the members that this call will add, and ctx.moved_stocks the stocks whose members it will change.
+-- stock.movements lists the members that this call will add, and ctx.moved_stocks maps each stock whose members it will change to
+-- the time of its last stored one.
 local db = require('db')
 local ledger = require('ledger')
 local numbers = require('numbers')
@@ -35,20 +36,21 @@ local function decode(member)
 end
 
 -- trim has the commit remove some of a stock's members that no count can need.
-function movements.trim(ctx, stock)
+function movements.trim(ctx, stock, history)
   ctx.moved_stocks = ctx.moved_stocks or {}
-  if not ctx.moved_stocks[stock] then ctx.moved_stocks[stock], ctx.work = true, ctx.work + 3 end
+  if not ctx.moved_stocks[stock] then ctx.moved_stocks[stock], ctx.work = history.changed, ctx.work + 3 end
 end
 
--- add lists a movement. The shelf's history has its time already, but not its units.
+-- add lists a movement, and adds it to the shelf's history.
 function movements.add(ctx, stock, history, units, time)
-  movements.trim(ctx, stock)
+  movements.trim(ctx, stock, history)
   local added = stock.movements or {}
   local last = added[#added]
   if not last or #last.list >= LIST_BYTES then
     last = {before = history.moved, list = '', sequence = ledger.sequence(ctx)}
     added[#added + 1] = last
   end
+  history.moved, history.changed = history.moved + units, math.max(history.changed, ctx.micros, time)
   stock.movements, last.time, last.list = added, history.changed, last.list .. string.format(';%x,%d', time, units)
 end
 
@@ -72,11 +74,11 @@ function movements.seen(ctx, stock, time, sum, after)
   return sum
 end
 
--- join_last moves the movements of a stock's last stored member into its first new one, if there is room and they are later than a
+-- join_last moves the movements of a stock's last stored member into its first new one, if there is room. That member has the given
 -- time. It reports whether it did.
 local function join_last(ctx, stock, time)
   local prefix, first = prefix_of(stock), stock.movements[1]
-  local member = db.read(ctx, 'ZRANGE', F.KEY_INDEX, '(' .. prefix .. '\255', '(' .. prefix .. hex(time + 1), 'BYLEX', 'REV', 'LIMIT', '0', '1')[1]
+  local member = db.read(ctx, 'ZRANGE', F.KEY_INDEX, '(' .. prefix .. '\255', '(' .. prefix .. hex(time), 'BYLEX', 'REV', 'LIMIT', '0', '1')[1]
   local last = member and decode(member)
   if not last or last.list == '' or #last.list + #first.list > LIST_BYTES then return false end
   first.before, first.list = last.before, last.list .. first.list
@@ -92,9 +94,12 @@ local function remove_until(ctx, stock, time)
 end
 
 function movements.stage_writes(ctx)
-  for stock in pairs(ctx.moved_stocks) do
-    local needless = math.max(require('shelf').history(ctx, stock).counted, ctx.micros - F.MAX_COUNT_AGE - 1)
-    if not (ctx.in_format_3 and stock.movements and join_last(ctx, stock, needless)) then remove_until(ctx, stock, needless) end
+  for stock, last_time in pairs(ctx.moved_stocks) do
+    if last_time > 0 then
+      local needless = math.max(require('shelf').history(ctx, stock).counted, ctx.micros - F.MAX_COUNT_AGE - 1)
+      local joined = ctx.in_format_3 and stock.movements and last_time > needless and join_last(ctx, stock, last_time)
+      if not joined then remove_until(ctx, stock, needless) end
+    end
   end
   for stock in pairs(ctx.moved_stocks) do
     for _, member in ipairs(stock.movements or {}) do

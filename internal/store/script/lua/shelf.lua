@@ -63,7 +63,7 @@ function shelf.count(ctx, stock, count)
   local units = count.time and count.units + history.moved - (count.seen or history.moved) or max(0, count.units - stock.terms.shipped)
   if history.changed > history.counted then
     set_missing(ctx, stock, -units, history.left)
-    movements.trim(ctx, stock)
+    movements.trim(ctx, stock, history)
   end
   history.counted, history.of_shelf = count.time or ctx.micros, count.time ~= nil
   store(ctx, stock, history)
@@ -80,9 +80,8 @@ function shelf.move(ctx, stock, move)
   if units == 0 then return on_hand end
 
   local time = move.time or max(ctx.micros, history.counted + 1)
-  history.changed = max(history.changed, ctx.micros, time)
   movements.add(ctx, stock, history, units, time)
-  history.moved, history.left = history.moved + units, units < 0 and max(history.left, time) or history.left
+  if units < 0 then history.left = max(history.left, time) end
   store(ctx, stock, history)
 
   if on_hand + units < 0 then
@@ -100,6 +99,7 @@ end
 -- forget ends the history of a SKU that is being deleted. The replica removes its movements.
 function shelf.forget(ctx, stock)
   set_missing(ctx, stock, 0)
+  if ctx.moved_stocks then ctx.moved_stocks[stock] = nil end
   stock.shelf, stock.movements = '', nil
 end
 
