@@ -23,13 +23,13 @@ type Orders struct {
 }
 
 // Reserve decides orders and fills in their results. Catalogs run concurrently, and each catalog's orders apply in order.
-func (s *Store) Reserve(ctx context.Context, batch []Orders) {
-	parts := make([]progress, len(batch))
-	for i := range batch {
-		batch[i].store = s
-		parts[i].catalog, parts[i].part = batch[i].Catalog, &batch[i]
+func (s *Store) Reserve(ctx context.Context, parts []Orders) {
+	running := make([]progress, len(parts))
+	for i := range parts {
+		parts[i].store = s
+		running[i].catalog, running[i].part = parts[i].Catalog, &parts[i]
 	}
-	s.runParts(ctx, parts)
+	s.runParts(ctx, running)
 }
 
 // randomDrawPlace returns a place in a draw that nobody can foresee.

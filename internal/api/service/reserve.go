@@ -11,7 +11,7 @@ import (
 
 // Reserve takes every line of a cart or none.
 func (s *Service) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.ReserveResponse, error) {
-	// One allocation holds all that a call needs.
+	// The store takes lists of orders. These lists of one share a single allocation with the answer.
 	call := new(struct {
 		order  [1]inventory.Order
 		result [1]inventory.Result

@@ -889,8 +889,8 @@ type Item struct {
 	Quantity int64 `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
 	// In Reserve: at most 100 other SKUs. The line takes the first of sku and these
 	// that can be had whole and that its rules allow. If none can, the refusal is
-	// the one that stands least in the way: sold out before a limit, and a limit
-	// before a pause or a time.
+	// the first of these that any of them had: sold out, buyer limit, paused, not
+	// open, closed.
 	Alternatives []string `protobuf:"bytes,3,rep,name=alternatives,proto3" json:"alternatives,omitempty"`
 	// In Reserve: take what each of sku and alternatives has, in order, until the
 	// line is full. Seats may then be scattered.
