@@ -35,6 +35,7 @@ const (
 	OutcomePaused
 	OutcomeEnded
 	OutcomeWaiting
+	OutcomeOrderSize
 )
 
 // Reservation is an order that took stock or is waiting for it. An id that was released before it was used is also one.
@@ -81,11 +82,12 @@ func (r *Reservation) AwaitsShipment() bool {
 
 // Refusal says why an order was refused.
 type Refusal struct {
-	SKU             string
-	Available, Held int64
-	Limit, BuyerHas int64
-	AlreadyWaiting  bool
-	Final           bool
+	SKU                      string
+	Available, Held          int64
+	Limit, BuyerHas          int64
+	MinPerOrder, MaxPerOrder int64
+	AlreadyWaiting           bool
+	Final                    bool
 }
 
 // Result is what became of an order: Err, or an Outcome with either a

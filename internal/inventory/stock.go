@@ -3,6 +3,7 @@
 package inventory
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -21,10 +22,24 @@ type Rules struct {
 	PerBuyerLimit int64
 	Open, Close   Time
 	Paused        bool
+	// These bound the units that one cart takes.
+	MinPerOrder, MaxPerOrder int64
+}
+
+// Check checks the numbers of some rules.
+func (r Rules) Check() error {
+	if r.MaxPerOrder > 0 && r.MinPerOrder > r.MaxPerOrder {
+		return Invalidf("rules.min_per_order must not be above rules.max_per_order, or no cart could pass")
+	}
+	return cmp.Or(
+		CheckCount("rules.per_buyer_limit", r.PerBuyerLimit, 0),
+		CheckCount("rules.min_per_order", r.MinPerOrder, 0),
+		CheckCount("rules.max_per_order", r.MaxPerOrder, 0),
+	)
 }
 
 // Fields is a set of settings to change.
-type Fields uint8
+type Fields uint16
 
 // The settings. The retentions belong to catalogs only.
 const (
@@ -32,10 +47,12 @@ const (
 	FieldOpen
 	FieldClose
 	FieldPaused
+	FieldMinPerOrder
+	FieldMaxPerOrder
 	FieldRetention
 	FieldSaleRetention
 
-	FieldRules      = FieldPerBuyerLimit | FieldOpen | FieldClose | FieldPaused
+	FieldRules      = FieldPerBuyerLimit | FieldOpen | FieldClose | FieldPaused | FieldMinPerOrder | FieldMaxPerOrder
 	FieldRetentions = FieldRetention | FieldSaleRetention
 )
 

@@ -2,6 +2,8 @@ package service
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,8 +68,11 @@ func parseRetention(field string, d *durationpb.Duration) (time.Duration, error)
 func parseRules(r *pb.Rules) (inventory.Rules, error) {
 	opens, badOpen := parseTime("rules.open_time", r.GetOpenTime())
 	closes, badClose := parseTime("rules.close_time", r.GetCloseTime())
-	rules := inventory.Rules{PerBuyerLimit: r.GetPerBuyerLimit(), Open: opens, Close: closes, Paused: r.GetPaused()}
-	return rules, cmp.Or(inventory.CheckCount("rules.per_buyer_limit", rules.PerBuyerLimit, 0), badOpen, badClose)
+	rules := inventory.Rules{
+		PerBuyerLimit: r.GetPerBuyerLimit(), Open: opens, Close: closes, Paused: r.GetPaused(),
+		MinPerOrder: r.GetMinPerOrder(), MaxPerOrder: r.GetMaxPerOrder(),
+	}
+	return rules, cmp.Or(rules.Check(), badOpen, badClose)
 }
 
 var maskPaths = map[string]inventory.Fields{
@@ -75,6 +80,8 @@ var maskPaths = map[string]inventory.Fields{
 	"open_time":       inventory.FieldOpen,
 	"close_time":      inventory.FieldClose,
 	"paused":          inventory.FieldPaused,
+	"min_per_order":   inventory.FieldMinPerOrder,
+	"max_per_order":   inventory.FieldMaxPerOrder,
 }
 
 // errMaskRequired answers an update that would silently do nothing, such as paused: false alone.
@@ -85,7 +92,10 @@ func parseMask(mask *fieldmaskpb.FieldMask, all inventory.Fields, values *invent
 	var set inventory.Fields
 	if len(mask.GetPaths()) == 0 {
 		rules := values.Rules
-		for i, given := range []bool{rules.PerBuyerLimit != 0, rules.Open != 0, rules.Close != 0, rules.Paused, values.Retention != 0, values.SaleRetention != 0} {
+		for i, given := range []bool{ // These are in the order of inventory.Fields.
+			rules.PerBuyerLimit != 0, rules.Open != 0, rules.Close != 0, rules.Paused, rules.MinPerOrder != 0, rules.MaxPerOrder != 0,
+			values.Retention != 0, values.SaleRetention != 0,
+		} {
 			if given {
 				set |= 1 << i
 			}
@@ -104,7 +114,8 @@ func parseMask(mask *fieldmaskpb.FieldMask, all inventory.Fields, values *invent
 			fields = all & inventory.FieldSaleRetention
 		}
 		if fields == 0 {
-			return 0, inventory.Invalidf("update_mask has the unknown path %.64q; the rules are per_buyer_limit, open_time, close_time and paused", path)
+			return 0, inventory.Invalidf("update_mask has the unknown path %.64q; the rules are %s",
+				path, strings.Join(slices.Sorted(maps.Keys(maskPaths)), ", "))
 		}
 		set |= fields
 	}

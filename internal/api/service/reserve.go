@@ -98,13 +98,13 @@ func (s *Service) count(results []inventory.Result) {
 	if s.config.Outcomes == nil {
 		return
 	}
-	var counts [inventory.OutcomeWaiting + 1]int
+	var counts [inventory.OutcomeOrderSize + 1]int
 	for i := range results {
 		if results[i].Err == nil {
 			counts[results[i].Outcome]++
 		}
 	}
-	for outcome := inventory.OutcomeReserved; outcome <= inventory.OutcomeWaiting; outcome++ {
+	for outcome := inventory.OutcomeReserved; int(outcome) < len(counts); outcome++ {
 		if counts[outcome] > 0 {
 			s.config.Outcomes(pb.Outcome(outcome), counts[outcome])
 		}
@@ -156,5 +156,6 @@ func (a *answer) write(result *inventory.Result, w *answerWriter) *pb.ReserveRes
 func refusalProto(r *inventory.Refusal) *pb.Refusal {
 	return &pb.Refusal{
 		Sku: r.SKU, Available: r.Available, Held: r.Held, Final: r.Final, Limit: r.Limit, BuyerHas: r.BuyerHas, AlreadyWaiting: r.AlreadyWaiting,
+		MinPerOrder: r.MinPerOrder, MaxPerOrder: r.MaxPerOrder,
 	}
 }

@@ -31,7 +31,10 @@ func rulesProto(r inventory.Rules) *pb.Rules {
 	if r == (inventory.Rules{}) {
 		return nil
 	}
-	return &pb.Rules{PerBuyerLimit: r.PerBuyerLimit, OpenTime: timeProto(r.Open), CloseTime: timeProto(r.Close), Paused: r.Paused}
+	return &pb.Rules{
+		PerBuyerLimit: r.PerBuyerLimit, OpenTime: timeProto(r.Open), CloseTime: timeProto(r.Close), Paused: r.Paused,
+		MinPerOrder: r.MinPerOrder, MaxPerOrder: r.MaxPerOrder,
+	}
 }
 
 func stockProto(s *inventory.Stock) *pb.Stock {

@@ -77,26 +77,30 @@ func (r Reply) Count() int { return 1 + strings.Count(r.Text, string(listMark)) 
 
 // refusals maps the script's refusal codes to outcomes. A higher code takes precedence, and zero is no refusal.
 var refusals = []inventory.Outcome{
-	0, inventory.OutcomeSoldOut, inventory.OutcomeBuyerLimit, inventory.OutcomePaused, inventory.OutcomeNotOpen, inventory.OutcomeClosed,
+	0, inventory.OutcomeSoldOut, inventory.OutcomeBuyerLimit, inventory.OutcomeOrderSize,
+	inventory.OutcomePaused, inventory.OutcomeNotOpen, inventory.OutcomeClosed,
 }
 
-func (s *scanner) outcome(separator byte) inventory.Outcome {
+// causes maps the codes that the ledger stores for the end of a wait to outcomes.
+var causes = []inventory.Outcome{1: inventory.OutcomeSoldOut, 2: inventory.OutcomeBuyerLimit, 5: inventory.OutcomeClosed}
+
+func (s *scanner) outcome(codes []inventory.Outcome, separator byte) inventory.Outcome {
 	code := s.number(separator)
-	if code < 0 || code >= int64(len(refusals)) {
+	if code < 0 || code >= int64(len(codes)) {
 		s.bad, code = true, 0
 	}
-	return refusals[code]
+	return codes[code]
 }
 
-const refusalTemplate = string(codeRefused) + "%d,%d,%d,%d,%d,%d,%d,%s"
+const refusalTemplate = string(codeRefused) + "%d,%d,%d,%d,%d,%d,%d,%d,%d,%s"
 
 // DecodeRefusal decodes an answer for which IsRefusal holds.
 func DecodeRefusal(answer string) inventory.Result {
 	s := scanner{rest: strings.TrimPrefix(answer, string(codeRefused))}
-	outcome := s.outcome(',')
+	outcome := s.outcome(refusals, ',')
 	refusal := &inventory.Refusal{
 		Final: s.number(',') == 1, AlreadyWaiting: s.number(',') == 1, Limit: s.number(','), BuyerHas: s.number(','),
-		Available: s.number(','), Held: s.number(','),
+		MinPerOrder: s.number(','), MaxPerOrder: s.number(','), Available: s.number(','), Held: s.number(','),
 	}
 	if refusal.SKU = s.rest; s.bad || outcome == 0 {
 		return inventory.Result{Err: Corrupt("refusal", answer)}

@@ -150,7 +150,7 @@ func (d *entryDecoder) form(kind, text string) *form {
 	case inventory.EventReleased:
 		e.ReplacedBy = detail.rest
 	case inventory.EventExpired:
-		e.Cause = detail.outcome('\t')
+		e.Cause = detail.outcome(causes, '\t')
 	case inventory.EventReturned:
 		e.RequestID = detail.until('\t')
 		e.Returned = d.itemsIn(detail.rest)

@@ -57,9 +57,12 @@ func LuaConstants() Constants {
 	}
 	for name, outcome := range map[string]inventory.Outcome{
 		"OPEN": 0, "SOLD_OUT": inventory.OutcomeSoldOut, "BUYER_LIMIT": inventory.OutcomeBuyerLimit,
-		"PAUSED": inventory.OutcomePaused, "NOT_OPEN": inventory.OutcomeNotOpen, "CLOSED": inventory.OutcomeClosed,
+		"PAUSED": inventory.OutcomePaused, "ORDER_SIZE": inventory.OutcomeOrderSize, "NOT_OPEN": inventory.OutcomeNotOpen, "CLOSED": inventory.OutcomeClosed,
 	} {
 		c.Number(name, int64(slices.Index(refusals, outcome)))
+		if code := slices.Index(causes, outcome); code > 0 {
+			c.text("CAUSE_"+name, strconv.Itoa(code))
+		}
 	}
 	return c
 }
@@ -69,7 +72,7 @@ const placeDigits = 11
 
 func numbers() map[string]int64 {
 	return map[string]int64{
-		"KEYS_EACH": int64(len(keyNames) - 1), "RUN_SIZE": runSize,
+		"KEYS_EACH": int64(len(keyNames) - 1), "RUN_SIZE": runSize, "RULES_IN_FORMAT_2": rulesInFormat2,
 		// NEVER is later than any real time, and AT_ONCE is earlier.
 		"NEVER": 999_999_999_999_999, "AT_ONCE": 1,
 		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24, "MICROS_BYTES": microsDigits,

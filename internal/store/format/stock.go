@@ -10,15 +10,6 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
-func (s *scanner) rules() inventory.Rules {
-	return inventory.Rules{
-		PerBuyerLimit: s.number(','),
-		Open:          inventory.Time(s.number(',')),
-		Close:         inventory.Time(s.number(',')),
-		Paused:        s.until('\t') != "",
-	}
-}
-
 // StockRecord is all that is stored of a SKU.
 type StockRecord struct {
 	inventory.Stock

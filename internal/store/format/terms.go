@@ -12,12 +12,33 @@ import (
 // unchanged stands for a rule that an update leaves as it is.
 const unchanged = "="
 
+// rulesInFormat2 is how many rules every text has. The later ones are left out unless they are set, and need format 3.
+const rulesInFormat2 = 4
+
 func ruleFields(r inventory.Rules) []string {
-	fields := []string{digits(r.PerBuyerLimit), digits(int64(r.Open)), digits(int64(r.Close)), ""}
+	paused := ""
 	if r.Paused {
-		fields[3] = "1"
+		paused = "1"
 	}
-	return fields
+	return []string{digits(r.PerBuyerLimit), digits(int64(r.Open)), digits(int64(r.Close)), paused, digits(r.MinPerOrder), digits(r.MaxPerOrder)}
+}
+
+func rulesText(r inventory.Rules) string {
+	fields := ruleFields(r)
+	for len(fields) > rulesInFormat2 && fields[len(fields)-1] == "" {
+		fields = fields[:len(fields)-1]
+	}
+	return strings.Join(fields, ",")
+}
+
+func (s *scanner) rules() inventory.Rules {
+	fields := scanner{rest: s.until('\t')}
+	r := inventory.Rules{
+		PerBuyerLimit: fields.number(','), Open: inventory.Time(fields.number(',')), Close: inventory.Time(fields.number(',')),
+		Paused: fields.until(',') != "", MinPerOrder: fields.number(','), MaxPerOrder: fields.number(','),
+	}
+	s.bad = s.bad || fields.bad
+	return r
 }
 
 // RuleUpdate returns the new text of each rule that is set.
@@ -52,7 +73,7 @@ type origin struct {
 }
 
 func originOf(stock *inventory.NewStock) origin {
-	o := origin{first: strconv.FormatInt(stock.Total, 10) + "\t" + strings.Join(ruleFields(stock.Rules), ",")}
+	o := origin{first: strconv.FormatInt(stock.Total, 10) + "\t" + rulesText(stock.Rules)}
 	if len(stock.Rows) > 0 {
 		o.layout = digest(Layout(stock.Rows).values())
 	}

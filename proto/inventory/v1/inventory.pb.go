@@ -95,7 +95,7 @@ func (State) EnumDescriptor() ([]byte, []int) {
 }
 
 // Outcome is the answer to a Reserve. Where several refusals apply, the order is
-// closed, not open, paused, buyer limit, sold out.
+// closed, not open, paused, order size, buyer limit, sold out.
 type Outcome int32
 
 const (
@@ -118,6 +118,8 @@ const (
 	Outcome_OUTCOME_ENDED Outcome = 7
 	// The cart is on the waiting list. Only a Reserve with wait gets this.
 	Outcome_OUTCOME_WAITING Outcome = 8
+	// The cart takes fewer units than a min_per_order, or more than a max_per_order.
+	Outcome_OUTCOME_ORDER_SIZE Outcome = 9
 )
 
 // Enum value maps for Outcome.
@@ -132,6 +134,7 @@ var (
 		6: "OUTCOME_PAUSED",
 		7: "OUTCOME_ENDED",
 		8: "OUTCOME_WAITING",
+		9: "OUTCOME_ORDER_SIZE",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED": 0,
@@ -143,6 +146,7 @@ var (
 		"OUTCOME_PAUSED":      6,
 		"OUTCOME_ENDED":       7,
 		"OUTCOME_WAITING":     8,
+		"OUTCOME_ORDER_SIZE":  9,
 	}
 )
 
@@ -476,7 +480,12 @@ type Rules struct {
 	// When selling ends. Unset means never.
 	CloseTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=close_time,json=closeTime,proto3" json:"close_time,omitempty"`
 	// Whether selling is stopped for now.
-	Paused        bool `protobuf:"varint,4,opt,name=paused,proto3" json:"paused,omitempty"`
+	Paused bool `protobuf:"varint,4,opt,name=paused,proto3" json:"paused,omitempty"`
+	// The fewest units that a cart may take, if it takes any. Zero means no bound.
+	// A pool counts what all lines draw from it, and a catalog all lines' units.
+	MinPerOrder int64 `protobuf:"varint,5,opt,name=min_per_order,json=minPerOrder,proto3" json:"min_per_order,omitempty"`
+	// The most units that one cart may take, counted likewise. Zero means no bound.
+	MaxPerOrder   int64 `protobuf:"varint,6,opt,name=max_per_order,json=maxPerOrder,proto3" json:"max_per_order,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -537,6 +546,20 @@ func (x *Rules) GetPaused() bool {
 		return x.Paused
 	}
 	return false
+}
+
+func (x *Rules) GetMinPerOrder() int64 {
+	if x != nil {
+		return x.MinPerOrder
+	}
+	return 0
+}
+
+func (x *Rules) GetMaxPerOrder() int64 {
+	if x != nil {
+		return x.MaxPerOrder
+	}
+	return 0
 }
 
 // Stock is the state of one SKU. A pool's counts include what was drawn from it.
@@ -889,8 +912,8 @@ type Item struct {
 	Quantity int64 `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
 	// In Reserve: at most 100 other SKUs. The line takes the first of sku and these
 	// that can be had whole and that its rules allow. If none can, the refusal is
-	// the first of these that any of them had: sold out, buyer limit, paused, not
-	// open, closed.
+	// the first of these that any of them had: sold out, buyer limit, order size,
+	// paused, not open, closed.
 	Alternatives []string `protobuf:"bytes,3,rep,name=alternatives,proto3" json:"alternatives,omitempty"`
 	// In Reserve: take what each of sku and alternatives has, in order, until the
 	// line is full. Seats may then be scattered.
@@ -1298,8 +1321,12 @@ type Refusal struct {
 	// For OUTCOME_BUYER_LIMIT: the buyer already waits for that SKU, and no limit
 	// was passed.
 	AlreadyWaiting bool `protobuf:"varint,7,opt,name=already_waiting,json=alreadyWaiting,proto3" json:"already_waiting,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For OUTCOME_ORDER_SIZE: the bounds of that SKU, or of the catalog.
+	MinPerOrder int64 `protobuf:"varint,8,opt,name=min_per_order,json=minPerOrder,proto3" json:"min_per_order,omitempty"`
+	// See min_per_order.
+	MaxPerOrder   int64 `protobuf:"varint,9,opt,name=max_per_order,json=maxPerOrder,proto3" json:"max_per_order,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Refusal) Reset() {
@@ -1379,6 +1406,20 @@ func (x *Refusal) GetAlreadyWaiting() bool {
 		return x.AlreadyWaiting
 	}
 	return false
+}
+
+func (x *Refusal) GetMinPerOrder() int64 {
+	if x != nil {
+		return x.MinPerOrder
+	}
+	return 0
+}
+
+func (x *Refusal) GetMaxPerOrder() int64 {
+	if x != nil {
+		return x.MaxPerOrder
+	}
+	return 0
 }
 
 // Error is the failure of one entry of a batch.
@@ -6230,13 +6271,15 @@ var File_inventory_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1cinventory/v1/inventory.proto\x12\finventory.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n" +
+	"\x1cinventory/v1/inventory.proto\x12\finventory.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\x02\n" +
 	"\x05Rules\x12&\n" +
 	"\x0fper_buyer_limit\x18\x01 \x01(\x03R\rperBuyerLimit\x127\n" +
 	"\topen_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bopenTime\x129\n" +
 	"\n" +
 	"close_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcloseTime\x12\x16\n" +
-	"\x06paused\x18\x04 \x01(\bR\x06paused\"\xd6\x02\n" +
+	"\x06paused\x18\x04 \x01(\bR\x06paused\x12\"\n" +
+	"\rmin_per_order\x18\x05 \x01(\x03R\vminPerOrder\x12\"\n" +
+	"\rmax_per_order\x18\x06 \x01(\x03R\vmaxPerOrder\"\xd6\x02\n" +
 	"\x05Stock\x12\x10\n" +
 	"\x03sku\x18\x01 \x01(\tR\x03sku\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x1c\n" +
@@ -6302,7 +6345,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_ahead\"\xbf\x01\n" +
+	"\x06_ahead\"\x87\x02\n" +
 	"\aRefusal\x12\x10\n" +
 	"\x03sku\x18\x01 \x01(\tR\x03sku\x12\x1c\n" +
 	"\tavailable\x18\x02 \x01(\x03R\tavailable\x12\x12\n" +
@@ -6310,7 +6353,9 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x05final\x18\x04 \x01(\bR\x05final\x12\x14\n" +
 	"\x05limit\x18\x05 \x01(\x03R\x05limit\x12\x1b\n" +
 	"\tbuyer_has\x18\x06 \x01(\x03R\bbuyerHas\x12'\n" +
-	"\x0falready_waiting\x18\a \x01(\bR\x0ealreadyWaiting\"\xb4\x01\n" +
+	"\x0falready_waiting\x18\a \x01(\bR\x0ealreadyWaiting\x12\"\n" +
+	"\rmin_per_order\x18\b \x01(\x03R\vminPerOrder\x12\"\n" +
+	"\rmax_per_order\x18\t \x01(\x03R\vmaxPerOrder\"\xb4\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x121\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x19.inventory.v1.ErrorReasonR\x06reason\x12\x18\n" +
@@ -6668,7 +6713,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x0eSTATE_RELEASED\x10\x03\x12\x11\n" +
 	"\rSTATE_EXPIRED\x10\x04\x12\x12\n" +
 	"\x0eSTATE_RETURNED\x10\x05\x12\x11\n" +
-	"\rSTATE_WAITING\x10\x06*\xcd\x01\n" +
+	"\rSTATE_WAITING\x10\x06*\xe5\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10OUTCOME_RESERVED\x10\x01\x12\x14\n" +
@@ -6678,7 +6723,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x0eOUTCOME_CLOSED\x10\x05\x12\x12\n" +
 	"\x0eOUTCOME_PAUSED\x10\x06\x12\x11\n" +
 	"\rOUTCOME_ENDED\x10\a\x12\x13\n" +
-	"\x0fOUTCOME_WAITING\x10\b*\xaf\b\n" +
+	"\x0fOUTCOME_WAITING\x10\b\x12\x16\n" +
+	"\x12OUTCOME_ORDER_SIZE\x10\t*\xaf\b\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\"\n" +

@@ -54,6 +54,16 @@ func (m *Rules) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.MaxPerOrder != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MaxPerOrder))
+		i--
+		dAtA[i] = 0x30
+	}
+	if m.MinPerOrder != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MinPerOrder))
+		i--
+		dAtA[i] = 0x28
+	}
 	if m.Paused {
 		i--
 		if m.Paused {
@@ -756,6 +766,16 @@ func (m *Refusal) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.MaxPerOrder != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MaxPerOrder))
+		i--
+		dAtA[i] = 0x48
+	}
+	if m.MinPerOrder != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MinPerOrder))
+		i--
+		dAtA[i] = 0x40
 	}
 	if m.AlreadyWaiting {
 		i--
@@ -5162,6 +5182,12 @@ func (m *Rules) SizeVT() (n int) {
 	if m.Paused {
 		n += 2
 	}
+	if m.MinPerOrder != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MinPerOrder))
+	}
+	if m.MaxPerOrder != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MaxPerOrder))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -5456,6 +5482,12 @@ func (m *Refusal) SizeVT() (n int) {
 	}
 	if m.AlreadyWaiting {
 		n += 2
+	}
+	if m.MinPerOrder != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MinPerOrder))
+	}
+	if m.MaxPerOrder != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MaxPerOrder))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7285,6 +7317,44 @@ func (m *Rules) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Paused = bool(v != 0)
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MinPerOrder", wireType)
+			}
+			m.MinPerOrder = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MinPerOrder |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MaxPerOrder", wireType)
+			}
+			m.MaxPerOrder = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MaxPerOrder |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -9242,6 +9312,44 @@ func (m *Refusal) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.AlreadyWaiting = bool(v != 0)
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MinPerOrder", wireType)
+			}
+			m.MinPerOrder = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MinPerOrder |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MaxPerOrder", wireType)
+			}
+			m.MaxPerOrder = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MaxPerOrder |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -45,9 +45,8 @@ function catalog.change(ctx, edit)
   end
   if edit.settings then settings.set(ctx, edit.settings) end
   if edit.rules then
-    local edits = require('edits')
-    settings.set(ctx, {rules = edits.updated_rules(ctx, old_rules, edit.rules).text})
-    edits.rules_changed(ctx, old_rules, ctx.rules)
+    settings.set(ctx, {rules = require('rules').updated(ctx, old_rules, edit.rules).text})
+    require('edits').rules_changed(ctx, old_rules, ctx.rules)
   end
   if before.frozen ~= '' and head.settings.frozen == '' and head.list then require('triggers').rules_changed(ctx) end
   if edit.counts then set_counts(ctx, edit.counts) end

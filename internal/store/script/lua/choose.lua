@@ -7,6 +7,8 @@
 --   took   the units taken of each of those stocks
 --   used   the units taken of each counter, including pools
 --   seats  the items with seats that have been taken
+--   mode   its own copy of the plan's mode, and gate that mode's gate
+--   later  the units that the lines after the current one could take of each counter, if any has a minimum
 --   swap   what the order gives back: back (like used), lines (like took), units, seats and same_buyer
 --
 -- If the mode has tables low and high, planning fills them with the range of each counter's free units in which the result would be
@@ -26,12 +28,32 @@ local function record_bound(draft, stock, refusal, needed, free)
   if refusal == F.SOLD_OUT then high[stock] = math.min(high[stock] or math.huge, draft.split and free + 1 or needed) end
 end
 
+-- add_possible adds to draft.later what a line could take of each counter, or subtracts it if sign is -1.
+local function add_possible(draft, line, sign)
+  local most = {}
+  for _, stock in ipairs(line.stocks) do
+    most[stock] = math.max(most[stock] or 0, 1)
+    for _, pool in ipairs(terms.pools(draft.ctx, stock)) do most[pool.stock] = math.max(most[pool.stock] or 0, pool.units) end
+  end
+  for stock, each in pairs(most) do draft.later[stock] = (draft.later[stock] or 0) + sign * each * line.quantity end
+end
+
+local function later_units(draft)
+  if not draft.later then
+    draft.later = {}
+    for i = draft.at + 1, #draft.lines do add_possible(draft, draft.lines[i], 1) end
+  end
+  return draft.later
+end
+
 -- counter_obstacle calls plan.obstacle for units of a line, where one unit of the line takes each units of the counter.
 local function counter_obstacle(draft, gate, stock, units, each)
-  local swap, used = draft.swap, draft.used[stock] or 0
+  local mode, swap, used = draft.mode, draft.swap, draft.used[stock] or 0
   local back, needed = swap.back[stock] or 0, used + units * each
   draft.ctx.work = draft.ctx.work + 0.5
-  local refusal, allowed = plan.obstacle(draft.ctx, draft.mode, gate, draft.buyer, stock, needed, back, swap.same_buyer and back or 0)
+  mode.gate, mode.back, mode.own_back = gate, back, swap.same_buyer and back or 0
+  mode.more = stock.terms.rules.size and later_units(draft)[stock] or 0
+  local refusal, allowed = plan.obstacle(draft.ctx, mode, draft.buyer, stock, needed)
   if draft.mode.high then record_bound(draft, stock, refusal, needed, allowed) end
   return refusal, allowed and math.floor((allowed - used) / each)
 end
@@ -45,7 +67,7 @@ end
 -- worst_obstacle checks some units of a SKU and its pools. It returns the highest refusal code, the stock that caused it, and how
 -- many units that stock would allow.
 local function worst_obstacle(draft, stock, units)
-  local gate = units > covered(draft, stock) and draft.mode.gate
+  local gate = units > covered(draft, stock) and draft.gate
   local worst, blocker, most = gate and draft.ctx.rules[gate] or F.OPEN, nil, 0
   local refusal, allowed = counter_obstacle(draft, gate, stock, units, 1)
   if refusal > worst then worst, blocker, most = refusal, stock, allowed end
@@ -53,7 +75,7 @@ local function worst_obstacle(draft, stock, units)
     refusal, allowed = counter_obstacle(draft, gate, pool.stock, units, pool.units)
     if refusal > worst then worst, blocker, most = refusal, pool.stock, allowed end
   end
-  return worst, blocker, worst > F.BUYER_LIMIT and covered(draft, stock) or most
+  return worst, blocker, worst >= F.PAUSED and covered(draft, stock) or most
 end
 
 -- most_allowed returns the largest number of units, up to the given one, that no obstacle refuses.
@@ -105,17 +127,32 @@ local function fill(draft, line)
   return lowest, blocker
 end
 
-local function fill_all(draft, lines)
+-- too_small returns the first counter of which a whole cart takes less than the minimum.
+local function too_small(draft)
+  local function is_short(stock)
+    return stock.terms.rules.size and draft.used[stock] < stock.terms.rules.size.min
+  end
+  for _, stock in ipairs(draft) do
+    if is_short(stock) then return stock end
+    for _, pool in ipairs(terms.pools(draft.ctx, stock)) do
+      if is_short(pool.stock) then return pool.stock end
+    end
+  end
+end
+
+local function fill_all(draft)
   local worst, blocker, units = F.OPEN, nil, 0
-  for _, line in ipairs(lines) do
+  for at, line in ipairs(draft.lines) do
+    draft.at = at
+    if draft.later then add_possible(draft, line, -1) end
     local refusal, cause = fill(draft, line)
     if refusal > worst then worst, blocker = refusal, cause end
     units = units + line.quantity
   end
-  local own_back = draft.swap.same_buyer and draft.swap.units or 0
-  if worst <= F.BUYER_LIMIT and draft.mode.limits and plan.over_limit(draft.ctx, draft.buyer, units, own_back) then
-    return F.BUYER_LIMIT
-  end
+  local short = worst == F.OPEN and draft.later and draft.mode.sizes and too_small(draft)
+  if short then worst, blocker = F.ORDER_SIZE, short end
+  local whole = plan.catalog_obstacle(draft.ctx, draft.mode, draft.buyer, units, draft.swap.same_buyer and draft.swap.units or 0)
+  if whole ~= F.OPEN and whole >= worst then return whole end
   return worst, blocker
 end
 
@@ -143,12 +180,13 @@ end
 function choose.try(ctx, lines, buyer, mode, swap)
   swap = swap or NO_SWAP
   local draft = {
-    ctx = ctx, buyer = buyer, mode = mode, swap = swap, used = {}, took = {}, split = false,
+    ctx = ctx, buyer = buyer, lines = lines, at = 0, mode = plan.mode({}, mode), gate = mode.gate, swap = swap,
+    used = {}, took = {}, split = false,
     -- Each line must see the seats that earlier lines took, so those are marked as taken until the plan is finished.
     marks_seats = #lines > 1,
   }
   if swap.seats then require('seats').move(ctx, swap.seats, -1) end
-  local code, blocker = fill_all(draft, lines)
+  local code, blocker = fill_all(draft)
   if draft.marks_seats and draft.seats then require('seats').move(ctx, draft.seats, -1) end
   if swap.seats then require('seats').move(ctx, swap.seats, 1) end
   return code, blocker, draft
@@ -165,7 +203,8 @@ end
 -- every rule. If it is a single seated line, only its seats are picked again.
 function choose.sale(ctx, cart, buyer)
   local last, line = cart.claim, cart.lines[1]
-  if last and not cart.chooses and not (cart.seated and (cart.lines[2] or line.seats)) and plan.worst_obstacle(ctx, last, buyer) == F.OPEN then
+  if last and not cart.chooses and not (cart.seated and (cart.lines[2] or line.seats))
+    and plan.worst_obstacle(ctx, plan.SALE, buyer, last) == F.OPEN then
     local seats = cart.seated and require('seats').pick_for(ctx, line)
     if seats or not cart.seated then return last, seats end
   end

@@ -41,17 +41,11 @@ function edits.catch_up(ctx, sku, count)
   return not more
 end
 
--- updated_rules returns the rules with each part replaced by that of the update, unless that is F.UNCHANGED.
-function edits.updated_rules(ctx, old, update)
-  local parts = {string.match(old.text, '^(%d*),(%d*),(%d*),(%d*)$')}
-  for i = 1, #parts do parts[i] = update[i] ~= F.UNCHANGED and update[i] or parts[i] end
-  return rules.of(ctx, table.concat(parts, ','))
-end
-
--- rules_changed wakes the waiters of a stock, or of the catalog, unless only a limit has changed.
+-- rules_changed wakes the waiters of a stock, or of the catalog, unless only a buyer limit has changed.
 function edits.rules_changed(ctx, old, new, stock)
   local awaited = ctx.head.list and (stock and stock.terms.waiting or ctx.head.list.waiters) > 0
-  if awaited and (old.gate ~= new.gate or old.next ~= new.next) then require('triggers').rules_changed(ctx, stock) end
+  ctx.in_format_3 = ctx.in_format_3 or rules.need_format_3(new)
+  if awaited and (old.gate ~= new.gate or old.next ~= new.next or old.size ~= new.size) then require('triggers').rules_changed(ctx, stock) end
 end
 
 -- keep_origin saves a SKU's first total and rules before they change, so that a repeated InitStock can be recognized. The origin is
@@ -78,7 +72,7 @@ end
 
 local function change_rules(ctx, stock, update)
   local old = stock.terms.rules
-  local new = edits.updated_rules(ctx, old, update)
+  local new = rules.updated(ctx, old, update)
   if new.text == old.text then return false end
   keep_origin(stock).rules = new
   edits.rules_changed(ctx, old, new, stock)
@@ -105,6 +99,7 @@ function edits.make(ctx, edit)
   local stock = ctx.stocks[edit.sku]
   if edit.create then
     stock.terms = counters.terms_of(ctx, edit.create)
+    ctx.in_format_3 = ctx.in_format_3 or rules.need_format_3(stock.terms.rules)
     shelf.start(ctx, stock)
     if edit.rows then require('halls').create(ctx, stock.name, edit.rows) end
   end

@@ -1,6 +1,5 @@
 -- This module ends holds and waits, and brings a reservation up to date before a step uses it.
 local apply = require('apply')
-local numbers = require('numbers')
 local records = require('records')
 local reply = require('reply')
 
@@ -14,9 +13,9 @@ function holds.release(ctx, r, detail)
   apply.reservation(ctx, F.HOLD_RELEASED .. detail, r)
 end
 
--- expire ends a hold or a wait as expired. A waiter's event includes the refusal code that ended it.
+-- expire ends a hold or a wait as expired. A waiter's event includes the cause, such as F.CAUSE_CLOSED.
 function holds.expire(ctx, r, cause)
-  local detail = r.state == F.WAITING and numbers.text[cause or F.SOLD_OUT] or ''
+  local detail = r.state == F.WAITING and (cause or F.CAUSE_SOLD_OUT) or ''
   r.state = F.EXPIRED
   apply.reservation(ctx, F.HOLD_EXPIRED .. detail, r)
 end

@@ -20,7 +20,8 @@ local waiters = require('waiters')
 
 local joining = {}
 
-local ELIGIBLE = {gate = 'once_open', limits = true, stock = false}
+local ELIGIBLE = plan.mode({gate = 'once_open', stock = false})
+local LIMITS_ONLY = plan.mode({gate = false, sizes = false, stock = false})
 
 -- ineligible returns a refusal if the cart may not wait. It may wait only if a lack of stock or a future opening is all that stops
 -- it.
@@ -31,7 +32,7 @@ local function ineligible(ctx, cart, buyer, refusal)
   -- An alternative may be in stock and blocked only by this buyer's limit. Waiting would not help with that.
   claim = cart.chooses and choose.cart(ctx, cart, false, waiters.IGNORE_LIMITS)
   for i = 1, claim and #claim or 0, 2 do
-    if plan.obstacle(ctx, ELIGIBLE, false, buyer, claim[i], claim[i + 1], 0, 0) ~= F.OPEN then
+    if plan.obstacle(ctx, LIMITS_ONLY, buyer, claim[i], claim[i + 1]) ~= F.OPEN then
       return {code = F.BUYER_LIMIT, stock = claim[i]}
     end
   end

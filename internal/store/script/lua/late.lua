@@ -14,7 +14,7 @@ local reply = require('reply')
 
 local late = {}
 
-local ANY_TIME = {gate = false, limits = true, stock = true}
+local ANY_TIME = plan.mode({gate = false, sizes = false})
 
 -- any_deleted reports whether one of a hold's SKUs was deleted after the hold expired. A SKU that was recreated since is a different
 -- SKU.

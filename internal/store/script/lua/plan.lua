@@ -5,45 +5,69 @@
 -- In this module a buyer is an id, or false for a new or anonymous buyer, who owns nothing.
 local plan = {}
 
--- A mode says which checks a plan makes. gate names the field of the rules to check (see rules.lua), or is false. limits and stock
--- turn on the per-buyer limits and the check of free units.
-local SALE = {gate = 'gate', limits = true, stock = true}
+-- A mode says which checks a plan makes:
+--
+--   gate                  the field of the rules to check (see rules.lua), or false
+--   sizes, limits, stock  whether to check the order sizes, the per-buyer limits and the free units
+--
+-- choose.lua sets these for each counter that it checks:
+--
+--   back, own_back  how many units the counter gets back in a swap, and how many of those were this buyer's
+--   more            how many units the cart's later lines may yet take of it
+local SALE = {gate = 'gate', sizes = true, limits = true, stock = true, back = 0, own_back = 0, more = 0}
 plan.SALE = SALE
+
+-- mode fills in a mode from another, which is that of a sale by default.
+function plan.mode(mode, base)
+  for name, value in pairs(base or SALE) do
+    if mode[name] == nil then mode[name] = value end
+  end
+  return mode
+end
 
 -- A buyer's total must stay a number that Lua counts exactly.
 local MAX_BUYER_TOTAL = 8e15
 
--- obstacle checks whether a buyer may take some units of one counter. It returns F.OPEN, or a refusal code and how many units would
--- be allowed. In a swap, back is how many units the counter gets back, and own_back how many of those were this buyer's.
-function plan.obstacle(ctx, mode, gate, buyer, stock, units, back, own_back)
-  local terms = stock.terms
+local function wrong_size(size, units, more)
+  return units > size.max or units + more < size.min
+end
+
+-- obstacle checks whether a buyer may take some units of one counter. It returns F.OPEN, or a refusal code and how many fewer units
+-- might pass.
+function plan.obstacle(ctx, mode, buyer, stock, units)
+  local terms, gate = stock.terms, mode.gate
   local own_rules = terms.rules
   if gate and own_rules[gate] ~= F.OPEN then return own_rules[gate], 0 end
+  local size = own_rules.size
+  if size and mode.sizes and wrong_size(size, units, mode.more) then return F.ORDER_SIZE, units > size.max and size.max or 0 end
   if own_rules.limit and mode.limits then
     local allowed = own_rules.limit - (buyer and require('tallies').owned(ctx, buyer, stock.name) or 0)
-    allowed = own_back + (allowed > 0 and allowed or 0)
+    allowed = mode.own_back + (allowed > 0 and allowed or 0)
     if units > allowed then return F.BUYER_LIMIT, allowed end
   end
   local free = terms.total - stock.held - stock.sold
-  free = back + (free > 0 and free or 0)
-  if mode.stock and units > free then return F.SOLD_OUT, free end
+  free = mode.back + (free > 0 and free or 0)
+  if units > free and mode.stock then return F.SOLD_OUT, free end
   return F.OPEN
 end
 
--- over_limit reports whether an order exceeds the catalog's per-buyer limit, which counts lines but not pools.
-function plan.over_limit(ctx, buyer, units, own_back)
+-- catalog_obstacle checks an order's units against the catalog's order size and buyer limit, which count lines but not pools.
+function plan.catalog_obstacle(ctx, mode, buyer, units, own_back)
+  local own_rules = ctx.rules
+  if own_rules.size and mode.sizes and wrong_size(own_rules.size, units, 0) then return F.ORDER_SIZE end
   local owned = buyer and require('tallies').owned(ctx, buyer) or 0
-  return units > own_back and owned - own_back + units > (ctx.rules.limit or MAX_BUYER_TOTAL)
+  return units > own_back and owned - own_back + units > (mode.limits and own_rules.limit or MAX_BUYER_TOTAL) and F.BUYER_LIMIT or F.OPEN
 end
 
-local obstacle, over_limit = plan.obstacle, plan.over_limit
+local obstacle, catalog_obstacle = plan.obstacle, plan.catalog_obstacle
 
 -- worst_obstacle checks a whole claim. It returns F.OPEN, or the highest refusal code and the first stock that gave it.
-function plan.worst_obstacle(ctx, claim, buyer)
-  local worst, blocker = ctx.rules.gate, nil
-  if worst == F.OPEN and (buyer or ctx.rules.limit) and over_limit(ctx, buyer, claim.units, 0) then worst = F.BUYER_LIMIT end
+function plan.worst_obstacle(ctx, mode, buyer, claim)
+  local own_rules, blocker = ctx.rules, nil
+  local worst = mode.gate and own_rules[mode.gate] or F.OPEN
+  if worst == F.OPEN and (buyer or own_rules.limit or own_rules.size) then worst = catalog_obstacle(ctx, mode, buyer, claim.units, 0) end
   for i = 1, #claim, 2 do
-    local code = obstacle(ctx, SALE, 'gate', buyer, claim[i], claim[i + 1], 0, 0)
+    local code = obstacle(ctx, mode, buyer, claim[i], claim[i + 1])
     if code > worst then worst, blocker = code, claim[i] end
   end
   return worst, blocker
@@ -69,7 +93,7 @@ end
 -- plan_anew plans a cart without the fast paths. A plain cart is its own claim.
 local function plan_anew(ctx, cart, buyer)
   if not cart.plain then return require('choose').sale(ctx, cart, buyer) end
-  local code, blocker = worst_obstacle(ctx, cart, buyer)
+  local code, blocker = worst_obstacle(ctx, SALE, buyer, cart)
   if code == F.OPEN then return cart end
   return nil, {code = code, stock = blocker, stock_changes = 0, answer = false}
 end

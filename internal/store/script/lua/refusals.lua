@@ -7,13 +7,14 @@ local reply = require('reply')
 local refusals = {}
 
 local function encode(ctx, buyer, refusal, final)
-  local stock, limit, owned, available = refusal.stock, 0, 0, 0
+  local stock, limit, owned, min, max, available = refusal.stock, 0, 0, 0, 0, 0
+  local rules = stock and stock.terms.rules or ctx.rules
   if refusal.code == F.BUYER_LIMIT and not refusal.already_waiting then
-    limit = (stock and stock.terms.rules or ctx.rules).limit or 0
-    owned = buyer and require('tallies').owned(ctx, buyer, stock and stock.name) or 0
+    limit, owned = rules.limit or 0, buyer and require('tallies').owned(ctx, buyer, stock and stock.name) or 0
   end
+  if refusal.code == F.ORDER_SIZE then min, max = rules.size.min, rules.size.max < math.huge and rules.size.max or 0 end
   if stock then available = stock.terms.plain and counters.free(stock) or require('terms').available(ctx, stock) end
-  return string.format(F.REFUSAL_TEMPLATE, refusal.code, final and 1 or 0, refusal.already_waiting and 1 or 0, limit, owned,
+  return string.format(F.REFUSAL_TEMPLATE, refusal.code, final and 1 or 0, refusal.already_waiting and 1 or 0, limit, owned, min, max,
     available, stock and stock.held or 0, stock and stock.name or '')
 end
 

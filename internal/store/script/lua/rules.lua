@@ -1,19 +1,25 @@
--- The rules of a SKU or a catalog are stored as "limit,open,close,paused". Each part is empty when it is not set.
+-- The rules of a SKU or a catalog are stored as "limit,open,close,paused,min,max". Each part is empty when it is not set, and
+-- empty parts after the fourth are left out.
 local rules = {}
 
-local PATTERN = '^(%d*),(%d*),(%d*),(%d*)$'
+local function split(text)
+  return string.match(text, '^(%d*),(%d*),(%d*),(%d*),?(%d*),?(%d*)$')
+end
 
 -- A gate is the refusal code that the opening time, the closing time and the pause give, or F.OPEN. Decoded rules have:
 --
 --   gate       as of now
 --   once_open  as if the opening had come
 --   next       when the gate next changes by itself
-local ALLOW_ALL = {text = F.NO_RULES, limit = false, gate = F.OPEN, once_open = F.OPEN, next = F.NEVER}
+--
+-- They also have limit, and size with the min and the max of one order. Each is false if it is not set.
+local ALLOW_ALL = {text = F.NO_RULES, limit = false, size = false, gate = F.OPEN, once_open = F.OPEN, next = F.NEVER}
 
 local function decode(text, now)
-  local limit, open, close, paused = string.match(text, PATTERN)
+  local limit, open, close, paused, min, max = split(text)
   open, close = tonumber(open) or 0, tonumber(close) or F.NEVER
   local found = {text = text, limit = tonumber(limit) or false, gate = F.CLOSED, once_open = F.CLOSED, next = F.NEVER}
+  found.size = min .. max ~= '' and {min = tonumber(min) or 0, max = tonumber(max) or math.huge}
   if now < close then
     found.once_open = paused ~= '' and F.PAUSED or F.OPEN
     found.gate = now < open and F.NOT_OPEN or found.once_open
@@ -30,6 +36,19 @@ function rules.of(ctx, text)
     ctx.decoded[text] = found
   end
   return found
+end
+
+-- updated returns the rules with each part replaced by that of an update, unless that is F.UNCHANGED.
+function rules.updated(ctx, old, update)
+  local parts = {split(old.text)}
+  for i = 1, #parts do parts[i] = update[i] ~= F.UNCHANGED and update[i] or parts[i] end
+  while #parts > F.RULES_IN_FORMAT_2 and parts[#parts] == '' do parts[#parts] = nil end
+  return rules.of(ctx, table.concat(parts, ','))
+end
+
+-- need_format_3 reports whether some rules have a part that format 2 lacks.
+function rules.need_format_3(found)
+  return select(2, string.gsub(found.text, ',', '')) >= F.RULES_IN_FORMAT_2
 end
 
 return rules

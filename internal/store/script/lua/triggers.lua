@@ -16,6 +16,7 @@ local choose = require('choose')
 local counters = require('counters')
 local db = require('db')
 local numbers = require('numbers')
+local plan = require('plan')
 local queues = require('queues')
 
 local triggers = {}
@@ -82,7 +83,8 @@ end
 -- even alone, only its bounds are used, so that changes to the other lines' counters wake nobody.
 local function bounds(ctx, cart)
   local function try(lines)
-    local mode = {gate = 'gate', limits = false, stock = true, low = {}, high = {}}
+    -- A line by itself may be too small where the whole cart is not.
+    local mode = plan.mode({limits = false, sizes = lines == cart.lines, low = {}, high = {}})
     return choose.try(ctx, lines, false, mode) ~= F.OPEN and mode
   end
   for _, line in ipairs(cart.lines) do

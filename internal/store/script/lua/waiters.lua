@@ -18,8 +18,8 @@ local triggers = require('triggers')
 local waiters = {}
 
 -- A queue can be served when its cart fits. Its first waiter's own limits are checked only for the offer.
-waiters.IGNORE_LIMITS = {gate = 'gate', limits = false, stock = true}
-local ONCE_OPEN = {gate = false, limits = false, stock = true}
+waiters.IGNORE_LIMITS = plan.mode({limits = false})
+local ONCE_OPEN = plan.mode({gate = false, limits = false})
 
 -- obstacle returns the refusal code of a queue's cart, or F.OPEN.
 function waiters.obstacle(ctx, queue)
@@ -36,7 +36,7 @@ end
 local function offer(ctx, queue, r)
   if tonumber(r.expires) <= ctx.now then return holds.expire(ctx, r) end
   local claim, seats = plan.sale(ctx, queue.cart, buyers.find(ctx, r.buyer))
-  if not claim then return holds.expire(ctx, r, F.BUYER_LIMIT) end
+  if not claim then return holds.expire(ctx, r, F.CAUSE_BUYER_LIMIT) end
   if seats then require('seats').assign(r, seats) end
   r.state, r.expires = F.HELD, numbers.text[ctx.now + numbers.value[string.match(r.content, '\r(%d+)')]]
   r.content = r.content .. F.PART .. claims.taken(claim.content)
@@ -87,7 +87,7 @@ local function empty_closed(ctx)
     while queue.size > 0 and ctx.work <= budget do
       local _, id = queues.front(ctx, queue)
       if not id then break end
-      holds.expire(ctx, read_waiter(ctx, id), F.CLOSED)
+      holds.expire(ctx, read_waiter(ctx, id), F.CAUSE_CLOSED)
     end
   end
   ctx.triggers.closed = {}
@@ -124,7 +124,7 @@ function waiters.current(ctx, id)
   if tonumber(r.expires) <= ctx.now then
     holds.expire(ctx, r)
   elseif queues.of(ctx, r.content).members == F.INDEX_CLOSED then
-    holds.expire(ctx, r, F.CLOSED)
+    holds.expire(ctx, r, F.CAUSE_CLOSED)
   end
   return r
 end
