@@ -124,3 +124,18 @@ func TestListGoesPastEmptyAndFailedPages(t *testing.T) {
 		t.Errorf("got %v", d)
 	}
 }
+
+func TestNamedSKUsAreNotTakenFromAReplicaThatIgnoresTheNames(t *testing.T) {
+	f := startFake(t)
+	done := drain(f.catalog().ListSKUs(t.Context(), "b", "a"), (*client.Stock).GetSku)
+	for _, response := range []*inventoryv1.ListStockResponse{
+		{Stocks: []*client.Stock{{Sku: "a"}}, NextPageToken: "more"},
+		{Stocks: []*client.Stock{{Sku: "other"}}},
+		{Stocks: []*client.Stock{{Sku: "a"}, {Sku: "b"}}},
+	} {
+		f.next(&inventoryv1.ListStockRequest{}).answer(response)
+	}
+	if d := <-done; !slices.Equal(d.values, []string{"a", "b"}) || d.err != nil {
+		t.Errorf("got %v", d)
+	}
+}

@@ -47,6 +47,9 @@ type Return struct {
 	Unshipped bool
 	// Reason is a note for the ledger.
 	Reason string
+	// EffectiveTime is when the units came back or were written off. The zero time means now. If the
+	// shelf was counted since, the sale changes and the units on hand do not.
+	EffectiveTime time.Time
 }
 
 // ReturnItems puts sold units back, once for each request id. It returns the
@@ -61,6 +64,7 @@ func (c *Catalog) ReturnItems(ctx context.Context, r Return) (_ *Reservation, re
 		Shipped:       r.Shipped,
 		Unshipped:     r.Unshipped,
 		Reason:        r.Reason,
+		EffectiveTime: timestampOrNil(r.EffectiveTime),
 	}
 	response, err := call(ctx, c.client, idempotent, request.GetRequestId(), c.client.api.ReturnItems, request)
 	return response.GetReservation(), response.GetReplayed(), err
@@ -73,6 +77,9 @@ type Shipment struct {
 	RequestID string
 	// Items are the units. None means all that remain to ship.
 	Items []Item
+	// EffectiveTime is when the units left the shelf. The zero time means now. If the shelf was
+	// counted since, the sale changes and the units on hand do not.
+	EffectiveTime time.Time
 }
 
 // ShipItems marks sold units as shipped, once for each request id. It returns the
@@ -83,6 +90,7 @@ func (c *Catalog) ShipItems(ctx context.Context, s Shipment) (_ *Reservation, re
 		ReservationId: s.ReservationID,
 		RequestId:     orNewID(s.RequestID),
 		Items:         itemMessages(s.Items),
+		EffectiveTime: timestampOrNil(s.EffectiveTime),
 	}
 	response, err := call(ctx, c.client, idempotent, request.GetRequestId(), c.client.api.ShipItems, request)
 	return response.GetReservation(), response.GetReplayed(), err

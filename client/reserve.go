@@ -23,7 +23,8 @@ type Order struct {
 	Buyer string
 	// Hold is how long the units are held for Confirm. Zero sells them at once.
 	Hold time.Duration
-	// Replaces names a live hold to swap for this cart. If the cart is refused, that hold stays.
+	// Replaces names a live hold to swap for this cart. If the cart is refused, that hold stays. If
+	// the hold has expired, this is an ordinary order that also rules out a late payment for it.
 	Replaces string
 	// IsRetry says that an earlier call with this ID had an unknown outcome. A refusal is then final,
 	// so the earlier call cannot take units if it arrives later.
@@ -43,6 +44,9 @@ type Exchange struct {
 	ReservationID string
 	// Items are the units. None means all that remain sold.
 	Items []Item
+	// Shipped says that shipped units are back on the shelf, and gives those back first. Without it,
+	// a shipped unit can only pass to the new sale, where it stays shipped.
+	Shipped bool
 }
 
 // Result is the answer to one entry of a batch.
@@ -158,7 +162,7 @@ func (c *Catalog) reserveJob(o *Order) (*reserveJob, error) {
 		m.Wait = durationpb.New(o.Wait)
 	}
 	if o.Exchange != nil {
-		m.Exchange = &inventoryv1.Exchange{ReservationId: o.Exchange.ReservationID, Items: itemMessages(o.Exchange.Items)}
+		m.Exchange = &inventoryv1.Exchange{ReservationId: o.Exchange.ReservationID, Items: itemMessages(o.Exchange.Items), Shipped: o.Exchange.Shipped}
 	}
 	return j, nil
 }

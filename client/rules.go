@@ -10,7 +10,7 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// Setting is a value for [Catalog.Update]: any [Rule], [Retention] or [MustExist].
+// Setting is a value for [Catalog.Update]: any [Rule], [Retention], [SaleRetention] or [MustExist].
 type Setting interface {
 	apply(change *inventoryv1.UpdateCatalogRequest)
 }
@@ -58,6 +58,18 @@ func Retention(d time.Duration) Setting { return retention(d) }
 func (r retention) apply(change *inventoryv1.UpdateCatalogRequest) {
 	change.Retention = durationpb.New(time.Duration(r))
 	mask(change, "retention")
+}
+
+type saleRetention time.Duration
+
+// SaleRetention keeps sales for this long after their last change, while ledger events and ended
+// holds go after the [Retention]. Zero leaves sales to the retention. Without a retention, nothing
+// is pruned.
+func SaleRetention(d time.Duration) Setting { return saleRetention(d) }
+
+func (r saleRetention) apply(change *inventoryv1.UpdateCatalogRequest) {
+	change.SaleRetention = durationpb.New(time.Duration(r))
+	mask(change, "sale_retention")
 }
 
 type mustExist struct{}

@@ -3,7 +3,11 @@ package client
 import (
 	"context"
 	"iter"
-	"time"
+	"slices"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -46,63 +50,6 @@ func (c *Catalog) InitStockWith(ctx context.Context, s NewStock) (_ *Stock, crea
 // GetSold returns a SKU's counts as of the call.
 func (c *Catalog) GetSold(ctx context.Context, sku string) (*Counts, error) {
 	return call(ctx, c.client, readOnly, "", c.client.api.GetSold, &inventoryv1.GetSoldRequest{Catalog: c.name, Sku: sku})
-}
-
-// Adjustment adds or removes available units.
-type Adjustment struct {
-	SKU string
-	// Delta is the units to add, or to remove if negative.
-	Delta int64
-	// RequestID is the retry key. If it is empty the SDK makes one.
-	RequestID string
-	// ExpectedAvailable, if set, must be the number available for the change to apply.
-	ExpectedAvailable *int64
-	// Reason is a note for the ledger.
-	Reason string
-}
-
-// AdjustStock applies an adjustment once for each request id. It returns the SKU
-// as the first such request left it, and whether this was a repeat.
-func (c *Catalog) AdjustStock(ctx context.Context, a Adjustment) (_ *Stock, replayed bool, _ error) {
-	request := &inventoryv1.AdjustStockRequest{
-		Catalog:           c.name,
-		Sku:               a.SKU,
-		RequestId:         orNewID(a.RequestID),
-		Delta:             a.Delta,
-		ExpectedAvailable: a.ExpectedAvailable,
-		Reason:            a.Reason,
-	}
-	response, err := call(ctx, c.client, idempotent, request.GetRequestId(), c.client.api.AdjustStock, request)
-	return response.GetStock(), response.GetReplayed(), err
-}
-
-// SetTotal sets a SKU's total, including shipped units, from a system of record. It applies only
-// if version is higher than the last one that the SKU got.
-func (c *Catalog) SetTotal(ctx context.Context, sku string, total, version int64) (_ *Stock, applied bool, _ error) {
-	request := &inventoryv1.SetTotalRequest{Catalog: c.name, Sku: sku, Total: &total, Version: version}
-	response, err := call(ctx, c.client, idempotent, "", c.client.api.SetTotal, request)
-	return response.GetStock(), response.GetApplied(), err
-}
-
-// ShelfCount is what a warehouse system knows of a SKU.
-type ShelfCount struct {
-	SKU string
-	// OnHand is the units on the shelf at Time, including those that are held or sold but not shipped.
-	OnHand int64
-	Time   time.Time
-	// Version, if set, must be higher than the last one that the SKU got. Without it, Time decides
-	// which count is newer.
-	Version int64
-}
-
-// SetOnHand sets a SKU's total from a count of its shelf, corrected for the units that have left
-// or reached the shelf since. A count that is outdated or repeated is not applied.
-func (c *Catalog) SetOnHand(ctx context.Context, count ShelfCount) (_ *Stock, applied bool, _ error) {
-	request := &inventoryv1.SetTotalRequest{
-		Catalog: c.name, Sku: count.SKU, OnHand: &count.OnHand, CountTime: timestampOrNil(count.Time), Version: count.Version,
-	}
-	response, err := call(ctx, c.client, idempotent, "", c.client.api.SetTotal, request)
-	return response.GetStock(), response.GetApplied(), err
 }
 
 // SetRules changes the given rules of a SKU and leaves the others. It is never sent twice.
@@ -155,4 +102,37 @@ func (c *Catalog) ListPrefix(ctx context.Context, prefix string) iter.Seq2[*Stoc
 		response, err := call(ctx, c.client, readOnly, "", c.client.api.ListStock, request)
 		return response.GetStocks(), response.GetNextPageToken(), err
 	})
+}
+
+// ListSKUs is [Catalog.ListStock] for the named SKUs. It yields each once, in byte order, and leaves
+// out those that are unknown. It makes one call for every 1,000.
+func (c *Catalog) ListSKUs(ctx context.Context, skus ...string) iter.Seq2[*Stock, error] {
+	skus = slices.Compact(slices.Sorted(slices.Values(skus)))
+	return func(yield func(*Stock, error) bool) {
+		for names := range slices.Chunk(skus, inventory.MaxPageSize) {
+			request := &inventoryv1.ListStockRequest{Catalog: c.name, Skus: names, PageSize: 1}
+			response, err := call(ctx, c.client, readOnly, "", c.client.listNamed, request)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, stock := range response.GetStocks() {
+				if !yield(stock, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// listNamed makes one attempt of a ListStock that names its SKUs. A replica of the previous release
+// ignores the names and sends the catalog's first page, which a page size of one keeps cheap. That
+// answer becomes an error that is retried, so that another replica can be asked.
+func (c *Client) listNamed(ctx context.Context, request *inventoryv1.ListStockRequest, options ...grpc.CallOption) (*inventoryv1.ListStockResponse, error) {
+	response, err := c.api.ListStock(ctx, request, options...)
+	stocks := response.GetStocks()
+	if response.GetNextPageToken() != "" || len(stocks) > 0 && !slices.Contains(request.GetSkus(), stocks[0].GetSku()) {
+		return nil, status.Error(codes.Unavailable, "the replica is too old to list SKUs by name")
+	}
+	return response, err
 }

@@ -25,9 +25,6 @@ func (c *Catalog) WatchStock(ctx context.Context, skus ...string) iter.Seq2[[]*S
 //
 // To keep a local copy, do this for each update: empty the copy if Restart is set, store Stocks,
 // and remove Deleted. The copy is complete after each update that does not have More set.
-//
-// To keep a copy: empty it at a step with Restart, put in Stocks and take out
-// Deleted. The copy is whole after each step that does not have More.
 func (c *Catalog) WatchPrefix(ctx context.Context, prefix string) iter.Seq2[*StockChanges, error] {
 	return func(yield func(*StockChanges, error) bool) {
 		open := c.stockOpener(&inventoryv1.WatchStockRequest{Catalog: c.name, Prefix: &prefix})
