@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -76,7 +75,7 @@ func parseParts(cell string) (parts []Part, _ error) {
 	seen := map[string]bool{}
 	for _, text := range slices.Concat(lines...) {
 		at := strings.LastIndexByte(text, '=')
-		count, err := parseCount(strings.TrimSpace(text[at+1:]))
+		count, err := numberFormat{}.parseCount(strings.TrimSpace(text[at+1:]))
 		if at < 0 || err != nil || count < 1 {
 			return nil, fmt.Errorf("%.40q is not NAME=COUNT with a count of 1 or more", text)
 		}
@@ -122,45 +121,6 @@ func seatsIn(rows []Part) (seats int64) {
 		seats += row.Count
 	}
 	return seats
-}
-
-var (
-	// ambiguousCount matches 1,000 or 1.000, which is a thousand in some countries and one in others.
-	ambiguousCount = regexp.MustCompile(`^\d{1,3}[.,]\d{3}$`)
-	// wholeNumbers match the other ways to write a whole number. The first group captures its digits.
-	wholeNumbers = []*regexp.Regexp{
-		regexp.MustCompile(`^(\d+)([.,]0+)?$`),
-		regexp.MustCompile(`^([1-9]\d{0,2}(?:[\pZ'’]\d{3})+)([.,]0+)?$`),
-		regexp.MustCompile(`^([1-9]\d{0,2}(?:,\d{3})+)(\.0+)?$`),
-		regexp.MustCompile(`^([1-9]\d{0,2}(?:\.\d{3})+)(,0+)?$`),
-	}
-	notDigit = regexp.MustCompile(`\D`)
-)
-
-func parseCount(cell string) (int64, error) {
-	if n, err := strconv.ParseUint(cell, 10, 64); err == nil && n <= inventory.MaxQuantity {
-		return int64(n), nil
-	}
-	if ambiguousCount.MatchString(cell) {
-		return 0, fmt.Errorf("%q is ambiguous, since countries differ on the decimal mark; write it without a separator", cell)
-	}
-	for _, form := range wholeNumbers {
-		if match := form.FindStringSubmatch(cell); match != nil {
-			if n, err := strconv.ParseInt(notDigit.ReplaceAllString(match[1], ""), 10, 64); err == nil && n <= inventory.MaxQuantity {
-				return n, nil
-			}
-		}
-	}
-	return 0, fmt.Errorf("%.40q is not a whole number from 0 to %d", cell, int64(inventory.MaxQuantity))
-}
-
-// isNegative also recognizes the Unicode minus sign, and the brackets that accountants use.
-func isNegative(cell string) bool {
-	if !strings.HasPrefix(cell, "-") && !strings.HasPrefix(cell, "−") && !strings.HasPrefix(cell, "(") {
-		return false
-	}
-	_, err := parseCount(strings.Trim(cell, "-−()"))
-	return err == nil
 }
 
 func parseBool(cell string) (bool, error) {

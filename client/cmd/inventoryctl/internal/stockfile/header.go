@@ -1,10 +1,10 @@
 package stockfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -16,25 +16,48 @@ const headerLines = 100
 type header struct {
 	line         int
 	titles, keys []string
-	chosen       [fieldCount]string // the titles that flags gave
-	columns      [fieldCount][]int
+	chosen       [fieldCount][]string // the titles that flags gave
+	// columns has those that may mean each field, and so must agree.
+	columns [fieldCount][]int
+	// skuSuffixes are the columns whose values are joined to the SKU.
+	skuSuffixes []int
+	// sellable are the columns that may say that fewer units are for sale than the quantity's does.
+	sellable []int
+	// uncalculated are the columns whose title is a formula with no result.
+	uncalculated []int
 }
 
 func newHeader(rec record, options *Options) *header {
-	h := &header{line: rec.line, titles: rec.cells}
-	h.chosen[skuField], h.chosen[quantityField], h.chosen[locationField] = options.SKUColumn, options.QuantityColumn, options.LocationColumn
+	h := &header{line: rec.line, titles: rec.cells, uncalculated: rec.uncalculated}
+	h.chosen[skuField] = options.SKUColumns
+	for f, title := range map[field]string{quantityField: options.QuantityColumn, locationField: options.LocationColumn} {
+		if title != "" {
+			h.chosen[f] = []string{title}
+		}
+	}
 	for _, title := range h.titles {
 		h.keys = append(h.keys, titleKey(title))
 	}
 	for f := range fieldCount {
 		h.columns[f] = h.columnsFor(f)
 	}
+	for i, title := range options.SKUColumns {
+		if h.has(skuField) && i > 0 {
+			h.skuSuffixes = append(h.skuSuffixes, h.named(title)[0])
+		}
+	}
+	if options.QuantityColumn == "" {
+		h.sellable = h.where(func(i int) bool { return sellableTitle.MatchString(h.keys[i]) && !isQuestion(h.titles[i]) })
+	}
 	return h
 }
 
 func (h *header) columnsFor(f field) []int {
-	if h.chosen[f] != "" {
-		return h.named(h.chosen[f])
+	switch {
+	case h.unknownChoice(f) != nil:
+		return nil
+	case len(h.chosen[f]) > 0:
+		return h.named(h.chosen[f][0])
 	}
 	for _, group := range namings[f].titles {
 		columns := h.where(func(i int) bool {
@@ -47,13 +70,23 @@ func (h *header) columnsFor(f field) []int {
 	return nil
 }
 
+// unknownChoice returns an error if a flag names a column that the header lacks.
+func (h *header) unknownChoice(f field) error {
+	for _, title := range h.chosen[f] {
+		if len(h.named(title)) == 0 {
+			return h.unknownTitle(namings[f].flag, title)
+		}
+	}
+	return nil
+}
+
 func (h *header) isAmbiguous(column int) bool {
 	return isQuestion(h.titles[column]) || h.keys[column] == "total" && !totalMeansUnits(h.keys)
 }
 
 // named returns the columns with a title. An exact match tells "Price" from "Price %".
 func (h *header) named(title string) []int {
-	if exact := h.where(func(i int) bool { return h.titles[i] == title }); len(exact) > 0 {
+	if exact := h.where(func(i int) bool { return typeable(h.titles[i]) == title }); len(exact) > 0 {
 		return exact
 	}
 	key := titleKey(title)
@@ -71,15 +104,20 @@ func (h *header) where(matches func(column int) bool) (columns []int) {
 
 func (h *header) has(f field) bool { return len(h.columns[f]) > 0 }
 
-func (h *header) usable() bool { return h.has(skuField) && h.has(quantityField) }
-
-// likely returns the quoted titles that may mean a field.
-func (h *header) likely(f field) (titles []string) {
-	for _, i := range h.where(func(i int) bool { return likelyTitles[f].MatchString(h.keys[i]) && !isQuestion(h.titles[i]) }) {
-		titles = append(titles, strconv.Quote(h.titles[i]))
+// first returns the column from which a field is read, or -1.
+func (h *header) first(f field) int {
+	if !h.has(f) {
+		return -1
 	}
-	return titles
+	return h.columns[f][0]
 }
+
+// reads says whether a column gives a field or a part of one.
+func (h *header) reads(column int) bool {
+	return slices.Contains(h.skuSuffixes, column) || slices.ContainsFunc(h.columns[:], func(columns []int) bool { return slices.Contains(columns, column) })
+}
+
+func (h *header) usable() bool { return h.has(skuField) && h.has(quantityField) }
 
 // likeness scores a line that is not a usable header, to find the one that was meant to be.
 func (h *header) likeness() int {
@@ -107,7 +145,7 @@ func (h *header) shortcoming() *Problem {
 		return &Problem{h.line, fmt.Errorf("the header %w", errNotUTF8)}
 	case h.has(skuField):
 		return h.missing(quantityField)
-	case h.has(quantityField), h.chosen[skuField] != "":
+	case h.has(quantityField), len(h.chosen[skuField]) > 0:
 		return h.missing(skuField)
 	default:
 		return &Problem{h.line, fmt.Errorf(
@@ -117,16 +155,7 @@ func (h *header) shortcoming() *Problem {
 }
 
 func (h *header) missing(f field) *Problem {
-	var cause error
-	switch likely, flag := h.likely(f), namings[f].flag; {
-	case h.chosen[f] != "":
-		cause = h.unknownTitle(flag, h.chosen[f])
-	case len(likely) > 0:
-		cause = fmt.Errorf("the header has no column %q; if it is %s, say so with %s", f, strings.Join(likely, " or "), flag)
-	default:
-		cause = fmt.Errorf("the header has no column %q; rename one, or name it with %s", f, flag)
-	}
-	return &Problem{h.line, cause}
+	return &Problem{h.line, cmp.Or(h.unknownChoice(f), fmt.Errorf("the header has no column %q; %s", f, h.otherColumns(f)))}
 }
 
 func (h *header) unknownTitle(flag, title string) error {
@@ -143,11 +172,16 @@ func (h *header) cell(rec record, f field) string {
 
 // disagreement returns an error if the columns that may mean a field have different values.
 func (h *header) disagreement(rec record, f field) error {
-	for _, other := range h.columns[f] {
-		if first := h.columns[f][0]; rec.cell(other) != rec.cell(first) {
+	rivals := h.columns[f]
+	if f == quantityField {
+		// A column such as "Available" is no rival where it has a word or a date.
+		rivals = slices.Concat(rivals, slices.DeleteFunc(slices.Clone(h.sellable), func(i int) bool { return !numeral.MatchString(rec.cell(i)) }))
+	}
+	for _, other := range rivals {
+		if first := h.first(f); rec.cell(other) != rec.cell(first) {
 			remedy := "remove one of the columns"
-			if flag := namings[f].flag; flag != "" && h.titles[first] != h.titles[other] {
-				remedy = "choose with " + flag
+			if namings[f].flag != "" && typeable(h.titles[first]) != typeable(h.titles[other]) {
+				remedy = "choose with " + h.choices(f, first, other)
 			}
 			return fmt.Errorf("%s could be %s (%.40q) or %s (%.40q); %s", f, h.titles[first], rec.cell(first), h.titles[other], rec.cell(other), remedy)
 		}
@@ -159,11 +193,13 @@ func (h *header) disagreement(rec record, f field) error {
 func (h *header) describe() (used []Column, ignored []string) {
 	for f := range fieldCount {
 		if h.has(f) {
-			used = append(used, Column{Field: f.String(), Title: h.titles[h.columns[f][0]]})
+			used = append(used, Column{Field: f.String(), Title: h.titles[h.first(f)]})
 		}
 	}
-	all := slices.Concat(h.columns[:]...)
-	for _, i := range h.where(func(i int) bool { return h.titles[i] != "" && !slices.Contains(all, i) }) {
+	for _, i := range h.skuSuffixes {
+		used[0].Title += skuJoiner + h.titles[i]
+	}
+	for _, i := range h.where(func(i int) bool { return h.titles[i] != "" && !h.reads(i) }) {
 		ignored = append(ignored, h.titles[i])
 	}
 	return used, ignored

@@ -42,9 +42,10 @@ func PoolsOf(stock *client.Stock) (pools []Part) {
 // Rules are those of a SKU or a catalog. A zero rule is no rule. Times are in UTC,
 // so that == compares two.
 type Rules struct {
-	Limit       int64
-	Open, Close time.Time
-	Paused      bool
+	Limit  int64     `json:"per_buyer_limit,omitzero"`
+	Open   time.Time `json:"open_time,omitzero"`
+	Close  time.Time `json:"close_time,omitzero"`
+	Paused bool      `json:"paused,omitzero"`
 }
 
 // RulesOf converts the API's rules.
@@ -59,16 +60,17 @@ func (r Rules) Message() *client.Rules {
 
 // Changes returns the rules that differ from the present ones, for the SDK.
 func (r Rules) Changes(present Rules) (changes []client.Rule) {
-	if r.Limit != present.Limit {
+	differs := r.Differences(present)
+	if differs.Limit {
 		changes = append(changes, client.PerBuyerLimit(r.Limit))
 	}
-	if !r.Open.Equal(present.Open) {
+	if differs.Open {
 		changes = append(changes, client.OpenAt(r.Open))
 	}
-	if !r.Close.Equal(present.Close) {
+	if differs.Close {
 		changes = append(changes, client.CloseAt(r.Close))
 	}
-	if r.Paused != present.Paused {
+	if differs.Paused {
 		changes = append(changes, client.Paused(r.Paused))
 	}
 	return changes
@@ -77,10 +79,15 @@ func (r Rules) Changes(present Rules) (changes []client.Rule) {
 // CanSell is false for rules that close a sale before they open it.
 func (r Rules) CanSell() bool { return r.Close.IsZero() || r.Close.After(r.Open) }
 
-// RuleColumns says which rules a file has a column for.
+// RuleColumns is a set of rules, such as those that a file has a column for.
 type RuleColumns struct{ Limit, Open, Close, Paused bool }
 
-// Overlay takes each rule from file if the file has a column for it, and otherwise from present.
+// Differences returns the rules that have another value in other.
+func (r Rules) Differences(other Rules) RuleColumns {
+	return RuleColumns{r.Limit != other.Limit, !r.Open.Equal(other.Open), !r.Close.Equal(other.Close), r.Paused != other.Paused}
+}
+
+// Overlay takes the rules of the set from file, and the others from present.
 func (c RuleColumns) Overlay(present, file Rules) Rules {
 	if c.Limit {
 		present.Limit = file.Limit

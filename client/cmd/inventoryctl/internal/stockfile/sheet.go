@@ -19,9 +19,6 @@ import (
 //
 // The two readings run concurrently. The one of stored values must stay ahead, because excelize
 // indexes the workbook's shared strings when it meets the first, and holds no lock meanwhile.
-//
-// The two readings take a core each. The stored one must lead, because excelize indexes
-// the workbook's texts when it meets the first, and holds no lock meanwhile.
 func (b workbook) records(sheet string, below int) iter.Seq2[record, error] {
 	return func(yield func(record, error) bool) {
 		storedRows, stop := b.storedRows(sheet)
@@ -33,6 +30,8 @@ func (b workbook) records(sheet string, below int) iter.Seq2[record, error] {
 		}
 		defer shownRows.Close()
 		var line int
+		marks := cmp.Or(b.markup[sheet], new(markup))
+		merges := merger{coming: marks.merges}
 		for stored := range storedRows {
 			line++
 			shownRows.Next() // It ends where the stored rows do.
@@ -45,7 +44,14 @@ func (b workbook) records(sheet string, below int) iter.Seq2[record, error] {
 			for i, cell := range stored.cells {
 				stored.cells[i] = b.value(cell, cellAt(shown, i))
 			}
-			if line > below && !yield(record{line: line, cells: stored.cells, shown: shown}, nil) {
+			if line <= below {
+				continue
+			}
+			rec := record{line: line, cells: stored.cells, shown: shown, uncalculated: marks.uncalculated[line]}
+			if below > 0 { // A banner or a group's title above the header is not repeated into it.
+				merges.fill(&rec)
+			}
+			if !yield(rec, nil) {
 				return
 			}
 		}

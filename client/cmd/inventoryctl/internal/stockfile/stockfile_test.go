@@ -43,13 +43,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	for name, c := range map[string][2]string{
 		"plain":                {"sku,quantity\n007,0\nb,12", "2:007=0 3:b=12"},
-		"semicolons":           {"sku;quantity\na,b;5\n", "2:a,b=5"},
+		"semicolons":           {"sku;quantity;name\na;5;b,c\n", "2:a=5"},
 		"tabs and a gap":       {"note\tsku\tqty\n\ta\t5\n", "2:a=5"},
 		"BOM and CRLF":         {"\uFEFFsku,quantity\r\na,5\r\n", "2:a=5"},
 		"CR alone":             {"sku,quantity\ra,5\r", "2:a=5"},
 		"UTF-16":               {excel, "2:鞋=5"},
 		"order, case, extras":  {"Price, QTY ,Total,Sku\n9.99,5,49.95,a\n", "2:a=5"},
-		"padding":              {"sku , quantity\n a\u00a0, 5 \n \"b,c\" , \"6\" \n", "2:a=5 3:b,c=6"},
+		"padding":              {"sku , quantity\n a\u00a0, 5 \n \"b c\" , \"6\" \n", "2:a=5 3:b c=6"},
 		"blank rows":           {"sku,quantity\n\n,\n \na,5\n\n\nb,6\n,,,\n", "5:a=5 8:b=6"},
 		"titles":               {"sep=;\n\"Spring, SKU list\nStock;\n\nsku;quantity\na;5\n", "6:a=5"},
 		"a cell of two lines":  {"sku,note,quantity\na,\"x\ny\",5\nb,,6\n", "2:a=5 4:b=6"},
@@ -81,8 +81,8 @@ func TestWhatWouldBeAGuessIsRefused(t *testing.T) {
 		"a,5\nb,6\n":                                                   "1: found no header",
 		"Spring\nsku,price\na,5\n":                                     `2: the header has no column "quantity"`,
 		"sku,quantity\n":                                               "1: there are no rows",
-		"sku,quantity\na,\n":                                           "2: quantity is blank",
-		"sku,quantity\n,5\n":                                           "2: sku is blank",
+		"sku,quantity\na,\nb,1\n":                                      "2: quantity is blank",
+		"sku,quantity\n,5\nb,1\n":                                      "2: sku is blank",
 		"sku,quantity\na,\"1,000\"\n":                                  `2: quantity "1,000" is ambiguous`,
 		"sku,quantity\na,1.000\n":                                      `2: quantity "1.000" is ambiguous`,
 		"sku,quantity\na,1,000\n":                                      "2: quantity may be 1,000",
@@ -102,15 +102,15 @@ func TestWhatWouldBeAGuessIsRefused(t *testing.T) {
 		"sku,quantity,price\na,1,000\n":                                "2: quantity may be 1,000",
 		"sku,quantity,price\na,12,050\n":                               "2: quantity may be 12,050",
 		"sku,quantity,note\na,2,025\nb,2,red\n":                        "2: quantity may be 2,025",
-		"SKU,Preis,Total\nlamp,20,140\n":                               `1: the header has no column "quantity"; if it is "Total", say so`,
-		"SKU,In stock?\nlamp,1\n":                                      `1: the header has no column "quantity"; rename one`,
+		"SKU,Preis,Total\nlamp,20,140\n":                               `1: the header has no column "quantity"; choose one with --quantity-column Total`,
+		"SKU,In stock?\nlamp,1\n":                                      `1: the header has no column "quantity"; give the title`,
 		"SKU,Available\nlamp,1\nrug,0\n":                               `1: column "Available" has only 0 and 1`,
-		"SKU,Current Quantity Depot\nlamp,1\n":                         `1: the header has no column "quantity"; if it is "Current Quantity Depot"`,
-		"Stock\nRef,Qty,Text\nlamp,1,Stock\n":                          `2: the header has no column "sku"; if it is "Ref"`,
+		"SKU,Current Quantity Depot\nlamp,1\n":                         `1: the header has no column "quantity"; choose one with --quantity-column 'Current Quantity Depot'`,
+		"Stock\nRef,Qty,Text\nlamp,1,Stock\n":                          `2: the header has no column "sku"; choose one with --sku-column Ref`,
 		"\xbb\xf5\xba\xc5,\xbf\xe2\xb4\xe6\na,1\n":                     "1: the header is not UTF-8; name the file's encoding",
 		"sku,quantity\na,-1\n":                                         `2: quantity "-1" is negative; --negative-as-zero`,
 		"sku,quantity\n#N/A,1\n":                                       `2: sku "#N/A" looks like a formula that failed`,
-		"sku,Warehouse,qty\na,x,1\na,y,1\n":                            `3: sku "a" is also on line 2; take one location with --where "Warehouse"=NAME`,
+		"sku,Warehouse,qty\na,x,1\na,y,1\n":                            `3: sku "a" is also on line 2; add up each SKU's rows with --sum-duplicates, make a SKU for each location with --location-column Warehouse`,
 		"sku,qty,open,close\na,1,2031-01-02 9:00Z,2031-01-02 10:00+01": "2: close_time is not after open_time",
 		"sku,qty,seat_rows\na,4,A=2;B=3\n":                             "2: quantity is 4 but seat_rows has 5 seats",
 		"sku,qty,seat_rows\na,501,A=501\n":                             "2: seat_rows may have at most",
@@ -130,7 +130,7 @@ func TestWhatWouldBeAGuessIsRefused(t *testing.T) {
 }
 
 func TestChosenColumns(t *testing.T) {
-	if got := summary("Artikel;SKU;Menge;Qty\na;x;5;9\n", Options{SKUColumn: "artikel", QuantityColumn: "Menge"}); got != "2:a=5" {
+	if got := summary("Artikel;SKU;Menge;Qty\na;x;5;9\n", Options{SKUColumns: []string{"artikel"}, QuantityColumn: "Menge"}); got != "2:a=5" {
 		t.Error(got)
 	}
 }

@@ -22,8 +22,11 @@ type record struct {
 	line  int
 	cells []string
 	// shown is the cells of a sheet as their formats show them.
-	shown      []string
-	strayQuote bool
+	shown []string
+	// merges are the merged cells that reach into the row, and uncalculated the columns whose formula has no result.
+	merges       []cellRange
+	uncalculated []int
+	strayQuote   bool
 }
 
 func (r record) cell(column int) string { return cellAt(r.cells, column) }
@@ -64,7 +67,7 @@ func (t *table) checkShape(rec record) error {
 // rejoined returns the quantity joined with the next cell, as if their comma were part of one
 // number.
 func (t *table) rejoined(rec record) string {
-	at := t.columns[quantityField][0]
+	at := t.first(quantityField)
 	return rec.cell(at) + "," + rec.cell(at+1)
 }
 
@@ -86,7 +89,7 @@ type splitFinder struct {
 }
 
 func (s *splitFinder) see(t *table, rec record) {
-	next := rec.cell(t.columns[quantityField][0] + 1)
+	next := rec.cell(t.first(quantityField) + 1)
 	switch {
 	case t.separator != ',' || next == "":
 	case !threeDigits.MatchString(next):
@@ -100,7 +103,7 @@ func (s *splitFinder) see(t *table, rec record) {
 }
 
 func (s *splitFinder) problems(t *table) []Problem {
-	if s.hasCode && !s.hasOthers && !amountTitle.MatchString(cellAt(t.keys, t.columns[quantityField][0]+1)) {
+	if s.hasCode && !s.hasOthers && !amountTitle.MatchString(cellAt(t.keys, t.first(quantityField)+1)) {
 		return nil
 	}
 	return s.suspects

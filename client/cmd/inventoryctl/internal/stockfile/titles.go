@@ -1,6 +1,7 @@
 package stockfile
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -93,9 +94,14 @@ var (
 	// These find the columns to suggest when the user has to choose one.
 	likelyTitles = map[field]*regexp.Regexp{
 		skuField:      regexp.MustCompile(`sku|ref|code|article|item|^id$|^ean|^upc`),
-		quantityField: regexp.MustCompile(`qty|quantit|stock|inventory|available|onhand|total|^count|units`),
-		locationField: regexp.MustCompile(`^(location|warehouse|store|source)(name|code)?$`),
+		quantityField: regexp.MustCompile(`qty|quantit|stock|inventory|available|onhand|total|^count|units|数量|數量|库存|庫存|在庫|可[销銷售用]`),
+		locationField: regexp.MustCompile(`^(location|warehouse|store|source|depot|branch|outlet|site)(name|code|id)?$|` +
+			`^(lager|lagerort|standort|entrepôt|almacén|magazzino|magazijn|склад)$|^(仓库|倉庫|门店|門店|店舗|창고)`),
 	}
+	// sellableTitle matches the many titles for the units that are left to sell.
+	sellableTitle = regexp.MustCompile(`^(qty|quantity|stock|units)?(available|sellable|sale?able)|^free(stock|qty|quantity|tosell)|` +
+		`^(verfügbar|beschikbaar|доступн|свободн)|^(stock|quantité|cantidad|quantità|quantidade)?dispon[ií][bv]|` +
+		`(^|[^不])可[销銷售用]|販売可能|引当可能|有効在庫|^가용`)
 	amountTitle = regexp.MustCompile(`price|cost|amount|value|total|weight|limit|^max`)
 
 	// exportedCounts are the counts that Write gives beside the total.
@@ -107,33 +113,44 @@ var (
 // isQuestion says whether a title, such as "In stock?", asks for yes or no.
 func isQuestion(title string) bool { return strings.HasSuffix(title, "?") }
 
+// isExport says whether a header is one that Write wrote.
+func isExport(keys []string) bool {
+	return !slices.ContainsFunc(exportedCounts, func(key string) bool { return !slices.Contains(keys, key) })
+}
+
 // totalMeansUnits says whether a column "Total" is safe to take for the quantity. Beside
 // a column that this package does not know, it may as well be a sum of money.
 func totalMeansUnits(keys []string) bool {
-	if !slices.ContainsFunc(exportedCounts, func(key string) bool { return !slices.Contains(keys, key) }) {
-		return true
-	}
-	return !slices.ContainsFunc(keys, func(key string) bool {
+	return isExport(keys) || !slices.ContainsFunc(keys, func(key string) bool {
 		return key != "" && !slices.Contains(exportedCounts, key) &&
 			!slices.ContainsFunc(namings[:], func(n naming) bool { return slices.Contains(slices.Concat(n.titles...), key) })
 	})
 }
 
-// Measure is the kind of count that the title of the quantity column suggests.
-type Measure int
+// Measure is the kind of count that a quantity is.
+type Measure string
 
 // The measures.
 const (
-	Unstated Measure = iota
-	OnHand
-	Available
+	Unstated  Measure = ""
+	Total     Measure = "total"
+	Available Measure = "available"
+	OnHand    Measure = "on-hand"
 )
 
+func (m *Measure) UnmarshalText(text []byte) error {
+	if *m = Measure(text); *m != Total && *m != Available && *m != OnHand {
+		return fmt.Errorf("%q is not total, available or on-hand", text)
+	}
+	return nil
+}
+
+// measureOf returns the measure that the title of the quantity column suggests.
 func measureOf(key string) Measure {
 	switch {
-	case slices.Contains(onHandTitles, key):
-		return OnHand
-	case slices.Contains(availableTitles, key):
+	case key == "total":
+		return Total
+	case sellableTitle.MatchString(key):
 		return Available
 	default:
 		return Unstated

@@ -1,19 +1,18 @@
 package stockfile
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/shell"
 )
 
 // maxUnzipped bounds the memory or disk that a small compressed file can take. It leaves ample
@@ -34,7 +33,8 @@ var errNotAWorkbook = errors.New("the file is neither CSV nor an .xlsx workbook 
 // workbook is an open .xlsx file.
 type workbook struct {
 	*excelize.File
-	from1904 bool // Its dates count days from 1904 and not from 1900.
+	from1904 bool               // Its dates count days from 1904 and not from 1900.
+	markup   map[string]*markup // of each sheet
 }
 
 // readWorkbook unzips a workbook's large parts into a temporary folder, to save memory. If there
@@ -76,48 +76,18 @@ func filesCanGrow(dir string) bool {
 func openWorkbook(data []byte, storage excelize.Options) (workbook, *Problem) {
 	storage.UnzipSizeLimit = maxUnzipped
 	file, err := excelize.OpenReader(bytes.NewReader(data), storage)
-	if err == nil {
-		err = verifyParts(data)
-	}
 	if err != nil {
 		return workbook{}, &Problem{1, fmt.Errorf("%w (%w)", errNotAWorkbook, err)}
+	}
+	markup, err := readMarkup(data)
+	if err != nil {
+		return workbook{}, &Problem{1, fmt.Errorf("%w (it is damaged: %w)", errNotAWorkbook, err)}
 	}
 	if len(file.GetSheetList()) == 0 {
 		return workbook{}, &Problem{1, errNotAWorkbook}
 	}
 	properties, _ := file.GetWorkbookProps() // The list of sheets came from the same part.
-	return workbook{file, properties.Date1904 != nil && *properties.Date1904}, nil
-}
-
-// verifyParts finds a part with a wrong checksum or malformed XML, which excelize would read as far as it makes sense.
-func verifyParts(data []byte) error {
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return err
-	}
-	for _, part := range archive.File {
-		content, err := part.Open()
-		if err == nil {
-			err = errors.Join(verifyPart(part.Name, content), content.Close())
-		}
-		if err != nil {
-			return fmt.Errorf("it is damaged: %w", err)
-		}
-	}
-	return nil
-}
-
-func verifyPart(name string, content io.Reader) (err error) {
-	if strings.HasSuffix(name, ".xml") {
-		for decoder := xml.NewDecoder(content); err == nil; {
-			_, err = decoder.Token()
-		}
-		if _, malformed := errors.AsType[*xml.SyntaxError](err); malformed {
-			return err
-		}
-	}
-	_, err = io.Copy(io.Discard, content) // The checksum is compared at the end.
-	return err
+	return workbook{file, properties.Date1904 != nil && *properties.Date1904, markup}, nil
 }
 
 func (b workbook) read(ctx context.Context, options *Options) (*File, []Problem) {
@@ -132,9 +102,9 @@ func (b workbook) read(ctx context.Context, options *Options) (*File, []Problem)
 func (b workbook) findTable(options *Options) (*table, *Problem) {
 	var closest *header
 	var found []*table
-	var names []string
+	var flags []string
 	for _, sheet := range b.GetSheetList() {
-		if visible, _ := b.GetSheetVisible(sheet); !strings.EqualFold(sheet, options.Sheet) && (options.Sheet != "" || !visible) {
+		if visible, _ := b.GetSheetVisible(sheet); !strings.EqualFold(typeable(sheet), typeable(options.Sheet)) && (options.Sheet != "" || !visible) {
 			continue
 		}
 		h := b.findHeader(sheet, options)
@@ -143,14 +113,15 @@ func (b workbook) findTable(options *Options) (*table, *Problem) {
 		}
 		closest = likelier(closest, h)
 		if h.usable() {
-			found, names = append(found, &table{header: h, sheet: sheet, records: b.records(sheet, h.line)}), append(names, sheet)
+			found = append(found, &table{header: h, sheet: sheet, records: b.records(sheet, h.line)})
+			flags = append(flags, shell.Flag("--sheet", typeable(sheet)))
 		}
 	}
 	switch {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return nil, &Problem{1, fmt.Errorf("the sheets %q all have stock; choose with --sheet", names)}
+		return nil, &Problem{1, fmt.Errorf("several sheets have stock; choose with %s", strings.Join(flags, " or "))}
 	case closest == nil && options.Sheet != "":
 		return nil, &Problem{1, fmt.Errorf("sheet %q is missing or empty; the workbook has %q", options.Sheet, b.GetSheetList())}
 	default:

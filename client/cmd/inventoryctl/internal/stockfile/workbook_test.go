@@ -109,7 +109,7 @@ func TestSheetsOfAWorkbook(t *testing.T) {
 	}{
 		{[]sheet{notes, stock("old", true), stock("new", false)}, "", "2:new=1"},
 		{[]sheet{stock("old", true), stock("new", false)}, "OLD", "2:old=1"},
-		{[]sheet{stock("a", false), stock("b", false)}, "", `1: the sheets ["a" "b"] all have stock; choose with --sheet`},
+		{[]sheet{stock("a", false), stock("b", false)}, "", `1: several sheets have stock; choose with --sheet a or --sheet b`},
 		{[]sheet{stock("a", false)}, "b", `1: sheet "b" is missing or empty`},
 		{[]sheet{notes}, "", "1: found no header"},
 	} {

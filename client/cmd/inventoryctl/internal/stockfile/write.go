@@ -71,11 +71,11 @@ func Write(w io.Writer, sale *Sale) error {
 	return err
 }
 
-// countCells gives the SKU's own available units without regard to its pools, since an imported
-// copy gets pools of its own.
+// OwnAvailable returns a SKU's available units without regard to its pools, which have rows of their own.
+func OwnAvailable(s *client.Stock) int64 { return max(0, s.GetTotal()-s.GetHeld()-s.GetSold()) }
+
 func countCells(s *client.Stock) string {
-	available := max(0, s.GetTotal()-s.GetHeld()-s.GetSold())
-	return fmt.Sprintf("%d,%d,%d,%d,%d", s.GetTotal(), available, s.GetHeld(), s.GetSold(), s.GetShortfall())
+	return fmt.Sprintf("%d,%d,%d,%d,%d", s.GetTotal(), OwnAvailable(s), s.GetHeld(), s.GetSold(), s.GetShortfall())
 }
 
 func ruleCells(r Rules) string {
