@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 
+	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/progress"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/stockfile"
 )
@@ -20,39 +22,53 @@ import (
 const shownProblems = 20
 
 type importCmd struct {
-	File      string     `arg:"" predictor:"file" help:"A CSV file or an .xlsx workbook; - for standard input."`
-	DryRun    bool       `short:"n" help:"Show what would change, and change nothing."`
-	Update    bool       `help:"Also bring the SKUs that exist up to the file, after showing the changes."`
-	CountedAt *timeValue `placeholder:"TIME" help:"With --update: the quantities are units on the shelf at this time, not totals."`
+	File   string `arg:"" predictor:"file" help:"A CSV file or an .xlsx workbook; - for standard input."`
+	DryRun bool   `short:"n" help:"Show what would change, and change nothing."`
+	Update bool   `help:"Also bring the SKUs that exist up to the file, after showing the changes."`
 	consent
+	concurrency
 
-	SKUColumn      string                `group:"Reading the file" placeholder:"TITLE" help:"The column with the SKUs, if its title does not say so."`
-	QuantityColumn string                `group:"Reading the file" placeholder:"TITLE" help:"The column with the units to offer, likewise."`
+	QuantityIs stockfile.Measure `group:"With --update" placeholder:"KIND" help:"What the quantities count: total, available or on-hand. Needed where units are held or sold."`
+	CountedAt  *timeValue        `group:"With --update" placeholder:"TIME" help:"The quantities are units on the shelf at this time."`
+	JournalDir string            `group:"With --update" placeholder:"FOLDER" help:"Where to keep the earlier rules and the new SKUs, for an undo (default: the current folder)."`
+
+	SKUColumn      []string              `group:"Reading the file" sep:"none" placeholder:"TITLE" help:"The column with the SKUs, if its title does not say so. Repeat it to join columns, as in mug/Red."`
+	QuantityColumn string                `group:"Reading the file" placeholder:"TITLE" help:"The column with the units to offer, if its title does not say so."`
 	LocationColumn string                `group:"Reading the file" placeholder:"TITLE" help:"Make a SKU for each location in this column, as in mug@Berlin."`
 	Where          []stockfile.Condition `group:"Reading the file" sep:"none" placeholder:"TITLE=VALUE" help:"Take only the rows with this value, or with TITLE!=VALUE those without. Repeat it for more."`
 	NegativeAsZero bool                  `group:"Reading the file" help:"Read a negative quantity as 0."`
+	SumDuplicates  bool                  `group:"Reading the file" help:"Add up the rows of a SKU, such as its lots or bins."`
+	LiteralSKUs    bool                  `group:"Reading the file" name:"literal-skus" help:"Take a cell such as A,B for one SKU, and not for a list."`
+	DecimalMark    stockfile.DecimalMark `group:"Reading the file" placeholder:"MARK" help:"point or comma, to tell whether 1.000 is one or a thousand."`
 	Sheet          string                `group:"Reading the file" placeholder:"NAME" help:"The workbook's sheet, if several have stock."`
 	Encoding       string                `group:"Reading the file" placeholder:"NAME" help:"The encoding of a CSV file that is not UTF-8, such as windows-1252, gbk or shift_jis."`
 	TimeZone       string                `group:"Reading the file" placeholder:"ZONE" help:"The zone of the times that name none, such as Europe/Berlin."`
 }
 
 func (importCmd) Help() string {
-	return `The file needs the columns sku and quantity. It may have per_buyer_limit, open_time, close_time, paused, draws_from, seat_rows, count_time and the catalog's rules. All of it is checked before anything is written. Without --update a SKU that exists is never changed. An import is safe to run again.
+	return `The file needs the columns sku and quantity. It may have per_buyer_limit, open_time, close_time, paused, draws_from, seat_rows, count_time and the catalog's rules. All of it is checked before anything is written. Without --update a SKU that exists is never changed. With it, import prints the command that undoes it. An import is safe to run again.
 
 Examples:
 
 	inventoryctl import stock.csv --dry-run
 	inventoryctl import stock.xlsx --catalog spring-drop
 	inventoryctl import shopify.csv --where Location=Berlin --quantity-column Available
+	inventoryctl import shopify.csv --update --quantity-is available
 	inventoryctl import shelves.csv --update --counted-at 2030-06-01T06:00+02:00`
 }
 
 // Validate is called by the parser.
 func (c *importCmd) Validate() error {
-	if c.CountedAt != nil && (!c.Update || c.CountedAt.at.IsZero()) {
+	switch {
+	case c.CountedAt != nil && (!c.Update || c.CountedAt.at.IsZero()):
 		return errors.New("--counted-at needs a time, and --update")
+	case c.CountedAt != nil && cmp.Or(c.QuantityIs, stockfile.OnHand) != stockfile.OnHand:
+		return fmt.Errorf("--counted-at is for units on the shelf, so it rules out --quantity-is %s", c.QuantityIs)
+	case slices.Contains(c.SKUColumn, ""):
+		return errors.New("--sku-column is empty: give it a value or leave it out")
+	default:
+		return c.check()
 	}
-	return nil
 }
 
 func (c *importCmd) Run(ctx context.Context, s *console) error {
@@ -65,6 +81,13 @@ func (c *importCmd) Run(ctx context.Context, s *console) error {
 		return err
 	}
 	plan := c.newPlan(file, conn.Catalog(s.catalogName()))
+	// The id comes first, so that an undo knows of every change that the comparison has missed.
+	if c.Update && !c.DryRun {
+		plan.id.tag = client.NewID()[:importTagLength]
+		if plan.id.cursor, err = s.ledgerEnd(ctx, conn); err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+	}
 	if err := plan.compare(ctx, conn); err != nil {
 		return err
 	}
@@ -75,18 +98,50 @@ func (c *importCmd) Run(ctx context.Context, s *console) error {
 		if err := c.confirm(ctx, s, plan); err != nil {
 			return err
 		}
-		if err := plan.apply(ctx); err != nil {
-			notef("The import stopped part of the way. Run it again to finish.")
+		if err := c.prepareUndo(ctx, s, conn, plan); err != nil {
+			return err
+		}
+		if err := errors.Join(plan.apply(ctx, c.callers(c.Update)), plan.journal.close()); err != nil {
+			notef("The import stopped part of the way. Run it again to finish%s.", when(plan.undoCommand != "", ", or undo it with the command above"))
 			return cmp.Or(ctx.Err(), err)
 		}
 	}
 	return c.report(s, plan)
 }
 
+// prepareUndo prints the command that undoes an update. It comes before the first change, since the
+// import may be killed.
+func (c *importCmd) prepareUndo(ctx context.Context, s *console, conn *client.Client, p *importPlan) (err error) {
+	needsJournal := p.needsJournal()
+	if !c.Update || !needsJournal && !slices.ContainsFunc(p.rows, func(row importRow) bool { return p.recounts(&row) }) {
+		return nil
+	}
+	if p.id.cursor == "" { // A catalog has no cursor until it exists.
+		if _, err = p.catalog.Update(ctx); err == nil {
+			p.id.cursor, err = s.ledgerEnd(ctx, conn)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if needsJournal {
+		switch p.journal, err = createJournal(c.JournalDir, p.id); {
+		case err != nil && c.JournalDir != "":
+			return withExit(exitUsage, fmt.Errorf("%w; nothing was imported", err))
+		case err != nil: // A scheduled job often has no folder to write in, and its counts must still arrive.
+			notef("Only the counts can be undone, and not rules or new SKUs: %v. Give --journal-dir a folder that can be written.", err)
+		}
+	}
+	p.undoCommand = s.undoCommand(p.id, p.journal)
+	notef("To undo this import: %s", p.undoCommand)
+	return nil
+}
+
 func (c *importCmd) options() (options stockfile.Options, err error) {
 	options = stockfile.Options{
-		SKUColumn: c.SKUColumn, QuantityColumn: c.QuantityColumn, LocationColumn: c.LocationColumn,
+		SKUColumns: c.SKUColumn, QuantityColumn: c.QuantityColumn, LocationColumn: c.LocationColumn,
 		Sheet: c.Sheet, Where: c.Where, NegativeAsZero: c.NegativeAsZero,
+		SumDuplicates: c.SumDuplicates, LiteralSKUs: c.LiteralSKUs, DecimalMark: c.DecimalMark,
 	}
 	if c.Encoding != "" {
 		if options.Encoding, err = htmlindex.Get(c.Encoding); err != nil {
@@ -152,6 +207,9 @@ func noteReading(file *stockfile.File) {
 		rows(file.Filtered, "left out by --where"), rows(file.Empty, "with neither SKU nor quantity"), rows(file.NotStocked, "not stocked"),
 	); skipped != "" {
 		notef("Skipping %s.", skipped)
+	}
+	if file.Summed > 0 {
+		notef("Adding %s.", rows(file.Summed, "to an earlier row of the same SKU"))
 	}
 	if file.Negative > 0 {
 		notef("Reading 0 in %s.", rows(file.Negative, "with a negative quantity"))

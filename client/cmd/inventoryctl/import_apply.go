@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/progress"
@@ -12,13 +13,44 @@ import (
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// importCallers is enough calls at once for the server to batch them well.
-const importCallers = 256
+// The calls that are under way at once. Many let the server batch them well. But they wait in the
+// same queue as buyers do, so a job that runs beside a sale makes fewer.
+const (
+	creatingCallers = 256
+	updatingCallers = 32
+	maxCallers      = 1000
+)
+
+// concurrency is the flag of the commands that make a call for each SKU.
+type concurrency struct {
+	Concurrency *int64 `placeholder:"CALLS" help:"How many calls to have under way. Fewer leave more to a sale (default 32, or 256 for an import without --update)."`
+}
+
+func (c concurrency) check() error {
+	if c.Concurrency != nil && (*c.Concurrency < 1 || *c.Concurrency > maxCallers) {
+		return fmt.Errorf("--concurrency must be from 1 to %d", maxCallers)
+	}
+	return nil
+}
+
+func (c concurrency) callers(updating bool) int {
+	switch {
+	case c.Concurrency != nil:
+		return int(*c.Concurrency)
+	case updating:
+		return updatingCallers
+	default:
+		return creatingCallers
+	}
+}
 
 // apply sets the catalog's rules first, so that no SKU is ever on sale without them,
 // and makes the pools before the SKUs that draw from them.
-func (p *importPlan) apply(ctx context.Context) error {
+func (p *importPlan) apply(ctx context.Context, callers int) error {
 	if settings := settingsOf(p.catalogRules.changes()); len(settings) > 0 {
+		if err := p.journal.add(journalEntry{From: p.catalogRules.from, To: p.catalogRules.to}); err != nil {
+			return err
+		}
 		if _, err := p.catalog.Update(ctx, settings...); err != nil {
 			return err
 		}
@@ -26,7 +58,7 @@ func (p *importPlan) apply(ctx context.Context) error {
 	done := progress.Count("Importing", "rows", len(p.rows))
 	defer done.Stop()
 	for _, draws := range []bool{false, true} {
-		err := parallel.Each(ctx, len(p.rows), importCallers, func(ctx context.Context, i int) error {
+		err := parallel.Each(ctx, len(p.rows), callers, func(ctx context.Context, i int) error {
 			if row := &p.rows[i]; draws == (row.Pools != nil) {
 				if err := p.applyRow(ctx, row); err != nil {
 					return fmt.Errorf("line %d: %w", row.Line, err)
@@ -65,6 +97,9 @@ func (p *importPlan) createSKU(ctx context.Context, row *importRow) error {
 	for _, seats := range row.SeatRows {
 		stock.Rows = append(stock.Rows, client.Row{Name: seats.Name, Seats: int32(seats.Count)})
 	}
+	if err := p.journal.add(journalEntry{SKU: row.SKU, Created: &row.Quantity}); err != nil {
+		return err
+	}
 	switch _, created, err := p.catalog.InitStockWith(ctx, stock); {
 	case errors.Is(err, client.ErrAlreadyExists):
 		row.action = actionConflict
@@ -80,17 +115,19 @@ func (p *importPlan) createSKU(ctx context.Context, row *importRow) error {
 
 // updateSKU changes the rules first, so that new units are never offered under the old ones.
 func (p *importPlan) updateSKU(ctx context.Context, row *importRow) error {
-	if changes := p.rules(row).changes(); len(changes) > 0 {
-		if _, err := p.catalog.SetRules(ctx, row.SKU, changes...); err != nil {
+	rules := p.rules(row)
+	if rules.differs() {
+		if err := p.journal.add(journalEntry{SKU: row.SKU, From: rules.from, To: rules.to}); err != nil {
+			return err
+		}
+		if _, err := p.catalog.SetRules(ctx, row.SKU, rules.changes()...); err != nil {
 			return err
 		}
 	}
-	differs := p.presentCount(row) != row.Quantity
-	// A shelf count is sent even if it equals the current count, which may have been different at the
-	// time of counting.
-	if row.existing.GetSeated() || !differs && !p.isShelfCount(row) {
+	if !p.recounts(row) {
 		return nil
 	}
+	differs := p.presentCount(row) != row.Quantity
 	stock, applied, err := p.recount(ctx, row)
 	failure, _ := errors.AsType[*client.Error](err)
 	switch stale := failure != nil && failure.Reason == inventoryv1.ErrorReason_ERROR_REASON_STALE_COUNT; {
@@ -99,22 +136,38 @@ func (p *importPlan) updateSKU(ctx context.Context, row *importRow) error {
 	case stale:
 	case err != nil:
 		return err
-	case stock.GetTotal() != row.existing.GetTotal():
+	case applied && stock.GetTotal() != row.existing.GetTotal():
 		row.action = actionUpdate
-	case !applied && !p.isShelfCount(row):
+	case !applied && !p.isShelfCount(row) && stock.GetTotal() != p.newTotal(row):
 		row.action, row.conflict = actionConflict, "a later count has been applied"
-	case len(p.rules(row).changes()) == 0:
-		row.action = actionNone
+	case !applied && !p.isShelfCount(row): // The call was resent.
+	default:
+		if row.repeated = !applied; !rules.differs() {
+			row.action = actionNone
+		}
 	}
 	return nil
+}
+
+// recounts says whether an update sends a row's quantity. A shelf count is sent even if it equals the
+// current count, which may have been different at the time of counting.
+func (p *importPlan) recounts(row *importRow) bool {
+	return row.existing != nil && row.conflict == "" && !row.existing.GetSeated() && (p.isShelfCount(row) || p.presentCount(row) != row.Quantity)
+}
+
+// needsJournal says whether an update does anything but count.
+func (p *importPlan) needsJournal() bool {
+	return p.catalogRules.differs() || slices.ContainsFunc(p.rows, func(row importRow) bool {
+		return row.action == actionCreate || row.action == actionUpdate && p.rules(&row).differs()
+	})
 }
 
 // recount sets a SKU's total through SetOnHand, where the time decides which count is newer.
 // SetTotal would need a version, and one invented here could outrank those of a system of record.
 func (p *importPlan) recount(ctx context.Context, row *importRow) (_ *client.Stock, applied bool, _ error) {
-	count := client.ShelfCount{SKU: row.SKU, OnHand: row.Quantity, Time: row.Counted}
+	count := client.ShelfCount{SKU: row.SKU, OnHand: row.Quantity, Time: row.Counted, Reason: p.id.reason()}
 	if !p.isShelfCount(row) {
-		count.OnHand, count.Time = row.Quantity-row.existing.GetShipped(), p.listed
+		count.OnHand, count.Time = p.newTotal(row)-row.existing.GetShipped(), row.listed
 	}
 	return p.catalog.SetOnHand(ctx, count)
 }

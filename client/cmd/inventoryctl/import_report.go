@@ -29,8 +29,10 @@ type importReport struct {
 	Columns map[string]string `json:"columns"`
 	Skipped int               `json:"skipped"`
 	// CatalogRules is the change of the catalog's rules, if there is one.
-	CatalogRules string       `json:"catalog_rules,omitempty"`
-	Rows         []importNote `json:"rows"` // the conflicts and, in a dry run, the changes
+	CatalogRules string `json:"catalog_rules,omitempty"`
+	// Undo is the command that undoes an update.
+	Undo string       `json:"undo,omitempty"`
+	Rows []importNote `json:"rows"` // the conflicts and, in a dry run, the changes
 }
 
 type importNote struct {
@@ -41,11 +43,11 @@ type importNote struct {
 	Detail   string       `json:"detail"`
 }
 
-// summarize counts the rows, and describes those with the given actions.
-func (p *importPlan) summarize(described ...importAction) importReport {
+// summarize counts the rows, and describes the first of those with the given actions.
+func (p *importPlan) summarize(most int, described ...importAction) importReport {
 	report := importReport{
 		Columns: map[string]string{}, Skipped: p.file.Filtered + p.file.Empty + p.file.NotStocked,
-		CatalogRules: p.catalogRules.String(), Rows: []importNote{},
+		CatalogRules: p.catalogRules.String(), Undo: p.undoCommand, Rows: []importNote{},
 	}
 	for _, column := range p.file.Used {
 		report.Columns[column.Field] = column.Title
@@ -56,7 +58,7 @@ func (p *importPlan) summarize(described ...importAction) importReport {
 	for i := range p.rows {
 		row := &p.rows[i]
 		*counts[row.action]++
-		if slices.Contains(described, row.action) {
+		if len(report.Rows) < most && slices.Contains(described, row.action) {
 			report.Rows = append(report.Rows, importNote{row.Line, row.SKU, row.action, row.Quantity, p.detail(row)})
 		}
 	}
@@ -84,8 +86,8 @@ func (p *importPlan) countChange(row *importRow) string {
 	if present == row.Quantity {
 		return ""
 	}
-	short := row.existing.GetHeld() + row.existing.GetSold() - (row.existing.GetTotal() + row.Quantity - present)
-	change := fmt.Sprintf("total %d -> %d", present, row.Quantity)
+	short := row.existing.GetHeld() + row.existing.GetSold() - p.newTotal(row)
+	change := fmt.Sprintf("%s %d -> %d", cmp.Or(p.measure(row), stockfile.Total), present, row.Quantity)
 	if p.isShelfCount(row) {
 		change = fmt.Sprintf("on hand %d -> %d as of %s", present, row.Quantity, row.Counted.Local().Format(time.RFC3339))
 	}
@@ -93,7 +95,7 @@ func (p *importPlan) countChange(row *importRow) string {
 }
 
 func (c ruleChange) String() string {
-	if c.from == c.to {
+	if !c.differs() {
 		return ""
 	}
 	return rulesOrNone(c.from) + " -> " + rulesOrNone(c.to)
@@ -122,25 +124,43 @@ func (c *importCmd) confirm(ctx context.Context, s *console, p *importPlan) erro
 	if !c.Update {
 		return nil
 	}
-	report := p.summarize(actionUpdate)
-	recounts := slices.ContainsFunc(p.rows, func(row importRow) bool { return row.action == actionNone && p.isShelfCount(&row) })
+	report := p.summarize(shownChanges, actionUpdate)
+	recounts := slices.ContainsFunc(p.rows, func(row importRow) bool { return row.action == actionNone && p.recounts(&row) })
 	if report.Updated == 0 && report.CatalogRules == "" && !recounts {
 		return nil
 	}
 	out := bufio.NewWriter(os.Stderr)
-	printImportNotes(out, report.Rows[:min(report.Updated, shownChanges)])
+	printImportNotes(out, report.Rows)
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	if report.Updated > shownChanges {
-		notef("And %d more; --dry-run lists them all.", report.Updated-shownChanges)
-	}
-	if report.CatalogRules != "" {
-		notef("The catalog's rules: %s.", report.CatalogRules)
-	}
+	noteRestOfPreview(report.Updated, report.CatalogRules)
 	return c.ask(ctx, phrases(fmt.Sprintf("update %s and create %d in catalog %q", plural(report.Updated, "SKU"), report.Created, s.catalogName()),
 		when(report.CatalogRules != "", "change its rules"),
 		when(recounts, "and correct any other SKU whose shelf has changed since its count")))
+}
+
+// noteRestOfPreview follows a table of the first changes.
+func noteRestOfPreview(changes int, catalogRules string) {
+	if changes > shownChanges {
+		notef("And %d more; --dry-run lists them all.", changes-shownChanges)
+	}
+	if catalogRules != "" {
+		notef("The catalog's rules: %s.", catalogRules)
+	}
+}
+
+// noteRepeats tells of the counts that the server took for repeats, since they may be corrections.
+func (p *importPlan) noteRepeats() {
+	repeats := 0
+	for i := range p.rows {
+		if p.rows[i].repeated {
+			repeats++
+		}
+	}
+	if repeats > 0 {
+		notef("Skipped %s whose SKU already has a count from the same time. To replace that count, make the time a second later.", plural(repeats, "row"))
+	}
 }
 
 func (c *importCmd) report(s *console, p *importPlan) error {
@@ -148,7 +168,8 @@ func (c *importCmd) report(s *console, p *importPlan) error {
 	if c.DryRun {
 		described, create, update = append(described, actionCreate, actionUpdate), "Would create", "update"
 	}
-	report := p.summarize(described...)
+	p.noteRepeats()
+	report := p.summarize(len(p.rows), described...)
 	report.DryRun = c.DryRun
 	var verdict error
 	if report.Conflicts > 0 {

@@ -47,6 +47,7 @@ type commandLine struct {
 	SetRules    setRulesCmd    `cmd:"" group:"Stock" help:"Change the limit, times or pause of SKUs."`
 	DeleteStock deleteStockCmd `cmd:"" group:"Stock" help:"Remove a SKU that has nothing held or sold."`
 	Import      importCmd      `cmd:"" group:"Stock" help:"Create or update SKUs from a CSV file or a workbook."`
+	UndoImport  undoImportCmd  `cmd:"" group:"Stock" help:"Take back what an import --update changed."`
 	Export      exportCmd      `cmd:"" group:"Stock" help:"Write the SKUs as CSV."`
 
 	Reserve      reserveCmd      `cmd:"" group:"Reservations" help:"Sell, hold, exchange or wait for a cart."`
