@@ -118,7 +118,7 @@ func decodeOrder(decoder *json.Decoder, catalog string) (order client.Order, _ e
 		Metadata: request.GetMetadata(),
 	}
 	if exchange := request.GetExchange(); exchange != nil {
-		order.Exchange = &client.Exchange{ReservationID: exchange.GetReservationId(), Items: itemsOf(exchange.GetItems())}
+		order.Exchange = &client.Exchange{ReservationID: exchange.GetReservationId(), Items: itemsOf(exchange.GetItems()), Shipped: exchange.GetShipped()}
 	}
 	return order, nil
 }

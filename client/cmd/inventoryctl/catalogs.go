@@ -31,8 +31,9 @@ func (catalogsCmd) Run(ctx context.Context, s *console) error {
 
 type updateCatalogCmd struct {
 	ruleFlags
-	Retention *time.Duration `placeholder:"DURATION" help:"Prune finished reservations and events older than this, such as 30d; 0 keeps everything."`
-	Create    bool           `help:"Create the catalog if there is none of this name."`
+	Retention     *time.Duration `placeholder:"DURATION" help:"Prune finished reservations and events older than this, such as 30d; 0 keeps everything."`
+	SaleRetention *time.Duration `placeholder:"DURATION" help:"Keep sales for this long, such as 90d, if that is longer than the retention; 0 leaves them to it."`
+	Create        bool           `help:"Create the catalog if there is none of this name."`
 	consent
 }
 
@@ -42,12 +43,13 @@ func (updateCatalogCmd) Help() string {
 Examples:
 
 	inventoryctl update-catalog --catalog arena --create --limit 4 --open +90m
-	inventoryctl update-catalog --catalog arena --pause`
+	inventoryctl update-catalog --catalog arena --pause
+	inventoryctl update-catalog --catalog shop --retention 1d --sale-retention 90d`
 }
 
 func (c *updateCatalogCmd) Validate() error {
-	if len(c.rules()) == 0 && c.Retention == nil && !c.Create {
-		return errors.New("give --limit, --open, --close, --pause, --resume, --retention or --create")
+	if len(c.rules()) == 0 && c.Retention == nil && c.SaleRetention == nil && !c.Create {
+		return errors.New("give --limit, --open, --close, --pause, --resume, --retention, --sale-retention or --create")
 	}
 	return nil
 }
@@ -60,8 +62,10 @@ func (c *updateCatalogCmd) Run(ctx context.Context, s *console, catalog *client.
 	if c.Retention != nil {
 		settings = append(settings, client.Retention(*c.Retention))
 	}
-	if c.Retention != nil && *c.Retention > 0 {
-		action := fmt.Sprintf("delete the finished reservations and the events of catalog %q once they are %s old", catalog.Name(), durationText(*c.Retention))
+	if c.SaleRetention != nil {
+		settings = append(settings, client.SaleRetention(*c.SaleRetention))
+	}
+	if action := c.pruning(catalog.Name()); action != "" {
 		if err := c.ask(ctx, action); err != nil {
 			return err
 		}
@@ -70,7 +74,27 @@ func (c *updateCatalogCmd) Run(ctx context.Context, s *console, catalog *client.
 	if err != nil {
 		return advise(err, inventoryv1.ErrorReason_ERROR_REASON_CATALOG_NOT_FOUND, "nothing changed: check --catalog, or add --create")
 	}
+	if c.SaleRetention != nil && *c.SaleRetention > 0 && info.GetRetention().AsDuration() == 0 {
+		notef("Nothing is pruned until the catalog also has a --retention.")
+	}
 	return catalogLayout.print(s, &inventoryv1.UpdateCatalogResponse{Catalog: info}, info)
+}
+
+// pruning says what the new settings would delete, if anything. Any sale retention may be shorter
+// than the present one, so each needs consent.
+func (c *updateCatalogCmd) pruning(catalog string) string {
+	switch {
+	case c.Retention != nil && *c.Retention <= 0, c.Retention == nil && c.SaleRetention == nil:
+		return ""
+	case c.SaleRetention == nil:
+		return fmt.Sprintf("delete the finished reservations and the events of catalog %q once they are %s old", catalog, durationText(*c.Retention))
+	case c.Retention == nil:
+		return fmt.Sprintf("delete the sales of catalog %q once they are older than its retention", catalog) +
+			when(*c.SaleRetention > 0, " and "+durationText(*c.SaleRetention))
+	default:
+		return fmt.Sprintf("delete the events and ended holds of catalog %q once they are %s old, and its sales once they are %s old",
+			catalog, durationText(*c.Retention), durationText(max(*c.Retention, *c.SaleRetention)))
+	}
 }
 
 func settingsOf(rules []client.Rule) (settings []client.Setting) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/inventoryd/inventoryd/client"
+	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 type eventsCmd struct {
@@ -51,8 +52,16 @@ func (c *eventsCmd) Run(ctx context.Context, s *console, catalog *client.Catalog
 	return nil
 }
 
+// deltaText gives the change of a total, and the change that was asked for if that was another.
+func deltaText(e *client.Event) string {
+	if asked := e.GetRequestedDelta(); asked != 0 && asked != e.GetDelta() {
+		return fmt.Sprintf("%+d in place of %+d", e.GetDelta(), asked)
+	}
+	return when(e.GetDelta() != 0, fmt.Sprintf("%+d", e.GetDelta()))
+}
+
 func eventText(e *client.Event) string {
-	r, stock := e.GetReservation(), e.GetStock()
+	r, stock, effective := e.GetReservation(), e.GetStock(), timeText(e.GetEffectiveTime())
 	return phrases(
 		r.GetReservationId(),
 		itemsText(r.GetItems()),
@@ -63,11 +72,13 @@ func eventText(e *client.Event) string {
 		when(e.GetCause() != 0, "cause "+enumText(e.GetCause(), "OUTCOME_")),
 		labelled("written off", itemsText(e.GetWrittenOff())),
 		stock.GetSku(),
-		when(e.GetDelta() != 0, fmt.Sprintf("%+d", e.GetDelta())),
+		deltaText(e),
 		when(stock != nil, "total "+number(stock.GetTotal())),
 		stockNotes(stock),
 		catalogNotes(e.GetCatalog()),
 		when(e.GetVersion() != 0, "version "+number(e.GetVersion())),
+		when(effective != timeText(e.GetTime()), labelled("effective", effective)),
+		when(e.GetKind() == inventoryv1.EventKind_EVENT_KIND_SHIPPED && e.GetRequestId() == "", "passed on by an exchange"),
 		labelled("request", e.GetRequestId()),
 		labelled("by", e.GetActor()),
 		labelled("reason:", e.GetReason()),

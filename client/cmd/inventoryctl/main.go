@@ -37,11 +37,12 @@ type commandLine struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
 	Init        initCmd        `cmd:"" group:"Stock" help:"Create a SKU."`
-	Sold        soldCmd        `cmd:"" group:"Stock" help:"Show a SKU's counts."`
+	Sold        soldCmd        `cmd:"" group:"Stock" help:"Show the counts of one SKU or several."`
 	List        listCmd        `cmd:"" group:"Stock" help:"List the SKUs with their counts and rules."`
 	Watch       watchCmd       `cmd:"" group:"Stock" help:"Show live counts."`
 	Seats       seatsCmd       `cmd:"" group:"Stock" help:"Draw the seat map of a SKU."`
-	Adjust      adjustCmd      `cmd:"" group:"Stock" help:"Add or remove available units."`
+	Adjust      adjustCmd      `cmd:"" group:"Stock" help:"Add or remove units of one SKU, or of several in one step."`
+	Transfer    transferCmd    `cmd:"" group:"Stock" help:"Move units from one SKU to another."`
 	SetTotal    setTotalCmd    `cmd:"" group:"Stock" help:"Set a SKU's total from a recount."`
 	SetOnHand   setOnHandCmd   `cmd:"" group:"Stock" help:"Set a SKU's total from a count of its shelf."`
 	SetRules    setRulesCmd    `cmd:"" group:"Stock" help:"Change the limit, times or pause of SKUs."`

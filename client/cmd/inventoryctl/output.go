@@ -61,13 +61,15 @@ type layout[M proto.Message] struct {
 	cells   func(M) []string
 }
 
-// print prints a response for a script, or its main part for a person.
-func (l layout[M]) print(s *console, response proto.Message, part M) error {
+// print prints a response for a script, or its main parts for a person.
+func (l layout[M]) print(s *console, response proto.Message, parts ...M) error {
 	if s.JSON {
 		return s.printJSON(response)
 	}
 	table := display.NewTable(s.out, l.columns...)
-	table.Row(l.cells(part)...)
+	for _, part := range parts {
+		table.Row(l.cells(part)...)
+	}
 	table.Flush()
 	return nil
 }

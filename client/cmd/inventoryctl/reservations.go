@@ -91,6 +91,7 @@ type returnCmd struct {
 	WriteOff  bool `help:"Do not offer the units again: the total falls by as many."`
 	Shipped   bool `xor:"shipped" help:"Take only units that were shipped (default: unshipped ones first)."`
 	Unshipped bool `xor:"shipped" help:"Refuse if any of the units have been shipped."`
+	effectiveFlag
 	reasonFlag
 	requestFlag
 }
@@ -100,6 +101,7 @@ func (returnCmd) Help() string {
 
 	inventoryctl return order-17 socks=1 --request-id rma-301
 	inventoryctl return order-17 sneaker --shipped --write-off --reason "sole came off"
+	inventoryctl return order-17 sneaker --shipped --at 2026-06-03T09:15+02:00
 	inventoryctl return order-18 stalls --seat C:7
 	inventoryctl return order-17`
 }
@@ -109,10 +111,10 @@ func (c *returnCmd) Validate() error { return checkSeats("--seat", c.Items, c.Se
 func (c *returnCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
 	r, replayed, err := catalog.ReturnItems(ctx, client.Return{
 		ReservationID: c.ID, RequestID: c.RequestID, Items: cart(c.Items, c.Seat...),
-		WriteOff: c.WriteOff, Shipped: c.Shipped, Unshipped: c.Unshipped, Reason: c.Reason,
+		WriteOff: c.WriteOff, Shipped: c.Shipped, Unshipped: c.Unshipped, Reason: c.Reason, EffectiveTime: c.At.at,
 	})
 	if err != nil {
-		return settle(adviseOnState(err, client.StateHeld, "see `inventoryctl release`"), "--request-id")
+		return c.settle(adviseOnState(err, client.StateHeld, "see `inventoryctl release`"))
 	}
 	noteReplay(replayed)
 	return reservationLayout.print(s, &inventoryv1.ReturnItemsResponse{Reservation: r, Replayed: replayed}, r)
@@ -127,22 +129,24 @@ func noteReplay(replayed bool) {
 type shipCmd struct {
 	reservationArg
 	Items []cartLine `arg:"" optional:"" name:"sku[=quantity]" help:"The units (default: all that remain to ship)."`
+	effectiveFlag
 	requestFlag
 }
 
 func (shipCmd) Help() string {
-	return `The units on hand fall, and what is available stays.
+	return `The units on hand fall, and what is available stays. If the shelf was counted after --at, the units on hand stay.
 
 Examples:
 
 	inventoryctl ship order-17 sneaker=1 --request-id parcel-881
+	inventoryctl ship order-17 --at=-2h
 	inventoryctl ship order-17`
 }
 
 func (c *shipCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	r, replayed, err := catalog.ShipItems(ctx, client.Shipment{ReservationID: c.ID, RequestID: c.RequestID, Items: cart(c.Items)})
+	r, replayed, err := catalog.ShipItems(ctx, client.Shipment{ReservationID: c.ID, RequestID: c.RequestID, Items: cart(c.Items), EffectiveTime: c.At.at})
 	if err != nil {
-		return settle(adviseOnState(err, client.StateHeld, "see `inventoryctl confirm`"), "--request-id")
+		return c.settle(adviseOnState(err, client.StateHeld, "see `inventoryctl confirm`"))
 	}
 	noteReplay(replayed)
 	return reservationLayout.print(s, &inventoryv1.ShipItemsResponse{Reservation: r, Replayed: replayed}, r)

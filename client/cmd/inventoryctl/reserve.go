@@ -23,10 +23,11 @@ type reserveCmd struct {
 	Split bool     `help:"Fill the last line from what its SKU and alternatives each have, or with scattered seats."`
 	seatFlag
 
-	Replaces     string     `group:"Changing an order" placeholder:"ID" help:"A live hold to swap for this cart."`
+	Replaces     string     `group:"Changing an order" placeholder:"ID" help:"A hold to swap for this cart. If it has expired, it can no longer be paid late."`
 	Exchange     string     `group:"Changing an order" placeholder:"ID" help:"A sale whose units go back for this cart. Its buyer stays, unless --buyer names another."`
 	GiveBack     []cartLine `group:"Changing an order" sep:"none" placeholder:"SKU[=QUANTITY]" help:"Only these units of that sale. May be repeated."`
 	GiveBackSeat []seatRun  `group:"Changing an order" sep:"none" placeholder:"ROW:N[-M]" help:"The seats of the last --give-back. May be repeated."`
+	Shipped      bool       `group:"Changing an order" help:"The sale's shipped units are back on the shelf, and are given back first."`
 }
 
 func (reserveCmd) Help() string {
@@ -39,7 +40,7 @@ Examples:
 	inventoryctl reserve berlin/sneaker=2 --or paris/sneaker --split
 	inventoryctl reserve stalls --seat C:7-10
 	inventoryctl reserve sneaker --buyer ada --hold 1h --wait 7d
-	inventoryctl reserve sneaker-43 --exchange order-17 --give-back sneaker-42`
+	inventoryctl reserve sneaker-43 --exchange order-17 --give-back sneaker-42 --shipped`
 }
 
 func (c *reserveCmd) Validate() error {
@@ -50,8 +51,8 @@ func (c *reserveCmd) Validate() error {
 		return errors.New("--hold must be positive; leave it out to sell at once")
 	case c.Wait != nil && (*c.Wait <= 0 || c.Hold == nil || c.Buyer == ""):
 		return errors.New("--wait must be positive, and needs --hold and --buyer")
-	case len(c.GiveBack) > 0 && c.Exchange == "":
-		return errors.New("--give-back needs --exchange")
+	case (len(c.GiveBack) > 0 || c.Shipped) && c.Exchange == "":
+		return errors.New("--give-back and --shipped need --exchange")
 	default:
 		return checkSeats("--give-back-seat", c.GiveBack, c.GiveBackSeat)
 	}
@@ -68,7 +69,7 @@ func (c *reserveCmd) order() client.Order {
 		order.Wait = *c.Wait
 	}
 	if c.Exchange != "" {
-		order.Exchange = &client.Exchange{ReservationID: c.Exchange, Items: cart(c.GiveBack, c.GiveBackSeat...)}
+		order.Exchange = &client.Exchange{ReservationID: c.Exchange, Items: cart(c.GiveBack, c.GiveBackSeat...), Shipped: c.Shipped}
 	}
 	return order
 }
@@ -84,6 +85,9 @@ func (c *reserveCmd) Run(ctx context.Context, s *console, catalog *client.Catalo
 	}
 	// BatchReserve is used because only it reports whether the answer is a replay.
 	result := catalog.BatchReserve(ctx, []client.Order{order})[0]
+	if !c.Shipped {
+		result.Err = advise(result.Err, inventoryv1.ErrorReason_ERROR_REASON_RETURN_EXCEEDS_SOLD, "see --give-back and --shipped")
+	}
 	response := reserveResponse(result)
 	switch {
 	case response == nil && slices.ContainsFunc(c.Items[1:], isNumber):

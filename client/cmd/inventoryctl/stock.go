@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/inventoryd/inventoryd/client"
@@ -62,83 +64,93 @@ func (c *initCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) 
 	return stockLayout.print(s, &inventoryv1.InitStockResponse{Stock: stock, Created: created}, stock)
 }
 
-type soldCmd struct{ skuArg }
+type soldCmd struct {
+	SKUs []string `arg:"" name:"sku" help:"The SKUs."`
+}
 
 func (soldCmd) Help() string {
-	return `Examples:
+	return `It exits with 6 if a SKU is unknown, after showing the others.
+
+Examples:
 
 	inventoryctl sold sneaker
+	inventoryctl sold sneaker socks laces
 	inventoryctl sold sneaker --json | jq -r .available`
 }
 
 func (c *soldCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	n, err := catalog.GetSold(ctx, c.SKU)
+	if len(c.SKUs) > 1 {
+		return stockLayout.list(s, c.listAll(ctx, catalog), "")
+	}
+	n, err := catalog.GetSold(ctx, c.SKUs[0])
 	if err != nil {
 		return err
 	}
 	return stockLayout.print(s, n, &client.Stock{
-		Sku: c.SKU, Total: n.GetTotal(), Available: n.GetAvailable(), Held: n.GetHeld(), Sold: n.GetSold(), Shortfall: n.GetShortfall(),
+		Sku: c.SKUs[0], Total: n.GetTotal(), Available: n.GetAvailable(), Held: n.GetHeld(), Sold: n.GetSold(), Shortfall: n.GetShortfall(),
 		Waiting: n.GetWaiting(), Shipped: n.GetShipped(), OnHand: n.GetOnHand(),
 	})
+}
+
+// listAll yields the SKUs that exist, and then an error if any do not.
+func (c *soldCmd) listAll(ctx context.Context, catalog *client.Catalog) iter.Seq2[*client.Stock, error] {
+	return func(yield func(*client.Stock, error) bool) {
+		unknown := map[string]bool{}
+		for _, sku := range c.SKUs {
+			unknown[sku] = true
+		}
+		for stock, err := range catalog.ListSKUs(ctx, c.SKUs...) {
+			if !yield(stock, err) || err != nil {
+				return
+			}
+			delete(unknown, stock.GetSku())
+		}
+		if names := slices.Sorted(maps.Keys(unknown)); len(names) > 0 {
+			more := when(len(names) > 1, ", and lacks "+plural(len(names)-1, "other"))
+			yield(nil, withExit(exitNotFound, fmt.Errorf("catalog %q has no SKU %q%s", catalog.Name(), names[0], more)))
+		}
+	}
 }
 
 type prefixFlag struct {
 	Prefix string `placeholder:"TEXT" help:"The SKUs that start so."`
 }
 
-type listCmd struct{ prefixFlag }
+// refuseWith fails if there are named SKUs as well as a prefix.
+func (f prefixFlag) refuseWith(skus []string) error {
+	if len(skus) > 0 && f.Prefix != "" {
+		return errors.New("give SKUs or --prefix, not both")
+	}
+	return nil
+}
+
+type listCmd struct {
+	SKUs []string `arg:"" optional:"" name:"sku" help:"Only these SKUs. Unknown ones are left out."`
+	prefixFlag
+}
 
 func (listCmd) Help() string {
 	return `Examples:
 
 	inventoryctl list --catalog spring-drop
-	inventoryctl list --prefix sneaker-`
+	inventoryctl list --prefix sneaker-
+	inventoryctl list sneaker socks --json`
 }
 
-func (c listCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
+func (c *listCmd) Validate() error { return c.refuseWith(c.SKUs) }
+
+func (c *listCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
+	if len(c.SKUs) > 0 {
+		return stockLayout.list(s, catalog.ListSKUs(ctx, c.SKUs...), "The catalog has none of these SKUs.")
+	}
 	return stockLayout.list(s, catalog.ListPrefix(ctx, c.Prefix), "The catalog has no SKUs"+when(c.Prefix != "", " that start so")+".")
-}
-
-type adjustCmd struct {
-	skuArg
-	Add    int64  `xor:"delta" required:"" placeholder:"UNITS" help:"Units to add."`
-	Remove int64  `xor:"delta" required:"" placeholder:"UNITS" help:"Units to remove."`
-	Expect *int64 `placeholder:"UNITS" help:"Apply only while exactly this many are available."`
-	reasonFlag
-	requestFlag
-}
-
-func (adjustCmd) Help() string {
-	return `Examples:
-
-	inventoryctl adjust sneaker --add 50 --request-id delivery-1042
-	inventoryctl adjust sneaker --remove 2 --reason "water damage"`
-}
-
-func (c *adjustCmd) Validate() error {
-	if c.Add < 0 || c.Remove < 0 {
-		return errors.New("--add and --remove take a positive number")
-	}
-	return nil
-}
-
-func (c *adjustCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	stock, replayed, err := catalog.AdjustStock(ctx, client.Adjustment{
-		SKU: c.SKU, Delta: c.Add - c.Remove, RequestID: c.RequestID, ExpectedAvailable: c.Expect, Reason: c.Reason,
-	})
-	if err != nil {
-		return settle(advise(err, inventoryv1.ErrorReason_ERROR_REASON_STALE_COUNT, "check --expect, and leave out --request-id or give a new one"), "--request-id")
-	}
-	if replayed {
-		notef("This request had been applied already; these are the counts from then.")
-	}
-	return stockLayout.print(s, &inventoryv1.AdjustStockResponse{Stock: stock, Replayed: replayed}, stock)
 }
 
 type setTotalCmd struct {
 	skuArg
 	Total   int64 `arg:"" help:"Units on hand plus units shipped."`
 	Version int64 `arg:"" help:"The count's version. It applies only if this is above the SKU's last."`
+	reasonFlag
 }
 
 func (setTotalCmd) Help() string {
@@ -146,11 +158,11 @@ func (setTotalCmd) Help() string {
 
 Examples:
 
-	inventoryctl set-total sneaker 120 7`
+	inventoryctl set-total sneaker 120 7 --reason "ERP sync"`
 }
 
 func (c *setTotalCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	stock, applied, err := catalog.SetTotal(ctx, c.SKU, c.Total, c.Version)
+	stock, applied, err := catalog.SetTotalWith(ctx, client.NewTotal{SKU: c.SKU, Total: c.Total, Version: c.Version, Reason: c.Reason})
 	if err != nil {
 		return err
 	}
@@ -164,6 +176,7 @@ type setOnHandCmd struct {
 	skuArg
 	OnHand int64     `arg:"" help:"Units on the shelf, those held or sold but not shipped included."`
 	At     timeValue `required:"" placeholder:"TIME" help:"When they were counted: a time with its zone, now, or a time ago such as --at=-15m."`
+	reasonFlag
 }
 
 func (setOnHandCmd) Help() string {
@@ -175,7 +188,7 @@ Examples:
 }
 
 func (c *setOnHandCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	stock, applied, err := catalog.SetOnHand(ctx, client.ShelfCount{SKU: c.SKU, OnHand: c.OnHand, Time: c.At.at})
+	stock, applied, err := catalog.SetOnHand(ctx, client.ShelfCount{SKU: c.SKU, OnHand: c.OnHand, Time: c.At.at, Reason: c.Reason})
 	if err != nil {
 		return err
 	}

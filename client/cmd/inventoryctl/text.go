@@ -63,12 +63,13 @@ func catalogNotes(c *client.CatalogInfo) string {
 	if c == nil {
 		return ""
 	}
-	retention := c.GetRetention().AsDuration()
+	retention, saleRetention := c.GetRetention().AsDuration(), c.GetSaleRetention().AsDuration()
 	return phrases(
 		labelled("CANNOT BE READ:", c.GetError().GetMessage()),
 		when(c.GetFrozen(), "FROZEN"),
 		rulesText(c.GetRules()),
 		when(retention > 0, "retention "+durationText(retention)),
+		when(saleRetention > 0, "sale retention "+durationText(saleRetention)),
 	)
 }
 

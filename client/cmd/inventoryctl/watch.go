@@ -26,12 +26,7 @@ Examples:
 	inventoryctl watch sneaker socks --json`
 }
 
-func (c *watchCmd) Validate() error {
-	if len(c.SKUs) > 0 && c.Prefix != "" {
-		return errors.New("give SKUs or --prefix, not both")
-	}
-	return nil
-}
+func (c *watchCmd) Validate() error { return c.refuseWith(c.SKUs) }
 
 func (c *watchCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
 	stream := func(ctx context.Context) iter.Seq2[*client.StockChanges, error] {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"google.golang.org/grpc"
@@ -21,7 +22,7 @@ import (
 )
 
 // runScript runs testdata/NAME.txtar, in which `exits CODE ARGS...` runs
-// inventoryctl and checks its exit code.
+// inventoryctl and checks its exit code, and `now NAME` puts the time in a variable.
 func runScript(t *testing.T, name string, env ...string) {
 	path := filepath.Dir(proctest.Binary(t, proctest.Inventoryctl)) + string(os.PathListSeparator) + os.Getenv("PATH")
 	testscript.Run(t, testscript.Params{
@@ -31,6 +32,9 @@ func runScript(t *testing.T, name string, env ...string) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"now": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Setenv(args[0], time.Now().Format(time.RFC3339Nano))
+			},
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				code := 0
 				err := ts.Exec("inventoryctl", args[1:]...)
@@ -47,7 +51,7 @@ func runScript(t *testing.T, name string, env ...string) {
 
 func TestCommands(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"sale", "holds", "stock", "choice", "after", "day", "usage"} {
+	for _, name := range []string{"sale", "holds", "stock", "choice", "after", "shelf", "day", "usage"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			runScript(t, name, "INVENTORY_ADDR="+proctest.StartReplica(t).Addr(), "NOWHERE="+proctest.FreeAddr(t))
