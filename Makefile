@@ -10,7 +10,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 BUF := go tool -modfile=tools/buf/go.mod buf
 GOLANGCI_LINT := go tool -modfile=tools/lint/go.mod golangci-lint
 LDFLAGS = -X github.com/inventoryd/inventoryd/internal/version.version=$(VERSION)
-TEST_NEEDS := redis postgres haproxy nginx prometheus nftables
+TEST_NEEDS := redis postgres haproxy nginx prometheus nftables jq
 WITH_ENVOY = INVENTORY_TEST_ENVOY=$$(scripts/envoy)
 # A cached result would not notice a change in a program that a test starts, and `make lint` runs go vet.
 GO_TEST := go test -count=1 -vet=off
