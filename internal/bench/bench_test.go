@@ -15,7 +15,7 @@ import (
 // This runs one scenario for each kind of deployment. The soak runs them all.
 func TestRunPrintsItsTables(t *testing.T) {
 	pattern, rows := "^(checkout-losers|haproxy-unary|lone|secure-unary|replicated-unary|rpcs)$",
-		[]string{"Different buyers", "Real checkout through HAProxy", "One caller alone", "Tokens, TLS", "Redis with two replicas", "BatchConfirm"}
+		[]string{"Different buyers", "Real checkout through HAProxy", "One caller alone", "Tokens, TLS", "Redis with two replicas", "BatchConfirm", "BatchAdjustStock"}
 	if _, soaking := proctest.Soak(t); soaking {
 		pattern = "."
 	}

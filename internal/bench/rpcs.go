@@ -22,7 +22,8 @@ const (
 	// stays the same size.
 	busyCatalog, staticCatalog = "busy", "still"
 	staticSKUs, staticSales    = 100, 100
-	item                       = "item"
+	item, counted              = "item", "counted"
+	plenty                     = 1_000_000_000
 	batchEntries               = 100
 )
 
@@ -50,7 +51,7 @@ type calls struct {
 }
 
 func (c calls) all() []rpc {
-	return slices.Concat(c.stock(), c.reservations(), c.afterSale(), c.seats(), c.waiting(), c.catalogs(), c.readers())
+	return slices.Concat(c.stock(), c.manySKUs(), c.reservations(), c.afterSale(), c.seats(), c.waiting(), c.catalogs(), c.readers())
 }
 
 func (c calls) stock() []rpc {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/inventoryd/inventoryd/client"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -30,6 +32,14 @@ func (c calls) afterSale() []rpc {
 	lapse := func(id string) error {
 		defer time.Sleep(2 * time.Millisecond)
 		return c.take(order(id, time.Millisecond))
+	}
+	// The late shipments share a SKU that is older than they are, and is counted after they left.
+	left := time.Now()
+	count := sync.OnceValue(func() error {
+		return errOf2(c.busy.SetOnHand(c.ctx, client.ShelfCount{SKU: counted, OnHand: plenty, Time: time.Now()}))
+	})
+	sellAndCount := func(id string) error {
+		return errors.Join(count(), c.take(client.Order{ID: id, Items: []client.Item{{SKU: counted, Quantity: 1}}}))
 	}
 	return []rpc{{
 		name: "Confirm, a late payment", prepare: lapse, command: "-c busy confirm ID --reacquire",
@@ -57,12 +67,49 @@ func (c calls) afterSale() []rpc {
 			return errOf(c.api.ShipItems(c.ctx, &pb.ShipItemsRequest{Catalog: busyCatalog, ReservationId: id, RequestId: id}))
 		},
 		sdk: func(id string) error { return errOf2(c.busy.ShipItems(c.ctx, client.Shipment{ReservationID: id})) },
+	}, {
+		name: "ShipItems, from before the last count", prepare: sellAndCount, command: "-c busy ship ID --at " + left.Format(time.RFC3339Nano),
+		unary: func(id string) error {
+			return errOf(c.api.ShipItems(c.ctx, &pb.ShipItemsRequest{Catalog: busyCatalog, ReservationId: id, RequestId: id, EffectiveTime: timestamppb.New(left)}))
+		},
+		sdk: func(id string) error {
+			return errOf2(c.busy.ShipItems(c.ctx, client.Shipment{ReservationID: id, EffectiveTime: left}))
+		},
 	}}
 }
 
-// createOnce returns a prepare function for calls that share a SKU.
-func (c calls) createOnce(stock client.NewStock) func(string) error {
-	create := sync.OnceValue(func() error { return errOf2(c.busy.InitStockWith(c.ctx, stock)) })
+// manySKUs returns the calls that name a batch of SKUs, which they share.
+func (c calls) manySKUs() []rpc {
+	skus := entries("shelf", func(sku string) string { return sku })
+	changes := entries("shelf", func(sku string) string { return sku + "=+1" })
+	lines := entries("shelf", func(sku string) client.AdjustmentLine { return client.AdjustmentLine{SKU: sku, Delta: 1} })
+	adjustments := entries("shelf", func(sku string) *pb.Adjustment { return &pb.Adjustment{Sku: sku, Delta: 1} })
+	create := c.createOnce(entries("shelf", func(sku string) client.NewStock { return client.NewStock{SKU: sku} })...)
+	return []rpc{{
+		name: fmt.Sprintf("BatchAdjustStock, %d SKUs", batchEntries), prepare: create, command: "-c busy adjust " + strings.Join(changes, " "),
+		unary: func(id string) error {
+			return errOf(c.api.BatchAdjustStock(c.ctx, &pb.BatchAdjustStockRequest{Catalog: busyCatalog, RequestId: id, Adjustments: adjustments}))
+		},
+		sdk: func(string) error {
+			return errOf2(c.busy.BatchAdjustStock(c.ctx, client.BatchAdjustment{Lines: lines}))
+		},
+	}, {
+		name: fmt.Sprintf("ListStock, %d named SKUs", batchEntries), prepare: create, command: "-c busy list " + strings.Join(skus, " "),
+		unary: func(string) error {
+			return errOf(c.api.ListStock(c.ctx, &pb.ListStockRequest{Catalog: busyCatalog, Skus: skus}))
+		},
+		sdk: func(string) error { return drain(c.busy.ListSKUs(c.ctx, skus...)) },
+	}}
+}
+
+// createOnce returns a prepare function for calls that share some SKUs.
+func (c calls) createOnce(stocks ...client.NewStock) func(string) error {
+	create := sync.OnceValue(func() (err error) {
+		for _, stock := range stocks {
+			err = errors.Join(err, errOf2(c.busy.InitStockWith(c.ctx, stock)))
+		}
+		return err
+	})
 	return func(string) error { return create() }
 }
 

@@ -55,7 +55,7 @@ func timeRPCs(ctx context.Context, s *scope, target candidate, o Common) {
 }
 
 func (c calls) stockUp() error {
-	if err := errOf2(c.busy.InitStock(c.ctx, item, 1_000_000_000)); err != nil {
+	if err := errors.Join(errOf2(c.busy.InitStock(c.ctx, item, plenty)), errOf2(c.busy.InitStock(c.ctx, counted, plenty))); err != nil {
 		return err
 	}
 	if err := errOf2(c.static.InitStock(c.ctx, item, staticSales)); err != nil {
