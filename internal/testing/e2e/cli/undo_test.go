@@ -1,0 +1,227 @@
+package cli_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+)
+
+func numberedSKU(i int) string { return fmt.Sprintf("item-%07d", i) }
+
+// numberedFile writes a stock file of numbered SKUs. The titles and the cells are those after the SKU's.
+func numberedFile(t *testing.T, rows int, titles string, cells func(i int) string) string {
+	var text strings.Builder
+	text.WriteString("sku," + titles + "\n")
+	for i := range rows {
+		text.WriteString(numberedSKU(i) + "," + cells(i) + "\n")
+	}
+	path := filepath.Join(t.TempDir(), "stock.csv")
+	if err := os.WriteFile(path, []byte(text.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func always(cells string) func(int) string { return func(int) string { return cells } }
+
+var undoLine = regexp.MustCompile(`To undo this import: (.*)\n`)
+
+// undoOf returns the command that an import printed, made fit for a script.
+func undoOf(t *testing.T, printed string) string {
+	t.Helper()
+	match := undoLine.FindStringSubmatch(printed)
+	if match == nil {
+		t.Fatalf("there is no undo command in\n%s", printed)
+	}
+	return match[1] + " --yes"
+}
+
+func paste(t *testing.T, addr, line string) string {
+	t.Helper()
+	out, err := pasted(t, addr, line).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", line, err, out)
+	}
+	return string(out)
+}
+
+func stocksOf(t *testing.T, catalog *client.Catalog) map[string]*client.Stock {
+	t.Helper()
+	stocks := map[string]*client.Stock{}
+	for stock, err := range catalog.ListStock(t.Context()) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		stocks[stock.GetSku()] = stock
+	}
+	return stocks
+}
+
+func countedAt(at time.Time) string { return "--counted-at=" + at.Format(time.RFC3339Nano) }
+
+// nextMillisecond waits for a time that a file can give, and that is after everything so far.
+func nextMillisecond() time.Time {
+	at := time.Now().Truncate(time.Millisecond).Add(time.Millisecond)
+	time.Sleep(time.Until(at) + time.Millisecond)
+	return at
+}
+
+// Two catalogs get the same movements, and only one of them gets a wrong feed and its undo.
+func TestUndoLeavesTheShelvesAsIfThereHadBeenNoImport(t *testing.T) {
+	t.Parallel()
+	const skus = 300
+	seed, _ := proctest.Soak(t)
+	random, ctx := rand.New(rand.NewPCG(seed, 0)), t.Context()
+	addr := proctest.StartReplica(t).Addr()
+	sdk, err := client.New([]string{addr})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sdk.Close()
+	wronged, spared := sdk.Catalog("wronged"), sdk.Catalog("spared")
+	both := func(call func(*client.Catalog) error) {
+		t.Helper()
+		for _, catalog := range []*client.Catalog{wronged, spared} {
+			if err := call(catalog); err != nil {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+		}
+	}
+	// Each SKU is a pool, and has an order for itself and for a pair. The true shelf never runs empty.
+	first := numberedFile(t, skus, "quantity", always("60"))
+	both(func(c *client.Catalog) (err error) {
+		output(t, addr, "import", first, "-c", c.Name())
+		for i := 0; i < skus && err == nil; i++ {
+			sku := numberedSKU(i)
+			pair := client.NewStock{SKU: sku + "/pair", Quantity: 100, DrawsFrom: []client.Item{{SKU: sku, Quantity: 2}}}
+			if _, _, err = c.InitStockWith(ctx, pair); err == nil {
+				_, err = c.Reserve(ctx, client.Order{ID: sku, Items: []client.Item{{SKU: sku, Quantity: 20}, {SKU: pair.SKU, Quantity: 20}}})
+			}
+		}
+		return err
+	})
+	beforeLastCount := nextMillisecond()
+	lastCount := countedAt(nextMillisecond())
+	both(func(c *client.Catalog) error {
+		output(t, addr, "import", first, "-c", c.Name(), "--update", "--yes", lastCount)
+		return nil
+	})
+	beforeWrongCount, wrongCount, afterWrongCount := nextMillisecond(), nextMillisecond(), nextMillisecond()
+	move := func() {
+		for range 2 * skus {
+			sku, units := numberedSKU(random.IntN(skus)), 1+random.Int64N(2)
+			at := []time.Time{{}, {}, beforeLastCount, beforeWrongCount, afterWrongCount}[random.IntN(5)]
+			items, kind := []client.Item{{SKU: sku + []string{"", "/pair"}[random.IntN(2)], Quantity: units}}, random.IntN(5)
+			both(func(c *client.Catalog) (err error) {
+				switch kind {
+				case 0:
+					_, _, err = c.AdjustStock(ctx, client.Adjustment{SKU: sku, Delta: units, EffectiveTime: at})
+				case 1:
+					_, _, err = c.AdjustStock(ctx, client.Adjustment{SKU: sku, Delta: -units, EffectiveTime: at, AllowShortfall: true})
+				case 2:
+					_, _, err = c.ReturnItems(ctx, client.Return{ReservationID: sku, Items: items, WriteOff: true, EffectiveTime: at})
+				default:
+					_, _, err = c.ShipItems(ctx, client.Shipment{ReservationID: sku, Items: items, EffectiveTime: at})
+				}
+				return err
+			})
+		}
+	}
+	move()
+	wrong := numberedFile(t, skus, "quantity", func(i int) string { return []string{"0", "0", "2", "60", "600"}[i%5] })
+	undo := undoOf(t, output(t, addr, "import", wrong, "-c", "wronged", "--update", "--yes", countedAt(wrongCount)))
+	move()
+	paste(t, addr, undo)
+
+	got := stocksOf(t, wronged)
+	for sku, want := range stocksOf(t, spared) {
+		if got[sku].GetTotal() != want.GetTotal() || got[sku].GetOnHand() != want.GetOnHand() {
+			t.Errorf("seed %d: got %v, want %v", seed, got[sku], want)
+		}
+	}
+	if out := paste(t, addr, undo); !strings.Contains(out, "Nothing of the import is left") {
+		t.Errorf("a second undo says\n%s", out)
+	}
+	output(t, addr, "audit", "-c", "wronged")
+}
+
+func TestACorrectedFeedReplacesAWrongOne(t *testing.T) {
+	t.Parallel()
+	addr := proctest.StartReplica(t).Addr()
+	output(t, addr, "init", numberedSKU(0), "10")
+	at, later := nextMillisecond(), nextMillisecond()
+	feed := func(count string, at time.Time) string {
+		return output(t, addr, "import", numberedFile(t, 1, "quantity", always(count)), "--update", "--yes", countedAt(at))
+	}
+	paste(t, addr, undoOf(t, feed("90", at)))
+	if out := feed("9", at); !strings.Contains(out, "Skipped 1 row whose SKU already has a count from the same time") {
+		t.Errorf("a correction with the same time says\n%s", out)
+	}
+	feed("9", later)
+	if got := stocksOf(t, crowd.Catalog(t, []string{addr}))[numberedSKU(0)]; got.GetOnHand() != 9 {
+		t.Errorf("got %v, want 9 on hand", got)
+	}
+}
+
+func TestAKilledImportIsUndoneByAKilledUndo(t *testing.T) {
+	t.Parallel()
+	const rows = 2000
+	addr := proctest.StartReplica(t).Addr()
+	catalog := crowd.Catalog(t, []string{addr})
+	output(t, addr, "import", numberedFile(t, rows, "quantity,limit", always("5,1")))
+	changed := func() (n int) {
+		for _, stock := range stocksOf(t, catalog) {
+			if stock.GetTotal() != 5 {
+				n++
+			}
+		}
+		return n
+	}
+	// Neither command can send enough bytes to finish.
+	wrong := numberedFile(t, rows, "quantity,limit", always("50,2"))
+	importing := proctest.Start(t, inventoryctl(t, stallAfter(t, 100*rows, addr), "import", wrong, "--update", "--yes", "--timeout=1m"))
+	importing.WaitUntil("some counts", func() bool { return changed() >= rows/8 })
+	importing.Kill()
+	undo := undoOf(t, importing.Logs())
+	undo = regexp.MustCompile(` --addr \S+`).ReplaceAllString(undo, "")
+
+	// The import never got to this SKU, so the same change by somebody else stays.
+	last := numberedSKU(rows - 1)
+	output(t, addr, "set-rules", last, "--limit=2")
+	before := changed()
+	undoing := proctest.Start(t, pasted(t, stallAfter(t, 16*rows, addr), undo+" --timeout=1m"))
+	undoing.WaitUntil("the first restored count", func() bool { return changed() < before })
+	if undoing.Kill(); changed() == 0 {
+		t.Fatal("the undo had restored every count before it was killed")
+	}
+
+	paste(t, addr, undo)
+	for sku, stock := range stocksOf(t, catalog) {
+		if limit := stock.GetRules().GetPerBuyerLimit(); stock.GetTotal() != 5 || (limit == 1) == (sku == last) {
+			t.Errorf("after the undo: %v", stock)
+		}
+	}
+	output(t, addr, "audit")
+}
+
+func TestUndoRefusesOnceTheLedgerIsPruned(t *testing.T) {
+	t.Parallel()
+	addr := proctest.StartReplica(t).Addr()
+	output(t, addr, "init", numberedSKU(0), "10")
+	undo := undoOf(t, output(t, addr, "import", numberedFile(t, 1, "total", always("90")), "--update", "--yes"))
+	output(t, addr, "update-catalog", "--retention=1s", "--yes")
+	proctest.Eventually(t, "the pruning", func() bool { return !strings.Contains(output(t, addr, "events"), "total_set") })
+	cmd := pasted(t, addr, undo)
+	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 3 || !strings.Contains(string(out), "no longer reaches back to the import") {
+		t.Errorf("the undo exits with %d and says\n%s", cmd.ProcessState.ExitCode(), out)
+	}
+}
