@@ -19,7 +19,7 @@ var errNotUTF8 = errors.New(`is not UTF-8; name the file's encoding, as in --enc
 var (
 	// roundedNumber is what a spreadsheet leaves of a long barcode.
 	roundedNumber = regexp.MustCompile(`^\d([.,]\d+)?E\+\d\d$`)
-	sumLabel      = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum):?$`)
+	sumLabel      = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|итого|[合总總小][计計]|합계)[:：]?$`)
 	// failedFormula is what a spreadsheet shows for a formula that has no value.
 	failedFormula = regexp.MustCompile(`^#(N/A|(REF|VALUE|NUM|NULL|DIV/0|SPILL)!|NAME\?)$`)
 	// textFormula is how many exporters keep a spreadsheet from dropping leading zeros.

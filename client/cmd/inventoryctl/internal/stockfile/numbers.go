@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
@@ -38,7 +40,7 @@ var (
 		Point: regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(?:(?:[\pZ'’]\d{3})+|(?:,\d{3})+))(\.0+)?$`),
 		Comma: regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(?:(?:[\pZ'’]\d{3})+|(?:\.\d{3})+))(,0+)?$`),
 	}
-	numeral  = regexp.MustCompile(`^[-−(]?\d[\d.,'’\pZ]*\)?$`)
+	numeral  = regexp.MustCompile(`^[-−(]?\p{Nd}[\p{Nd}.,'’\pZ]*\)?$`)
 	notDigit = regexp.MustCompile(`\D`)
 )
 
@@ -53,6 +55,7 @@ func (f numberFormat) parseCount(cell string) (int64, error) {
 	if n, err := strconv.ParseUint(cell, 10, 64); err == nil && n <= inventory.MaxQuantity {
 		return int64(n), nil
 	}
+	cell = width.Fold.String(cell) // Chinese and Japanese keyboards type digits of full width.
 	var readings []string
 	for _, mark := range []DecimalMark{Point, Comma} {
 		switch n, whole := f.readWith(mark, cell); {

@@ -55,6 +55,7 @@ func TestAddingUpRows(t *testing.T) {
 		{lots, sum, "2:tea=12 3:jam=1"},
 		{lots, Options{SumDuplicates: true, NegativeAsZero: true}, "2:tea=12 3:jam=1"},
 		{lots, Options{SumDuplicates: true, LocationColumn: "site"}, "2:tea@Oslo=8 3:jam@Oslo=1 5:tea@Riga=4"},
+		{"sku,qty\ntea,1\ntea,2\n合计,3\n", sum, `4: sku "合计" looks like a row of sums`},
 		{"sku,qty\ntea,1\ntea,(3)\n", sum, `2: quantity "-2" is negative`},
 		{"sku,qty,limit\ntea,1,2\ntea,3,\n", sum, `3: sku "tea" is also on line 2; rows that are added up must have the same rules`},
 		{"sku,qty,count_time\ntea,1,2020-01-01 1:00Z\ntea,3,2020-01-01 2:00Z\n", sum, `3: sku "tea" is also on line 2; rows that`},
@@ -83,6 +84,7 @@ func TestDecimalMarks(t *testing.T) {
 	}
 	checkReadings(t, []readCase{
 		{"sku;qty\na;0.000\nb;0,000\nc;1400.000\n", Options{}, "2:a=0 3:b=0 4:c=1400"},
+		{"sku;qty\na;１２０\nb;１，０００\n", point, "2:a=120 3:b=1000"},
 		{"sku;qty\na;17.000\nb;2,500\nc;1,400.000\n", point, "2:a=17 3:b=2500 4:c=1400"},
 		{"sku;qty\na;17.000\nb;2,000\nc;1.400,000\n", comma, "2:a=17000 3:b=2 4:c=1400"},
 		{"sku;qty\na;-3.000\n", point, `2: quantity "-3" is negative`},
