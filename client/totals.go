@@ -91,13 +91,15 @@ type NewTotal struct {
 	Total int64
 	// Version must be higher than the last one that the SKU got.
 	Version int64
+	// Expected, in place of Version, makes it apply only while the total is this.
+	Expected *int64
 	// Reason is a note for the ledger.
 	Reason string
 }
 
-// SetTotalWith is [Catalog.SetTotal] with a note for the ledger.
+// SetTotalWith is [Catalog.SetTotal] with more options.
 func (c *Catalog) SetTotalWith(ctx context.Context, t NewTotal) (_ *Stock, applied bool, _ error) {
-	request := &inventoryv1.SetTotalRequest{Catalog: c.name, Sku: t.SKU, Total: &t.Total, Version: t.Version, Reason: t.Reason}
+	request := &inventoryv1.SetTotalRequest{Catalog: c.name, Sku: t.SKU, Total: &t.Total, Version: t.Version, ExpectedTotal: t.Expected, Reason: t.Reason}
 	response, err := call(ctx, c.client, idempotent, "", c.client.api.SetTotal, request)
 	return response.GetStock(), response.GetApplied(), err
 }

@@ -35,8 +35,11 @@ func CheckEffective(effective, now time.Time) *Rejection {
 	return nil
 }
 
-// IsLate reports whether this recount has already been applied, or one with a higher version has.
-func (r *Recount) IsLate(shelf Shelf) bool {
+// IsLate reports whether this count has already been applied, or has been overtaken by a higher version or another total.
+func (r *Recount) IsLate(stock *Stock, shelf Shelf) bool {
+	if r.Expected != nil {
+		return *r.Expected != stock.Total
+	}
 	if r.Version != 0 {
 		return r.Version <= shelf.Version
 	}

@@ -139,6 +139,8 @@ type Recount struct {
 	Units   int64
 	Counted time.Time
 	Version int64 // Zero means no version.
+	// If Expected is set, the total must equal it.
+	Expected *int64
 }
 
 // Catalog is the settings of one catalog.

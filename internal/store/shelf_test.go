@@ -116,6 +116,20 @@ func TestLateShipmentLeavesATotalAlone(t *testing.T) {
 	r.wantShelf("a", 9, 3, 9)
 }
 
+func TestTotalWithoutAVersionAppliesOnlyToTheExpectedOne(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
+	r.init("a", 10)
+	for _, want := range []bool{true, false} {
+		if got := must(r.SetTotal(r.ctx, &pb.SetTotalRequest{Sku: "a", Total: new(int64(7)), ExpectedTotal: new(int64(10))})); got.GetApplied() != want {
+			t.Errorf("got %v, want applied to be %v", got, want)
+		}
+		r.deliver("a", fmt.Sprint(want), 1, nil)
+	}
+	r.wantShelf("a", 9, 0, 9)
+	wantReason(t, errorOf(r.SetTotal(r.ctx, &pb.SetTotalRequest{Sku: "a", Total: new(int64(7)), ExpectedTotal: new(int64(9)), Version: 1})), invalid)
+}
+
 func TestTotalNeverFallsBelowShipped(t *testing.T) {
 	t.Parallel()
 	r := newManualRig(t, realRedis.start(t), usualCalls)

@@ -82,7 +82,7 @@ func (s *Store) SetTotal(ctx context.Context, catalog string, r *inventory.Recou
 			return script.Decision{}, err
 		case stock.Seated:
 			return script.Decision{}, format.Explain(catalog, inventory.CauseSeated, r.SKU)
-		case r.IsLate(stock.Shelf):
+		case r.IsLate(&stock.Stock, stock.Shelf):
 			return script.Decision{Text: view.Stocks[0]}, nil
 		case r.Counted.IsZero():
 			return script.Decision{Change: optimistic}, nil
@@ -94,10 +94,12 @@ func (s *Store) SetTotal(ctx context.Context, catalog string, r *inventory.Recou
 }
 
 func recount(r *inventory.Recount, note inventory.Note, seen format.Seen) *format.Change {
-	bound := unseated(r.SKU)
-	bound.BelowVersion = r.Version
+	bounds := []format.Bound{unseated(r.SKU)}
+	if bounds[0].BelowVersion = r.Version; r.Expected != nil {
+		bounds = append(bounds, format.Bound{SKU: r.SKU, Count: format.CountTotal, Least: *r.Expected, Most: *r.Expected})
+	}
 	return &format.Change{
-		After: format.AfterUnits, IfFull: format.Rationed, Bounds: []format.Bound{bound},
+		After: format.AfterUnits, IfFull: format.Rationed, Bounds: bounds,
 		Stocks: []format.StockEdit{{
 			SKU: r.SKU, Recount: &format.Recount{Units: r.Units, Time: format.Micros(r.Counted), Seen: seen}, Version: r.Version,
 			Event: format.Event(inventory.EventTotalSet), Note: format.Note(note),

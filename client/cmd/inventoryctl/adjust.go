@@ -107,7 +107,7 @@ type adjustResponse interface {
 func (f *adjustmentFlags) print(s *console, response adjustResponse, err error, stocks ...*client.Stock) error {
 	if err != nil {
 		err = advise(err, inventoryv1.ErrorReason_ERROR_REASON_INSUFFICIENT_STOCK, "see --allow-shortfall")
-		return f.settle(err)
+		return settle(err, "--request-id")
 	}
 	if response.GetReplayed() {
 		notef("This request had been applied already; these are the counts from then.")

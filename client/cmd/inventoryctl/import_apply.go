@@ -139,7 +139,7 @@ func (p *importPlan) updateSKU(ctx context.Context, row *importRow) error {
 	case applied && stock.GetTotal() != row.existing.GetTotal():
 		row.action = actionUpdate
 	case !applied && !p.isShelfCount(row) && stock.GetTotal() != p.newTotal(row):
-		row.action, row.conflict = actionConflict, "a later count has been applied"
+		row.action, row.conflict = actionConflict, "its total changed during the import; check it and import again"
 	case !applied && !p.isShelfCount(row): // The call was resent.
 	default:
 		if row.repeated = !applied; !rules.differs() {
@@ -162,12 +162,11 @@ func (p *importPlan) needsJournal() bool {
 	})
 }
 
-// recount sets a SKU's total through SetOnHand, where the time decides which count is newer.
-// SetTotal would need a version, and one invented here could outrank those of a system of record.
+// recount sends a row's quantity. A total goes without a version, because one invented here could
+// outrank those of a system of record.
 func (p *importPlan) recount(ctx context.Context, row *importRow) (_ *client.Stock, applied bool, _ error) {
-	count := client.ShelfCount{SKU: row.SKU, OnHand: row.Quantity, Time: row.Counted, Reason: p.id.reason()}
-	if !p.isShelfCount(row) {
-		count.OnHand, count.Time = p.newTotal(row)-row.existing.GetShipped(), row.listed
+	if p.isShelfCount(row) {
+		return p.catalog.SetOnHand(ctx, client.ShelfCount{SKU: row.SKU, OnHand: row.Quantity, Time: row.Counted, Reason: p.id.reason()})
 	}
-	return p.catalog.SetOnHand(ctx, count)
+	return p.catalog.SetTotalWith(ctx, client.NewTotal{SKU: row.SKU, Total: p.newTotal(row), Expected: new(row.existing.GetTotal()), Reason: p.id.reason()})
 }

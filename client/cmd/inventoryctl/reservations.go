@@ -114,7 +114,7 @@ func (c *returnCmd) Run(ctx context.Context, s *console, catalog *client.Catalog
 		WriteOff: c.WriteOff, Shipped: c.Shipped, Unshipped: c.Unshipped, Reason: c.Reason, EffectiveTime: c.At.at,
 	})
 	if err != nil {
-		return c.settle(adviseOnState(err, client.StateHeld, "see `inventoryctl release`"))
+		return settle(adviseOnState(err, client.StateHeld, "see `inventoryctl release`"), "--request-id")
 	}
 	noteReplay(replayed)
 	return reservationLayout.print(s, &inventoryv1.ReturnItemsResponse{Reservation: r, Replayed: replayed}, r)
@@ -146,7 +146,7 @@ Examples:
 func (c *shipCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
 	r, replayed, err := catalog.ShipItems(ctx, client.Shipment{ReservationID: c.ID, RequestID: c.RequestID, Items: cart(c.Items), EffectiveTime: c.At.at})
 	if err != nil {
-		return c.settle(adviseOnState(err, client.StateHeld, "see `inventoryctl confirm`"))
+		return settle(adviseOnState(err, client.StateHeld, "see `inventoryctl confirm`"), "--request-id")
 	}
 	noteReplay(replayed)
 	return reservationLayout.print(s, &inventoryv1.ShipItemsResponse{Reservation: r, Replayed: replayed}, r)

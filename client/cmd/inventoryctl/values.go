@@ -12,7 +12,6 @@ import (
 
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/stockfile"
-	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 // decodeDecimal stands in for kong's decoder, which reads 010 as eight.
@@ -60,16 +59,6 @@ type reasonFlag struct {
 // effectiveFlag says when units reached or left the shelf.
 type effectiveFlag struct {
 	At timeValue `placeholder:"TIME" help:"When it happened on the shelf: a time with its zone, or a time ago such as --at=-15m (default: now)."`
-}
-
-// settle says how to run a command with a request id again. A repeat must have the same time, which
-// a time ago would not be.
-func (f effectiveFlag) settle(err error) error {
-	if f.At.at.IsZero() {
-		return settle(err, "--request-id")
-	}
-	err = advise(err, inventoryv1.ErrorReason_ERROR_REASON_ID_REUSED, "a repeat needs the same --at, so look for the first run in `inventoryctl events`")
-	return settle(err, "--at "+f.At.at.Format(time.RFC3339Nano)+" --request-id")
 }
 
 // timeValue is a time with its zone, "now", a time from now such as "+10m" or "-2h", or "none" for

@@ -174,9 +174,11 @@ func parseNewStock(req *pb.InitStockRequest) (*inventory.NewStock, error) {
 }
 
 func parseRecount(req *pb.SetTotalRequest) (*inventory.Recount, error) {
-	recount := &inventory.Recount{SKU: req.GetSku(), Units: req.GetTotal(), Version: req.GetVersion()}
+	recount := &inventory.Recount{SKU: req.GetSku(), Units: req.GetTotal(), Version: req.GetVersion(), Expected: req.ExpectedTotal}
 	switch {
-	case req.GetVersion() < 0 || req.GetVersion() == 0 && req.Total != nil && req.OnHand == nil:
+	case req.ExpectedTotal != nil && (req.GetVersion() != 0 || req.OnHand != nil || req.GetExpectedTotal() < 0):
+		return nil, inventory.Invalidf("expected_total must not be negative, and goes with total in place of version")
+	case req.GetVersion() < 0 || req.GetVersion() == 0 && req.Total != nil && req.OnHand == nil && req.ExpectedTotal == nil:
 		return nil, inventory.Invalidf("version must be at least 1, not %d", req.GetVersion())
 	case req.OnHand == nil && req.GetCountTime() != nil:
 		return nil, inventory.Invalidf("count_time goes with on_hand, not with total")

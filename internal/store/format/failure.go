@@ -81,7 +81,7 @@ var failures = []failure{
 	{"", inventory.CauseCountTooOld, says(inventory.ReasonStaleCount, "count_time is over 24 hours ago and the shelf has changed since; count again")},
 	{"", inventory.CauseInsufficient, insufficient},
 	{"", inventory.CauseReturnExceeds, says(inventory.ReasonReturnExceedsSold,
-		"only {1} of SKU {2} remained sold in this reservation; return fewer with a new request_id")},
+		"only {1} of SKU {2} remained sold in this reservation; give back fewer, with a new id")},
 	{"", inventory.CauseSeatsNotSold, says(inventory.ReasonReturnExceedsSold,
 		"not all of those seats of SKU {detail} remained sold in this reservation; check them, and use a new request_id")},
 	{"", inventory.CauseNotShipped, unlessEmpty(inventory.ReasonReturnExceedsSold,

@@ -13,6 +13,8 @@ import (
 
 // Request is a call that must take effect only once. Its field in the requests hash is the letter of its event followed by its id.
 // The value is "subject TAB amounts LF answer", where amounts is a digest of what was asked. Format 1 has no amounts.
+//
+// The effective time is left out. A feed may stamp a message anew when it sends it again, and must then not be told to use a new id.
 type Request struct {
 	Field, subject, amounts string
 }
@@ -37,16 +39,13 @@ func AdjustmentRequest(a *inventory.Adjustment) Request {
 	for _, delta := range a.Deltas[1:] {
 		amounts = amounts.Text(delta.SKU).Number(delta.Units)
 	}
-	if a.AllowShortfall {
-		amounts = amounts.Flag(true)
-	}
-	return Request{RequestField(inventory.EventStockAdjusted, a.RequestID), a.Deltas[0].SKU, digest(append(amounts, effectiveTag(a.Effective)...))}
+	return Request{RequestField(inventory.EventStockAdjusted, a.RequestID), a.Deltas[0].SKU, digest(amounts)}
 }
 
 // MovementRequest returns the request of a return or a shipment.
 func MovementRequest(kind inventory.EventKind, m *inventory.Movement) Request {
 	amounts := Values{}.Text(itemsText(m.Items)).Flag(m.WriteOff).Flag(m.Shipped).Flag(m.Unshipped)
-	return Request{RequestField(kind, m.RequestID), m.ID, digest(append(amounts, effectiveTag(m.Effective)...))}
+	return Request{RequestField(kind, m.RequestID), m.ID, digest(amounts)}
 }
 
 // Replay returns the first answer that is stored for a request. It fails if that answer was a failure, or if the id was used for a

@@ -2158,7 +2158,8 @@ type SetTotalRequest struct {
 	// than was shipped means an empty shelf.
 	Total *int64 `protobuf:"varint,3,opt,name=total,proto3,oneof" json:"total,omitempty"`
 	// The count applies only if this is above the SKU's last version. At least 1.
-	// With on_hand it may be left out, and count_time alone orders the counts.
+	// With on_hand it may be left out, and count_time alone orders the counts. With
+	// total it may be left out if expected_total is given.
 	Version int64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	// Units on the shelf at count_time, those held or sold but not shipped
 	// included. The count is corrected for the shipments, returns, write-offs and
@@ -2169,7 +2170,9 @@ type SetTotalRequest struct {
 	// When the shelf was counted. Required with on_hand, and not in the future.
 	CountTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=count_time,json=countTime,proto3" json:"count_time,omitempty"`
 	// A note for the ledger: at most 512 bytes, with no control characters.
-	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// With total, in place of version: it applies only while the total is this.
+	ExpectedTotal *int64 `protobuf:"varint,8,opt,name=expected_total,json=expectedTotal,proto3,oneof" json:"expected_total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2253,12 +2256,19 @@ func (x *SetTotalRequest) GetReason() string {
 	return ""
 }
 
+func (x *SetTotalRequest) GetExpectedTotal() int64 {
+	if x != nil && x.ExpectedTotal != nil {
+		return *x.ExpectedTotal
+	}
+	return 0
+}
+
 // SetTotalResponse has the SKU as it is now.
 type SetTotalResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The SKU's state.
 	Stock *Stock `protobuf:"bytes,1,opt,name=stock,proto3" json:"stock,omitempty"`
-	// False when the count was late or repeated.
+	// False when the count was late or repeated, or the total was not as expected.
 	Applied       bool `protobuf:"varint,2,opt,name=applied,proto3" json:"applied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -6370,7 +6380,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x0fallow_shortfall\x18\x06 \x01(\bR\x0eallowShortfall\"c\n" +
 	"\x18BatchAdjustStockResponse\x12+\n" +
 	"\x06stocks\x18\x01 \x03(\v2\x13.inventory.v1.StockR\x06stocks\x12\x1a\n" +
-	"\breplayed\x18\x02 \x01(\bR\breplayed\"\xf9\x01\n" +
+	"\breplayed\x18\x02 \x01(\bR\breplayed\"\xb8\x02\n" +
 	"\x0fSetTotalRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
 	"\x03sku\x18\x02 \x01(\tR\x03sku\x12\x19\n" +
@@ -6379,10 +6389,12 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\aon_hand\x18\x05 \x01(\x03H\x01R\x06onHand\x88\x01\x01\x129\n" +
 	"\n" +
 	"count_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcountTime\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reasonB\b\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x12*\n" +
+	"\x0eexpected_total\x18\b \x01(\x03H\x02R\rexpectedTotal\x88\x01\x01B\b\n" +
 	"\x06_totalB\n" +
 	"\n" +
-	"\b_on_hand\"W\n" +
+	"\b_on_handB\x11\n" +
+	"\x0f_expected_total\"W\n" +
 	"\x10SetTotalResponse\x12)\n" +
 	"\x05stock\x18\x01 \x01(\v2\x13.inventory.v1.StockR\x05stock\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\bR\aapplied\"\xe1\x01\n" +

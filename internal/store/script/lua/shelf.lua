@@ -50,43 +50,19 @@ end
 local function missing_of(ctx, stock, history)
   local units, time = string.match(fields.get(ctx, F.KEY_REQUESTS, F.MISSING .. stock.name), '^(%d+),(%x+)$')
   time = time and tonumber(time, 16) or 0
-  return time > history.counted and value[units] or 0, time
+  return time >= history.counted and value[units] or 0, time
 end
 
 local function set_missing(ctx, stock, units, time)
   fields.set(ctx, F.KEY_REQUESTS, F.MISSING .. stock.name, units > 0 and text[units] .. ',' .. hex(time) or '')
 end
 
--- count records a count or a total, which the Go type format.Recount describes. It returns the units on the shelf.
-function shelf.count(ctx, stock, count)
-  local history = shelf.history(ctx, stock)
-  local units = count.time and count.units + history.moved - (count.seen or history.moved) or max(0, count.units - stock.terms.shipped)
-  if history.changed > history.counted then
-    set_missing(ctx, stock, -units, history.left)
-    movements.trim(ctx, stock, history)
-  end
-  history.counted, history.of_shelf = count.time or ctx.micros, count.time ~= nil
-  store(ctx, stock, history)
-  return max(0, units)
-end
-
--- move records a movement, which the Go type format.Move describes. It returns the units on the shelf.
-function shelf.move(ctx, stock, move)
-  local history, units, on_hand = shelf.history(ctx, stock), move.units, max(0, stock.terms.total - stock.terms.shipped)
-  if move.time and move.time <= history.counted then
-    -- The last count has this movement already. A total includes shipped units, so it does not say whether they had left.
-    return history.of_shelf and on_hand or max(0, on_hand - move.shipped)
-  end
-  if units == 0 then return on_hand end
-
-  local time = move.time or max(ctx.micros, history.counted + 1)
-  movements.add(ctx, stock, history, units, time)
-  if units < 0 then history.left = max(history.left, time) end
-  store(ctx, stock, history)
-
+-- after returns the units on a shelf once some have arrived or left. time is nil if that is now.
+local function after(ctx, stock, history, units, time)
+  local on_hand = max(0, stock.terms.total - stock.terms.shipped)
   if on_hand + units < 0 then
-    set_missing(ctx, stock, missing_of(ctx, stock, history) - on_hand - units, history.left)
-  elseif units > 0 and move.time then
+    set_missing(ctx, stock, missing_of(ctx, stock, history) - on_hand - units, max(history.left, history.counted))
+  elseif units > 0 and time then
     local missing, left = missing_of(ctx, stock, history)
     if missing > 0 and time <= left then
       set_missing(ctx, stock, missing - units, left)
@@ -94,6 +70,32 @@ function shelf.move(ctx, stock, move)
     end
   end
   return max(0, on_hand + units)
+end
+
+-- count records a count or a total, which the Go type format.Recount describes. It returns the units on the shelf.
+function shelf.count(ctx, stock, count)
+  local history = shelf.history(ctx, stock)
+  local units = count.units + (count.time and history.moved - (count.seen or history.moved) or -stock.terms.shipped)
+  if history.changed > history.counted then movements.trim(ctx, stock, history) end
+  history.counted, history.of_shelf = count.time or ctx.micros, count.time ~= nil
+  set_missing(ctx, stock, -units, max(history.left, history.counted))
+  store(ctx, stock, history)
+  return max(0, units)
+end
+
+-- move records a movement, which the Go type format.Move describes. It returns the units on the shelf.
+function shelf.move(ctx, stock, move)
+  local history, units = shelf.history(ctx, stock), move.units
+  if move.time and move.time <= history.counted then
+    -- The last count has this movement already. A total includes shipped units, so it does not say whether they had left.
+    units = history.of_shelf and 0 or -move.shipped
+  elseif units ~= 0 then
+    local time = move.time or max(ctx.micros, history.counted + 1)
+    movements.add(ctx, stock, history, units, time)
+    if units < 0 then history.left = max(history.left, time) end
+    store(ctx, stock, history)
+  end
+  return after(ctx, stock, history, units, move.time)
 end
 
 -- forget ends the history of a SKU that is being deleted. The replica removes its movements.
