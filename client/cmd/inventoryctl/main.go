@@ -37,16 +37,18 @@ type commandLine struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
 	Init        initCmd        `cmd:"" group:"Stock" help:"Create a SKU."`
-	Sold        soldCmd        `cmd:"" group:"Stock" help:"Show a SKU's counts."`
+	Sold        soldCmd        `cmd:"" group:"Stock" help:"Show the counts of one SKU or several."`
 	List        listCmd        `cmd:"" group:"Stock" help:"List the SKUs with their counts and rules."`
 	Watch       watchCmd       `cmd:"" group:"Stock" help:"Show live counts."`
 	Seats       seatsCmd       `cmd:"" group:"Stock" help:"Draw the seat map of a SKU."`
-	Adjust      adjustCmd      `cmd:"" group:"Stock" help:"Add or remove available units."`
+	Adjust      adjustCmd      `cmd:"" group:"Stock" help:"Add or remove units of one SKU, or of several in one step."`
+	Transfer    transferCmd    `cmd:"" group:"Stock" help:"Move units from one SKU to another."`
 	SetTotal    setTotalCmd    `cmd:"" group:"Stock" help:"Set a SKU's total from a recount."`
 	SetOnHand   setOnHandCmd   `cmd:"" group:"Stock" help:"Set a SKU's total from a count of its shelf."`
 	SetRules    setRulesCmd    `cmd:"" group:"Stock" help:"Change the limit, times or pause of SKUs."`
 	DeleteStock deleteStockCmd `cmd:"" group:"Stock" help:"Remove a SKU that has nothing held or sold."`
 	Import      importCmd      `cmd:"" group:"Stock" help:"Create or update SKUs from a CSV file or a workbook."`
+	UndoImport  undoImportCmd  `cmd:"" group:"Stock" help:"Take back what an import --update changed."`
 	Export      exportCmd      `cmd:"" group:"Stock" help:"Write the SKUs as CSV."`
 
 	Reserve      reserveCmd      `cmd:"" group:"Reservations" help:"Sell, hold, exchange or wait for a cart."`

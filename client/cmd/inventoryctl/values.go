@@ -56,6 +56,11 @@ type reasonFlag struct {
 	Reason string `may-be-empty:"" placeholder:"TEXT" help:"A note for the ledger."`
 }
 
+// effectiveFlag says when units reached or left the shelf.
+type effectiveFlag struct {
+	At timeValue `placeholder:"TIME" help:"When it happened on the shelf: a time with its zone, or a time ago such as --at=-15m (default: now)."`
+}
+
 // timeValue is a time with its zone, "now", a time from now such as "+10m" or "-2h", or "none" for
 // the zero time.
 type timeValue struct{ at time.Time }
