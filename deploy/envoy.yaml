@@ -96,7 +96,7 @@ static_resources:
                         # Calls that take effect once however often they arrive, with a deadline of under
                         # ten seconds. They alone have the default priority, whose circuit breaker is tight.
                         - match:
-                            safe_regex: &repeatable_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Confirm|BatchConfirm|Release|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders)"}
+                            safe_regex: &repeatable_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|AddRows|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Confirm|BatchConfirm|Release|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders)"}
                             headers: [{name: grpc-timeout, string_match: {safe_regex: {regex: '\d+n|\d{1,7}u|\d{1,4}m|\dS'}}}]
                           route:
                             cluster: replicas

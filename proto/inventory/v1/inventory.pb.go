@@ -192,7 +192,7 @@ const (
 	// NOT_FOUND: no such reservation.
 	ErrorReason_ERROR_REASON_RESERVATION_NOT_FOUND ErrorReason = 4
 	// ALREADY_EXISTS: the SKU was created with another quantity, or other rules,
-	// pools or rows.
+	// pools or rows; or it has another row of that name.
 	ErrorReason_ERROR_REASON_SKU_EXISTS ErrorReason = 5
 	// ALREADY_EXISTS: the id was used for something else.
 	ErrorReason_ERROR_REASON_ID_REUSED ErrorReason = 6
@@ -357,8 +357,8 @@ const (
 	EventKind_EVENT_KIND_UNSPECIFIED EventKind = 0
 	// InitStock created a SKU.
 	EventKind_EVENT_KIND_STOCK_CREATED EventKind = 1
-	// AdjustStock or BatchAdjustStock changed a total. With no request_id, the
-	// server corrected a total for the shipment or return just before: a count had
+	// AdjustStock or BatchAdjustStock changed a total. With no request_id, AddRows
+	// added seats, or the server corrected a total for the shipment or return just before: a count had
 	// its units already, or the shelf was thought to have fewer.
 	EventKind_EVENT_KIND_STOCK_ADJUSTED EventKind = 2
 	// SetTotal set a total.
@@ -394,6 +394,12 @@ const (
 	// ShipItems took units off the shelf. With no request_id, an exchange passed on
 	// units that had been shipped.
 	EventKind_EVENT_KIND_SHIPPED EventKind = 18
+	// A hold gave up units for orders with from_hold. Their own events follow, and
+	// take those units like any others.
+	EventKind_EVENT_KIND_HOLD_REDUCED EventKind = 19
+	// A hold got units back from holds that had taken from it. Their RELEASED or
+	// EXPIRED events came before, and freed those units like any others.
+	EventKind_EVENT_KIND_HOLD_REFILLED EventKind = 20
 )
 
 // Enum value maps for EventKind.
@@ -418,6 +424,8 @@ var (
 		16: "EVENT_KIND_WAITING",
 		17: "EVENT_KIND_OFFERED",
 		18: "EVENT_KIND_SHIPPED",
+		19: "EVENT_KIND_HOLD_REDUCED",
+		20: "EVENT_KIND_HOLD_REFILLED",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED":     0,
@@ -439,6 +447,8 @@ var (
 		"EVENT_KIND_WAITING":         16,
 		"EVENT_KIND_OFFERED":         17,
 		"EVENT_KIND_SHIPPED":         18,
+		"EVENT_KIND_HOLD_REDUCED":    19,
+		"EVENT_KIND_HOLD_REFILLED":   20,
 	}
 )
 
@@ -570,7 +580,8 @@ type Stock struct {
 	// All units ever offered: on hand plus shipped, so never less than shipped.
 	// At most 10^12.
 	Total int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
-	// Units that can be reserved now, pools considered.
+	// Units that are neither held nor sold, pools considered. Rules may keep them
+	// off sale.
 	Available int64 `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
 	// Units in live holds.
 	Held int64 `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
@@ -588,7 +599,8 @@ type Stock struct {
 	Shipped int64 `protobuf:"varint,10,opt,name=shipped,proto3" json:"shipped,omitempty"`
 	// Units on the shelf: total less shipped.
 	OnHand int64 `protobuf:"varint,11,opt,name=on_hand,json=onHand,proto3" json:"on_hand,omitempty"`
-	// Whether the units are numbered seats; see WatchSeats.
+	// Whether the SKU has rows of its own; see WatchSeats. One that draws from a
+	// seated pool does not.
 	Seated        bool `protobuf:"varint,12,opt,name=seated,proto3" json:"seated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -833,7 +845,8 @@ func (x *Catalog) GetSaleRetention() *durationpb.Duration {
 // once, in the pool.
 type Totals struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Units that can be reserved now.
+	// Units that are neither held nor sold, including those that a pause or a time
+	// keeps off sale.
 	Available int64 `protobuf:"varint,1,opt,name=available,proto3" json:"available,omitempty"`
 	// Units in live holds.
 	Held int64 `protobuf:"varint,2,opt,name=held,proto3" json:"held,omitempty"`
@@ -921,7 +934,9 @@ type Item struct {
 	// Exactly these seats, which rules out alternatives and split. A line of a
 	// seated SKU that names none gets seats side by side: in the best row where
 	// that strands no single seat, as near the middle as it can, and failing that
-	// wherever they fit. A cart takes at most 1,000 seats.
+	// wherever they fit, but never across an aisle. An even party leaves an even
+	// number free on both sides where it can. Such lines of one cart that share a
+	// hall sit together. A cart takes at most 1,000 seats.
 	Seats         []*Seat `protobuf:"bytes,5,rep,name=seats,proto3" json:"seats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -997,8 +1012,11 @@ type Seat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of its row.
 	Row string `protobuf:"bytes,1,opt,name=row,proto3" json:"row,omitempty"`
-	// Its number in the row, from 1.
-	Number        int32 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// Its position in the row, from 1. A request may leave it out and give label.
+	Number int32 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// What is printed on it, if its row has labels. A request that gives both this
+	// and number must give those of one seat.
+	Label         string `protobuf:"bytes,3,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1047,13 +1065,25 @@ func (x *Seat) GetNumber() int32 {
 	return 0
 }
 
+func (x *Seat) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
 // Row is a line of seats that are side by side.
 type Row struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name, unique in the SKU, written like a SKU.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// How many seats it has, 1 to 500.
-	Seats         int32 `protobuf:"varint,2,opt,name=seats,proto3" json:"seats,omitempty"`
+	// How many seats it has, 1 to 500. With labels it may be left out.
+	Seats int32 `protobuf:"varint,2,opt,name=seats,proto3" json:"seats,omitempty"`
+	// What is printed on each seat, in order: none, or one for every seat. They are
+	// written like SKUs, of at most 32 bytes, and unique in the row.
+	Labels []string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty"`
+	// The numbers of the seats that an aisle follows.
+	Aisles        []int32 `protobuf:"varint,4,rep,packed,name=aisles,proto3" json:"aisles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1100,6 +1130,20 @@ func (x *Row) GetSeats() int32 {
 		return x.Seats
 	}
 	return 0
+}
+
+func (x *Row) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Row) GetAisles() []int32 {
+	if x != nil {
+		return x.Aisles
+	}
+	return nil
 }
 
 // Exchange names sold units to give back for a new cart.
@@ -1179,7 +1223,8 @@ type Reservation struct {
 	State State `protobuf:"varint,2,opt,name=state,proto3,enum=inventory.v1.State" json:"state,omitempty"`
 	// What was taken, with its seats, merged and in byte order of SKU. For a waiter
 	// who has had no offer, what was asked. Empty for an id that was ended by a
-	// final refusal or an early Release.
+	// final refusal or an early Release. A hold that others have taken from has what
+	// is left, which may be nothing.
 	Items []*Item `protobuf:"bytes,3,rep,name=items,proto3" json:"items,omitempty"`
 	// The buyer, if one was given.
 	BuyerId string `protobuf:"bytes,4,opt,name=buyer_id,json=buyerId,proto3" json:"buyer_id,omitempty"`
@@ -1196,7 +1241,11 @@ type Reservation struct {
 	Shipped []*Item `protobuf:"bytes,9,rep,name=shipped,proto3" json:"shipped,omitempty"`
 	// How many wait ahead of this waiter for the same cart. Only GetReservation
 	// sets it, and not before the opening, while the draw is secret.
-	Ahead         *int64 `protobuf:"varint,10,opt,name=ahead,proto3,oneof" json:"ahead,omitempty"`
+	Ahead *int64 `protobuf:"varint,10,opt,name=ahead,proto3,oneof" json:"ahead,omitempty"`
+	// The hold that it took its units from.
+	FromHold string `protobuf:"bytes,11,opt,name=from_hold,json=fromHold,proto3" json:"from_hold,omitempty"`
+	// Whether staff made it with override.
+	Override      bool `protobuf:"varint,12,opt,name=override,proto3" json:"override,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1301,6 +1350,20 @@ func (x *Reservation) GetAhead() int64 {
 	return 0
 }
 
+func (x *Reservation) GetFromHold() string {
+	if x != nil {
+		return x.FromHold
+	}
+	return ""
+}
+
+func (x *Reservation) GetOverride() bool {
+	if x != nil {
+		return x.Override
+	}
+	return false
+}
+
 // Refusal says what stood in a cart's way. Refusals take nothing and are not
 // stored, so the id may be tried again unless the refusal is final.
 type Refusal struct {
@@ -1324,7 +1387,10 @@ type Refusal struct {
 	// For OUTCOME_ORDER_SIZE: the bounds of that SKU, or of the catalog.
 	MinPerOrder int64 `protobuf:"varint,8,opt,name=min_per_order,json=minPerOrder,proto3" json:"min_per_order,omitempty"`
 	// See min_per_order.
-	MaxPerOrder   int64 `protobuf:"varint,9,opt,name=max_per_order,json=maxPerOrder,proto3" json:"max_per_order,omitempty"`
+	MaxPerOrder int64 `protobuf:"varint,9,opt,name=max_per_order,json=maxPerOrder,proto3" json:"max_per_order,omitempty"`
+	// For OUTCOME_SOLD_OUT: the named seats of that SKU or hall that were taken. With
+	// from_hold, those that the hold does not have.
+	Seats         []*Seat `protobuf:"bytes,10,rep,name=seats,proto3" json:"seats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1422,6 +1488,13 @@ func (x *Refusal) GetMaxPerOrder() int64 {
 	return 0
 }
 
+func (x *Refusal) GetSeats() []*Seat {
+	if x != nil {
+		return x.Seats
+	}
+	return nil
+}
+
 // Error is the failure of one entry of a batch.
 type Error struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1517,10 +1590,11 @@ type InitStockRequest struct {
 	Rules *Rules `protobuf:"bytes,4,opt,name=rules,proto3" json:"rules,omitempty"`
 	// At most 8 pools, fixed from now on. Taking one unit of this SKU also takes
 	// `quantity` units of each, under its rules. A pool is an existing SKU that has
-	// no pools and no seats of its own.
+	// no pools of its own. One pool may be seated, with a quantity of 1, if this SKU
+	// has no rows: its lines then take their seats there.
 	DrawsFrom []*Item `protobuf:"bytes,5,rep,name=draws_from,json=drawsFrom,proto3" json:"draws_from,omitempty"`
 	// Rows of numbered seats, best first: at most 10,000 rows and 100,000 seats.
-	// The total of a seated SKU cannot be changed.
+	// Only AddRows changes the total of a seated SKU.
 	Rows          []*Row `protobuf:"bytes,6,rep,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1715,7 +1789,7 @@ type GetSoldResponse struct {
 	Sold int64 `protobuf:"varint,1,opt,name=sold,proto3" json:"sold,omitempty"`
 	// Units in live holds.
 	Held int64 `protobuf:"varint,2,opt,name=held,proto3" json:"held,omitempty"`
-	// Units that can be reserved now.
+	// Units that are neither held nor sold, pools considered.
 	Available int64 `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
 	// All units ever offered.
 	Total int64 `protobuf:"varint,4,opt,name=total,proto3" json:"total,omitempty"`
@@ -2359,6 +2433,126 @@ func (x *SetTotalResponse) GetApplied() bool {
 	return false
 }
 
+// AddRowsRequest appends rows to a seated SKU.
+type AddRowsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// The SKU.
+	Sku string `protobuf:"bytes,2,opt,name=sku,proto3" json:"sku,omitempty"`
+	// The rows, best first, which rank after those that the SKU has. The limits of
+	// InitStockRequest hold for all its rows together.
+	Rows          []*Row `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddRowsRequest) Reset() {
+	*x = AddRowsRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddRowsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddRowsRequest) ProtoMessage() {}
+
+func (x *AddRowsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddRowsRequest.ProtoReflect.Descriptor instead.
+func (*AddRowsRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *AddRowsRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *AddRowsRequest) GetSku() string {
+	if x != nil {
+		return x.Sku
+	}
+	return ""
+}
+
+func (x *AddRowsRequest) GetRows() []*Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+// AddRowsResponse has the SKU as it is now.
+type AddRowsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The SKU's state.
+	Stock *Stock `protobuf:"bytes,1,opt,name=stock,proto3" json:"stock,omitempty"`
+	// False for a repeat.
+	Added         bool `protobuf:"varint,2,opt,name=added,proto3" json:"added,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddRowsResponse) Reset() {
+	*x = AddRowsResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddRowsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddRowsResponse) ProtoMessage() {}
+
+func (x *AddRowsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddRowsResponse.ProtoReflect.Descriptor instead.
+func (*AddRowsResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *AddRowsResponse) GetStock() *Stock {
+	if x != nil {
+		return x.Stock
+	}
+	return nil
+}
+
+func (x *AddRowsResponse) GetAdded() bool {
+	if x != nil {
+		return x.Added
+	}
+	return false
+}
+
 // SetRulesRequest changes the rules of SKUs.
 type SetRulesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2374,14 +2568,16 @@ type SetRulesRequest struct {
 	// At most 1,000 SKUs, which change in one step or not at all.
 	Skus []string `protobuf:"bytes,5,rep,name=skus,proto3" json:"skus,omitempty"`
 	// Every SKU that starts so, in steps of 1,000. The empty prefix means all.
-	Prefix        *string `protobuf:"bytes,6,opt,name=prefix,proto3,oneof" json:"prefix,omitempty"`
+	Prefix *string `protobuf:"bytes,6,opt,name=prefix,proto3,oneof" json:"prefix,omitempty"`
+	// A note for the ledger: at most 512 bytes, with no control characters.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetRulesRequest) Reset() {
 	*x = SetRulesRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2393,7 +2589,7 @@ func (x *SetRulesRequest) String() string {
 func (*SetRulesRequest) ProtoMessage() {}
 
 func (x *SetRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2406,7 +2602,7 @@ func (x *SetRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRulesRequest.ProtoReflect.Descriptor instead.
 func (*SetRulesRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{22}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SetRulesRequest) GetCatalog() string {
@@ -2451,6 +2647,13 @@ func (x *SetRulesRequest) GetPrefix() string {
 	return ""
 }
 
+func (x *SetRulesRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // SetRulesResponse says what the rules were set on.
 type SetRulesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2464,7 +2667,7 @@ type SetRulesResponse struct {
 
 func (x *SetRulesResponse) Reset() {
 	*x = SetRulesResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2476,7 +2679,7 @@ func (x *SetRulesResponse) String() string {
 func (*SetRulesResponse) ProtoMessage() {}
 
 func (x *SetRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2489,7 +2692,7 @@ func (x *SetRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRulesResponse.ProtoReflect.Descriptor instead.
 func (*SetRulesResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{23}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SetRulesResponse) GetStock() *Stock {
@@ -2526,7 +2729,7 @@ type ListStockRequest struct {
 
 func (x *ListStockRequest) Reset() {
 	*x = ListStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2538,7 +2741,7 @@ func (x *ListStockRequest) String() string {
 func (*ListStockRequest) ProtoMessage() {}
 
 func (x *ListStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2551,7 +2754,7 @@ func (x *ListStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStockRequest.ProtoReflect.Descriptor instead.
 func (*ListStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{24}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListStockRequest) GetCatalog() string {
@@ -2602,7 +2805,7 @@ type ListStockResponse struct {
 
 func (x *ListStockResponse) Reset() {
 	*x = ListStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2614,7 +2817,7 @@ func (x *ListStockResponse) String() string {
 func (*ListStockResponse) ProtoMessage() {}
 
 func (x *ListStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2627,7 +2830,7 @@ func (x *ListStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStockResponse.ProtoReflect.Descriptor instead.
 func (*ListStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{25}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListStockResponse) GetStocks() []*Stock {
@@ -2660,7 +2863,7 @@ type WatchStockRequest struct {
 
 func (x *WatchStockRequest) Reset() {
 	*x = WatchStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2672,7 +2875,7 @@ func (x *WatchStockRequest) String() string {
 func (*WatchStockRequest) ProtoMessage() {}
 
 func (x *WatchStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2685,7 +2888,7 @@ func (x *WatchStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStockRequest.ProtoReflect.Descriptor instead.
 func (*WatchStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{26}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WatchStockRequest) GetCatalog() string {
@@ -2728,7 +2931,7 @@ type WatchStockResponse struct {
 
 func (x *WatchStockResponse) Reset() {
 	*x = WatchStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2740,7 +2943,7 @@ func (x *WatchStockResponse) String() string {
 func (*WatchStockResponse) ProtoMessage() {}
 
 func (x *WatchStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2753,7 +2956,7 @@ func (x *WatchStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStockResponse.ProtoReflect.Descriptor instead.
 func (*WatchStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{27}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WatchStockResponse) GetStocks() []*Stock {
@@ -2797,7 +3000,7 @@ type WatchSeatsRequest struct {
 
 func (x *WatchSeatsRequest) Reset() {
 	*x = WatchSeatsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2809,7 +3012,7 @@ func (x *WatchSeatsRequest) String() string {
 func (*WatchSeatsRequest) ProtoMessage() {}
 
 func (x *WatchSeatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2822,7 +3025,7 @@ func (x *WatchSeatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSeatsRequest.ProtoReflect.Descriptor instead.
 func (*WatchSeatsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{28}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WatchSeatsRequest) GetCatalog() string {
@@ -2850,14 +3053,18 @@ type RowMap struct {
 	Seats int32 `protobuf:"varint,3,opt,name=seats,proto3" json:"seats,omitempty"`
 	// One bit for each seat, set if it is neither held nor sold. Seat n is bit
 	// (n-1) % 8 of byte (n-1) / 8, counting from the least significant.
-	Free          []byte `protobuf:"bytes,4,opt,name=free,proto3" json:"free,omitempty"`
+	Free []byte `protobuf:"bytes,4,opt,name=free,proto3" json:"free,omitempty"`
+	// As in Row.
+	Labels []string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty"`
+	// As in Row, in rising order.
+	Aisles        []int32 `protobuf:"varint,6,rep,packed,name=aisles,proto3" json:"aisles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RowMap) Reset() {
 	*x = RowMap{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2869,7 +3076,7 @@ func (x *RowMap) String() string {
 func (*RowMap) ProtoMessage() {}
 
 func (x *RowMap) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2882,7 +3089,7 @@ func (x *RowMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowMap.ProtoReflect.Descriptor instead.
 func (*RowMap) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{29}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RowMap) GetIndex() int32 {
@@ -2913,10 +3120,24 @@ func (x *RowMap) GetFree() []byte {
 	return nil
 }
 
+func (x *RowMap) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *RowMap) GetAisles() []int32 {
+	if x != nil {
+		return x.Aisles
+	}
+	return nil
+}
+
 // WatchSeatsResponse has the latest seat map.
 type WatchSeatsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Every row in the first message; afterwards those that changed.
+	// Every row in the first message; afterwards those that changed or were added.
 	Rows []*RowMap `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
 	// The SKU's counts at the same moment.
 	Stock         *Stock `protobuf:"bytes,2,opt,name=stock,proto3" json:"stock,omitempty"`
@@ -2926,7 +3147,7 @@ type WatchSeatsResponse struct {
 
 func (x *WatchSeatsResponse) Reset() {
 	*x = WatchSeatsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2938,7 +3159,7 @@ func (x *WatchSeatsResponse) String() string {
 func (*WatchSeatsResponse) ProtoMessage() {}
 
 func (x *WatchSeatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2951,7 +3172,7 @@ func (x *WatchSeatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSeatsResponse.ProtoReflect.Descriptor instead.
 func (*WatchSeatsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{30}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchSeatsResponse) GetRows() []*RowMap {
@@ -2981,7 +3202,7 @@ type DeleteStockRequest struct {
 
 func (x *DeleteStockRequest) Reset() {
 	*x = DeleteStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2993,7 +3214,7 @@ func (x *DeleteStockRequest) String() string {
 func (*DeleteStockRequest) ProtoMessage() {}
 
 func (x *DeleteStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3006,7 +3227,7 @@ func (x *DeleteStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStockRequest.ProtoReflect.Descriptor instead.
 func (*DeleteStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{31}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *DeleteStockRequest) GetCatalog() string {
@@ -3032,7 +3253,7 @@ type DeleteStockResponse struct {
 
 func (x *DeleteStockResponse) Reset() {
 	*x = DeleteStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3044,7 +3265,7 @@ func (x *DeleteStockResponse) String() string {
 func (*DeleteStockResponse) ProtoMessage() {}
 
 func (x *DeleteStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3057,7 +3278,7 @@ func (x *DeleteStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStockResponse.ProtoReflect.Descriptor instead.
 func (*DeleteStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{32}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{34}
 }
 
 // UpdateCatalogRequest changes a catalog's settings.
@@ -3079,13 +3300,15 @@ type UpdateCatalogRequest struct {
 	// the ledger and ended holds go after retention. Zero leaves sales to retention.
 	// No sale goes before its events, so without a retention none does.
 	SaleRetention *durationpb.Duration `protobuf:"bytes,6,opt,name=sale_retention,json=saleRetention,proto3" json:"sale_retention,omitempty"`
+	// A note for the ledger: at most 512 bytes, with no control characters.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateCatalogRequest) Reset() {
 	*x = UpdateCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3097,7 +3320,7 @@ func (x *UpdateCatalogRequest) String() string {
 func (*UpdateCatalogRequest) ProtoMessage() {}
 
 func (x *UpdateCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3110,7 +3333,7 @@ func (x *UpdateCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCatalogRequest.ProtoReflect.Descriptor instead.
 func (*UpdateCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{33}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *UpdateCatalogRequest) GetCatalog() string {
@@ -3155,6 +3378,13 @@ func (x *UpdateCatalogRequest) GetSaleRetention() *durationpb.Duration {
 	return nil
 }
 
+func (x *UpdateCatalogRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // UpdateCatalogResponse has the catalog as it is now.
 type UpdateCatalogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3166,7 +3396,7 @@ type UpdateCatalogResponse struct {
 
 func (x *UpdateCatalogResponse) Reset() {
 	*x = UpdateCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3178,7 +3408,7 @@ func (x *UpdateCatalogResponse) String() string {
 func (*UpdateCatalogResponse) ProtoMessage() {}
 
 func (x *UpdateCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3191,7 +3421,7 @@ func (x *UpdateCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCatalogResponse.ProtoReflect.Descriptor instead.
 func (*UpdateCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{34}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *UpdateCatalogResponse) GetCatalog() *Catalog {
@@ -3207,14 +3437,16 @@ type ListCatalogsRequest struct {
 	// The most results: 100 if zero, 1,000 if more than that.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before.
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only the catalogs whose names start so.
+	Prefix        string `protobuf:"bytes,3,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListCatalogsRequest) Reset() {
 	*x = ListCatalogsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3226,7 +3458,7 @@ func (x *ListCatalogsRequest) String() string {
 func (*ListCatalogsRequest) ProtoMessage() {}
 
 func (x *ListCatalogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3239,7 +3471,7 @@ func (x *ListCatalogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCatalogsRequest.ProtoReflect.Descriptor instead.
 func (*ListCatalogsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{35}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListCatalogsRequest) GetPageSize() int32 {
@@ -3252,6 +3484,13 @@ func (x *ListCatalogsRequest) GetPageSize() int32 {
 func (x *ListCatalogsRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListCatalogsRequest) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
 	}
 	return ""
 }
@@ -3269,7 +3508,7 @@ type ListCatalogsResponse struct {
 
 func (x *ListCatalogsResponse) Reset() {
 	*x = ListCatalogsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3281,7 +3520,7 @@ func (x *ListCatalogsResponse) String() string {
 func (*ListCatalogsResponse) ProtoMessage() {}
 
 func (x *ListCatalogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3294,7 +3533,7 @@ func (x *ListCatalogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCatalogsResponse.ProtoReflect.Descriptor instead.
 func (*ListCatalogsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{36}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListCatalogsResponse) GetCatalogs() []*Catalog {
@@ -3325,7 +3564,7 @@ type DeleteCatalogRequest struct {
 
 func (x *DeleteCatalogRequest) Reset() {
 	*x = DeleteCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3337,7 +3576,7 @@ func (x *DeleteCatalogRequest) String() string {
 func (*DeleteCatalogRequest) ProtoMessage() {}
 
 func (x *DeleteCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3350,7 +3589,7 @@ func (x *DeleteCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCatalogRequest.ProtoReflect.Descriptor instead.
 func (*DeleteCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{37}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *DeleteCatalogRequest) GetCatalog() string {
@@ -3376,7 +3615,7 @@ type DeleteCatalogResponse struct {
 
 func (x *DeleteCatalogResponse) Reset() {
 	*x = DeleteCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3388,7 +3627,7 @@ func (x *DeleteCatalogResponse) String() string {
 func (*DeleteCatalogResponse) ProtoMessage() {}
 
 func (x *DeleteCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3401,7 +3640,7 @@ func (x *DeleteCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCatalogResponse.ProtoReflect.Descriptor instead.
 func (*DeleteCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{38}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{40}
 }
 
 // ThawCatalogRequest names a catalog.
@@ -3415,7 +3654,7 @@ type ThawCatalogRequest struct {
 
 func (x *ThawCatalogRequest) Reset() {
 	*x = ThawCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3427,7 +3666,7 @@ func (x *ThawCatalogRequest) String() string {
 func (*ThawCatalogRequest) ProtoMessage() {}
 
 func (x *ThawCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3440,7 +3679,7 @@ func (x *ThawCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawCatalogRequest.ProtoReflect.Descriptor instead.
 func (*ThawCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{39}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ThawCatalogRequest) GetCatalog() string {
@@ -3461,7 +3700,7 @@ type ThawCatalogResponse struct {
 
 func (x *ThawCatalogResponse) Reset() {
 	*x = ThawCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3473,7 +3712,7 @@ func (x *ThawCatalogResponse) String() string {
 func (*ThawCatalogResponse) ProtoMessage() {}
 
 func (x *ThawCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3486,7 +3725,7 @@ func (x *ThawCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawCatalogResponse.ProtoReflect.Descriptor instead.
 func (*ThawCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{40}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ThawCatalogResponse) GetThawed() bool {
@@ -3505,7 +3744,7 @@ type GetMemoryRequest struct {
 
 func (x *GetMemoryRequest) Reset() {
 	*x = GetMemoryRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3517,7 +3756,7 @@ func (x *GetMemoryRequest) String() string {
 func (*GetMemoryRequest) ProtoMessage() {}
 
 func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3530,7 +3769,7 @@ func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryRequest.ProtoReflect.Descriptor instead.
 func (*GetMemoryRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{41}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{43}
 }
 
 // GetMemoryResponse has sums over Redis's primaries. Zero means that Redis does not say.
@@ -3546,7 +3785,7 @@ type GetMemoryResponse struct {
 
 func (x *GetMemoryResponse) Reset() {
 	*x = GetMemoryResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3558,7 +3797,7 @@ func (x *GetMemoryResponse) String() string {
 func (*GetMemoryResponse) ProtoMessage() {}
 
 func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3571,7 +3810,7 @@ func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryResponse.ProtoReflect.Descriptor instead.
 func (*GetMemoryResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{42}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *GetMemoryResponse) GetUsedBytes() int64 {
@@ -3628,14 +3867,29 @@ type ReserveRequest struct {
 	// Sold units to return for this cart, in one step or not at all. They count as
 	// given back, as for replaces. The buyer may differ, which transfers a ticket.
 	// It rules out hold, wait and replaces.
-	Exchange      *Exchange `protobuf:"bytes,10,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	Exchange *Exchange `protobuf:"bytes,10,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	// An order by staff. It ignores times, pauses, buyer limits and order sizes, and
+	// needs no buyer_id, but never exceeds the stock. It needs the role `staff`, and
+	// rules out wait.
+	Override bool `protobuf:"varint,11,opt,name=override,proto3" json:"override,omitempty"`
+	// A live hold to take the units or seats from, which keeps the rest. If it lacks
+	// them the outcome is OUTCOME_SOLD_OUT. Times and waiters do not apply; pauses,
+	// limits and order sizes do. It rules out wait.
+	//
+	// A line takes from the hold's line of the same SKU. If there is none, and the
+	// hold has a line for each of the SKU's pools, it takes from those, and its own
+	// units from the free stock. So a ticket type can be sold from a hold of its hall.
+	//
+	// If this order is a hold, and is released or expires, its units go back to the
+	// first hold while that lives. Units that are returned after a sale do not.
+	FromHold      string `protobuf:"bytes,12,opt,name=from_hold,json=fromHold,proto3" json:"from_hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3647,7 +3901,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3660,7 +3914,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{43}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ReserveRequest) GetCatalog() string {
@@ -3733,6 +3987,20 @@ func (x *ReserveRequest) GetExchange() *Exchange {
 	return nil
 }
 
+func (x *ReserveRequest) GetOverride() bool {
+	if x != nil {
+		return x.Override
+	}
+	return false
+}
+
+func (x *ReserveRequest) GetFromHold() string {
+	if x != nil {
+		return x.FromHold
+	}
+	return ""
+}
+
 // ReserveResponse is the answer to one checkout attempt.
 type ReserveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3750,7 +4018,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3762,7 +4030,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3775,7 +4043,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{44}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ReserveResponse) GetOutcome() Outcome {
@@ -3818,7 +4086,7 @@ type BatchReserveRequest struct {
 
 func (x *BatchReserveRequest) Reset() {
 	*x = BatchReserveRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3830,7 +4098,7 @@ func (x *BatchReserveRequest) String() string {
 func (*BatchReserveRequest) ProtoMessage() {}
 
 func (x *BatchReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3843,7 +4111,7 @@ func (x *BatchReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveRequest.ProtoReflect.Descriptor instead.
 func (*BatchReserveRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{45}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *BatchReserveRequest) GetRequests() []*ReserveRequest {
@@ -3869,7 +4137,7 @@ type BatchReserveResult struct {
 
 func (x *BatchReserveResult) Reset() {
 	*x = BatchReserveResult{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3881,7 +4149,7 @@ func (x *BatchReserveResult) String() string {
 func (*BatchReserveResult) ProtoMessage() {}
 
 func (x *BatchReserveResult) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3894,7 +4162,7 @@ func (x *BatchReserveResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveResult.ProtoReflect.Descriptor instead.
 func (*BatchReserveResult) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{46}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *BatchReserveResult) GetResult() isBatchReserveResult_Result {
@@ -3955,7 +4223,7 @@ type BatchReserveResponse struct {
 
 func (x *BatchReserveResponse) Reset() {
 	*x = BatchReserveResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3967,7 +4235,7 @@ func (x *BatchReserveResponse) String() string {
 func (*BatchReserveResponse) ProtoMessage() {}
 
 func (x *BatchReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3980,7 +4248,7 @@ func (x *BatchReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveResponse.ProtoReflect.Descriptor instead.
 func (*BatchReserveResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{47}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *BatchReserveResponse) GetResults() []*BatchReserveResult {
@@ -4019,7 +4287,7 @@ type ConfirmRequest struct {
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4031,7 +4299,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4044,7 +4312,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{48}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ConfirmRequest) GetCatalog() string {
@@ -4086,7 +4354,7 @@ type ConfirmResponse struct {
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4098,7 +4366,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4111,7 +4379,7 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{49}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ConfirmResponse) GetReservation() *Reservation {
@@ -4136,7 +4404,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4148,7 +4416,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4161,7 +4429,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{50}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Confirmation) GetReservationId() string {
@@ -4202,7 +4470,7 @@ type BatchConfirmRequest struct {
 
 func (x *BatchConfirmRequest) Reset() {
 	*x = BatchConfirmRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4214,7 +4482,7 @@ func (x *BatchConfirmRequest) String() string {
 func (*BatchConfirmRequest) ProtoMessage() {}
 
 func (x *BatchConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4227,7 +4495,7 @@ func (x *BatchConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmRequest.ProtoReflect.Descriptor instead.
 func (*BatchConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{51}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *BatchConfirmRequest) GetCatalog() string {
@@ -4274,7 +4542,7 @@ type BatchConfirmResult struct {
 
 func (x *BatchConfirmResult) Reset() {
 	*x = BatchConfirmResult{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4286,7 +4554,7 @@ func (x *BatchConfirmResult) String() string {
 func (*BatchConfirmResult) ProtoMessage() {}
 
 func (x *BatchConfirmResult) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4299,7 +4567,7 @@ func (x *BatchConfirmResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmResult.ProtoReflect.Descriptor instead.
 func (*BatchConfirmResult) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{52}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *BatchConfirmResult) GetResult() isBatchConfirmResult_Result {
@@ -4358,7 +4626,7 @@ type BatchConfirmResponse struct {
 
 func (x *BatchConfirmResponse) Reset() {
 	*x = BatchConfirmResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4370,7 +4638,7 @@ func (x *BatchConfirmResponse) String() string {
 func (*BatchConfirmResponse) ProtoMessage() {}
 
 func (x *BatchConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4383,7 +4651,7 @@ func (x *BatchConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmResponse.ProtoReflect.Descriptor instead.
 func (*BatchConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{53}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *BatchConfirmResponse) GetResults() []*BatchConfirmResult {
@@ -4415,7 +4683,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4427,7 +4695,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4440,7 +4708,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{54}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ReleaseRequest) GetCatalog() string {
@@ -4475,7 +4743,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4487,7 +4755,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4500,7 +4768,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{55}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ReleaseResponse) GetReservation() *Reservation {
@@ -4525,7 +4793,7 @@ type ExtendRequest struct {
 
 func (x *ExtendRequest) Reset() {
 	*x = ExtendRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4537,7 +4805,7 @@ func (x *ExtendRequest) String() string {
 func (*ExtendRequest) ProtoMessage() {}
 
 func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4550,7 +4818,7 @@ func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
 func (*ExtendRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{56}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ExtendRequest) GetCatalog() string {
@@ -4585,7 +4853,7 @@ type ExtendResponse struct {
 
 func (x *ExtendResponse) Reset() {
 	*x = ExtendResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4597,7 +4865,7 @@ func (x *ExtendResponse) String() string {
 func (*ExtendResponse) ProtoMessage() {}
 
 func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4610,7 +4878,7 @@ func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
 func (*ExtendResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{57}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ExtendResponse) GetReservation() *Reservation {
@@ -4652,7 +4920,7 @@ type ReturnItemsRequest struct {
 
 func (x *ReturnItemsRequest) Reset() {
 	*x = ReturnItemsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4664,7 +4932,7 @@ func (x *ReturnItemsRequest) String() string {
 func (*ReturnItemsRequest) ProtoMessage() {}
 
 func (x *ReturnItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4677,7 +4945,7 @@ func (x *ReturnItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnItemsRequest.ProtoReflect.Descriptor instead.
 func (*ReturnItemsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{58}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ReturnItemsRequest) GetCatalog() string {
@@ -4756,7 +5024,7 @@ type ReturnItemsResponse struct {
 
 func (x *ReturnItemsResponse) Reset() {
 	*x = ReturnItemsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4768,7 +5036,7 @@ func (x *ReturnItemsResponse) String() string {
 func (*ReturnItemsResponse) ProtoMessage() {}
 
 func (x *ReturnItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4781,7 +5049,7 @@ func (x *ReturnItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnItemsResponse.ProtoReflect.Descriptor instead.
 func (*ReturnItemsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{59}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *ReturnItemsResponse) GetReservation() *Reservation {
@@ -4818,7 +5086,7 @@ type ShipItemsRequest struct {
 
 func (x *ShipItemsRequest) Reset() {
 	*x = ShipItemsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4830,7 +5098,7 @@ func (x *ShipItemsRequest) String() string {
 func (*ShipItemsRequest) ProtoMessage() {}
 
 func (x *ShipItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4843,7 +5111,7 @@ func (x *ShipItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShipItemsRequest.ProtoReflect.Descriptor instead.
 func (*ShipItemsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{60}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *ShipItemsRequest) GetCatalog() string {
@@ -4894,7 +5162,7 @@ type ShipItemsResponse struct {
 
 func (x *ShipItemsResponse) Reset() {
 	*x = ShipItemsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4906,7 +5174,7 @@ func (x *ShipItemsResponse) String() string {
 func (*ShipItemsResponse) ProtoMessage() {}
 
 func (x *ShipItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4919,7 +5187,7 @@ func (x *ShipItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShipItemsResponse.ProtoReflect.Descriptor instead.
 func (*ShipItemsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{61}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *ShipItemsResponse) GetReservation() *Reservation {
@@ -4949,7 +5217,7 @@ type GetReservationRequest struct {
 
 func (x *GetReservationRequest) Reset() {
 	*x = GetReservationRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4961,7 +5229,7 @@ func (x *GetReservationRequest) String() string {
 func (*GetReservationRequest) ProtoMessage() {}
 
 func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4974,7 +5242,7 @@ func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationRequest.ProtoReflect.Descriptor instead.
 func (*GetReservationRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{62}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *GetReservationRequest) GetCatalog() string {
@@ -5002,7 +5270,7 @@ type GetReservationResponse struct {
 
 func (x *GetReservationResponse) Reset() {
 	*x = GetReservationResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5014,7 +5282,7 @@ func (x *GetReservationResponse) String() string {
 func (*GetReservationResponse) ProtoMessage() {}
 
 func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5027,7 +5295,7 @@ func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationResponse.ProtoReflect.Descriptor instead.
 func (*GetReservationResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{63}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *GetReservationResponse) GetReservation() *Reservation {
@@ -5058,7 +5326,7 @@ type ListReservationsRequest struct {
 
 func (x *ListReservationsRequest) Reset() {
 	*x = ListReservationsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5070,7 +5338,7 @@ func (x *ListReservationsRequest) String() string {
 func (*ListReservationsRequest) ProtoMessage() {}
 
 func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5083,7 +5351,7 @@ func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ListReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{64}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *ListReservationsRequest) GetCatalog() string {
@@ -5141,7 +5409,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5153,7 +5421,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5166,7 +5434,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{65}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *ListReservationsResponse) GetReservations() []*Reservation {
@@ -5206,7 +5474,8 @@ type Event struct {
 	Returned []*Item `protobuf:"bytes,9,rep,name=returned,proto3" json:"returned,omitempty"`
 	// For STOCK_CREATED, STOCK_ADJUSTED and TOTAL_SET: the change of the total.
 	Delta int64 `protobuf:"varint,10,opt,name=delta,proto3" json:"delta,omitempty"`
-	// For STOCK_ADJUSTED, TOTAL_SET, RETURNED and RELEASED: the reason given.
+	// For STOCK_ADJUSTED, TOTAL_SET, RULES_SET, CATALOG_UPDATED, RETURNED and
+	// RELEASED: the reason given.
 	Reason string `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For TOTAL_SET: the version.
 	Version int64 `protobuf:"varint,12,opt,name=version,proto3" json:"version,omitempty"`
@@ -5226,7 +5495,8 @@ type Event struct {
 	// OUTCOME_CLOSED, or OUTCOME_BUYER_LIMIT if over a limit at the waiter's turn.
 	Cause Outcome `protobuf:"varint,18,opt,name=cause,proto3,enum=inventory.v1.Outcome" json:"cause,omitempty"`
 	// The name of the token that made the change. It is set for changes of a SKU
-	// or a catalog, for ReturnItems and ShipItems, and for a Release with a reason.
+	// or a catalog, for ReturnItems and ShipItems, for a Release with a reason, and
+	// for an order with override.
 	Actor string `protobuf:"bytes,19,opt,name=actor,proto3" json:"actor,omitempty"`
 	// For STOCK_ADJUSTED, SHIPPED and RETURNED: the effective_time, if one was given.
 	// For TOTAL_SET: the count_time, or else when the total was set.
@@ -5234,13 +5504,15 @@ type Event struct {
 	// For a STOCK_ADJUSTED with a request_id: the delta that was asked for. The total
 	// changed by less if a count had the units already, or the shelf ran empty.
 	RequestedDelta int64 `protobuf:"varint,21,opt,name=requested_delta,json=requestedDelta,proto3" json:"requested_delta,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For HOLD_REDUCED and HOLD_REFILLED: the units that left the hold or came back.
+	Moved         []*Item `protobuf:"bytes,22,rep,name=moved,proto3" json:"moved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5252,7 +5524,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5265,7 +5537,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{66}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *Event) GetSequence() int64 {
@@ -5415,6 +5687,13 @@ func (x *Event) GetRequestedDelta() int64 {
 	return 0
 }
 
+func (x *Event) GetMoved() []*Item {
+	if x != nil {
+		return x.Moved
+	}
+	return nil
+}
+
 // ReadEventsRequest says where to start reading.
 type ReadEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -5427,14 +5706,16 @@ type ReadEventsRequest struct {
 	Follow bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
 	// In place of cursor: start after the latest event. The first message then
 	// comes at once, and has only `cursor`.
-	FromEnd       bool `protobuf:"varint,4,opt,name=from_end,json=fromEnd,proto3" json:"from_end,omitempty"`
+	FromEnd bool `protobuf:"varint,4,opt,name=from_end,json=fromEnd,proto3" json:"from_end,omitempty"`
+	// Only the events of these kinds. Empty means all.
+	Kinds         []EventKind `protobuf:"varint,5,rep,packed,name=kinds,proto3,enum=inventory.v1.EventKind" json:"kinds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5446,7 +5727,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5459,7 +5740,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{67}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *ReadEventsRequest) GetCatalog() string {
@@ -5490,12 +5771,21 @@ func (x *ReadEventsRequest) GetFromEnd() bool {
 	return false
 }
 
-// ReadEventsResponse is a run of consecutive events.
+func (x *ReadEventsRequest) GetKinds() []EventKind {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+// ReadEventsResponse is a run of events, which are consecutive unless kinds were given.
 type ReadEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The events.
 	Events []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
-	// With from_end, in the first message: pass it to ReadEvents to go on from there.
+	// Pass it to ReadEvents to go on from there. It is set in the first message of
+	// from_end, and with kinds in every message, which may then have no events: save
+	// it, so that your position does not fall behind the retention.
 	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -5503,7 +5793,7 @@ type ReadEventsResponse struct {
 
 func (x *ReadEventsResponse) Reset() {
 	*x = ReadEventsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5515,7 +5805,7 @@ func (x *ReadEventsResponse) String() string {
 func (*ReadEventsResponse) ProtoMessage() {}
 
 func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5528,7 +5818,7 @@ func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsResponse.ProtoReflect.Descriptor instead.
 func (*ReadEventsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{68}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *ReadEventsResponse) GetEvents() []*Event {
@@ -5556,7 +5846,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5568,7 +5858,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5581,7 +5871,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{69}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *AuditRequest) GetCatalog() string {
@@ -5612,7 +5902,7 @@ type Difference struct {
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5624,7 +5914,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5637,7 +5927,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{70}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *Difference) GetSku() string {
@@ -5705,7 +5995,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5717,7 +6007,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5730,7 +6020,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{71}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *AuditResponse) GetConsistent() bool {
@@ -5801,7 +6091,7 @@ type Reader struct {
 
 func (x *Reader) Reset() {
 	*x = Reader{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5813,7 +6103,7 @@ func (x *Reader) String() string {
 func (*Reader) ProtoMessage() {}
 
 func (x *Reader) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5826,7 +6116,7 @@ func (x *Reader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reader.ProtoReflect.Descriptor instead.
 func (*Reader) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{72}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *Reader) GetName() string {
@@ -5879,7 +6169,7 @@ type CreateReaderRequest struct {
 
 func (x *CreateReaderRequest) Reset() {
 	*x = CreateReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5891,7 +6181,7 @@ func (x *CreateReaderRequest) String() string {
 func (*CreateReaderRequest) ProtoMessage() {}
 
 func (x *CreateReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5904,7 +6194,7 @@ func (x *CreateReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReaderRequest.ProtoReflect.Descriptor instead.
 func (*CreateReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{73}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *CreateReaderRequest) GetCatalog() string {
@@ -5941,7 +6231,7 @@ type CreateReaderResponse struct {
 
 func (x *CreateReaderResponse) Reset() {
 	*x = CreateReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5953,7 +6243,7 @@ func (x *CreateReaderResponse) String() string {
 func (*CreateReaderResponse) ProtoMessage() {}
 
 func (x *CreateReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5966,7 +6256,7 @@ func (x *CreateReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReaderResponse.ProtoReflect.Descriptor instead.
 func (*CreateReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{74}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *CreateReaderResponse) GetReader() *Reader {
@@ -5998,7 +6288,7 @@ type AdvanceReaderRequest struct {
 
 func (x *AdvanceReaderRequest) Reset() {
 	*x = AdvanceReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6010,7 +6300,7 @@ func (x *AdvanceReaderRequest) String() string {
 func (*AdvanceReaderRequest) ProtoMessage() {}
 
 func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6023,7 +6313,7 @@ func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderRequest.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{75}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *AdvanceReaderRequest) GetCatalog() string {
@@ -6058,7 +6348,7 @@ type AdvanceReaderResponse struct {
 
 func (x *AdvanceReaderResponse) Reset() {
 	*x = AdvanceReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6070,7 +6360,7 @@ func (x *AdvanceReaderResponse) String() string {
 func (*AdvanceReaderResponse) ProtoMessage() {}
 
 func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6083,7 +6373,7 @@ func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderResponse.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{76}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *AdvanceReaderResponse) GetReader() *Reader {
@@ -6104,7 +6394,7 @@ type ListReadersRequest struct {
 
 func (x *ListReadersRequest) Reset() {
 	*x = ListReadersRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6116,7 +6406,7 @@ func (x *ListReadersRequest) String() string {
 func (*ListReadersRequest) ProtoMessage() {}
 
 func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6129,7 +6419,7 @@ func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersRequest.ProtoReflect.Descriptor instead.
 func (*ListReadersRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{77}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *ListReadersRequest) GetCatalog() string {
@@ -6150,7 +6440,7 @@ type ListReadersResponse struct {
 
 func (x *ListReadersResponse) Reset() {
 	*x = ListReadersResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6162,7 +6452,7 @@ func (x *ListReadersResponse) String() string {
 func (*ListReadersResponse) ProtoMessage() {}
 
 func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6175,7 +6465,7 @@ func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersResponse.ProtoReflect.Descriptor instead.
 func (*ListReadersResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{78}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *ListReadersResponse) GetReaders() []*Reader {
@@ -6198,7 +6488,7 @@ type DeleteReaderRequest struct {
 
 func (x *DeleteReaderRequest) Reset() {
 	*x = DeleteReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6210,7 +6500,7 @@ func (x *DeleteReaderRequest) String() string {
 func (*DeleteReaderRequest) ProtoMessage() {}
 
 func (x *DeleteReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6223,7 +6513,7 @@ func (x *DeleteReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteReaderRequest.ProtoReflect.Descriptor instead.
 func (*DeleteReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{79}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *DeleteReaderRequest) GetCatalog() string {
@@ -6249,7 +6539,7 @@ type DeleteReaderResponse struct {
 
 func (x *DeleteReaderResponse) Reset() {
 	*x = DeleteReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6261,7 +6551,7 @@ func (x *DeleteReaderResponse) String() string {
 func (*DeleteReaderResponse) ProtoMessage() {}
 
 func (x *DeleteReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6274,7 +6564,7 @@ func (x *DeleteReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteReaderResponse.ProtoReflect.Descriptor instead.
 func (*DeleteReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{80}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{82}
 }
 
 var File_inventory_v1_inventory_proto protoreflect.FileDescriptor
@@ -6327,17 +6617,20 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\"\n" +
 	"\falternatives\x18\x03 \x03(\tR\falternatives\x12\x14\n" +
 	"\x05split\x18\x04 \x01(\bR\x05split\x12(\n" +
-	"\x05seats\x18\x05 \x03(\v2\x12.inventory.v1.SeatR\x05seats\"0\n" +
+	"\x05seats\x18\x05 \x03(\v2\x12.inventory.v1.SeatR\x05seats\"F\n" +
 	"\x04Seat\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\tR\x03row\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"/\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x14\n" +
+	"\x05label\x18\x03 \x01(\tR\x05label\"_\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05seats\x18\x02 \x01(\x05R\x05seats\"u\n" +
+	"\x05seats\x18\x02 \x01(\x05R\x05seats\x12\x16\n" +
+	"\x06labels\x18\x03 \x03(\tR\x06labels\x12\x16\n" +
+	"\x06aisles\x18\x04 \x03(\x05R\x06aisles\"u\n" +
 	"\bExchange\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12(\n" +
 	"\x05items\x18\x02 \x03(\v2\x12.inventory.v1.ItemR\x05items\x12\x18\n" +
-	"\ashipped\x18\x03 \x01(\bR\ashipped\"\xa3\x04\n" +
+	"\ashipped\x18\x03 \x01(\bR\ashipped\"\xdc\x04\n" +
 	"\vReservation\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.inventory.v1.StateR\x05state\x12(\n" +
@@ -6351,11 +6644,13 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\bmetadata\x18\b \x03(\v2'.inventory.v1.Reservation.MetadataEntryR\bmetadata\x12,\n" +
 	"\ashipped\x18\t \x03(\v2\x12.inventory.v1.ItemR\ashipped\x12\x19\n" +
 	"\x05ahead\x18\n" +
-	" \x01(\x03H\x00R\x05ahead\x88\x01\x01\x1a;\n" +
+	" \x01(\x03H\x00R\x05ahead\x88\x01\x01\x12\x1b\n" +
+	"\tfrom_hold\x18\v \x01(\tR\bfromHold\x12\x1a\n" +
+	"\boverride\x18\f \x01(\bR\boverride\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_ahead\"\x87\x02\n" +
+	"\x06_ahead\"\xb1\x02\n" +
 	"\aRefusal\x12\x10\n" +
 	"\x03sku\x18\x01 \x01(\tR\x03sku\x12\x1c\n" +
 	"\tavailable\x18\x02 \x01(\x03R\tavailable\x12\x12\n" +
@@ -6365,7 +6660,9 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\tbuyer_has\x18\x06 \x01(\x03R\bbuyerHas\x12'\n" +
 	"\x0falready_waiting\x18\a \x01(\bR\x0ealreadyWaiting\x12\"\n" +
 	"\rmin_per_order\x18\b \x01(\x03R\vminPerOrder\x12\"\n" +
-	"\rmax_per_order\x18\t \x01(\x03R\vmaxPerOrder\"\xb4\x01\n" +
+	"\rmax_per_order\x18\t \x01(\x03R\vmaxPerOrder\x12(\n" +
+	"\x05seats\x18\n" +
+	" \x03(\v2\x12.inventory.v1.SeatR\x05seats\"\xb4\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x121\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x19.inventory.v1.ErrorReasonR\x06reason\x12\x18\n" +
@@ -6442,7 +6739,14 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x0f_expected_total\"W\n" +
 	"\x10SetTotalResponse\x12)\n" +
 	"\x05stock\x18\x01 \x01(\v2\x13.inventory.v1.StockR\x05stock\x12\x18\n" +
-	"\aapplied\x18\x02 \x01(\bR\aapplied\"\xe1\x01\n" +
+	"\aapplied\x18\x02 \x01(\bR\aapplied\"c\n" +
+	"\x0eAddRowsRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
+	"\x03sku\x18\x02 \x01(\tR\x03sku\x12%\n" +
+	"\x04rows\x18\x03 \x03(\v2\x11.inventory.v1.RowR\x04rows\"R\n" +
+	"\x0fAddRowsResponse\x12)\n" +
+	"\x05stock\x18\x01 \x01(\v2\x13.inventory.v1.StockR\x05stock\x12\x14\n" +
+	"\x05added\x18\x02 \x01(\bR\x05added\"\xf9\x01\n" +
 	"\x0fSetRulesRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
 	"\x03sku\x18\x02 \x01(\tR\x03sku\x12)\n" +
@@ -6450,7 +6754,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x04 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12\x12\n" +
 	"\x04skus\x18\x05 \x03(\tR\x04skus\x12\x1b\n" +
-	"\x06prefix\x18\x06 \x01(\tH\x00R\x06prefix\x88\x01\x01B\t\n" +
+	"\x06prefix\x18\x06 \x01(\tH\x00R\x06prefix\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reasonB\t\n" +
 	"\a_prefix\"W\n" +
 	"\x10SetRulesResponse\x12)\n" +
 	"\x05stock\x18\x01 \x01(\v2\x13.inventory.v1.StockR\x05stock\x12\x18\n" +
@@ -6477,19 +6782,21 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x04more\x18\x04 \x01(\bR\x04more\"?\n" +
 	"\x11WatchSeatsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
-	"\x03sku\x18\x02 \x01(\tR\x03sku\"\\\n" +
+	"\x03sku\x18\x02 \x01(\tR\x03sku\"\x8c\x01\n" +
 	"\x06RowMap\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05seats\x18\x03 \x01(\x05R\x05seats\x12\x12\n" +
-	"\x04free\x18\x04 \x01(\fR\x04free\"i\n" +
+	"\x04free\x18\x04 \x01(\fR\x04free\x12\x16\n" +
+	"\x06labels\x18\x05 \x03(\tR\x06labels\x12\x16\n" +
+	"\x06aisles\x18\x06 \x03(\x05R\x06aisles\"i\n" +
 	"\x12WatchSeatsResponse\x12(\n" +
 	"\x04rows\x18\x01 \x03(\v2\x14.inventory.v1.RowMapR\x04rows\x12)\n" +
 	"\x05stock\x18\x02 \x01(\v2\x13.inventory.v1.StockR\x05stock\"@\n" +
 	"\x12DeleteStockRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
 	"\x03sku\x18\x02 \x01(\tR\x03sku\"\x15\n" +
-	"\x13DeleteStockResponse\"\xb2\x02\n" +
+	"\x13DeleteStockResponse\"\xca\x02\n" +
 	"\x14UpdateCatalogRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12)\n" +
 	"\x05rules\x18\x02 \x01(\v2\x13.inventory.v1.RulesR\x05rules\x127\n" +
@@ -6498,13 +6805,15 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"updateMask\x12\x1d\n" +
 	"\n" +
 	"must_exist\x18\x05 \x01(\bR\tmustExist\x12@\n" +
-	"\x0esale_retention\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\rsaleRetention\"H\n" +
+	"\x0esale_retention\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\rsaleRetention\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"H\n" +
 	"\x15UpdateCatalogResponse\x12/\n" +
-	"\acatalog\x18\x01 \x01(\v2\x15.inventory.v1.CatalogR\acatalog\"Q\n" +
+	"\acatalog\x18\x01 \x01(\v2\x15.inventory.v1.CatalogR\acatalog\"i\n" +
 	"\x13ListCatalogsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"q\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x16\n" +
+	"\x06prefix\x18\x03 \x01(\tR\x06prefix\"q\n" +
 	"\x14ListCatalogsResponse\x121\n" +
 	"\bcatalogs\x18\x01 \x03(\v2\x15.inventory.v1.CatalogR\bcatalogs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"F\n" +
@@ -6521,7 +6830,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"used_bytes\x18\x01 \x01(\x03R\tusedBytes\x12\x1f\n" +
 	"\vlimit_bytes\x18\x02 \x01(\x03R\n" +
-	"limitBytes\"\xe4\x03\n" +
+	"limitBytes\"\x9d\x04\n" +
 	"\x0eReserveRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12(\n" +
@@ -6533,7 +6842,9 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x04wait\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12F\n" +
 	"\bmetadata\x18\t \x03(\v2*.inventory.v1.ReserveRequest.MetadataEntryR\bmetadata\x122\n" +
 	"\bexchange\x18\n" +
-	" \x01(\v2\x16.inventory.v1.ExchangeR\bexchange\x1a;\n" +
+	" \x01(\v2\x16.inventory.v1.ExchangeR\bexchange\x12\x1a\n" +
+	"\boverride\x18\v \x01(\bR\boverride\x12\x1b\n" +
+	"\tfrom_hold\x18\f \x01(\tR\bfromHold\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x01\n" +
@@ -6632,7 +6943,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\"\x81\x01\n" +
 	"\x18ListReservationsResponse\x12=\n" +
 	"\freservations\x18\x01 \x03(\v2\x19.inventory.v1.ReservationR\freservations\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb7\x06\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xe1\x06\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12+\n" +
@@ -6660,12 +6971,14 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x05cause\x18\x12 \x01(\x0e2\x15.inventory.v1.OutcomeR\x05cause\x12\x14\n" +
 	"\x05actor\x18\x13 \x01(\tR\x05actor\x12A\n" +
 	"\x0eeffective_time\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\x12'\n" +
-	"\x0frequested_delta\x18\x15 \x01(\x03R\x0erequestedDelta\"x\n" +
+	"\x0frequested_delta\x18\x15 \x01(\x03R\x0erequestedDelta\x12(\n" +
+	"\x05moved\x18\x16 \x03(\v2\x12.inventory.v1.ItemR\x05moved\"\xa7\x01\n" +
 	"\x11ReadEventsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x16\n" +
 	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x19\n" +
-	"\bfrom_end\x18\x04 \x01(\bR\afromEnd\"Y\n" +
+	"\bfrom_end\x18\x04 \x01(\bR\afromEnd\x12-\n" +
+	"\x05kinds\x18\x05 \x03(\x0e2\x17.inventory.v1.EventKindR\x05kinds\"Y\n" +
 	"\x12ReadEventsResponse\x12+\n" +
 	"\x06events\x18\x01 \x03(\v2\x13.inventory.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"(\n" +
@@ -6770,7 +7083,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x1dERROR_REASON_READER_NOT_FOUND\x10\x1c\x12&\n" +
 	"\"ERROR_REASON_SHIPMENT_EXCEEDS_SOLD\x10\x1d\x12\"\n" +
 	"\x1eERROR_REASON_WAITING_LIST_FULL\x10\x1e\x12$\n" +
-	" ERROR_REASON_LEDGER_START_PRUNED\x10\x1f*\xfd\x03\n" +
+	" ERROR_REASON_LEDGER_START_PRUNED\x10\x1f*\xb8\x04\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18EVENT_KIND_STOCK_CREATED\x10\x01\x12\x1d\n" +
@@ -6791,13 +7104,16 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x19EVENT_KIND_CATALOG_THAWED\x10\x0f\x12\x16\n" +
 	"\x12EVENT_KIND_WAITING\x10\x10\x12\x16\n" +
 	"\x12EVENT_KIND_OFFERED\x10\x11\x12\x16\n" +
-	"\x12EVENT_KIND_SHIPPED\x10\x122\x85\x15\n" +
+	"\x12EVENT_KIND_SHIPPED\x10\x12\x12\x1b\n" +
+	"\x17EVENT_KIND_HOLD_REDUCED\x10\x13\x12\x1c\n" +
+	"\x18EVENT_KIND_HOLD_REFILLED\x10\x142\xd2\x15\n" +
 	"\x10InventoryService\x12Q\n" +
 	"\tInitStock\x12\x1e.inventory.v1.InitStockRequest\x1a\x1f.inventory.v1.InitStockResponse\"\x03\x90\x02\x02\x12K\n" +
 	"\aGetSold\x12\x1c.inventory.v1.GetSoldRequest\x1a\x1d.inventory.v1.GetSoldResponse\"\x03\x90\x02\x01\x12W\n" +
 	"\vAdjustStock\x12 .inventory.v1.AdjustStockRequest\x1a!.inventory.v1.AdjustStockResponse\"\x03\x90\x02\x02\x12f\n" +
 	"\x10BatchAdjustStock\x12%.inventory.v1.BatchAdjustStockRequest\x1a&.inventory.v1.BatchAdjustStockResponse\"\x03\x90\x02\x02\x12N\n" +
-	"\bSetTotal\x12\x1d.inventory.v1.SetTotalRequest\x1a\x1e.inventory.v1.SetTotalResponse\"\x03\x90\x02\x02\x12I\n" +
+	"\bSetTotal\x12\x1d.inventory.v1.SetTotalRequest\x1a\x1e.inventory.v1.SetTotalResponse\"\x03\x90\x02\x02\x12K\n" +
+	"\aAddRows\x12\x1c.inventory.v1.AddRowsRequest\x1a\x1d.inventory.v1.AddRowsResponse\"\x03\x90\x02\x02\x12I\n" +
 	"\bSetRules\x12\x1d.inventory.v1.SetRulesRequest\x1a\x1e.inventory.v1.SetRulesResponse\x12Q\n" +
 	"\tListStock\x12\x1e.inventory.v1.ListStockRequest\x1a\x1f.inventory.v1.ListStockResponse\"\x03\x90\x02\x01\x12V\n" +
 	"\n" +
@@ -6841,7 +7157,7 @@ func file_inventory_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_inventory_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_inventory_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 85)
+var file_inventory_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 87)
 var file_inventory_v1_inventory_proto_goTypes = []any{
 	(State)(0),                       // 0: inventory.v1.State
 	(Outcome)(0),                     // 1: inventory.v1.Outcome
@@ -6869,233 +7185,242 @@ var file_inventory_v1_inventory_proto_goTypes = []any{
 	(*BatchAdjustStockResponse)(nil), // 23: inventory.v1.BatchAdjustStockResponse
 	(*SetTotalRequest)(nil),          // 24: inventory.v1.SetTotalRequest
 	(*SetTotalResponse)(nil),         // 25: inventory.v1.SetTotalResponse
-	(*SetRulesRequest)(nil),          // 26: inventory.v1.SetRulesRequest
-	(*SetRulesResponse)(nil),         // 27: inventory.v1.SetRulesResponse
-	(*ListStockRequest)(nil),         // 28: inventory.v1.ListStockRequest
-	(*ListStockResponse)(nil),        // 29: inventory.v1.ListStockResponse
-	(*WatchStockRequest)(nil),        // 30: inventory.v1.WatchStockRequest
-	(*WatchStockResponse)(nil),       // 31: inventory.v1.WatchStockResponse
-	(*WatchSeatsRequest)(nil),        // 32: inventory.v1.WatchSeatsRequest
-	(*RowMap)(nil),                   // 33: inventory.v1.RowMap
-	(*WatchSeatsResponse)(nil),       // 34: inventory.v1.WatchSeatsResponse
-	(*DeleteStockRequest)(nil),       // 35: inventory.v1.DeleteStockRequest
-	(*DeleteStockResponse)(nil),      // 36: inventory.v1.DeleteStockResponse
-	(*UpdateCatalogRequest)(nil),     // 37: inventory.v1.UpdateCatalogRequest
-	(*UpdateCatalogResponse)(nil),    // 38: inventory.v1.UpdateCatalogResponse
-	(*ListCatalogsRequest)(nil),      // 39: inventory.v1.ListCatalogsRequest
-	(*ListCatalogsResponse)(nil),     // 40: inventory.v1.ListCatalogsResponse
-	(*DeleteCatalogRequest)(nil),     // 41: inventory.v1.DeleteCatalogRequest
-	(*DeleteCatalogResponse)(nil),    // 42: inventory.v1.DeleteCatalogResponse
-	(*ThawCatalogRequest)(nil),       // 43: inventory.v1.ThawCatalogRequest
-	(*ThawCatalogResponse)(nil),      // 44: inventory.v1.ThawCatalogResponse
-	(*GetMemoryRequest)(nil),         // 45: inventory.v1.GetMemoryRequest
-	(*GetMemoryResponse)(nil),        // 46: inventory.v1.GetMemoryResponse
-	(*ReserveRequest)(nil),           // 47: inventory.v1.ReserveRequest
-	(*ReserveResponse)(nil),          // 48: inventory.v1.ReserveResponse
-	(*BatchReserveRequest)(nil),      // 49: inventory.v1.BatchReserveRequest
-	(*BatchReserveResult)(nil),       // 50: inventory.v1.BatchReserveResult
-	(*BatchReserveResponse)(nil),     // 51: inventory.v1.BatchReserveResponse
-	(*ConfirmRequest)(nil),           // 52: inventory.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 53: inventory.v1.ConfirmResponse
-	(*Confirmation)(nil),             // 54: inventory.v1.Confirmation
-	(*BatchConfirmRequest)(nil),      // 55: inventory.v1.BatchConfirmRequest
-	(*BatchConfirmResult)(nil),       // 56: inventory.v1.BatchConfirmResult
-	(*BatchConfirmResponse)(nil),     // 57: inventory.v1.BatchConfirmResponse
-	(*ReleaseRequest)(nil),           // 58: inventory.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),          // 59: inventory.v1.ReleaseResponse
-	(*ExtendRequest)(nil),            // 60: inventory.v1.ExtendRequest
-	(*ExtendResponse)(nil),           // 61: inventory.v1.ExtendResponse
-	(*ReturnItemsRequest)(nil),       // 62: inventory.v1.ReturnItemsRequest
-	(*ReturnItemsResponse)(nil),      // 63: inventory.v1.ReturnItemsResponse
-	(*ShipItemsRequest)(nil),         // 64: inventory.v1.ShipItemsRequest
-	(*ShipItemsResponse)(nil),        // 65: inventory.v1.ShipItemsResponse
-	(*GetReservationRequest)(nil),    // 66: inventory.v1.GetReservationRequest
-	(*GetReservationResponse)(nil),   // 67: inventory.v1.GetReservationResponse
-	(*ListReservationsRequest)(nil),  // 68: inventory.v1.ListReservationsRequest
-	(*ListReservationsResponse)(nil), // 69: inventory.v1.ListReservationsResponse
-	(*Event)(nil),                    // 70: inventory.v1.Event
-	(*ReadEventsRequest)(nil),        // 71: inventory.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),       // 72: inventory.v1.ReadEventsResponse
-	(*AuditRequest)(nil),             // 73: inventory.v1.AuditRequest
-	(*Difference)(nil),               // 74: inventory.v1.Difference
-	(*AuditResponse)(nil),            // 75: inventory.v1.AuditResponse
-	(*Reader)(nil),                   // 76: inventory.v1.Reader
-	(*CreateReaderRequest)(nil),      // 77: inventory.v1.CreateReaderRequest
-	(*CreateReaderResponse)(nil),     // 78: inventory.v1.CreateReaderResponse
-	(*AdvanceReaderRequest)(nil),     // 79: inventory.v1.AdvanceReaderRequest
-	(*AdvanceReaderResponse)(nil),    // 80: inventory.v1.AdvanceReaderResponse
-	(*ListReadersRequest)(nil),       // 81: inventory.v1.ListReadersRequest
-	(*ListReadersResponse)(nil),      // 82: inventory.v1.ListReadersResponse
-	(*DeleteReaderRequest)(nil),      // 83: inventory.v1.DeleteReaderRequest
-	(*DeleteReaderResponse)(nil),     // 84: inventory.v1.DeleteReaderResponse
-	nil,                              // 85: inventory.v1.Reservation.MetadataEntry
-	nil,                              // 86: inventory.v1.ReserveRequest.MetadataEntry
-	nil,                              // 87: inventory.v1.ConfirmRequest.MetadataEntry
-	nil,                              // 88: inventory.v1.Confirmation.MetadataEntry
-	(*timestamppb.Timestamp)(nil),    // 89: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 90: google.protobuf.Duration
-	(*fieldmaskpb.FieldMask)(nil),    // 91: google.protobuf.FieldMask
+	(*AddRowsRequest)(nil),           // 26: inventory.v1.AddRowsRequest
+	(*AddRowsResponse)(nil),          // 27: inventory.v1.AddRowsResponse
+	(*SetRulesRequest)(nil),          // 28: inventory.v1.SetRulesRequest
+	(*SetRulesResponse)(nil),         // 29: inventory.v1.SetRulesResponse
+	(*ListStockRequest)(nil),         // 30: inventory.v1.ListStockRequest
+	(*ListStockResponse)(nil),        // 31: inventory.v1.ListStockResponse
+	(*WatchStockRequest)(nil),        // 32: inventory.v1.WatchStockRequest
+	(*WatchStockResponse)(nil),       // 33: inventory.v1.WatchStockResponse
+	(*WatchSeatsRequest)(nil),        // 34: inventory.v1.WatchSeatsRequest
+	(*RowMap)(nil),                   // 35: inventory.v1.RowMap
+	(*WatchSeatsResponse)(nil),       // 36: inventory.v1.WatchSeatsResponse
+	(*DeleteStockRequest)(nil),       // 37: inventory.v1.DeleteStockRequest
+	(*DeleteStockResponse)(nil),      // 38: inventory.v1.DeleteStockResponse
+	(*UpdateCatalogRequest)(nil),     // 39: inventory.v1.UpdateCatalogRequest
+	(*UpdateCatalogResponse)(nil),    // 40: inventory.v1.UpdateCatalogResponse
+	(*ListCatalogsRequest)(nil),      // 41: inventory.v1.ListCatalogsRequest
+	(*ListCatalogsResponse)(nil),     // 42: inventory.v1.ListCatalogsResponse
+	(*DeleteCatalogRequest)(nil),     // 43: inventory.v1.DeleteCatalogRequest
+	(*DeleteCatalogResponse)(nil),    // 44: inventory.v1.DeleteCatalogResponse
+	(*ThawCatalogRequest)(nil),       // 45: inventory.v1.ThawCatalogRequest
+	(*ThawCatalogResponse)(nil),      // 46: inventory.v1.ThawCatalogResponse
+	(*GetMemoryRequest)(nil),         // 47: inventory.v1.GetMemoryRequest
+	(*GetMemoryResponse)(nil),        // 48: inventory.v1.GetMemoryResponse
+	(*ReserveRequest)(nil),           // 49: inventory.v1.ReserveRequest
+	(*ReserveResponse)(nil),          // 50: inventory.v1.ReserveResponse
+	(*BatchReserveRequest)(nil),      // 51: inventory.v1.BatchReserveRequest
+	(*BatchReserveResult)(nil),       // 52: inventory.v1.BatchReserveResult
+	(*BatchReserveResponse)(nil),     // 53: inventory.v1.BatchReserveResponse
+	(*ConfirmRequest)(nil),           // 54: inventory.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 55: inventory.v1.ConfirmResponse
+	(*Confirmation)(nil),             // 56: inventory.v1.Confirmation
+	(*BatchConfirmRequest)(nil),      // 57: inventory.v1.BatchConfirmRequest
+	(*BatchConfirmResult)(nil),       // 58: inventory.v1.BatchConfirmResult
+	(*BatchConfirmResponse)(nil),     // 59: inventory.v1.BatchConfirmResponse
+	(*ReleaseRequest)(nil),           // 60: inventory.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),          // 61: inventory.v1.ReleaseResponse
+	(*ExtendRequest)(nil),            // 62: inventory.v1.ExtendRequest
+	(*ExtendResponse)(nil),           // 63: inventory.v1.ExtendResponse
+	(*ReturnItemsRequest)(nil),       // 64: inventory.v1.ReturnItemsRequest
+	(*ReturnItemsResponse)(nil),      // 65: inventory.v1.ReturnItemsResponse
+	(*ShipItemsRequest)(nil),         // 66: inventory.v1.ShipItemsRequest
+	(*ShipItemsResponse)(nil),        // 67: inventory.v1.ShipItemsResponse
+	(*GetReservationRequest)(nil),    // 68: inventory.v1.GetReservationRequest
+	(*GetReservationResponse)(nil),   // 69: inventory.v1.GetReservationResponse
+	(*ListReservationsRequest)(nil),  // 70: inventory.v1.ListReservationsRequest
+	(*ListReservationsResponse)(nil), // 71: inventory.v1.ListReservationsResponse
+	(*Event)(nil),                    // 72: inventory.v1.Event
+	(*ReadEventsRequest)(nil),        // 73: inventory.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),       // 74: inventory.v1.ReadEventsResponse
+	(*AuditRequest)(nil),             // 75: inventory.v1.AuditRequest
+	(*Difference)(nil),               // 76: inventory.v1.Difference
+	(*AuditResponse)(nil),            // 77: inventory.v1.AuditResponse
+	(*Reader)(nil),                   // 78: inventory.v1.Reader
+	(*CreateReaderRequest)(nil),      // 79: inventory.v1.CreateReaderRequest
+	(*CreateReaderResponse)(nil),     // 80: inventory.v1.CreateReaderResponse
+	(*AdvanceReaderRequest)(nil),     // 81: inventory.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),    // 82: inventory.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),       // 83: inventory.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),      // 84: inventory.v1.ListReadersResponse
+	(*DeleteReaderRequest)(nil),      // 85: inventory.v1.DeleteReaderRequest
+	(*DeleteReaderResponse)(nil),     // 86: inventory.v1.DeleteReaderResponse
+	nil,                              // 87: inventory.v1.Reservation.MetadataEntry
+	nil,                              // 88: inventory.v1.ReserveRequest.MetadataEntry
+	nil,                              // 89: inventory.v1.ConfirmRequest.MetadataEntry
+	nil,                              // 90: inventory.v1.Confirmation.MetadataEntry
+	(*timestamppb.Timestamp)(nil),    // 91: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 92: google.protobuf.Duration
+	(*fieldmaskpb.FieldMask)(nil),    // 93: google.protobuf.FieldMask
 }
 var file_inventory_v1_inventory_proto_depIdxs = []int32{
-	89,  // 0: inventory.v1.Rules.open_time:type_name -> google.protobuf.Timestamp
-	89,  // 1: inventory.v1.Rules.close_time:type_name -> google.protobuf.Timestamp
+	91,  // 0: inventory.v1.Rules.open_time:type_name -> google.protobuf.Timestamp
+	91,  // 1: inventory.v1.Rules.close_time:type_name -> google.protobuf.Timestamp
 	4,   // 2: inventory.v1.Stock.rules:type_name -> inventory.v1.Rules
 	8,   // 3: inventory.v1.Stock.draws_from:type_name -> inventory.v1.Item
 	4,   // 4: inventory.v1.Catalog.rules:type_name -> inventory.v1.Rules
-	90,  // 5: inventory.v1.Catalog.retention:type_name -> google.protobuf.Duration
+	92,  // 5: inventory.v1.Catalog.retention:type_name -> google.protobuf.Duration
 	7,   // 6: inventory.v1.Catalog.totals:type_name -> inventory.v1.Totals
 	14,  // 7: inventory.v1.Catalog.error:type_name -> inventory.v1.Error
-	90,  // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
+	92,  // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
 	9,   // 9: inventory.v1.Item.seats:type_name -> inventory.v1.Seat
 	8,   // 10: inventory.v1.Exchange.items:type_name -> inventory.v1.Item
 	0,   // 11: inventory.v1.Reservation.state:type_name -> inventory.v1.State
 	8,   // 12: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
-	89,  // 13: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
-	89,  // 14: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
+	91,  // 13: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
+	91,  // 14: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
 	8,   // 15: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
-	85,  // 16: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
+	87,  // 16: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
 	8,   // 17: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
-	2,   // 18: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
-	0,   // 19: inventory.v1.Error.state:type_name -> inventory.v1.State
-	4,   // 20: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
-	8,   // 21: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
-	10,  // 22: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
-	5,   // 23: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
-	89,  // 24: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	5,   // 25: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
-	21,  // 26: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
-	89,  // 27: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	5,   // 28: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
-	89,  // 29: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
-	5,   // 30: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 31: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
-	91,  // 32: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
-	5,   // 33: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
-	5,   // 34: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
-	5,   // 35: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
-	33,  // 36: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
-	5,   // 37: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 38: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
-	90,  // 39: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
-	91,  // 40: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
-	90,  // 41: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
-	6,   // 42: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
-	6,   // 43: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
-	8,   // 44: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
-	90,  // 45: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
-	90,  // 46: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
-	86,  // 47: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
-	11,  // 48: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
-	1,   // 49: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
-	12,  // 50: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
-	13,  // 51: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
-	47,  // 52: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
-	48,  // 53: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
-	14,  // 54: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
-	50,  // 55: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
-	87,  // 56: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
-	12,  // 57: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
-	88,  // 58: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
-	54,  // 59: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
-	52,  // 60: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
-	12,  // 61: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
-	14,  // 62: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
-	56,  // 63: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
-	12,  // 64: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
-	89,  // 65: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
-	12,  // 66: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 67: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
-	89,  // 68: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	12,  // 69: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 70: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
-	89,  // 71: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	12,  // 72: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	12,  // 73: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
-	0,   // 74: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
-	12,  // 75: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
-	89,  // 76: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,   // 77: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
-	12,  // 78: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
-	5,   // 79: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
-	6,   // 80: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
-	8,   // 81: inventory.v1.Event.returned:type_name -> inventory.v1.Item
-	8,   // 82: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
-	8,   // 83: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
-	1,   // 84: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
-	89,  // 85: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
-	70,  // 86: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
-	74,  // 87: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
-	90,  // 88: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
-	76,  // 89: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
-	76,  // 90: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
-	76,  // 91: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
-	15,  // 92: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
-	17,  // 93: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
-	19,  // 94: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
-	22,  // 95: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
-	24,  // 96: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
-	26,  // 97: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
-	28,  // 98: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
-	30,  // 99: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
-	32,  // 100: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
-	35,  // 101: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
-	37,  // 102: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
-	39,  // 103: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
-	41,  // 104: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
-	43,  // 105: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
-	45,  // 106: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
-	47,  // 107: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
-	49,  // 108: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
-	52,  // 109: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
-	55,  // 110: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
-	58,  // 111: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
-	60,  // 112: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
-	62,  // 113: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
-	64,  // 114: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
-	66,  // 115: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
-	68,  // 116: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
-	71,  // 117: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
-	73,  // 118: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
-	77,  // 119: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
-	79,  // 120: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
-	81,  // 121: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
-	83,  // 122: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
-	16,  // 123: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
-	18,  // 124: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
-	20,  // 125: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
-	23,  // 126: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
-	25,  // 127: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
-	27,  // 128: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
-	29,  // 129: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
-	31,  // 130: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
-	34,  // 131: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
-	36,  // 132: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
-	38,  // 133: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
-	40,  // 134: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
-	42,  // 135: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
-	44,  // 136: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
-	46,  // 137: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
-	48,  // 138: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
-	51,  // 139: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
-	53,  // 140: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
-	57,  // 141: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
-	59,  // 142: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
-	61,  // 143: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
-	63,  // 144: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
-	65,  // 145: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
-	67,  // 146: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
-	69,  // 147: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
-	72,  // 148: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
-	75,  // 149: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
-	78,  // 150: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
-	80,  // 151: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
-	82,  // 152: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
-	84,  // 153: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
-	123, // [123:154] is the sub-list for method output_type
-	92,  // [92:123] is the sub-list for method input_type
-	92,  // [92:92] is the sub-list for extension type_name
-	92,  // [92:92] is the sub-list for extension extendee
-	0,   // [0:92] is the sub-list for field type_name
+	9,   // 18: inventory.v1.Refusal.seats:type_name -> inventory.v1.Seat
+	2,   // 19: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
+	0,   // 20: inventory.v1.Error.state:type_name -> inventory.v1.State
+	4,   // 21: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
+	8,   // 22: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
+	10,  // 23: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
+	5,   // 24: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
+	91,  // 25: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	5,   // 26: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
+	21,  // 27: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
+	91,  // 28: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	5,   // 29: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
+	91,  // 30: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
+	5,   // 31: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
+	10,  // 32: inventory.v1.AddRowsRequest.rows:type_name -> inventory.v1.Row
+	5,   // 33: inventory.v1.AddRowsResponse.stock:type_name -> inventory.v1.Stock
+	4,   // 34: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
+	93,  // 35: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
+	5,   // 36: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
+	5,   // 37: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
+	5,   // 38: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
+	35,  // 39: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
+	5,   // 40: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
+	4,   // 41: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
+	92,  // 42: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
+	93,  // 43: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
+	92,  // 44: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
+	6,   // 45: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
+	6,   // 46: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
+	8,   // 47: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
+	92,  // 48: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
+	92,  // 49: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
+	88,  // 50: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
+	11,  // 51: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
+	1,   // 52: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
+	12,  // 53: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
+	13,  // 54: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
+	49,  // 55: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
+	50,  // 56: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
+	14,  // 57: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
+	52,  // 58: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
+	89,  // 59: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
+	12,  // 60: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
+	90,  // 61: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
+	56,  // 62: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
+	54,  // 63: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
+	12,  // 64: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
+	14,  // 65: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
+	58,  // 66: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
+	12,  // 67: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
+	91,  // 68: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
+	12,  // 69: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 70: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
+	91,  // 71: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	12,  // 72: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 73: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
+	91,  // 74: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	12,  // 75: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	12,  // 76: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
+	0,   // 77: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
+	12,  // 78: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
+	91,  // 79: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,   // 80: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
+	12,  // 81: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
+	5,   // 82: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
+	6,   // 83: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
+	8,   // 84: inventory.v1.Event.returned:type_name -> inventory.v1.Item
+	8,   // 85: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
+	8,   // 86: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
+	1,   // 87: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
+	91,  // 88: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
+	8,   // 89: inventory.v1.Event.moved:type_name -> inventory.v1.Item
+	3,   // 90: inventory.v1.ReadEventsRequest.kinds:type_name -> inventory.v1.EventKind
+	72,  // 91: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
+	76,  // 92: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
+	92,  // 93: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
+	78,  // 94: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
+	78,  // 95: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
+	78,  // 96: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
+	15,  // 97: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
+	17,  // 98: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
+	19,  // 99: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
+	22,  // 100: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
+	24,  // 101: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
+	26,  // 102: inventory.v1.InventoryService.AddRows:input_type -> inventory.v1.AddRowsRequest
+	28,  // 103: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
+	30,  // 104: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
+	32,  // 105: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
+	34,  // 106: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
+	37,  // 107: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
+	39,  // 108: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
+	41,  // 109: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
+	43,  // 110: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
+	45,  // 111: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
+	47,  // 112: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
+	49,  // 113: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
+	51,  // 114: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
+	54,  // 115: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
+	57,  // 116: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
+	60,  // 117: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
+	62,  // 118: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
+	64,  // 119: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
+	66,  // 120: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
+	68,  // 121: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
+	70,  // 122: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
+	73,  // 123: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
+	75,  // 124: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
+	79,  // 125: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
+	81,  // 126: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
+	83,  // 127: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
+	85,  // 128: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
+	16,  // 129: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
+	18,  // 130: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
+	20,  // 131: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
+	23,  // 132: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
+	25,  // 133: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
+	27,  // 134: inventory.v1.InventoryService.AddRows:output_type -> inventory.v1.AddRowsResponse
+	29,  // 135: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
+	31,  // 136: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
+	33,  // 137: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
+	36,  // 138: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
+	38,  // 139: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
+	40,  // 140: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
+	42,  // 141: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
+	44,  // 142: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
+	46,  // 143: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
+	48,  // 144: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
+	50,  // 145: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
+	53,  // 146: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
+	55,  // 147: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
+	59,  // 148: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
+	61,  // 149: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
+	63,  // 150: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
+	65,  // 151: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
+	67,  // 152: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
+	69,  // 153: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
+	71,  // 154: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
+	74,  // 155: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
+	77,  // 156: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
+	80,  // 157: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
+	82,  // 158: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
+	84,  // 159: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
+	86,  // 160: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
+	129, // [129:161] is the sub-list for method output_type
+	97,  // [97:129] is the sub-list for method input_type
+	97,  // [97:97] is the sub-list for extension type_name
+	97,  // [97:97] is the sub-list for extension extendee
+	0,   // [0:97] is the sub-list for field type_name
 }
 
 func init() { file_inventory_v1_inventory_proto_init() }
@@ -7108,13 +7433,13 @@ func file_inventory_v1_inventory_proto_init() {
 	file_inventory_v1_inventory_proto_msgTypes[11].OneofWrappers = []any{}
 	file_inventory_v1_inventory_proto_msgTypes[15].OneofWrappers = []any{}
 	file_inventory_v1_inventory_proto_msgTypes[20].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[22].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[26].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[46].OneofWrappers = []any{
+	file_inventory_v1_inventory_proto_msgTypes[24].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[28].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[48].OneofWrappers = []any{
 		(*BatchReserveResult_Response)(nil),
 		(*BatchReserveResult_Error)(nil),
 	}
-	file_inventory_v1_inventory_proto_msgTypes[52].OneofWrappers = []any{
+	file_inventory_v1_inventory_proto_msgTypes[54].OneofWrappers = []any{
 		(*BatchConfirmResult_Reservation)(nil),
 		(*BatchConfirmResult_Error)(nil),
 	}
@@ -7124,7 +7449,7 @@ func file_inventory_v1_inventory_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_inventory_v1_inventory_proto_rawDesc), len(file_inventory_v1_inventory_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   85,
+			NumMessages:   87,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

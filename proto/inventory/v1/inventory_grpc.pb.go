@@ -24,6 +24,7 @@ const (
 	InventoryService_AdjustStock_FullMethodName      = "/inventory.v1.InventoryService/AdjustStock"
 	InventoryService_BatchAdjustStock_FullMethodName = "/inventory.v1.InventoryService/BatchAdjustStock"
 	InventoryService_SetTotal_FullMethodName         = "/inventory.v1.InventoryService/SetTotal"
+	InventoryService_AddRows_FullMethodName          = "/inventory.v1.InventoryService/AddRows"
 	InventoryService_SetRules_FullMethodName         = "/inventory.v1.InventoryService/SetRules"
 	InventoryService_ListStock_FullMethodName        = "/inventory.v1.InventoryService/ListStock"
 	InventoryService_WatchStock_FullMethodName       = "/inventory.v1.InventoryService/WatchStock"
@@ -86,6 +87,9 @@ type InventoryServiceClient interface {
 	// Sets a SKU's total from a system of record, or from a count of the shelf.
 	// Held and sold stay as they are.
 	SetTotal(ctx context.Context, in *SetTotalRequest, opts ...grpc.CallOption) (*SetTotalResponse, error)
+	// Appends rows to a seated SKU, also in mid-sale. A repeat with the same rows
+	// changes nothing. A name that the SKU has for another row is ALREADY_EXISTS.
+	AddRows(ctx context.Context, in *AddRowsRequest, opts ...grpc.CallOption) (*AddRowsResponse, error)
 	// Changes the rules of one SKU or many. Rules gate Reserve and offers to
 	// waiters only: holds can still be confirmed.
 	SetRules(ctx context.Context, in *SetRulesRequest, opts ...grpc.CallOption) (*SetRulesResponse, error)
@@ -112,9 +116,9 @@ type InventoryServiceClient interface {
 	// an unknown SKU or catalog is NOT_FOUND.
 	//
 	// The id is checked before stock and rules. The same id with the same merged
-	// lines, buyer, hold, replaces, wait and exchange gets its reservation back as
-	// it is now, with the same units, even when the SKU has since sold out or
-	// closed. With other content it is ALREADY_EXISTS.
+	// lines, buyer, hold, replaces, wait, exchange, from_hold and override gets its
+	// reservation back as it is now, with the same units, even when the SKU has since
+	// sold out or closed. With other content it is ALREADY_EXISTS.
 	Reserve(ctx context.Context, in *ReserveRequest, opts ...grpc.CallOption) (*ReserveResponse, error)
 	// Runs independent Reserve requests for any catalogs. Within a catalog they
 	// apply in order. One bad request fails alone.
@@ -213,6 +217,16 @@ func (c *inventoryServiceClient) SetTotal(ctx context.Context, in *SetTotalReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SetTotalResponse)
 	err := c.cc.Invoke(ctx, InventoryService_SetTotal_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inventoryServiceClient) AddRows(ctx context.Context, in *AddRowsRequest, opts ...grpc.CallOption) (*AddRowsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AddRowsResponse)
+	err := c.cc.Invoke(ctx, InventoryService_AddRows_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -540,6 +554,9 @@ type InventoryServiceServer interface {
 	// Sets a SKU's total from a system of record, or from a count of the shelf.
 	// Held and sold stay as they are.
 	SetTotal(context.Context, *SetTotalRequest) (*SetTotalResponse, error)
+	// Appends rows to a seated SKU, also in mid-sale. A repeat with the same rows
+	// changes nothing. A name that the SKU has for another row is ALREADY_EXISTS.
+	AddRows(context.Context, *AddRowsRequest) (*AddRowsResponse, error)
 	// Changes the rules of one SKU or many. Rules gate Reserve and offers to
 	// waiters only: holds can still be confirmed.
 	SetRules(context.Context, *SetRulesRequest) (*SetRulesResponse, error)
@@ -566,9 +583,9 @@ type InventoryServiceServer interface {
 	// an unknown SKU or catalog is NOT_FOUND.
 	//
 	// The id is checked before stock and rules. The same id with the same merged
-	// lines, buyer, hold, replaces, wait and exchange gets its reservation back as
-	// it is now, with the same units, even when the SKU has since sold out or
-	// closed. With other content it is ALREADY_EXISTS.
+	// lines, buyer, hold, replaces, wait, exchange, from_hold and override gets its
+	// reservation back as it is now, with the same units, even when the SKU has since
+	// sold out or closed. With other content it is ALREADY_EXISTS.
 	Reserve(context.Context, *ReserveRequest) (*ReserveResponse, error)
 	// Runs independent Reserve requests for any catalogs. Within a catalog they
 	// apply in order. One bad request fails alone.
@@ -637,6 +654,9 @@ func (UnimplementedInventoryServiceServer) BatchAdjustStock(context.Context, *Ba
 }
 func (UnimplementedInventoryServiceServer) SetTotal(context.Context, *SetTotalRequest) (*SetTotalResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetTotal not implemented")
+}
+func (UnimplementedInventoryServiceServer) AddRows(context.Context, *AddRowsRequest) (*AddRowsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AddRows not implemented")
 }
 func (UnimplementedInventoryServiceServer) SetRules(context.Context, *SetRulesRequest) (*SetRulesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetRules not implemented")
@@ -823,6 +843,24 @@ func _InventoryService_SetTotal_Handler(srv interface{}, ctx context.Context, de
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(InventoryServiceServer).SetTotal(ctx, req.(*SetTotalRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InventoryService_AddRows_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AddRowsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InventoryServiceServer).AddRows(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InventoryService_AddRows_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InventoryServiceServer).AddRows(ctx, req.(*AddRowsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1300,6 +1338,10 @@ var InventoryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SetTotal",
 			Handler:    _InventoryService_SetTotal_Handler,
+		},
+		{
+			MethodName: "AddRows",
+			Handler:    _InventoryService_AddRows_Handler,
 		},
 		{
 			MethodName: "SetRules",
