@@ -116,6 +116,7 @@ func (s *Server) open(ctx context.Context) error {
 	}
 	if s.tokens != nil {
 		serviceConfig.Allows, serviceConfig.Actor = access.Allows, access.Actor
+		serviceConfig.IsStaff, serviceConfig.IsAdmin = access.IsStaff, access.IsAdmin
 	}
 	catalogs := store.New(s.db, storeConfig)
 	s.onClose(catalogs.Close)

@@ -25,6 +25,8 @@ const (
 	EventWaiting
 	EventOffered
 	EventShipped
+	EventHoldReduced
+	EventHoldRefilled
 )
 
 // Event is one change of a catalog, with its subject as the change left it.
@@ -41,9 +43,11 @@ type Event struct {
 	RequestID                     string
 	Note                          Note
 	Returned, Shipped, WrittenOff []Item
-	Delta, Version                int64
-	Replaces, ReplacedBy          string
-	Reacquired                    bool
+	// Moved is what left a hold for other orders, or came back from them.
+	Moved                []Item
+	Delta, Version       int64
+	Replaces, ReplacedBy string
+	Reacquired           bool
 	// Effective is when a movement or a count happened, and Requested the delta that an adjustment asked for.
 	Effective time.Time
 	Requested int64
@@ -73,6 +77,10 @@ func (e *Event) Units() (items []Item, held, sold int64) {
 		return e.Reservation.Items, -1, 0
 	case e.Kind == EventReturned:
 		return e.Returned, 0, -1
+	case e.Kind == EventHoldReduced:
+		return e.Moved, -1, 0
+	case e.Kind == EventHoldRefilled:
+		return e.Moved, 1, 0
 	}
 	return nil, 0, 0
 }

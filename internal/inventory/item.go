@@ -19,22 +19,20 @@ type Item struct {
 
 	// Pools is set only on a line that was taken. Each quantity is what one unit of the line draws from that pool.
 	Pools []Item
-}
-
-// Seat is one numbered seat.
-type Seat struct {
-	Row    string
-	Number int32
-}
-
-// Row is a line of seats that are side by side.
-type Row struct {
-	Name  string
-	Seats int32
+	// Seated is set on the pool that has the line's seats.
+	Seated bool
 }
 
 // Chooses reports whether the server chooses the line's SKU.
 func (i *Item) Chooses() bool { return i.Split || len(i.Alternatives) > 0 }
+
+// Hall returns the SKU in whose seat map a taken line's seats are.
+func (i *Item) Hall() string {
+	if at := slices.IndexFunc(i.Pools, func(pool Item) bool { return pool.Seated }); at >= 0 {
+		return i.Pools[at].SKU
+	}
+	return i.SKU
+}
 
 // Plain reports whether the line is only a SKU and a quantity.
 func (i *Item) Plain() bool { return !i.Chooses() && len(i.Seats) == 0 }
@@ -53,13 +51,6 @@ func SamePlainItems(a, b []Item) bool {
 		}
 	}
 	return true
-}
-
-// SortSeats puts seats in order of row name, then number.
-func SortSeats(seats []Seat) { slices.SortFunc(seats, compareSeats) }
-
-func compareSeats(a, b Seat) int {
-	return cmp.Or(strings.Compare(a.Row, b.Row), cmp.Compare(a.Number, b.Number))
 }
 
 // check validates a line. If the line only names seats, check fills in its quantity.
@@ -87,11 +78,8 @@ func (i *Item) check() error {
 		}
 	}
 	for _, seat := range i.Seats {
-		if err := CheckText("seats.row", seat.Row); err != nil {
+		if err := seat.check(); err != nil {
 			return err
-		}
-		if seat.Number < 1 || seat.Number > MaxRowSeats {
-			return Invalidf("seats.number must be 1 to %d, not %d", MaxRowSeats, seat.Number)
 		}
 	}
 	return nil
@@ -154,7 +142,7 @@ func sortNamedSeats(field string, items []Item) error {
 		SortSeats(seats)
 		for n := 1; n < len(seats); n++ {
 			if seats[n] == seats[n-1] {
-				return Invalidf("%s must not name seat %d of row %q twice", field, seats[n].Number, seats[n].Row)
+				return Invalidf("%s must not name seat %s of row %q twice", field, cmp.Or(seats[n].Label, digits(int64(seats[n].Number))), seats[n].Row)
 			}
 		}
 	}

@@ -33,6 +33,7 @@ const (
 	MaxSeats        = 100_000
 	MaxRows         = 10_000
 	MaxRowSeats     = 500
+	MaxLabelBytes   = 32
 	MaxRuledSKUs    = 1_000
 	MaxAdjustments  = 1_000
 
@@ -52,6 +53,9 @@ const (
 
 // CheckCatalog checks a catalog's name. The empty name is DefaultCatalog's.
 func CheckCatalog(name string) error { return checkName("catalog", name) }
+
+// CheckCatalogPrefix checks the start of a catalog's name.
+func CheckCatalogPrefix(prefix string) error { return checkName("prefix", prefix) }
 
 // CheckReader checks a reader's name.
 func CheckReader(name string) error {

@@ -16,6 +16,11 @@ type Order struct {
 	Wait     time.Duration // Zero means that the order does not wait.
 	Replaces string
 	Exchange *Exchange
+	// FromHold is the hold to take the units from.
+	FromHold string
+	// Override marks an order by staff, and Actor is then who made it.
+	Override bool
+	Actor    string
 	Metadata Metadata
 	Retry    bool
 }
@@ -34,6 +39,7 @@ func (o *Order) Normalize() (err error) {
 		CheckText("reservation_id", o.ID),
 		CheckOptionalText("buyer_id", o.Buyer),
 		CheckOptionalText("replaces", o.Replaces),
+		CheckOptionalText("from_hold", o.FromHold),
 		o.Metadata.Check(),
 		o.checkWait(),
 		o.normalizeExchange(),
@@ -42,6 +48,8 @@ func (o *Order) Normalize() (err error) {
 		return err
 	case o.Replaces == o.ID:
 		return Invalidf("replaces must differ from reservation_id: the new cart needs a new id")
+	case o.FromHold != "" && (o.FromHold == o.ID || o.FromHold == o.Replaces):
+		return Invalidf("from_hold must differ from reservation_id and from replaces")
 	case len(o.Items) == 0:
 		return Invalidf("items must have 1 to %d lines, not 0", MaxCartLines)
 	}
@@ -53,6 +61,8 @@ func (o *Order) checkWait() error {
 	switch {
 	case o.Wait == 0 || o.Exchange != nil:
 		return nil
+	case o.FromHold != "" || o.Override:
+		return Invalidf("wait cannot go with from_hold or override: such an order is answered at once")
 	case o.Hold == 0:
 		return Invalidf("wait needs hold: it says how long the buyer has to take up an offer")
 	case o.Buyer == "":

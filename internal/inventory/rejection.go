@@ -16,6 +16,8 @@ const (
 	CauseTotalTooLarge    Cause = "total"
 	CauseTooManyReaders   Cause = "readers"
 	CauseNotAPool         Cause = "pool"
+	CauseSecondHall       Cause = "second hall"
+	CauseRowExists        Cause = "row exists"
 	CauseSeated           Cause = "seated"
 	CauseNameTheSeats     Cause = "which seats"
 	CauseCountInFuture    Cause = "future"

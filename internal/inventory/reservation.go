@@ -49,6 +49,8 @@ type Reservation struct {
 	Created           Time
 	Expires           Time
 	Metadata          Metadata
+	FromHold          string
+	Override          bool
 }
 
 // Remaining returns the items that have not been returned, with their pools and without their seats.
@@ -86,8 +88,10 @@ type Refusal struct {
 	Available, Held          int64
 	Limit, BuyerHas          int64
 	MinPerOrder, MaxPerOrder int64
-	AlreadyWaiting           bool
-	Final                    bool
+	// Seats has the named seats that were taken.
+	Seats          []Seat
+	AlreadyWaiting bool
+	Final          bool
 }
 
 // Result is what became of an order: Err, or an Outcome with either a

@@ -142,14 +142,19 @@ func (u *SaleUpdate) takeBack(line *SaleLine, item Item, shippedFirst bool) *Rej
 	return nil
 }
 
-// seatsBack returns the seats that an item names, or all that remain if it names none. Every list of seats is sorted.
+// seatsBack returns the seats that an item names by number, label or both, or all that remain if it names none.
 func (l *SaleLine) seatsBack(item Item) ([]Seat, *Rejection) {
-	has := func(seats []Seat, seat Seat) bool {
-		_, found := slices.BinarySearchFunc(seats, seat, compareSeats)
-		return found
+	setOf := func(seats []Seat) map[Seat]bool {
+		set := make(map[Seat]bool, len(seats))
+		for _, seat := range seats {
+			set[seat] = true
+		}
+		return set
 	}
+	returned, named := setOf(l.ReturnedSeats), setOf(item.Seats)
 	seats := slices.DeleteFunc(slices.Clone(l.Seats), func(seat Seat) bool {
-		return has(l.ReturnedSeats, seat) || len(item.Seats) > 0 && !has(item.Seats, seat)
+		isNamed := named[seat] || named[Seat{Row: seat.Row, Number: seat.Number}] || named[Seat{Row: seat.Row, Label: seat.Label}]
+		return returned[seat] || len(named) > 0 && !isNamed
 	})
 	switch {
 	case int64(len(seats)) == item.Quantity:

@@ -109,45 +109,12 @@ func (n *NewStock) Normalize() (err error) {
 		return Invalidf("draws_from must have at most %d pools, not %d", MaxPools, len(n.Pools))
 	case slices.ContainsFunc(n.Pools, func(pool Item) bool { return pool.SKU == n.SKU }):
 		return Invalidf("draws_from must not name the SKU itself")
-	case len(n.Rows) > MaxRows:
-		return Invalidf("rows must have at most %d entries, not %d", MaxRows, len(n.Rows))
 	case len(n.Rows) == 0:
 		return nil
 	}
-	named := make(map[string]bool, len(n.Rows))
-	n.Total = 0
-	for i, row := range n.Rows {
-		switch err := CheckText("name", row.Name); {
-		case err != nil:
-			return Invalidf("rows[%d].%v", i, err)
-		case row.Seats < 1 || row.Seats > MaxRowSeats:
-			return Invalidf("rows[%d].seats must be 1 to %d, not %d", i, MaxRowSeats, row.Seats)
-		case named[row.Name]:
-			return Invalidf("rows must not have the name %q twice", row.Name)
-		}
-		named[row.Name], n.Total = true, n.Total+int64(row.Seats)
-	}
-	if n.Total > MaxSeats {
-		return Invalidf("rows must have at most %d seats in all, not %d", MaxSeats, n.Total)
-	}
-	return nil
+	n.Total, err = NormalizeRows(n.Rows)
+	return err
 }
-
-// SeatMap is a seated SKU at one moment.
-type SeatMap struct {
-	Stock Stock
-	Rows  []RowMap
-}
-
-// RowMap is a row with a bit for each seat, set if it is free.
-type RowMap struct {
-	Row
-	Index int32
-	Free  []byte
-}
-
-// IsFree reports whether the seat with a number is free.
-func (r *RowMap) IsFree(number int32) bool { return r.Free[(number-1)/8]>>((number-1)%8)&1 == 1 }
 
 // Recount is a count that sets a SKU's total.
 type Recount struct {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -116,8 +117,8 @@ func (s *Store) ThawCatalog(ctx context.Context, catalog string, note inventory.
 	return err == nil && !reply.Replayed, err
 }
 
-// ListCatalogs returns a page of the visible catalogs by name, and the next page's token.
-func (s *Store) ListCatalogs(ctx context.Context, page inventory.Page, visible func(name string) bool) ([]inventory.Catalog, string, error) {
+// ListCatalogs returns a page of the visible catalogs that have a prefix, by name, and the next page's token.
+func (s *Store) ListCatalogs(ctx context.Context, prefix string, page inventory.Page, visible func(name string) bool) ([]inventory.Catalog, string, error) {
 	after, err := decodeName(tokenCatalogs, page.Token)
 	if err == nil {
 		err = s.registry.ensureFilled(ctx)
@@ -125,7 +126,7 @@ func (s *Store) ListCatalogs(ctx context.Context, page inventory.Page, visible f
 	if err != nil {
 		return nil, "", err
 	}
-	names, next, err := s.visibleNames(ctx, after, page.Size, visible)
+	names, next, err := s.visibleNames(ctx, prefix, after, page.Size, visible)
 	if err != nil {
 		return nil, "", err
 	}
@@ -141,7 +142,10 @@ func (s *Store) ListCatalogs(ctx context.Context, page inventory.Page, visible f
 
 // visibleNames returns a page of the names that the caller may see. It keeps reading past hidden names, so that a page token never
 // reveals one.
-func (s *Store) visibleNames(ctx context.Context, after string, size int, visible func(string) bool) (names []string, next string, _ error) {
+func (s *Store) visibleNames(ctx context.Context, prefix, after string, size int, visible func(string) bool) (names []string, next string, _ error) {
+	if last := len(prefix) - 1; after < prefix { // This sorts after every name that comes before the prefix.
+		after = prefix[:last] + string(rune(prefix[last]-1)) + "~"
+	}
 	for count := size + 1; ; count = inventory.MaxPageSize {
 		var found []string
 		var err error
@@ -153,6 +157,9 @@ func (s *Store) visibleNames(ctx context.Context, after string, size int, visibl
 			return nil, "", err
 		}
 		for _, after = range found {
+			if !strings.HasPrefix(after, prefix) {
+				return names, "", nil
+			}
 			if !visible(after) {
 				continue
 			}

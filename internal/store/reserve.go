@@ -70,7 +70,7 @@ func (o *Orders) prepare(ctx context.Context, j *job, from int) error {
 			break
 		}
 		j.Weight += weight
-		if order.Retry || order.Wait != 0 || order.Replaces != "" || order.Exchange != nil {
+		if order.Retry || order.Wait != 0 || order.Replaces != "" || order.Exchange != nil || order.Override {
 			if j.options == nil {
 				j.options = map[int]*format.OrderOptions{}
 			}
@@ -86,6 +86,9 @@ func (o *Orders) prepare(ctx context.Context, j *job, from int) error {
 
 func (o *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
 	options := &format.OrderOptions{Retry: order.Retry, Wait: order.Wait.Milliseconds(), Replaces: order.Replaces}
+	if order.Override {
+		options.Note = format.Note(inventory.Note{Actor: order.Actor})
+	}
 	if order.Wait != 0 {
 		options.DrawPlace = o.store.drawPlace(order.ID)
 	}

@@ -22,7 +22,7 @@ func (s *Store) setRules(ctx context.Context, catalog string, skus []string, rul
 	edit := format.StockEdit{Rules: format.RuleUpdate(rules.Rules, rules.Set), Event: format.Event(inventory.EventRulesSet), Note: format.Note(rules.Note)}
 	for _, edit.SKU = range skus {
 		if change.Stocks = append(change.Stocks, edit); !mayBeMissing {
-			change.Bounds = append(change.Bounds, format.Bound{SKU: edit.SKU, Count: format.CountKind, Least: format.KindPlain, Most: format.KindSeated})
+			change.Bounds = append(change.Bounds, format.Bound{SKU: edit.SKU, Count: format.CountKind, Least: format.KindPlain, Most: format.KindSeatedPooled})
 		}
 	}
 	return c.Decide(ctx, change, func() (script.Decision, error) {

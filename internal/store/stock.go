@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -15,8 +16,8 @@ import (
 func (s *Store) InitStock(ctx context.Context, catalog string, stock *inventory.NewStock, note inventory.Note) (
 	_ inventory.Stock, replayed bool, _ error,
 ) {
-	c, change := s.catalog(catalog), creation(stock, note)
-	reply, err := s.decideOrCreate(ctx, c, change, func() (script.Decision, error) {
+	c := s.catalog(catalog)
+	reply, err := s.decideOrCreate(ctx, c, creation(stock, note), func() (script.Decision, error) {
 		view, found, err := readStockView(ctx, c, script.ViewRequest{SKUs: []string{stock.SKU}})
 		switch reason := inventory.ReasonOf(err); {
 		case err == nil:
@@ -26,7 +27,8 @@ func (s *Store) InitStock(ctx context.Context, catalog string, stock *inventory.
 		case reason != inventory.ReasonSKUNotFound:
 			return script.Decision{}, err
 		}
-		return script.Decision{Change: change}, s.checkPools(ctx, catalog, stock.Pools)
+		err = s.checkPools(ctx, catalog, stock)
+		return script.Decision{Change: creation(stock, note)}, err
 	})
 	return stockOf(catalog, stock.SKU, reply, err)
 }
@@ -34,11 +36,14 @@ func (s *Store) InitStock(ctx context.Context, catalog string, stock *inventory.
 func creation(stock *inventory.NewStock, note inventory.Note) *format.Change {
 	c := &format.Change{
 		Head: format.Existing(), IfFull: format.Refused, Bounds: []format.Bound{{SKU: stock.SKU, Count: format.CountKind, Most: format.KindMissing}},
-		Commands: []format.Command{format.AddMember(format.KeySKUs, stock.SKU)},
+		Commands: []format.Command{format.AddMember(format.KeySKUs, stock.SKU)}, Format3: format.Layout(stock.Rows).NeedsFormat3(),
 	}
 	for _, pool := range stock.Pools {
-		c.After = format.AfterUnits
-		c.Bounds = append(c.Bounds, format.Bound{SKU: pool.SKU, Count: format.CountKind, Least: format.KindPlain, Most: format.KindPlain})
+		kind := int64(format.KindPlain)
+		if c.After = format.AfterUnits; pool.Seated {
+			kind, c.Format3 = format.KindSeated, true
+		}
+		c.Bounds = append(c.Bounds, format.Bound{SKU: pool.SKU, Count: format.CountKind, Least: kind, Most: kind})
 		c.Stocks = append(c.Stocks, format.StockEdit{SKU: pool.SKU, Dependents: 1})
 		c.Commands = append(c.Commands, format.AddMember(format.KeyIndex, format.DependentsPrefix(pool.SKU)+stock.SKU))
 	}
@@ -48,17 +53,57 @@ func creation(stock *inventory.NewStock, note inventory.Note) *format.Change {
 	return c
 }
 
-func (s *Store) checkPools(ctx context.Context, catalog string, pools []inventory.Item) error {
-	for _, pool := range pools {
-		stock, err := s.GetStock(ctx, catalog, pool.SKU)
-		if err != nil {
+// checkPools checks that a new SKU's pools can be pools, and marks the one that has seats.
+func (s *Store) checkPools(ctx context.Context, catalog string, stock *inventory.NewStock) error {
+	hasSeats := len(stock.Rows) > 0
+	for i := range stock.Pools {
+		pool := &stock.Pools[i]
+		switch found, err := s.GetStock(ctx, catalog, pool.SKU); {
+		case err != nil:
 			return err
-		}
-		if stock.Seated || len(stock.Pools) > 0 {
+		case len(found.Pools) > 0:
 			return format.Explain(catalog, inventory.CauseNotAPool, pool.SKU)
+		case found.Seated && (hasSeats || pool.Quantity != 1):
+			return format.Explain(catalog, inventory.CauseSecondHall, pool.SKU)
+		default:
+			pool.Seated, hasSeats = found.Seated, hasSeats || found.Seated
 		}
 	}
 	return nil
+}
+
+// AddRows appends normalized rows, which have some seats in all, to a seated SKU. If it has them already, replayed is set.
+func (s *Store) AddRows(ctx context.Context, catalog, sku string, rows []inventory.Row, seats int64, note inventory.Note) (
+	_ inventory.Stock, replayed bool, _ error,
+) {
+	c := s.catalog(catalog)
+	reply, err := c.Decide(ctx, nil, func() (script.Decision, error) {
+		view, err := c.ReadView(ctx, script.ViewRequest{Fields: []script.Field{deletionOf(sku)}})
+		if err != nil {
+			return script.Decision{}, err
+		}
+		hall, _, err := c.Seats(ctx, sku)
+		if err != nil {
+			return script.Decision{}, err
+		}
+		total := hall.Stock.Total
+		switch has, rejection := hall.Has(rows); {
+		case has:
+			page, err := c.Stock(ctx, []string{sku})
+			return script.Decision{Text: strings.Join(page.Records, "")}, err
+		case rejection != nil:
+			return script.Decision{}, format.ErrorOf(catalog, rejection)
+		case len(hall.Rows)+len(rows) > inventory.MaxRows || total+seats > inventory.MaxSeats:
+			return script.Decision{}, inventory.Invalidf("a SKU has at most %d rows and %d seats, and this one has %d and %d already",
+				inventory.MaxRows, inventory.MaxSeats, len(hall.Rows), total)
+		}
+		return script.Decision{Change: &format.Change{
+			After: format.AfterUnits, IfFull: format.Refused, Format3: format.Layout(rows).NeedsFormat3(), Expect: sameSKU(sku, view),
+			Bounds: []format.Bound{{SKU: sku, Count: format.CountTotal, Least: total, Most: total}},
+			Stocks: []format.StockEdit{format.RowsAdded(sku, rows, seats, note)},
+		}}, nil
+	})
+	return stockOf(catalog, sku, reply, err)
 }
 
 // DeleteStock removes a SKU that has no held or sold units, no waiters, and no SKUs that draw from it.

@@ -22,7 +22,7 @@ func TestBadTokenFilesAreRefusedByLine(t *testing.T) {
 		"\n" + token + " admin shop, outlet":     "line 2: write TOKEN ROLE",
 		"short admin":                            "at least 16",
 		"\ufeff" + token + " admin":              "printable ASCII",
-		token + " Admin":                         "read, reserve or admin",
+		token + " Admin":                         "read, reserve, staff or admin",
 		token + " admin shop,":                   "name is empty",
 		token + " admin name=":                   "the name must be 1 to",
 		token + " admin name=a\x1bb":             "control characters",

@@ -20,7 +20,8 @@ var (
 	errNoRole  = refusal(inventory.ReasonPermissionDenied, "no role may call this method")
 	errCatalog = refusal(inventory.ReasonPermissionDenied, "the token is limited to other catalogs")
 	errBelow   = map[role]error{
-		reserve: refusal(inventory.ReasonPermissionDenied, "this call needs a token with the role reserve or admin"),
+		reserve: refusal(inventory.ReasonPermissionDenied, "this call needs a token with the role reserve, staff or admin"),
+		staff:   refusal(inventory.ReasonPermissionDenied, "this call needs a token with the role staff or admin"),
 		admin:   refusal(inventory.ReasonPermissionDenied, "this call needs a token with the role admin"),
 	}
 )

@@ -3,6 +3,8 @@
 package access
 
 import (
+	"context"
+
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
@@ -15,10 +17,11 @@ type role int
 const (
 	read role = iota + 1
 	reserve
+	staff
 	admin
 )
 
-var roleNames = []string{read: "read", reserve: "reserve", admin: "admin"}
+var roleNames = []string{read: "read", reserve: "reserve", staff: "staff", admin: "admin"}
 
 func (r role) String() string { return roleNames[r] }
 
@@ -50,14 +53,27 @@ var required = map[string]role{
 	inventoryv1.InventoryService_CreateReader_FullMethodName:  reserve,
 	inventoryv1.InventoryService_AdvanceReader_FullMethodName: reserve,
 
-	inventoryv1.InventoryService_InitStock_FullMethodName:        admin,
-	inventoryv1.InventoryService_AdjustStock_FullMethodName:      admin,
-	inventoryv1.InventoryService_BatchAdjustStock_FullMethodName: admin,
-	inventoryv1.InventoryService_SetTotal_FullMethodName:         admin,
-	inventoryv1.InventoryService_SetRules_FullMethodName:         admin,
-	inventoryv1.InventoryService_DeleteStock_FullMethodName:      admin,
-	inventoryv1.InventoryService_UpdateCatalog_FullMethodName:    admin,
-	inventoryv1.InventoryService_DeleteCatalog_FullMethodName:    admin,
-	inventoryv1.InventoryService_ThawCatalog_FullMethodName:      admin,
-	inventoryv1.InventoryService_DeleteReader_FullMethodName:     admin,
+	inventoryv1.InventoryService_InitStock_FullMethodName:        staff,
+	inventoryv1.InventoryService_AdjustStock_FullMethodName:      staff,
+	inventoryv1.InventoryService_BatchAdjustStock_FullMethodName: staff,
+	inventoryv1.InventoryService_SetTotal_FullMethodName:         staff,
+	inventoryv1.InventoryService_AddRows_FullMethodName:          staff,
+	inventoryv1.InventoryService_SetRules_FullMethodName:         staff,
+	inventoryv1.InventoryService_UpdateCatalog_FullMethodName:    staff,
+
+	inventoryv1.InventoryService_DeleteStock_FullMethodName:   admin,
+	inventoryv1.InventoryService_DeleteCatalog_FullMethodName: admin,
+	inventoryv1.InventoryService_ThawCatalog_FullMethodName:   admin,
+	inventoryv1.InventoryService_DeleteReader_FullMethodName:  admin,
+}
+
+// IsStaff reports whether a call's token has at least the role staff.
+func IsStaff(ctx context.Context) bool { return hasRole(ctx, staff) }
+
+// IsAdmin reports whether a call's token has the role admin.
+func IsAdmin(ctx context.Context) bool { return hasRole(ctx, admin) }
+
+func hasRole(ctx context.Context, least role) bool {
+	g := grantOf(ctx)
+	return g != nil && g.role >= least
 }

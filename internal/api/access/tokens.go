@@ -83,7 +83,7 @@ func parseGrant(words []string) (*grant, error) {
 	}
 	g := &grant{token: sha256.Sum256([]byte(token)), role: role(slices.Index(roleNames, words[1]))}
 	if g.role < read {
-		return nil, errors.New("the role must be read, reserve or admin")
+		return nil, errors.New("the role must be read, reserve, staff or admin")
 	}
 	// A name has no space, so none can be mistaken for this.
 	g.actor = "unnamed " + g.role.String() + " token"

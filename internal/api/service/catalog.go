@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/inventoryd/inventoryd/internal/api/status"
@@ -19,20 +20,23 @@ func (s *Service) UpdateCatalog(ctx context.Context, req *pb.UpdateCatalogReques
 		badMask = errMaskRequired
 	}
 	var err error
-	if want.Name, err = parseCatalog(req.GetCatalog(), badRules, badRetention, badSaleRetention, badMask); err != nil {
+	if want.Name, err = parseCatalog(req.GetCatalog(), badRules, badRetention, badSaleRetention, badMask, inventory.CheckReason(req.GetReason())); err != nil {
 		return nil, status.Of(err)
 	}
-	catalog, err := s.store.UpdateCatalog(ctx, want, set, req.GetMustExist(), s.note(ctx, ""))
+	if set&inventory.FieldRetentions != 0 && !s.config.IsAdmin(ctx) {
+		return nil, status.OfCall(ctx, inventory.Errorf(inventory.ReasonPermissionDenied, "setting a retention needs a token with the role admin"))
+	}
+	catalog, err := s.store.UpdateCatalog(ctx, want, set, req.GetMustExist(), s.note(ctx, req.GetReason()))
 	return respond(&pb.UpdateCatalogResponse{Catalog: catalogProto(&catalog)}, status.OfCall(ctx, err))
 }
 
 // ListCatalogs lists the catalogs that the caller may see.
 func (s *Service) ListCatalogs(ctx context.Context, req *pb.ListCatalogsRequest) (*pb.ListCatalogsResponse, error) {
 	page, err := parsePage(req.GetPageSize(), req.GetPageToken())
-	if err != nil {
+	if err := cmp.Or(err, inventory.CheckCatalogPrefix(req.GetPrefix())); err != nil {
 		return nil, status.Of(err)
 	}
-	catalogs, next, err := s.store.ListCatalogs(ctx, page, func(name string) bool { return s.config.Allows(ctx, name) })
+	catalogs, next, err := s.store.ListCatalogs(ctx, req.GetPrefix(), page, func(name string) bool { return s.config.Allows(ctx, name) })
 	return respond(&pb.ListCatalogsResponse{Catalogs: each(catalogs, catalogProto), NextPageToken: next}, status.OfCall(ctx, err))
 }
 

@@ -15,7 +15,8 @@ import (
 
 // ReadEvents streams a catalog's ledger.
 func (s *Service) ReadEvents(req *pb.ReadEventsRequest, stream pb.InventoryService_ReadEventsServer) error {
-	catalog, err := parseCatalog(req.GetCatalog())
+	kinds, err := parseKinds(req.GetKinds())
+	catalog, err := parseCatalog(req.GetCatalog(), err)
 	if err == nil && req.GetFromEnd() && req.GetCursor() != "" {
 		err = inventory.Invalidf("give cursor or from_end, not both")
 	}
@@ -23,7 +24,7 @@ func (s *Service) ReadEvents(req *pb.ReadEventsRequest, stream pb.InventoryServi
 		return status.Of(err)
 	}
 	reading := &ledger.Stream{
-		Catalog: catalog, Cursor: req.GetCursor(), Follow: req.GetFollow(),
+		Catalog: catalog, Cursor: req.GetCursor(), Follow: req.GetFollow(), Kinds: kinds, AppendCursor: appendCursor,
 		Encode: func(message []byte, event *inventory.Event) []byte {
 			return appendEvent(message, eventProto(catalog, event))
 		},
@@ -33,6 +34,26 @@ func (s *Service) ReadEvents(req *pb.ReadEventsRequest, stream pb.InventoryServi
 		reading.FromEnd = func(cursor string) error { return stream.Send(&pb.ReadEventsResponse{Cursor: cursor}) }
 	}
 	return s.stream(stream.Context(), func(ctx context.Context) error { return s.store.Ledger.Read(ctx, reading) })
+}
+
+// parseKinds returns the set of some kinds, which is nil if there are none.
+func parseKinds(kinds []pb.EventKind) (set map[inventory.EventKind]bool, _ error) {
+	for _, kind := range kinds {
+		if _, known := pb.EventKind_name[int32(kind)]; !known || kind == 0 {
+			return nil, inventory.Invalidf("kinds must be values of EventKind, not %d", kind)
+		}
+		if set == nil {
+			set = map[inventory.EventKind]bool{}
+		}
+		set[inventory.EventKind(kind)] = true
+	}
+	return set, nil
+}
+
+// appendCursor sets the cursor of an encoded ReadEventsResponse.
+func appendCursor(message []byte, cursor string) []byte {
+	const cursorField = 2
+	return protowire.AppendString(protowire.AppendTag(message, cursorField, protowire.BytesType), cursor)
 }
 
 // appendEvent adds an event to an encoded ReadEventsResponse.

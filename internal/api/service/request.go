@@ -135,7 +135,7 @@ func parseItems(items []*pb.Item, room []inventory.Item) []inventory.Item {
 		line := &room[i]
 		line.SKU, line.Quantity, line.Alternatives, line.Split = item.GetSku(), item.GetQuantity(), item.GetAlternatives(), item.GetSplit()
 		for _, seat := range item.GetSeats() {
-			line.Seats = append(line.Seats, inventory.Seat{Row: seat.GetRow(), Number: seat.GetNumber()})
+			line.Seats = append(line.Seats, inventory.Seat{Row: seat.GetRow(), Number: seat.GetNumber(), Label: seat.GetLabel()})
 		}
 	}
 	return room[:len(items):len(items)]
@@ -145,11 +145,19 @@ func newItems(items []*pb.Item) []inventory.Item {
 	return parseItems(items, make([]inventory.Item, len(items)))
 }
 
+func newRows(all []*pb.Row) (rows []inventory.Row) {
+	for _, row := range all {
+		rows = append(rows, inventory.Row{Name: row.GetName(), Seats: row.GetSeats(), Labels: row.GetLabels(), Aisles: row.GetAisles()})
+	}
+	return rows
+}
+
 // parseOrder overwrites an order, whose lines go into room, and returns its catalog.
 func parseOrder(req *pb.ReserveRequest, retry bool, room []inventory.Item, order *inventory.Order) (string, error) {
 	*order = inventory.Order{
 		ID: req.GetReservationId(), Items: parseItems(req.GetItems(), room), Buyer: req.GetBuyerId(),
 		Replaces: req.GetReplaces(), Metadata: req.GetMetadata(), Retry: retry || req.GetIsRetry(),
+		FromHold: req.GetFromHold(), Override: req.GetOverride(),
 	}
 	var ok bool
 	if req.GetHold() != nil {
@@ -170,10 +178,7 @@ func parseOrder(req *pb.ReserveRequest, retry bool, room []inventory.Item, order
 
 func parseNewStock(req *pb.InitStockRequest) (*inventory.NewStock, error) {
 	rules, badRules := parseRules(req.GetRules())
-	stock := &inventory.NewStock{SKU: req.GetSku(), Total: req.GetQuantity(), Rules: rules, Pools: newItems(req.GetDrawsFrom())}
-	for _, row := range req.GetRows() {
-		stock.Rows = append(stock.Rows, inventory.Row{Name: row.GetName(), Seats: row.GetSeats()})
-	}
+	stock := &inventory.NewStock{SKU: req.GetSku(), Total: req.GetQuantity(), Rules: rules, Pools: newItems(req.GetDrawsFrom()), Rows: newRows(req.GetRows())}
 	err := cmp.Or(checkSKU(stock.SKU), badRules, stock.Normalize())
 	switch {
 	case len(stock.Rows) == 0:

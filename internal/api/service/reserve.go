@@ -1,7 +1,9 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/inventoryd/inventoryd/internal/api/status"
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -23,6 +25,9 @@ func (s *Service) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.Rese
 	if err != nil {
 		return nil, status.Of(err)
 	}
+	if err := s.checkOverride(ctx, order); err != nil {
+		return nil, status.OfAttempt(err, order.Retry)
+	}
 	call.part[0] = store.Orders{Catalog: catalog, Orders: call.order[:], Results: call.result[:]}
 	s.store.Reserve(ctx, call.part[:])
 	if result.Err != nil {
@@ -30,6 +35,20 @@ func (s *Service) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.Rese
 	}
 	s.count(call.result[:])
 	return call.answer.write(result, &answerWriter{}), nil
+}
+
+var errNotStaff = inventory.Errorf(inventory.ReasonPermissionDenied, "override needs a token with the role staff or admin")
+
+// checkOverride makes sure that an order with override comes from staff, and notes who that is.
+func (s *Service) checkOverride(ctx context.Context, order *inventory.Order) error {
+	if !order.Override {
+		return nil
+	}
+	if !s.config.IsStaff(ctx) {
+		return errNotStaff
+	}
+	order.Actor = s.config.Actor(ctx)
+	return nil
 }
 
 // BatchReserve decides independent orders. Catalogs go side by side, and each catalog's orders in order.
@@ -44,8 +63,10 @@ func (s *Service) BatchReserve(ctx context.Context, req *pb.BatchReserveRequest)
 	rows, spans := s.split(ctx, len(requests), func(row int) string { return requests[row].GetCatalog() }, func(row, at int) error {
 		_, err := parseOrder(requests[row], retry, items, &orders[at])
 		items = items[len(requests[row].GetItems()):]
-		return err
-	}, func(row int, err error) { slots[row].fail(err, false) })
+		return cmp.Or(err, s.checkOverride(ctx, &orders[at]))
+	}, func(row int, err error) {
+		slots[row].fail(err, errors.Is(err, errNotStaff) && (retry || requests[row].GetIsRetry()))
+	})
 
 	parts := make([]store.Orders, len(spans))
 	for i, span := range spans {
@@ -156,6 +177,6 @@ func (a *answer) write(result *inventory.Result, w *answerWriter) *pb.ReserveRes
 func refusalProto(r *inventory.Refusal) *pb.Refusal {
 	return &pb.Refusal{
 		Sku: r.SKU, Available: r.Available, Held: r.Held, Final: r.Final, Limit: r.Limit, BuyerHas: r.BuyerHas, AlreadyWaiting: r.AlreadyWaiting,
-		MinPerOrder: r.MinPerOrder, MaxPerOrder: r.MaxPerOrder,
+		MinPerOrder: r.MinPerOrder, MaxPerOrder: r.MaxPerOrder, Seats: each(r.Seats, seatProto),
 	}
 }

@@ -60,10 +60,12 @@ func itemProto(item *inventory.Item) *pb.Item {
 	return &pb.Item{Sku: item.SKU, Quantity: item.Quantity, Alternatives: item.Alternatives, Split: item.Split, Seats: each(item.Seats, seatProto)}
 }
 
-func seatProto(seat *inventory.Seat) *pb.Seat { return &pb.Seat{Row: seat.Row, Number: seat.Number} }
+func seatProto(seat *inventory.Seat) *pb.Seat {
+	return &pb.Seat{Row: seat.Row, Number: seat.Number, Label: seat.Label}
+}
 
 func rowProto(row *inventory.RowMap) *pb.RowMap {
-	return &pb.RowMap{Index: row.Index, Name: row.Name, Seats: row.Seats, Free: row.Free}
+	return &pb.RowMap{Index: row.Index, Name: row.Name, Seats: row.Seats, Free: row.Free, Labels: row.Labels, Aisles: row.Aisles}
 }
 
 func reservationProto(r *inventory.Reservation) *pb.Reservation {
@@ -108,6 +110,7 @@ func (r *conversionCache[From, To]) get(from From, convert func(From) To) To {
 
 func (w *reservationWriter) write(r *inventory.Reservation, into *pb.Reservation) *pb.Reservation {
 	into.ReservationId, into.State, into.BuyerId, into.Metadata = r.ID, pb.State(r.State), r.Buyer, r.Metadata
+	into.FromHold, into.Override = r.FromHold, r.Override
 	into.Returned, into.Shipped = each(r.Returned, itemProto), each(r.Shipped, itemProto)
 	into.CreateTime, into.ExpireTime = w.created.get(r.Created, timeProto), w.expires.get(r.Expires, timeProto)
 	if len(r.Items) == 1 && r.Items[0].Plain() {
@@ -122,7 +125,7 @@ func eventProto(catalog string, e *inventory.Event) *pb.Event {
 	event := &pb.Event{
 		Sequence: e.Sequence, Time: timeProto(e.Time), Kind: pb.EventKind(e.Kind), Cursor: e.Cursor,
 		RequestId: e.RequestID, Reason: e.Note.Reason, Actor: e.Note.Actor, Delta: e.Delta, Version: e.Version,
-		Returned: each(e.Returned, itemProto), Shipped: each(e.Shipped, itemProto), WrittenOff: each(e.WrittenOff, itemProto),
+		Returned: each(e.Returned, itemProto), Shipped: each(e.Shipped, itemProto), WrittenOff: each(e.WrittenOff, itemProto), Moved: each(e.Moved, itemProto),
 		Replaces: e.Replaces, ReplacedBy: e.ReplacedBy, Reacquired: e.Reacquired, Cause: pb.Outcome(e.Cause), RequestedDelta: e.Requested,
 	}
 	if !e.Effective.IsZero() {

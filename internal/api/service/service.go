@@ -16,6 +16,8 @@ type Config struct {
 	// Allows checks the catalogs that admission cannot, because a request has no single
 	// one: those of a batch's entries and of ListCatalogs' results.
 	Allows func(ctx context.Context, catalog string) bool
+	// IsStaff and IsAdmin check the roles that depend on a request's fields. An admin is staff too.
+	IsStaff, IsAdmin func(ctx context.Context) bool
 	// Actor names a call's token for the ledger.
 	Actor func(ctx context.Context) string
 	// Outcomes is told how many orders had an outcome.
@@ -40,6 +42,12 @@ var _ pb.InventoryServiceServer = (*Service)(nil)
 func New(s *store.Store, config Config) *Service {
 	if config.Allows == nil {
 		config.Allows = func(context.Context, string) bool { return true }
+	}
+	if config.IsAdmin == nil {
+		config.IsAdmin = func(context.Context) bool { return true }
+	}
+	if config.IsStaff == nil {
+		config.IsStaff = config.IsAdmin
 	}
 	if config.Actor == nil {
 		config.Actor = func(context.Context) string { return "" }

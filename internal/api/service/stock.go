@@ -89,6 +89,18 @@ func (s *Service) SetTotal(ctx context.Context, req *pb.SetTotalRequest) (*pb.Se
 	return respond(&pb.SetTotalResponse{Stock: stockProto(&stock), Applied: !late}, status.OfCall(ctx, err))
 }
 
+// AddRows appends rows to a seated SKU.
+func (s *Service) AddRows(ctx context.Context, req *pb.AddRowsRequest) (*pb.AddRowsResponse, error) {
+	rows := newRows(req.GetRows())
+	seats, err := inventory.NormalizeRows(rows)
+	catalog, err := parseCatalog(req.GetCatalog(), checkSKU(req.GetSku()), err)
+	if err != nil {
+		return nil, status.Of(err)
+	}
+	stock, replayed, err := s.store.AddRows(ctx, catalog, req.GetSku(), rows, seats, s.note(ctx, ""))
+	return respond(&pb.AddRowsResponse{Stock: stockProto(&stock), Added: !replayed}, status.OfCall(ctx, err))
+}
+
 // SetRules changes the rules of one SKU or many.
 func (s *Service) SetRules(ctx context.Context, req *pb.SetRulesRequest) (*pb.SetRulesResponse, error) {
 	rules, badRules := parseRules(req.GetRules())
@@ -97,11 +109,11 @@ func (s *Service) SetRules(ctx context.Context, req *pb.SetRulesRequest) (*pb.Se
 		badMask = cmp.Or(badMask, errMaskRequired)
 	}
 	skus, badSKUs := parseRuleTargets(req)
-	catalog, err := parseCatalog(req.GetCatalog(), badSKUs, badRules, badMask)
+	catalog, err := parseCatalog(req.GetCatalog(), badSKUs, badRules, badMask, inventory.CheckReason(req.GetReason()))
 	if err != nil {
 		return nil, status.Of(err)
 	}
-	change := store.RuleChange{Rules: rules, Set: set, Note: s.note(ctx, "")}
+	change := store.RuleChange{Rules: rules, Set: set, Note: s.note(ctx, req.GetReason())}
 	if req.Prefix != nil {
 		matched, err := s.store.SetRulesByPrefix(ctx, catalog, req.GetPrefix(), change)
 		return respond(&pb.SetRulesResponse{Matched: matched}, status.OfCall(ctx, err))

@@ -102,7 +102,11 @@ func DecodeRefusal(answer string) inventory.Result {
 		Final: s.number(',') == 1, AlreadyWaiting: s.number(',') == 1, Limit: s.number(','), BuyerHas: s.number(','),
 		MinPerOrder: s.number(','), MaxPerOrder: s.number(','), Available: s.number(','), Held: s.number(','),
 	}
-	if refusal.SKU = s.rest; s.bad || outcome == 0 {
+	refusal.SKU = s.until('\t')
+	for _, item := range s.items(true) {
+		refusal.Seats = append(refusal.Seats, item.Seats...)
+	}
+	if inventory.SortSeats(refusal.Seats); s.bad || outcome == 0 {
 		return inventory.Result{Err: Corrupt("refusal", answer)}
 	}
 	return inventory.Result{Outcome: outcome, Refusal: refusal}

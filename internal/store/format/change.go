@@ -141,12 +141,13 @@ const (
 	CountUses Count = "uses"
 )
 
-// The values of CountKind. A seated SKU may have pools too.
+// The values of CountKind.
 const (
 	KindMissing = iota
 	KindPlain
 	KindPooled
 	KindSeated
+	KindSeatedPooled
 )
 
 // Unbounded is above every count.
@@ -155,7 +156,7 @@ const Unbounded = 1 << 53
 // StockEdit changes one SKU. It does nothing if the SKU is missing.
 type StockEdit struct {
 	SKU string `json:"sku"`
-	// Create has the terms of a new SKU, and Rows its seats.
+	// Create has the terms of a new SKU. Rows are appended to the SKU's seats.
 	Create string `json:"create,omitempty"`
 	Rows   Layout `json:"rows,omitempty"`
 	// If Rules is set but changes no rule, the whole edit does nothing.

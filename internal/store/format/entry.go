@@ -8,7 +8,7 @@ import (
 )
 
 // kindLetters has the letter of each inventory.EventKind, starting with the value 1.
-const kindLetters = "IATPDUHSCLXERNWJOG"
+const kindLetters = "IATPDUHSCLXERNWJOGBF"
 
 // reacquiredLetter marks a late confirmation, which took its units again.
 const reacquiredLetter = 'Q'
@@ -92,7 +92,8 @@ func (d *entryDecoder) decodeCompact() {
 		}
 		own, extras := d.until('\n'), ""
 		if d.rest != "" && d.rest[0] == extraMark {
-			extras = d.until('\n')
+			// An event whose place was kept for it has a lone mark if it has no extras.
+			extras = strings.TrimSuffix(d.until('\n'), string(extraMark))
 		}
 		d.add(f, status, own, extras, strings.Split(d.until('\n'), "\t"))
 	}
@@ -154,6 +155,8 @@ func (d *entryDecoder) form(kind, text string) *form {
 	case inventory.EventReturned:
 		e.RequestID = detail.until('\t')
 		e.Returned = d.itemsIn(detail.rest)
+	case inventory.EventHoldReduced, inventory.EventHoldRefilled:
+		e.Moved = d.itemsIn(detail.rest)
 	case inventory.EventShipped:
 		e.RequestID = detail.until('\t')
 		e.Shipped = d.itemsIn(detail.rest)
@@ -172,7 +175,7 @@ func (d *entryDecoder) part(e *inventory.Event, tag byte, text string) {
 	case tagReplacedBy:
 		e.ReplacedBy = text
 	case tagSeats:
-		e.Returned = withSeats(e.Returned, d.itemsIn(text))
+		e.Returned, e.Moved = withSeats(e.Returned, d.itemsIn(text)), withSeats(e.Moved, d.itemsIn(text))
 	case tagShipped:
 		e.Shipped = d.itemsIn(text)
 	case tagWrittenOff:

@@ -56,7 +56,7 @@ var failures = []failure{
 
 	{"", inventory.CauseSKUExists, skuExists},
 	{"ID_REUSED", "reused", says(inventory.ReasonIDReused,
-		"this reservation_id was used for another cart, buyer, hold, replaces, wait or exchange; a new attempt needs a new id")},
+		"this reservation_id was used for another cart, buyer, hold, replaces, wait, exchange, from_hold or override; a new attempt needs a new id")},
 	{"", inventory.CauseRequestReused, unlessEmpty(inventory.ReasonIDReused,
 		"this request_id was used for {detail}; a new request needs a new id", "this request_id was used with other amounts; a new request needs a new id")},
 	{"BUYER_REQUIRED", "buyer", says(inventory.ReasonBuyerRequired, "buyer_id is required, because a per-buyer limit applies")},
@@ -69,8 +69,13 @@ var failures = []failure{
 	{"", inventory.CauseTooManyReaders, invalid("a catalog has at most %d readers; delete one first", inventory.MaxReaders)},
 	{"TOO_MUCH_METADATA", "metadata", invalid("metadata must have at most %d keys and %d bytes, with what the hold has already",
 		inventory.MaxMetadataKeys, inventory.MaxMetadataBytes)},
-	{"", inventory.CauseNotAPool, invalid("SKU {detail} cannot be a pool, because it has seats or pools of its own")},
-	{"", inventory.CauseSeated, invalid("SKU {detail} has numbered seats, so its total cannot change; to keep seats off sale, reserve them")},
+	{"", inventory.CauseNotAPool, invalid("SKU {detail} cannot be a pool, because it has pools of its own")},
+	{"", inventory.CauseSecondHall, invalid("SKU {detail} has numbered seats, so it can be a pool only with a quantity of 1, and of a SKU that has no other seats")},
+	{"", inventory.CauseSeated, invalid("SKU {detail} has numbered seats, so only AddRows changes its total; " +
+		"to keep seats off sale, hold them in a Reserve with override")},
+	{"SEAT_TWICE", "seat twice", invalid("items must not name seat {1} of row {2} twice")},
+	{"", inventory.CauseRowExists, says(inventory.ReasonSKUExists,
+		"the SKU already has a row {detail}, and this call is not a repeat of the one that added it; rows cannot be changed, so add only new names")},
 	{"NOT_SEATED", "unseated", invalid("SKU {detail} has no numbered seats")},
 	{"", inventory.CauseNameTheSeats, invalid("name the seats of SKU {detail} that come back, or return all that remain")},
 	{"", inventory.CauseCountInFuture, invalid("count_time must not be in the future; check the clock of the system that counted")},
@@ -177,14 +182,17 @@ func otherFormat(catalog, format string) error {
 
 func noSeat(_, detail string) error {
 	s := scanner{rest: detail}
-	number, row := s.number('\t'), s.until('\t')
-	return inventory.Errorf(inventory.ReasonSeatNotFound, "SKU %q has no seat %d in a row %q; check its seat map", s.rest, number, row)
+	seat, row := s.until('\t'), s.until('\t')
+	if label, isLabel := strings.CutPrefix(seat, string(labelMark)); isLabel {
+		seat = "with the label " + strconv.Quote(label)
+	}
+	return inventory.Errorf(inventory.ReasonSeatNotFound, "SKU %q has no seat %s in a row %q; check its seat map", s.rest, seat, row)
 }
 
 func skuExists(_, detail string) error {
 	total, _, _ := strings.Cut(detail, "\t")
 	return inventory.Errorf(inventory.ReasonSKUExists, "the SKU exists with another quantity, or other rules, pools or rows (it was created with %s); "+
-		"change it with AdjustStock or SetRules", total)
+		"SetRules changes its rules, AdjustStock its quantity and AddRows adds rows, but other pools or rows need a new SKU", total)
 }
 
 // insufficient explains a detail that is the free units and their SKU. Format 2 did not store the SKU.

@@ -19,6 +19,7 @@ const (
 	kindMark  = '\x02' // before the kind of an event
 	listMark  = '\x03' // between the values of a query's answer
 	reacquire = '\x06' // before the metadata of a late payment
+	labelMark = '\x19' // before the label of a seat
 	splitMark = '\x1a' // after the quantity of a line that may split
 	escape    = '\x1b' // before a control character in metadata
 	seatMark  = '\x1c' // before each part of a run of seats

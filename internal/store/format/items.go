@@ -9,7 +9,11 @@ import (
 )
 
 // A list of items is "sku TAB quantity" for each item, joined by tabs. The quantity may be followed by the split mark, by names, and
-// by runs of seats. A run is a row, a first number and a count.
+// by runs of seats. A run is a row, a first number and a count, and then its labels if it has any. A seat that was asked for by its
+// label alone has the number 0.
+
+// seatedPool is the quantity of a pool that has the seats. Its sign is a mark that needs format 3.
+const seatedPool = "+1"
 
 func appendItems(b []byte, items []inventory.Item) []byte {
 	for i := range items {
@@ -25,22 +29,36 @@ func appendItems(b []byte, items []inventory.Item) []byte {
 			b = append(append(b, nameMark), sku...)
 		}
 		b = appendPools(b, item.Pools)
-		for seats := item.Seats; len(seats) > 0; {
-			first, count := seats[0], 1
-			for count < len(seats) && seats[count] == (inventory.Seat{Row: first.Row, Number: first.Number + int32(count)}) {
-				count++
+		b = appendSeats(b, item.Seats)
+	}
+	return b
+}
+
+func appendSeats(b []byte, seats []inventory.Seat) []byte {
+	for len(seats) > 0 {
+		first, count := seats[0], 1
+		for ; count < len(seats) && first.Number > 0; count++ {
+			if next := seats[count]; next.Row != first.Row || next.Number != first.Number+int32(count) || (next.Label == "") != (first.Label == "") {
+				break
 			}
-			b = append(append(append(b, seatMark), first.Row...), seatMark)
-			b = strconv.AppendInt(append(strconv.AppendInt(b, int64(first.Number), 10), seatMark), int64(count), 10)
-			seats = seats[count:]
 		}
+		b = append(append(append(b, seatMark), first.Row...), seatMark)
+		b = strconv.AppendInt(append(strconv.AppendInt(b, int64(first.Number), 10), seatMark), int64(count), 10)
+		for i := 0; i < count && first.Label != ""; i++ {
+			b = append(append(b, labelMark), seats[i].Label...)
+		}
+		seats = seats[count:]
 	}
 	return b
 }
 
 func appendPools(b []byte, pools []inventory.Item) []byte {
 	for _, pool := range pools {
-		b = strconv.AppendInt(append(append(append(b, nameMark), pool.SKU...), nameMark), pool.Quantity, 10)
+		if b = append(append(append(b, nameMark), pool.SKU...), nameMark); pool.Seated {
+			b = append(b, seatedPool...)
+		} else {
+			b = strconv.AppendInt(b, pool.Quantity, 10)
+		}
 	}
 	return b
 }
@@ -78,10 +96,11 @@ func (s *scanner) options(item *inventory.Item, text string, taken bool) {
 		item.Alternatives = strings.Split(names.rest, string(nameMark))
 	}
 	for runs.rest != "" && !runs.bad {
-		row, first, count := runs.until(seatMark), runs.number(seatMark), runs.number(seatMark)
-		runs.bad = runs.bad || first < 1 || first > inventory.MaxRowSeats || count > inventory.MaxRowSeats
+		row, first, labels := runs.until(seatMark), runs.number(seatMark), scanner{rest: runs.until(seatMark)}
+		count := labels.number(labelMark)
+		runs.bad = runs.bad || labels.bad || first < 0 || first == 0 && labels.rest == "" || max(first, count) > inventory.MaxRowSeats
 		for n := int64(0); n < count && !runs.bad; n++ {
-			item.Seats = append(item.Seats, inventory.Seat{Row: row, Number: int32(first + n)})
+			item.Seats = append(item.Seats, inventory.Seat{Row: row, Number: int32(first + n), Label: labels.until(labelMark)})
 		}
 	}
 	s.bad = s.bad || runs.bad || names.bad
@@ -89,7 +108,8 @@ func (s *scanner) options(item *inventory.Item, text string, taken bool) {
 
 func (s *scanner) pools() (pools []inventory.Item) {
 	for s.rest != "" {
-		pools = append(pools, inventory.Item{SKU: s.until(nameMark), Quantity: s.number(nameMark)})
+		sku, quantity := s.until(nameMark), s.until(nameMark)
+		pools = append(pools, inventory.Item{SKU: sku, Quantity: s.parse(quantity, 10), Seated: quantity == seatedPool})
 	}
 	return pools
 }

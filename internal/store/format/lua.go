@@ -52,6 +52,7 @@ func LuaConstants() Constants {
 		"HOLD_RELEASED": inventory.EventReleased, "HOLD_EXPIRED": inventory.EventExpired, "EXTENDED": inventory.EventExtended,
 		"ID_ENDED": inventory.EventIDEnded, "JOINED": inventory.EventWaiting, "OFFERED": inventory.EventOffered,
 		"ADJUSTED": inventory.EventStockAdjusted, "SHIPPED": inventory.EventShipped,
+		"REDUCED": inventory.EventHoldReduced, "REFILLED": inventory.EventHoldRefilled,
 	} {
 		c.text(name, Event(kind))
 	}
@@ -76,7 +77,7 @@ func numbers() map[string]int64 {
 		// NEVER is later than any real time, and AT_ONCE is earlier.
 		"NEVER": 999_999_999_999_999, "AT_ONCE": 1,
 		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24, "MICROS_BYTES": microsDigits,
-		"KIND_MISSING": KindMissing, "KIND_PLAIN": KindPlain, "KIND_POOLED": KindPooled, "KIND_SEATED": KindSeated,
+		"KIND_MISSING": KindMissing, "KIND_PLAIN": KindPlain, "KIND_POOLED": KindPooled, "KIND_SEATED": KindSeated, "KIND_SEATED_POOLED": KindSeatedPooled,
 
 		"MAX_HOLD": inventory.MaxHold.Milliseconds(), "MAX_COUNT_AGE": inventory.MaxCountAge.Microseconds(),
 		"MAX_POOLS": inventory.MaxPools, "MAX_CART_COUNTERS": inventory.MaxCartCounters, "MAX_CART_SEATS": inventory.MaxCartSeats,
@@ -117,7 +118,12 @@ func texts() map[string]string {
 		// sku, quantity, options
 		"ITEM_PATTERN":  "([^\t]+)\t(%d+)([^\t]*)",
 		"NAME_PATTERN":  name + "([^" + name + seat + "]+)",
-		"SEATS_PATTERN": seat + "([^" + seat + "]+)" + seat + "(%d+)" + seat + "(%d+)",
+		"SEATS_PATTERN": seat + "([^" + seat + "]+)" + seat + "(%d+)" + seat + "(%d+)([^" + seat + "]*)",
+		"LABEL_PATTERN": string(labelMark) + "[^" + string(labelMark) + "]+",
+		// a pool, and the units drawn from it
+		"POOL_PATTERN": name + "([^" + name + "]+)" + name + "([^" + name + "]+)", "SEATED_POOL": seatedPool,
+		// from_hold, override
+		"OPTIONS_PATTERN": "^" + strings.Repeat("[^\r]*\r", 6) + "([^\r]*)\r(1?)",
 		// a cart that has a wait
 		"WAIT_PATTERN": "^[^\r]*\r%d*\r[^\r]*\r%d",
 
@@ -126,14 +132,15 @@ func texts() map[string]string {
 		// the entry that last changed a record
 		"CHANGED_PATTERN": "^." + time + "(%x+)",
 		"EXTRA_SEATS":     extra + string(extraSeats), "EXTRA_METADATA": extra + string(extraMetadata), "EXTRA_SHIPPED": extra + string(extraShipped),
+		"EXTRA_EMPTIED": extra + string(extraEmptied),
 
-		// What follows a SKU in the fields of a page and of a row of its seat map.
-		"PAGE": "\t", "ROW": "\r",
+		// What follows a SKU in the fields of a page, of a row and of a page's labels in its seat map.
+		"PAGE": "\t", "ROW": "\r", "LABELS": "\n",
 
 		"GIVEN_UP": GivenUpPrefix, "DELETED": DeletedPrefix, "MISSING": missingPrefix, "CHECKPOINT_TALLIES": CheckpointTallies,
 
 		"COMPACT_MARK": compactMark, "POOL_MARK": PoolMark, "ENTRY_LINES": "e", "ENTRY_TOUCHED": "s", "REACQUIRED": string([]byte{kindMark, reacquiredLetter}),
-		"TAG_WAITED": string(tagWaited), "WRITTEN_OFF": part + string(tagWrittenOff),
+		"TAG_WAITED": string(tagWaited), "TAG_SEATS": string(tagSeats), "WRITTEN_OFF": part + string(tagWrittenOff),
 
 		"INDEX_ORDER": indexOrder, "INDEX_SHELF": indexShelf,
 		"INDEX_CLOSED": "c", "INDEX_READY": "n", "INDEX_TIME": "o", "INDEX_FALL": "t", "INDEX_RANGE": "u", "INDEX_RISE": "w",

@@ -15,11 +15,13 @@ const DrawPlaces = 1 << 30
 
 // OrderOptions holds the parts of an order that are rarely set.
 type OrderOptions struct {
-	Retry     bool    `json:"retry,omitempty"`
-	Wait      int64   `json:"wait,omitempty"`
-	DrawPlace int64   `json:"draw_place"`
-	Replaces  string  `json:"replaces,omitempty"`
-	Exchange  *Change `json:"exchange,omitempty"`
+	Retry     bool   `json:"retry,omitempty"`
+	Wait      int64  `json:"wait,omitempty"`
+	DrawPlace int64  `json:"draw_place"`
+	Replaces  string `json:"replaces,omitempty"`
+	// Note ends the order's event.
+	Note     string  `json:"note,omitempty"`
+	Exchange *Change `json:"exchange,omitempty"`
 }
 
 // Orders encodes a batch of orders as the arguments of reserve.orders in script/lua/reserve.lua. It lists each SKU and each cart
@@ -42,7 +44,8 @@ type Orders struct {
 // Add adds an order, which must not change until AppendTo. options is nil if it has none.
 func (b *Orders) Add(order *inventory.Order, options *OrderOptions) {
 	b.ids = b.ids.Text(order.ID)
-	plain := options == nil && b.last != nil && order.Hold == b.last.Hold && inventory.SamePlainItems(order.Items, b.last.Items)
+	plain := options == nil && b.last != nil && order.Hold == b.last.Hold && order.FromHold == b.last.FromHold &&
+		inventory.SamePlainItems(order.Items, b.last.Items)
 	if plain && order.Buyer == "" && b.last.Buyer == "" && len(order.Metadata)+len(b.last.Metadata) == 0 {
 		b.length++
 		return
@@ -91,8 +94,8 @@ func (b *Orders) cart(order *inventory.Order) int {
 	}
 
 	// A cart with a wait is never plain. Its record must list what was taken, to tell it apart from that of a waiter who had no
-	// offer.
-	plain := order.Wait == 0
+	// offer. Nor is one with from_hold or override, which the script reads from its content.
+	plain := order.Wait == 0 && order.FromHold == "" && !order.Override
 	b.lines = b.lines[:0]
 	for i := range order.Items {
 		item := &order.Items[i]
@@ -131,19 +134,28 @@ func (b *Orders) AppendTo(v Values) Values {
 }
 
 // appendCart appends the text of what an order asks for, which a repeat of its id must match. The lines come first. Then come the
-// hold, replaces, the wait and the exchange, each after a CR. Unset parts at the end are left out, except that hold and replaces go
-// together.
+// hold and replaces, the wait, the exchange's id and items, and from_hold and override, each after a CR. Groups at the end that are
+// not set are left out.
 func appendCart(b []byte, order *inventory.Order) []byte {
 	b = appendItems(b, order.Items)
-	more := order.Wait != 0 || order.Exchange != nil
-	if more || order.Hold != 0 || order.Replaces != "" {
+	withOptions := order.FromHold != "" || order.Override
+	withExchange := withOptions || order.Exchange != nil
+	withWait := withExchange || order.Wait != 0
+	if withWait || order.Hold != 0 || order.Replaces != "" {
 		b = append(append(appendDigits(append(b, '\r'), order.Hold.Milliseconds()), '\r'), order.Replaces...)
 	}
-	if more {
+	if withWait {
 		b = appendDigits(append(b, '\r'), order.Wait.Milliseconds())
 	}
-	if order.Exchange != nil {
-		b = appendItems(append(append(append(b, '\r'), order.Exchange.ID...), '\r'), order.Exchange.Items)
+	if exchange := order.Exchange; exchange != nil {
+		b = appendItems(append(append(append(b, '\r'), exchange.ID...), '\r'), exchange.Items)
+	} else if withExchange {
+		b = append(b, "\r\r"...)
+	}
+	if withOptions {
+		if b = append(append(append(b, '\r'), order.FromHold...), '\r'); order.Override {
+			b = append(b, '1')
+		}
 	}
 	return b
 }

@@ -23,6 +23,8 @@ const (
 	extraReturnedSeats = 'B'
 	extraShipped       = 'P'
 	extraMetadata      = 'M'
+	// extraEmptied has the lines of a hold that other orders have taken all of. Only the script reads it.
+	extraEmptied = 'E'
 )
 
 const timeDigits = 11
@@ -56,8 +58,8 @@ type content struct {
 	stored []inventory.Item // These are in the record's own order, which its per-line counts follow.
 	items  []inventory.Item
 	// replaces is the hold that was replaced, or the sale that was exchanged.
-	replaces string
-	bad      bool
+	replaces, fromHold string
+	override, bad      bool
 }
 
 func decodeContent(text string) *content {
@@ -76,6 +78,8 @@ func decodeContent(text string) *content {
 	c.replaces = options.until('\r')
 	options.until('\r') // wait
 	c.replaces += options.until('\r')
+	options.until('\r') // the exchange's items
+	c.fromHold, c.override = options.until('\r'), options.rest != ""
 	return c
 }
 
@@ -95,6 +99,7 @@ func (s *scanner) counted(text string, c *content) (items []inventory.Item) {
 func (r *Record) fill(status, buyer string, c *content, extras string) bool {
 	s := scanner{rest: status}
 	r.State, r.Buyer, r.Items = stateOf(s.take(1)[0]), buyer, c.items
+	r.FromHold, r.Override = c.fromHold, c.override
 	r.Created, r.Changed = s.stamp()
 	r.Expires = inventory.Time(s.number(','))
 	r.Returned, s.rest = s.counted(s.rest, c), extras
@@ -106,6 +111,7 @@ func (r *Record) fill(status, buyer string, c *content, extras string) bool {
 			r.Returned = withSeats(r.Returned, s.itemsIn(text))
 		case extraShipped:
 			r.Shipped = s.counted(text, c)
+		case extraEmptied:
 		case extraMetadata:
 			r.Metadata = decodeMetadata(text)
 		default:

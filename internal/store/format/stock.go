@@ -2,7 +2,6 @@ package format
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -68,6 +67,9 @@ func DecodeStock(catalog, sku, raw string) (inventory.Stock, error) {
 
 // CheckRepeat returns nil if stock is identical to what this SKU was created with, and otherwise a rejection.
 func (r *StockRecord) CheckRepeat(stock *inventory.NewStock) *inventory.Rejection {
+	for i := range min(len(stock.Pools), len(r.Pools)) {
+		stock.Pools[i].Seated = r.Pools[i].Seated // A request does not say that.
+	}
 	if r.origin == originOf(stock) {
 		return nil
 	}
@@ -104,48 +106,4 @@ func Micros(t time.Time) int64 {
 		return 0
 	}
 	return t.UnixMicro()
-}
-
-// DecodeSeatMap decodes a SKU's record followed by the pages of its seat map. A page is
-// JSON: a list of rows, each its name, its size, and the first and last number of every free run.
-func DecodeSeatMap(catalog, sku string, values []string) (*inventory.SeatMap, error) {
-	if len(values) < 2 {
-		return nil, Corrupt("seat map", strings.Join(values, " "))
-	}
-	stock, err := DecodeStock(catalog, sku, values[0])
-	seats := &inventory.SeatMap{Stock: stock}
-	for _, page := range values[1:] {
-		var rows []storedRow
-		if json.Unmarshal([]byte(page), &rows) != nil {
-			return nil, Corrupt("seat map", page)
-		}
-		for _, row := range rows {
-			row.Index = int32(len(seats.Rows))
-			seats.Rows = append(seats.Rows, row.RowMap)
-		}
-	}
-	return seats, err
-}
-
-type storedRow struct{ inventory.RowMap }
-
-func (r *storedRow) UnmarshalJSON(data []byte) error {
-	var parts []json.RawMessage
-	if err := json.Unmarshal(data, &parts); err != nil || len(parts) < 2 || json.Unmarshal(parts[0], &r.Name) != nil {
-		return Corrupt("row", string(data))
-	}
-	var s scanner
-	number := func(i int) int32 {
-		n := s.parse(string(parts[i]), 10)
-		s.bad = s.bad || n < 1 || n > inventory.MaxRowSeats
-		return int32(max(1, min(n, inventory.MaxRowSeats)))
-	}
-	r.Seats = number(1)
-	r.Free = make([]byte, (r.Seats+7)/8)
-	for i := 2; i+1 < len(parts); i += 2 {
-		for bit, end := number(i)-1, min(number(i+1), r.Seats); bit < end; bit++ {
-			r.Free[bit/8] |= 1 << (bit % 8)
-		}
-	}
-	return s.check("row", string(data))
 }

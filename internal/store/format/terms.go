@@ -1,8 +1,10 @@
 package format
 
 import (
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
@@ -52,19 +54,39 @@ func RuleUpdate(r inventory.Rules, set inventory.Fields) []string {
 	return fields
 }
 
-// Layout is the rows of a hall.
+// Layout is some rows of a hall.
 type Layout []inventory.Row
+
+// NeedsFormat3 reports whether any row has labels or aisles.
+func (rows Layout) NeedsFormat3() bool { return slices.ContainsFunc(rows, hasShape) }
+
+func hasShape(row inventory.Row) bool { return len(row.Labels)+len(row.Aisles) > 0 }
 
 func (rows Layout) values() Values {
 	v := Values{}.Open()
 	for _, row := range rows {
-		v = v.Text(row.Name).Number(int64(row.Seats))
+		if v = v.Text(row.Name); !hasShape(row) {
+			v = v.Number(int64(row.Seats))
+			continue
+		}
+		v = v.Open().Number(int64(row.Seats)).Text(strings.Join(slices.Concat([]string{""}, row.Labels), string(labelMark)))
+		for _, seat := range row.Aisles {
+			v = v.Number(int64(seat))
+		}
+		v = v.Close()
 	}
 	return v.Close()
 }
 
-// MarshalJSON encodes the rows as a flat list of names and sizes.
+// MarshalJSON encodes the rows as a flat list of names and sizes. A row with labels or aisles has a list in place of its size: the
+// size, the text of its labels, and its aisles.
 func (rows Layout) MarshalJSON() ([]byte, error) { return rows.values().JSON(), nil }
+
+// RowsAdded returns the edit that appends some rows to a seated SKU.
+func RowsAdded(sku string, rows Layout, seats int64, note inventory.Note) StockEdit {
+	note.Reason = "rows added"
+	return StockEdit{SKU: sku, Rows: rows, Move: &Move{Units: seats}, Event: Event(inventory.EventStockAdjusted), Note: adjustedNote("", note, time.Time{})}
+}
 
 // origin is all that a SKU was created with, which a repeat of its creation must match.
 type origin struct {

@@ -19,7 +19,8 @@ const (
 type chunk struct {
 	first   int64
 	encoded []byte
-	starts  []int32        // These are the offsets of the events in encoded.
+	starts  []int32 // These are the offsets of the events in encoded.
+	kinds   []inventory.EventKind
 	time    inventory.Time // This is the time of the last event.
 	// latest is the catalog's sequence when the chunk was read.
 	latest int64
@@ -29,6 +30,20 @@ type chunk struct {
 }
 
 func (ch *chunk) last() int64 { return ch.first + int64(len(ch.starts)) - 1 }
+
+// only returns a message with the events of some kinds, from the one at an index on.
+func (ch *chunk) only(kinds map[inventory.EventKind]bool, from int) (message []byte) {
+	for i := from; i < len(ch.starts); i++ {
+		end := int32(len(ch.encoded))
+		if i+1 < len(ch.starts) {
+			end = ch.starts[i+1]
+		}
+		if kinds[ch.kinds[i]] {
+			message = append(message, ch.encoded[ch.starts[i]:end]...)
+		}
+	}
+	return message
+}
 
 // feed is what the streams of one catalog share.
 type feed struct {
@@ -114,7 +129,7 @@ func (c *cache) keep(f *feed, epoch int64, chunks []*chunk) {
 
 func (ch *chunk) size() int {
 	const overhead = 1024 // This stops tiny chunks from making the lists very long.
-	return cap(ch.encoded) + 4*cap(ch.starts) + overhead
+	return cap(ch.encoded) + 8*cap(ch.starts) + overhead
 }
 
 func (c *cache) drop(ch *chunk) {

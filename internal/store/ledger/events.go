@@ -26,12 +26,12 @@ func eachLastChange(e *format.Entry, visit func(i int)) {
 	}
 }
 
-// eachSeat calls visit with every seat that an event took (sign 1) or freed (sign -1).
+// eachSeat calls visit with the hall and every seat that an event took (sign 1) or freed (sign -1).
 func eachSeat(e *inventory.Event, visit func(sku string, seat inventory.Seat, sign int64)) {
 	items, held, sold := e.Units()
 	for i := 0; i < len(items) && held+sold != 0; i++ {
 		for _, seat := range items[i].Seats {
-			visit(items[i].SKU, seat, held+sold)
+			visit(items[i].Hall(), seat, held+sold)
 		}
 	}
 }

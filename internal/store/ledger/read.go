@@ -19,6 +19,9 @@ type Stream struct {
 	// If FromEnd is set, the stream starts after the latest event. FromEnd is first called with the cursor of that position.
 	FromEnd func(cursor string) error
 	Follow  bool
+	// If Kinds is set, only those events are sent, and AppendCursor adds the stream's position to each message.
+	Kinds        map[inventory.EventKind]bool
+	AppendCursor func(message []byte, cursor string) []byte
 	// Encode must be the same for all streams, which share what it returns.
 	Encode Encoder
 	// Send must not change the message.
@@ -34,7 +37,12 @@ type position struct {
 	oldest bool
 	// latest is the catalog's last sequence, as far as the stream knows.
 	latest int64
+	// sent is when a stream with kinds last sent a message.
+	sent time.Time
 }
+
+// quietFor is how long a stream with kinds may pass over events before it sends its position, unless it reaches the end.
+const quietFor = time.Second
 
 // unchecked is the epoch of a position that must be checked against the ledger before it is used.
 const unchecked = -1
@@ -131,12 +139,20 @@ func (p *position) send(s *Stream, ch *chunk, memory *budget.Allocation) error {
 	if err := memory.Grow(streamBytes(len(ch.encoded))); err != nil {
 		return err
 	}
-	message := ch.encoded
-	if start := ch.starts[p.Sequence+1-ch.first]; start > 0 {
-		message = slices.Clone(message[start:]) // Otherwise gRPC would keep the whole chunk in memory for a small part of it.
-	}
+	from := int(p.Sequence + 1 - ch.first)
 	p.Sequence, p.Time, p.oldest = ch.last(), ch.time, false
-	return s.Send(message)
+	switch {
+	case s.Kinds != nil:
+		message := ch.only(s.Kinds, from)
+		if len(message) == 0 && p.Sequence < p.latest && time.Since(p.sent) < quietFor {
+			return nil
+		}
+		p.sent = time.Now()
+		return s.Send(s.AppendCursor(message, p.String()))
+	case from > 0: // Without the copy, gRPC would keep the whole chunk in memory for a small part of it.
+		return s.Send(slices.Clone(ch.encoded[ch.starts[from]:]))
+	}
+	return s.Send(ch.encoded)
 }
 
 // check fails if the events up to the position have been pruned, deleted or lost. It takes a head and the error that came with it.

@@ -10,7 +10,10 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// Seats calls emit with a SKU's seat map, then with the rows that change.
+// bytesPerLabel is the memory of a label apart from its text, which is held both decoded and in a message.
+const bytesPerLabel = 20
+
+// Seats calls emit with a SKU's seat map, then with the rows that change or are added.
 func (h *Hub) Seats(ctx context.Context, catalog, sku string, emit func(*inventory.SeatMap) error) error {
 	w := &seatWatcher{sku: sku, emit: emit, memory: budget.Process.Stream()}
 	defer w.memory.Release()
@@ -46,7 +49,13 @@ func (w *seatWatcher) send(ctx context.Context, catalog script.Catalog, changes 
 }
 
 func (w *seatWatcher) show(catalog string, seats *inventory.SeatMap, sequence int64) error {
-	if err := w.memory.Grow(len(seats.Rows) * bytesPerRow); err != nil {
+	size := len(seats.Rows) * bytesPerRow
+	for i := range seats.Rows {
+		for _, label := range seats.Rows[i].Labels {
+			size += bytesPerLabel + 2*len(label)
+		}
+	}
+	if err := w.memory.Grow(size); err != nil {
 		return err
 	}
 	before := w.sent
@@ -54,12 +63,13 @@ func (w *seatWatcher) show(catalog string, seats *inventory.SeatMap, sequence in
 	if before == nil {
 		return w.emit(seats)
 	}
-	if !slices.EqualFunc(before.Rows, seats.Rows, func(a, b inventory.RowMap) bool { return a.Row == b.Row }) {
+	known := min(len(before.Rows), len(seats.Rows))
+	if !slices.EqualFunc(before.Rows, seats.Rows[:known], func(a, b inventory.RowMap) bool { return a.Equal(&b.Row) }) {
 		return inventory.Errorf(inventory.ReasonSKUNotFound, "SKU %q of catalog %q was deleted and made again with other rows; watch it anew", w.sku, catalog)
 	}
 	changed := &inventory.SeatMap{Stock: seats.Stock}
 	for i, row := range seats.Rows {
-		if !bytes.Equal(row.Free, before.Rows[i].Free) {
+		if i >= known || !bytes.Equal(row.Free, before.Rows[i].Free) {
 			changed.Rows = append(changed.Rows, row)
 		}
 	}

@@ -40,13 +40,22 @@ local function move_units(ctx, r, units, held, sold, is_new)
   return claim
 end
 
+local function store(ctx, id, raw)
+  local writes = ctx.record_writes or records.start_writes(ctx)
+  local at = #writes
+  writes[at + 1] = id
+  writes[at + 2] = raw
+  ctx.records[id] = raw
+  if #raw > ctx.largest then records.mark_largest(ctx, #raw) end
+end
+
 -- reservation stores r, logs an event of the given kind, and returns the new record. The old record must have been read. r has the
 -- fields that records.decode returns, and optionally these:
 --
 --   claim     the claim of its content, if the caller has it
 --   place     its place on the waiting list, if it is joining; queue is then the queue that it joins
 --   back      the units that come back, for a return
---   seats     the seats to move, if they are only some of its seats or are already decoded
+--   seats     the seats to move, if they are only some of its seats or are already decoded; empty if they stay taken
 --   returned  the end of its status, once any units have been returned
 function apply.reservation(ctx, kind, r)
   local id, state, buyer, content, extras, claim, head = r.id, r.state, r.buyer, r.content, r.extras, r.claim, ctx.head
@@ -64,14 +73,22 @@ function apply.reservation(ctx, kind, r)
 
   local status = status_of(ctx, r)
   local raw = status .. '\t' .. buyer .. '\t' .. content .. extras
-  local writes = ctx.record_writes or records.start_writes(ctx)
-  local at = #writes
-  writes[at + 1] = id
-  writes[at + 2] = raw
-  ctx.records[id] = raw
-  if #raw > ctx.largest then records.mark_largest(ctx, #raw) end
+  store(ctx, id, raw)
   log(ctx, kind, content, moving == content and claim, status, buyer, extras, id, 1)
   return raw
+end
+
+-- held_units adds a claim to what a hold has, or takes it away if sign is -1. Only blocks.lua calls it, and it stores the record later.
+function apply.held_units(ctx, buyer, claim, sign)
+  move(ctx, claim, sign, 0)
+  if buyer ~= '' then require('buyers').add(ctx, buyer, claim, sign) end
+end
+
+-- amend stores a hold that stays held, and fills in the event for which ledger.leave_room gave a position.
+function apply.amend(ctx, position, kind, r)
+  local status = status_of(ctx, r)
+  store(ctx, r.id, status .. '\t' .. r.buyer .. '\t' .. r.content .. r.extras)
+  ledger.fill_in(ctx, position, kind, r.content, status, r.buyer, r.extras)
 end
 
 -- copies creates more reservations identical to r, which this call has just made with no buyer, seats or extras. It uses

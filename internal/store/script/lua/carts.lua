@@ -1,13 +1,16 @@
--- This module inspects a cart that is not plain: one with choices, pools or seats, or one that waits or swaps. Inspection adds these
--- fields to it:
+-- This module inspects a cart that is not plain: one with choices, pools or seats, or one that waits, swaps, takes from a
+-- hold or overrides. Inspection adds these fields to it:
 --
 --   lines     its items, each with the stocks that it may take, in order
 --   counters  those stocks and their pools, each once
 --   chooses   whether any line has alternatives or may split
 --   seated    whether it may take seats
+--   mode      the checks that an order for it must pass; from_hold and override are as the order gave them
 --   failure   the error, if the cart is invalid
 local counters = require('counters')
 local items = require('items')
+local plan = require('plan')
+local records = require('records')
 local reply = require('reply')
 local terms = require('terms')
 
@@ -31,6 +34,8 @@ end
 
 local function find_failure(ctx, cart)
   cart.lines = items.decode(string.match(cart.content, '^[^\r]*'))
+  cart.from_hold, cart.override = records.options(cart.content)
+  cart.mode = cart.override and plan.OVERRIDE or cart.from_hold and plan.FROM_HOLD or plan.SALE
   for _, line in ipairs(cart.lines) do
     line.stocks = {counters.want(ctx, line.sku)}
     for i, name in ipairs(line.names or {}) do line.stocks[i + 1] = counters.want(ctx, name) end
@@ -41,7 +46,7 @@ local function find_failure(ctx, cart)
   if failure then return failure end
   counters.load(ctx)
   for _, stock in ipairs(cart.counters) do cart.seated = cart.seated or stock.terms.layout ~= '' end
-  return cart.seated and require('seats').check(ctx, cart.lines)
+  return cart.seated and require('seating').check(ctx, cart.lines)
 end
 
 -- inspect returns the cart's failure, if it has one.

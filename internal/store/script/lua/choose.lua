@@ -1,15 +1,17 @@
 -- This module chooses stock for an inspected cart, line by line. It plans every cart with pools, alternatives or seats, and all
--- swaps, offers to waiters and late payments.
+-- swaps, orders from a block, offers to waiters and late payments.
 --
 -- A draft is a plan under construction:
 --
 --   1..n   the stocks that the lines have taken so far, in order
 --   took   the units taken of each of those stocks
 --   used   the units taken of each counter, including pools
---   seats  the items with seats that have been taken
---   mode   its own copy of the plan's mode, and gate that mode's gate
---   later  the units that the lines after the current one could take of each counter, if any has a minimum
---   swap   what the order gives back: back (like used), lines (like took), units, seats and same_buyer
+--   later  the units that the lines after the current one could take of each counter, once any has an order size
+--   mode   the plan's mode, and check a copy that is set for each counter
+--   swap   what the order gives back; see swaps.lua
+--   block  the block that it takes from, and from_block the units taken of each of its lines
+--
+-- seating.lua adds the seats.
 --
 -- If the mode has tables low and high, planning fills them with the range of each counter's free units in which the result would be
 -- the same. triggers.lua uses that to decide when to try a queue again.
@@ -20,7 +22,7 @@ local terms = require('terms')
 
 local choose = {}
 
-local NO_SWAP = {back = {}, lines = {}, units = 0, same_buyer = false}
+local NO_SWAP = {back = {}, own_back = {}, lines = {}, own_units = 0}
 
 local function record_bound(draft, stock, refusal, needed, free)
   local low, high = draft.mode.low, draft.mode.high
@@ -46,15 +48,17 @@ local function later_units(draft)
   return draft.later
 end
 
--- counter_obstacle calls plan.obstacle for units of a line, where one unit of the line takes each units of the counter.
-local function counter_obstacle(draft, gate, stock, units, each)
-  local mode, swap, used = draft.mode, draft.swap, draft.used[stock] or 0
-  local back, needed = swap.back[stock] or 0, used + units * each
+-- counter_obstacle calls plan.obstacle for units of a line, where one unit of the line takes each units of the counter. Units that are
+-- in_block need not be free, and do not count again for the block's own buyer.
+local function counter_obstacle(draft, stock, units, each, in_block)
+  local mode, check, used = draft.mode, draft.check, draft.used[stock] or 0
+  local needed = used + units * each
   draft.ctx.work = draft.ctx.work + 0.5
-  mode.gate, mode.back, mode.own_back = gate, back, swap.same_buyer and back or 0
-  mode.more = stock.terms.rules.size and later_units(draft)[stock] or 0
-  local refusal, allowed = plan.obstacle(draft.ctx, mode, draft.buyer, stock, needed)
-  if draft.mode.high then record_bound(draft, stock, refusal, needed, allowed) end
+  check.stock, check.limits = mode.stock and not in_block, mode.limits and not (in_block and draft.own_block)
+  check.back, check.own_back = draft.swap.back[stock] or 0, draft.swap.own_back[stock] or 0
+  check.more = stock.terms.rules.size and later_units(draft)[stock] or 0
+  local refusal, allowed = plan.obstacle(draft.ctx, check, draft.buyer, stock, needed)
+  if mode.high then record_bound(draft, stock, refusal, needed, allowed) end
   return refusal, allowed and math.floor((allowed - used) / each)
 end
 
@@ -64,15 +68,35 @@ local function covered(draft, stock)
   return (draft.swap.lines[stock] or 0) - (draft.took[stock] or 0)
 end
 
+local function sources_of(draft, stock)
+  return require('blocks').sources(draft.block, stock.name, stock.terms.pools)
+end
+
+-- left_in_block returns how many more units of a stock the draft's block can give, and the stock that limits them.
+local function left_in_block(draft, stock)
+  local sources = sources_of(draft, stock)
+  local most, scarcest = sources and math.huge or 0, stock
+  for _, source in ipairs(sources or {}) do
+    local units = math.floor((source.line.quantity - (draft.from_block[source.line] or 0)) / source.units)
+    if units < most then most, scarcest = units, draft.ctx.stocks[source.line.sku] end
+  end
+  return most, scarcest
+end
+
 -- worst_obstacle checks some units of a SKU and its pools. It returns the highest refusal code, the stock that caused it, and how
 -- many units that stock would allow.
 local function worst_obstacle(draft, stock, units)
-  local gate = units > covered(draft, stock) and draft.gate
+  local gate, block = units > covered(draft, stock) and draft.mode.gate, draft.block
   local worst, blocker, most = gate and draft.ctx.rules[gate] or F.OPEN, nil, 0
-  local refusal, allowed = counter_obstacle(draft, gate, stock, units, 1)
+  if block and worst == F.OPEN then
+    local left, scarcest = left_in_block(draft, stock)
+    if units > left then worst, blocker, most = F.SOLD_OUT, scarcest, left end
+  end
+  draft.check.gate = gate
+  local refusal, allowed = counter_obstacle(draft, stock, units, 1, block and block.by_sku[stock.name])
   if refusal > worst then worst, blocker, most = refusal, stock, allowed end
   for _, pool in ipairs(terms.pools(draft.ctx, stock)) do
-    refusal, allowed = counter_obstacle(draft, gate, pool.stock, units, pool.units)
+    refusal, allowed = counter_obstacle(draft, pool.stock, units, pool.units, block)
     if refusal > worst then worst, blocker, most = refusal, pool.stock, allowed end
   end
   return worst, blocker, worst >= F.PAUSED and covered(draft, stock) or most
@@ -88,18 +112,17 @@ local function most_allowed(draft, stock, units)
   return 0
 end
 
--- pick_seats chooses seats for a line. Any freed seat could change the result, and so could any taken seat if it succeeded, so the
--- bounds are set to match every change.
-local function pick_seats(draft, line, stock, units)
-  local seats = require('seats')
-  local picked = seats.pick(draft.ctx, stock.name, units, line.seats, line.split or units <= covered(draft, stock))
-  if draft.mode.high then draft.mode.high[stock], draft.mode.low[stock] = 0, picked and math.huge or draft.mode.low[stock] end
-  if not picked then return false end
-  local item = {sku = stock.name, quantity = units, seats = picked}
-  draft.seats = draft.seats or {}
-  draft.seats[#draft.seats + 1] = item
-  if draft.marks_seats then seats.move(draft.ctx, {item}, 1) end
-  return true
+-- no_seats finds seats for some units of a line. If there are none, it returns the stock that lacks them. A line need not sit with
+-- the others if it may split, keeps seats that it gives back, or takes all that a block has left.
+--
+-- Any freed seat could change the result, and so could any taken seat if it succeeded, so the bounds are set to match every change.
+local function no_seats(draft, line, stock, units)
+  local seating, mode = require('seating'), draft.mode
+  local source = seating.source(draft, stock)
+  local may_part = line.split or units <= covered(draft, stock) or draft.block and units == left_in_block(draft, stock)
+  local found = seating.pick(draft, line, stock.name, source, units, may_part)
+  if mode.high then mode.high[source], mode.low[source] = 0, found and math.huge or mode.low[source] end
+  return not found and source
 end
 
 local function take(draft, stock, units)
@@ -107,6 +130,11 @@ local function take(draft, stock, units)
   if not took[stock] then draft[#draft + 1] = stock end
   took[stock], used[stock] = (took[stock] or 0) + units, (used[stock] or 0) + units
   for _, pool in ipairs(terms.pools(draft.ctx, stock)) do used[pool.stock] = (used[pool.stock] or 0) + units * pool.units end
+  if not draft.block then return end
+  for _, source in ipairs(sources_of(draft, stock)) do
+    draft.from_block[source.line] = (draft.from_block[source.line] or 0) + units * source.units
+    draft.own_units = draft.own_units + (draft.own_block and units * source.units or 0)
+  end
 end
 
 -- fill takes a line from its stocks in order. If it cannot, it returns the lowest of their refusal codes and the stock that gave it.
@@ -116,9 +144,8 @@ local function fill(draft, line)
   for _, stock in ipairs(line.stocks) do
     local refusal, cause, most = worst_obstacle(draft, stock, wanted)
     local units = refusal == F.OPEN and wanted or line.split and most_allowed(draft, stock, most) or 0
-    if units > 0 and stock.terms.layout ~= '' and draft.mode.stock and not pick_seats(draft, line, stock, units) then
-      refusal, cause, units = F.SOLD_OUT, stock, 0
-    end
+    local full = units > 0 and draft.seats and terms.hall(draft.ctx, stock) and no_seats(draft, line, stock, units)
+    if full then refusal, cause, units = F.SOLD_OUT, full, 0 end
     if units > 0 then take(draft, stock, units) end
     wanted = wanted - units
     if wanted == 0 then return F.OPEN end
@@ -151,7 +178,7 @@ local function fill_all(draft)
   end
   local short = worst == F.OPEN and draft.later and draft.mode.sizes and too_small(draft)
   if short then worst, blocker = F.ORDER_SIZE, short end
-  local whole = plan.catalog_obstacle(draft.ctx, draft.mode, draft.buyer, units, draft.swap.same_buyer and draft.swap.units or 0)
+  local whole = plan.catalog_obstacle(draft.ctx, draft.mode, draft.buyer, units, draft.own_units)
   if whole ~= F.OPEN and whole >= worst then return whole end
   return worst, blocker
 end
@@ -176,40 +203,68 @@ local function claim_of(ctx, cart, draft)
   return claims.keep(ctx, content, claim, units)
 end
 
+local function has_seats(ctx, lines)
+  for _, line in ipairs(lines) do
+    for _, stock in ipairs(line.stocks) do
+      if terms.hall(ctx, stock) then return true end
+    end
+  end
+end
+
 -- try plans some lines of a cart. It returns a refusal code or F.OPEN, the stock that caused the refusal, and the draft.
-function choose.try(ctx, lines, buyer, mode, swap)
+function choose.try(ctx, lines, buyer, mode, swap, block)
   swap = swap or NO_SWAP
   local draft = {
-    ctx = ctx, buyer = buyer, lines = lines, at = 0, mode = plan.mode({}, mode), gate = mode.gate, swap = swap,
-    used = {}, took = {}, split = false,
-    -- Each line must see the seats that earlier lines took, so those are marked as taken until the plan is finished.
-    marks_seats = #lines > 1,
+    ctx = ctx, buyer = buyer, lines = lines, at = 0, mode = mode, check = plan.mode({}, mode), used = {}, took = {}, split = false,
+    swap = swap, own_units = swap.own_units,
   }
-  if swap.seats then require('seats').move(ctx, swap.seats, -1) end
+  if block then draft.block, draft.from_block, draft.own_block = block, {}, block.r.buyer == buyer end
+  local seating = mode.stock and has_seats(ctx, lines) and require('seating')
+  if swap ~= NO_SWAP then require('swaps').suppose(ctx, swap, 1) end
+  if seating then seating.start(draft) end
   local code, blocker = fill_all(draft)
-  if draft.marks_seats and draft.seats then require('seats').move(ctx, draft.seats, -1) end
-  if swap.seats then require('seats').move(ctx, swap.seats, 1) end
+  if seating then seating.finish(draft) end
+  if swap ~= NO_SWAP then require('swaps').suppose(ctx, swap, -1) end
   return code, blocker, draft
 end
 
--- cart plans a whole cart. It returns a claim and any items with seats, or nil and a refusal.
+local function refusal_of(draft, code, blocker)
+  local refusal = {code = code, stock = blocker}
+  if code ~= F.SOLD_OUT then return refusal end
+  refusal.seats = draft.taken and require('seating').taken_of(draft, blocker)
+  if draft.block then
+    draft.from_block = {}
+    refusal.available = left_in_block(draft, blocker)
+    if not draft.block.by_sku[blocker.name] then refusal.available = math.min(refusal.available, require('counters').free(blocker)) end
+  end
+  return refusal
+end
+
+-- cart plans a whole cart. It returns a claim, any items with seats and the draft, or nil and a refusal.
 function choose.cart(ctx, cart, buyer, mode, swap)
-  local code, blocker, draft = choose.try(ctx, cart.lines, buyer, mode, swap)
-  if code ~= F.OPEN then return nil, {code = code, stock = blocker} end
-  return cart.plain and cart or claim_of(ctx, cart, draft), draft.seats
+  local code, blocker, draft = choose.try(ctx, cart.lines, buyer, mode, swap, cart.block)
+  if code ~= F.OPEN then return nil, refusal_of(draft, code, blocker) end
+  return cart.plain and cart or claim_of(ctx, cart, draft), draft.seats, draft
+end
+
+-- still_passes reports whether a cart's last claim passes every rule again, seats aside.
+local function still_passes(ctx, cart, buyer)
+  if not cart.block then return plan.worst_obstacle(ctx, cart.mode, buyer, cart.claim) == F.OPEN end
+  local blocks = require('blocks')
+  local portion = blocks.portion(ctx, cart.block, cart.claim.content)
+  cart.rules_only = cart.rules_only or plan.mode({stock = false}, cart.mode)
+  return blocks.has(portion) and plan.in_stock(portion.free) and plan.worst_obstacle(ctx, cart.rules_only, buyer, cart.claim) == F.OPEN
 end
 
 -- sale is choose.cart with a fast path that costs a tenth as much. A cart without choices reuses its last claim if that still passes
--- every rule. If it is a single seated line, only its seats are picked again.
+-- every rule, and only its parties are seated again.
 function choose.sale(ctx, cart, buyer)
-  local last, line = cart.claim, cart.lines[1]
-  if last and not cart.chooses and not (cart.seated and (cart.lines[2] or line.seats))
-    and plan.worst_obstacle(ctx, plan.SALE, buyer, last) == F.OPEN then
-    local seats = cart.seated and require('seats').pick_for(ctx, line)
-    if seats or not cart.seated then return last, seats end
+  if cart.claim and not cart.chooses and (cart.parties or not cart.seated) and still_passes(ctx, cart, buyer) then
+    local seats = cart.seated and require('seating').again(ctx, cart.parties, cart.block)
+    if seats or not cart.seated then return cart.claim, seats end
   end
-  local claim, seats = choose.cart(ctx, cart, buyer, plan.SALE)
-  if claim and not (cart.chooses and buyer) then cart.claim = claim end
+  local claim, seats, draft = choose.cart(ctx, cart, buyer, cart.mode)
+  if claim and not (cart.chooses and buyer) then cart.claim, cart.parties = claim, draft.parties end
   return claim, seats
 end
 

@@ -40,7 +40,7 @@ function claims.of(ctx, content)
     claim[size + 2] = quantity
     size, units = size + 2, units + quantity
   end
-  return claims.keep(ctx, content, claim, units)
+  return claims.keep(ctx, content, size > 0 and claim or {}, units)
 end
 
 return claims

@@ -48,6 +48,7 @@ function context.open(keys, seen_epoch, seen_seq, entry, repairing)
     stock_changes = 0, stock_frees = 0,
     records = {}, record_writes = false,                                  -- records.lua
     largest = largest and largest + 0 or F.SMALL_RECORD,
+    blocks = false,                                                       -- blocks.lua
     claims = false, buyers = false, new_expiries = false, entry = false,  -- claims.lua, buyers.lua, expiry.lua, ledger.lua
   }
   ctx.rules = rules.of(ctx, settings.rules)

@@ -10,9 +10,15 @@ local edits = {}
 
 local text = numbers.text
 
+local function kind_of(own)
+  if not own then return F.KIND_MISSING end
+  if own.layout == '' then return own.plain and F.KIND_PLAIN or F.KIND_POOLED end
+  return own.pools == '' and F.KIND_SEATED or F.KIND_SEATED_POOLED
+end
+
 local function count_of(ctx, stock, name)
   local own = stock.terms
-  if name == 'kind' then return not own and F.KIND_MISSING or own.plain and F.KIND_PLAIN or own.layout == '' and F.KIND_POOLED or F.KIND_SEATED end
+  if name == 'kind' then return kind_of(own) end
   if not own then return end
   if name == 'free' then return counters.free(stock) end
   if name == 'available' then return terms.available(ctx, stock) end
@@ -101,9 +107,9 @@ function edits.make(ctx, edit)
     stock.terms = counters.terms_of(ctx, edit.create)
     ctx.in_format_3 = ctx.in_format_3 or rules.need_format_3(stock.terms.rules)
     shelf.start(ctx, stock)
-    if edit.rows then require('halls').create(ctx, stock.name, edit.rows) end
   end
   if not stock.terms then return end
+  if edit.rows then require('halls').add_rows(ctx, stock.name, edit.rows, edit.create) end
   ctx.work = ctx.work + 3
   if edit.rules and not change_rules(ctx, stock, edit.rules) then return terms.describe(ctx, stock) end
 

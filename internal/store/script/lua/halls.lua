@@ -1,41 +1,59 @@
--- This module creates, deletes and reads whole seat maps. Creating or deleting one uses up the call's work, so that no later step
--- can touch it.
+-- This module builds, deletes and reads whole seat maps. Building or deleting one uses up the call's work, so that no later step can
+-- touch it.
 local db = require('db')
+local labels = require('labels')
 local numbers = require('numbers')
 local rows = require('rows')
 local seats = require('seats')
 
 local halls = {}
 
--- create takes the layout as a flat list of row names and sizes.
-function halls.create(ctx, sku, layout)
-  local PAGE_SEATS, PAGE_ROWS = 250, 32
-  local hall, size = {sku = sku, grades = {}, pages = {}, dirty = {}, regraded = true}, PAGE_SEATS
-  for i = 1, #layout, 2 do
-    if size >= PAGE_SEATS or #hall.pages[#hall.pages] == PAGE_ROWS then hall.pages[#hall.pages + 1], size = {}, 0 end
-    table.insert(hall.pages[#hall.pages], {layout[i], layout[i + 1], 1, layout[i + 1]})
-    db.put(ctx, 'HSET', F.KEY_SEATS, sku .. F.ROW .. layout[i], numbers.text[#hall.pages])
-    size = size + layout[i + 1]
+local PAGE_SEATS, PAGE_ROWS = 250, 32
+
+-- add_page adds the rows of a layout from a position on, until a page is full. It returns the position of the next row.
+local function add_page(ctx, hall, layout, at)
+  local number, page, lines, size, labelled = #hall.grades + 1, {}, {}, 0, false
+  while layout[at] and size < PAGE_SEATS and #page < PAGE_ROWS do
+    local row, line = {layout[at], layout[at + 1]}, ''
+    if type(row[2]) == 'table' then
+      line = row[2][2]
+      row[2][2], labelled = line ~= '' and 1 or 0, labelled or line ~= ''
+    end
+    rows.free(row, 1, rows.size(row))
+    db.put(ctx, 'HSET', F.KEY_SEATS, hall.sku .. F.ROW .. row[1], numbers.text[number])
+    page[#page + 1], lines[#lines + 1] = row, line
+    size, at = size + rows.size(row), at + 2
   end
-  for number, page in ipairs(hall.pages) do hall.grades[number], hall.dirty[number] = rows.grade(page), true end
+  if labelled then db.put(ctx, 'HSET', F.KEY_SEATS, labels.field(hall.sku, number), table.concat(lines, '\n') .. '\n') end
+  hall.pages[number], hall.grades[number], hall.dirty[number] = page, rows.grade(page), true
+  return at
+end
+
+-- add_rows appends a layout to a SKU's hall, which may be new. The Go type format.Layout describes it.
+function halls.add_rows(ctx, sku, layout, is_new)
+  local hall, at = is_new and seats.new_hall(sku, {}) or seats.hall(ctx, sku), 1
+  while layout[at] do at = add_page(ctx, hall, layout, at) end
   ctx.seats = ctx.seats or {}
-  ctx.seats[sku], ctx.work = hall, math.huge
+  ctx.seats[sku], hall.regraded, ctx.work = hall, true, math.huge
 end
 
 function halls.delete(ctx, sku)
   local hall = seats.hall(ctx, sku)
   db.put(ctx, 'HDEL', F.KEY_SEATS, sku)
   for number = 1, #hall.grades do
-    db.put(ctx, 'HDEL', F.KEY_SEATS, seats.page_field(sku, number))
+    db.put(ctx, 'HDEL', F.KEY_SEATS, seats.page_field(sku, number), labels.field(sku, number))
     for _, row in ipairs(seats.page(ctx, hall, number)) do db.put(ctx, 'HDEL', F.KEY_SEATS, sku .. F.ROW .. row[1]) end
   end
   ctx.seats[sku], ctx.work = nil, math.huge
 end
 
--- stored returns the text of each page of a hall.
+-- stored returns the text of each page of a hall, each followed by that of its labels.
 function halls.stored(ctx, sku)
   local names = {}
-  for number = 1, #seats.hall(ctx, sku).grades do names[number] = seats.page_field(sku, number) end
+  for number = 1, #seats.hall(ctx, sku).grades do
+    names[2 * number - 1] = seats.page_field(sku, number)
+    names[2 * number] = labels.field(sku, number)
+  end
   return db.fetch(ctx, F.KEY_SEATS, names)
 end
 

@@ -7,17 +7,25 @@ local holds = {}
 
 local decode = records.decode
 
+-- finish gives a hold or a wait its last state. If it took from a block that was still held at the given time, the block gets its units
+-- back.
+local function finish(ctx, kind, r, state, time)
+  local block = ctx.in_format_3 and r.state == F.HELD and records.options(r.content) and require('blocks').behind(ctx, r, tonumber(time))
+  r.state, r.seats = state, block and ''
+  apply.reservation(ctx, kind, r)
+  r.seats = nil
+  if block then require('blocks').move(ctx, block, r.content, require('items').decode((records.extra(r.extras, F.EXTRA_SEATS))), 1) end
+end
+
 -- release ends a hold or a wait. detail is appended to the event: the id of the order that replaces it, or tagged parts.
 function holds.release(ctx, r, detail)
-  r.state, r.expires = F.RELEASED, ''
-  apply.reservation(ctx, F.HOLD_RELEASED .. detail, r)
+  r.expires = ''
+  finish(ctx, F.HOLD_RELEASED .. detail, r, F.RELEASED, ctx.now)
 end
 
 -- expire ends a hold or a wait as expired. A waiter's event includes the cause, such as F.CAUSE_CLOSED.
 function holds.expire(ctx, r, cause)
-  local detail = r.state == F.WAITING and (cause or F.CAUSE_SOLD_OUT) or ''
-  r.state = F.EXPIRED
-  apply.reservation(ctx, F.HOLD_EXPIRED .. detail, r)
+  finish(ctx, F.HOLD_EXPIRED .. (r.state == F.WAITING and (cause or F.CAUSE_SOLD_OUT) or ''), r, F.EXPIRED, r.expires)
 end
 
 -- give_up marks an expired hold that has been released or replaced, so that a late payment can never sell it. The mark is pruned with

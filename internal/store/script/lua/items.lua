@@ -3,6 +3,7 @@
 --   split  true
 --   names  its alternatives; in what was taken, each pool and the units drawn for one
 --   seats  a row, a first number and a count for each run of seats
+--   labels the text of a run's labels, at the run's position in seats
 local numbers = require('numbers')
 
 local items = {}
@@ -15,9 +16,14 @@ local function decode_options(item, options)
     item.names = item.names or {}
     item.names[#item.names + 1] = name
   end
-  for row, first, count in gmatch(options, F.SEATS_PATTERN) do
-    item.seats = item.seats or {}
-    items.add_seats(item.seats, row, value[first], value[count])
+  for row, first, count, labels in gmatch(options, F.SEATS_PATTERN) do
+    local seats = item.seats or {}
+    local at = #seats + 1
+    item.seats, seats[at], seats[at + 1], seats[at + 2] = seats, row, value[first], value[count]
+    if labels ~= '' then
+      item.labels = item.labels or {}
+      item.labels[at] = labels
+    end
   end
 end
 
@@ -47,7 +53,9 @@ function items.encode(list)
     local line, seats = item.sku .. '\t' .. text[item.quantity], item.seats
     if seats then
       local runs = {line}
-      for i = 1, #seats, 3 do runs[#runs + 1] = seats[i] .. F.SEAT .. text[seats[i + 1]] .. F.SEAT .. text[seats[i + 2]] end
+      for i = 1, #seats, 3 do
+        runs[#runs + 1] = seats[i] .. F.SEAT .. text[seats[i + 1]] .. F.SEAT .. text[seats[i + 2]] .. (item.labels and item.labels[i] or '')
+      end
       encoded[n] = table.concat(runs, F.SEAT)
     else
       encoded[n] = line .. (item.options or '')

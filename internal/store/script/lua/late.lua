@@ -36,6 +36,7 @@ local function same_units(ctx, r)
   local pools = {}
   for i, line in ipairs(lines) do pools[i], line.options, line.seats = line.options, '', seats[line.sku] and seats[line.sku].seats end
   local cart = carts.of(ctx, items.encode(lines))
+  cart.override = select(2, records.options(r.content))
   if cart.failure or r.buyer == '' and plan.needs_buyer(ctx, cart) then return end
   -- Format 2 did not mark deletions, but different pools or new seats reveal one.
   for i, line in ipairs(cart.lines) do
@@ -45,23 +46,33 @@ local function same_units(ctx, r)
   return cart
 end
 
+-- from_free_stock returns nothing if a cart may take its units from the free stock, and otherwise the answer.
+local function from_free_stock(ctx, r, cart, buyer, mode)
+  if choose.try(ctx, cart.lines, buyer, plan.SALE) == F.OPEN then return end
+  if choose.try(ctx, cart.lines, buyer, mode) ~= F.OPEN then return holds.wrong_state(r) end
+  -- While a sale is paused or unopened, free units may already be owed to a waiter.
+  local owed = ctx.head.list and require('waiters').are_owed(ctx, cart.counters)
+  if owed then return owed == F.AGAIN and owed or holds.wrong_state(r) end
+end
+
 function late.reacquire(ctx, r, metadata)
   if ctx.changed_stocks then require('waiters').serve(ctx) end
   if context.units_pending(ctx) then return F.AGAIN end
   local cart = same_units(ctx, r)
   if not cart then return holds.wrong_state(r) end
-  local buyer = r.buyer ~= '' and buyers.find(ctx, r.buyer)
-  if choose.try(ctx, cart.lines, buyer, plan.SALE) ~= F.OPEN then
-    if choose.try(ctx, cart.lines, buyer, ANY_TIME) ~= F.OPEN then return holds.wrong_state(r) end
-    -- While a sale is paused or unopened, free units may already be owed to a waiter.
-    local owed = ctx.head.list and require('waiters').are_owed(ctx, cart.counters)
-    if owed then return owed == F.AGAIN and owed or holds.wrong_state(r) end
-  end
+  local buyer, mode = r.buyer ~= '' and buyers.find(ctx, r.buyer), cart.override and plan.OVERRIDE or ANY_TIME
+  local block = records.options(r.content) and require('blocks').behind(ctx, r, ctx.now)
+  block = block and choose.try(ctx, cart.lines, buyer, mode, nil, block) == F.OPEN and block
+  local stop = not block and from_free_stock(ctx, r, cart, buyer, mode)
+  if stop then return stop end
 
   if metadata ~= '' then r.extras = require('metadata').add(r.extras, metadata) end
   if not r.extras then return reply.failure(F.TOO_MUCH_METADATA) end
-  r.state, r.expires = F.SOLD, ''
-  return apply.reservation(ctx, F.REACQUIRED, r)
+  if block then require('blocks').move(ctx, block, r.content, items.decode((records.extra(r.extras, F.EXTRA_SEATS))), -1) end
+  r.state, r.expires, r.seats = F.SOLD, '', block and ''
+  local record = apply.reservation(ctx, F.REACQUIRED, r)
+  r.seats = nil
+  return record
 end
 
 return late

@@ -38,6 +38,17 @@ function ledger.log(ctx, kind, content, claim, status, buyer, extras, subjects, 
   size, events = at + 4, events + count
 end
 
+-- leave_room logs an event about a reservation whose texts are not known yet, and returns its position for fill_in.
+function ledger.leave_room(ctx, id)
+  ledger.log(ctx, '', '', false, '?', '', F.EXTRA, id, 1)
+  last_status = nil
+  return size - 6
+end
+
+function ledger.fill_in(ctx, at, kind, content, status, buyer, extras)
+  for i, line in ipairs({kind, content, status, buyer, extras ~= '' and extras or F.EXTRA}) do ctx.entry[at + i] = line end
+end
+
 -- sequence returns the sequence of the catalog's last event, including those logged in this call.
 function ledger.sequence(ctx)
   return ctx.head.seq + (ctx.entry and events or 0)

@@ -40,6 +40,7 @@ local function catch_up(ctx)
   if head.list and head.list.converting > 0 then return require('upgrade').convert_waiters(ctx) end
   if head.settings.backfilling ~= '' then require('upgrade').backfill_totals(ctx) end
   if head.due <= ctx.now then require('sweep').holds(ctx) end
+  if ctx.blocks then require('blocks').close_all(ctx) end
   if head.list and (ctx.changed_stocks or math.min(head.list.wait_due, head.list.wake_due) <= ctx.now) then require('waiters').catch_up(ctx) end
   if ctx.work > 0 then context.restart_work(ctx) end
 end
@@ -52,6 +53,7 @@ local function decide(keys, request)
   if not repairing then catch_up(ctx) end
   for i = FIRST_STEP, FIRST_STEP + changes - 1 do
     run(ctx, request[i])
+    if ctx.blocks then require('blocks').close_all(ctx) end
     if ctx.changed_stocks then require('waiters').serve(ctx) end
   end
   commit.prepare(ctx)

@@ -16,6 +16,8 @@ local plan = {}
 --   more            how many units the cart's later lines may yet take of it
 local SALE = {gate = 'gate', sizes = true, limits = true, stock = true, back = 0, own_back = 0, more = 0}
 plan.SALE = SALE
+plan.FROM_HOLD = {gate = 'pause', sizes = true, limits = true, stock = true, back = 0, own_back = 0, more = 0}
+plan.OVERRIDE = {gate = false, sizes = false, limits = false, stock = true, back = 0, own_back = 0, more = 0}
 
 -- mode fills in a mode from another, which is that of a sale by default.
 function plan.mode(mode, base)
@@ -77,18 +79,21 @@ local worst_obstacle = plan.worst_obstacle
 
 -- needs_buyer reports whether any limit applies to a cart, which must be plain or inspected.
 function plan.needs_buyer(ctx, cart)
+  if cart.override then return false end
   local stocks, limited = cart.counters or cart, ctx.rules.limit
   for i = 1, #stocks, cart.counters and 1 or 2 do limited = limited or stocks[i].terms.rules.limit end
   return limited
 end
 
-local function in_stock(claim)
+function plan.in_stock(claim)
   for i = 1, #claim, 2 do
     local stock = claim[i]
     if stock.held + stock.sold + claim[i + 1] > stock.terms.total then return false end
   end
   return true
 end
+
+local in_stock = plan.in_stock
 
 -- plan_anew plans a cart without the fast paths. A plain cart is its own claim.
 local function plan_anew(ctx, cart, buyer)
@@ -104,7 +109,7 @@ end
 -- time. Once the cart has passed, only its stock is checked again, until some units are freed. Once it is refused, the refusal is
 -- reused until some stock changes.
 function plan.sale(ctx, cart, buyer, swap)
-  if swap then return require('choose').cart(ctx, cart, buyer, SALE, swap) end
+  if swap then return require('choose').cart(ctx, cart, buyer, cart.mode, swap) end
   if buyer then return plan_anew(ctx, cart, buyer) end
   if cart.passed_at == ctx.stock_frees then
     local claim = cart.claim or cart
@@ -113,7 +118,7 @@ function plan.sale(ctx, cart, buyer, swap)
   local refusal = cart.refusal
   if refusal and refusal.stock_changes == ctx.stock_changes then return nil, refusal end
   local claim, detail = plan_anew(ctx, cart, false)
-  cart.passed_at = claim and not cart.seated and ctx.stock_frees
+  cart.passed_at = claim and not cart.seated and not cart.block and ctx.stock_frees
   if not claim then cart.refusal, detail.stock_changes = detail, ctx.stock_changes end
   return claim, detail
 end

@@ -49,6 +49,7 @@ end
 -- decode returns the reservation in a record that has been read. Its expiry stays as digits, and is empty if there is none. Returned
 -- units are left out, because only Go changes those. A loop may pass a table r to reuse.
 function records.decode(ctx, id, r)
+  if ctx.blocks and ctx.blocks[id] then require('blocks').close(ctx, id) end
   local raw = ctx.records[id]
   local state, created, expires, buyer, at = match(raw, F.RECORD_PATTERN)
   if not state then error('the record of reservation ' .. id .. ' is malformed') end
@@ -63,6 +64,12 @@ end
 function records.asked(content)
   local at = find(content, F.PART, 1, true)
   return at and sub(content, 1, at - 1) or content
+end
+
+-- options returns the from_hold in a content or nothing, and whether it has override.
+function records.options(content)
+  local from_hold, override = match(content, F.OPTIONS_PATTERN)
+  return from_hold ~= '' and from_hold, override == '1'
 end
 
 -- extra returns a tagged part of some extras, and the extras without it.

@@ -6,16 +6,21 @@ local reply = require('reply')
 
 local refusals = {}
 
-local function encode(ctx, buyer, refusal, final)
-  local stock, limit, owned, min, max, available = refusal.stock, 0, 0, 0, 0, 0
+-- rule_of returns what a refusal says about its rule: the buyer limit, what the buyer has, and the min and the max of an order.
+local function rule_of(ctx, buyer, refusal)
+  local stock = refusal.stock
   local rules = stock and stock.terms.rules or ctx.rules
-  if refusal.code == F.BUYER_LIMIT and not refusal.already_waiting then
-    limit, owned = rules.limit or 0, buyer and require('tallies').owned(ctx, buyer, stock and stock.name) or 0
-  end
-  if refusal.code == F.ORDER_SIZE then min, max = rules.size.min, rules.size.max < math.huge and rules.size.max or 0 end
-  if stock then available = stock.terms.plain and counters.free(stock) or require('terms').available(ctx, stock) end
-  return string.format(F.REFUSAL_TEMPLATE, refusal.code, final and 1 or 0, refusal.already_waiting and 1 or 0, limit, owned, min, max,
+  if refusal.code == F.ORDER_SIZE then return 0, 0, rules.size.min, rules.size.max < math.huge and rules.size.max or 0 end
+  if refusal.code ~= F.BUYER_LIMIT or refusal.already_waiting then return 0, 0, 0, 0 end
+  return rules.limit or 0, buyer and require('tallies').owned(ctx, buyer, stock and stock.name) or 0, 0, 0
+end
+
+local function encode(ctx, buyer, refusal, final)
+  local stock, available, limit, owned, min, max = refusal.stock, 0, rule_of(ctx, buyer, refusal)
+  if stock then available = refusal.available or stock.terms.plain and counters.free(stock) or require('terms').available(ctx, stock) end
+  local text = string.format(F.REFUSAL_TEMPLATE, refusal.code, final and 1 or 0, refusal.already_waiting and 1 or 0, limit, owned, min, max,
     available, stock and stock.held or 0, stock and stock.name or '')
+  return refusal.seats and text .. '\t' .. require('seats').encode(ctx, refusal.seats) or text
 end
 
 -- is_certain reports whether a refusal would stand even after overdue holds expire. It does if the cart has no choices, and is short

@@ -72,21 +72,34 @@ end
 -- r is the reservation that is being made. All orders reuse this table, to save an allocation each.
 local r = {id = '', state = '', created = '', expires = '', buyer = '', content = '', extras = '', claim = false, seats = false}
 
--- take makes the reservation for a claim. It returns the answer.
-local function take(ctx, id, buyer_id, cart, extras, claim, seats)
+-- take makes the reservation for a claim, and returns the answer. note ends its event.
+local function take(ctx, id, buyer_id, cart, extras, note, claim, seats)
   local hold = cart.hold
+  local kind = hold and F.MADE_HOLD or F.MADE_SALE
   r.id, r.buyer, r.content, r.extras, r.claim, r.seats = id, buyer_id, claim.content, extras, claim, false
   r.state, r.created, r.expires = hold and F.HELD or F.SOLD, ctx.now_hex, hold and text[ctx.now + hold] or ''
-  if seats then require('seats').assign(r, seats) end
-  local raw = apply_reservation(ctx, hold and F.MADE_HOLD or F.MADE_SALE, r)
+  if seats then require('seats').assign(ctx, r, seats) end
+  if claim ~= cart and cart.block then
+    require('blocks').move(ctx, cart.block, claim.content, seats, -1)
+    r.seats = ''
+  end
+  local raw = apply_reservation(ctx, note and kind .. note or kind, r)
   return claim == cart and F.AS_ASKED or raw
+end
+
+-- prepare reads all that an order needs beyond a plain cart. It returns its swap, if it has one, and any answer that stops it.
+local function prepare(ctx, buyer_id, cart, options)
+  local swap, stop
+  if options and (options.replaces or options.exchange) then swap, stop = require('swaps').open(ctx, options, buyer_id, cart) end
+  stop = stop or (swap or not cart.plain) and require('carts').inspect(ctx, cart)
+  if not stop and cart.from_hold then cart.block, stop = require('blocks').open(ctx, cart.from_hold) end
+  return swap, stop
 end
 
 -- decide_new decides an order whose id is new. It returns the answer, and whether it made a reservation.
 local function decide_new(ctx, id, buyer_id, cart, extras, options)
   local swap, stop
-  if options and (options.replaces or options.exchange) then swap, stop = require('swaps').open(ctx, options, buyer_id) end
-  stop = stop or (swap or not cart.plain) and require('carts').inspect(ctx, cart)
+  if options or not cart.plain then swap, stop = prepare(ctx, buyer_id, cart, options) end
   if stop then return stop end
   if buyer_id == '' and plan.needs_buyer(ctx, cart) then return reply.failure(F.BUYER_REQUIRED) end
   -- Waiters get any free units before a new order can.
@@ -102,7 +115,7 @@ local function decide_new(ctx, id, buyer_id, cart, extras, options)
   if not has_room(ctx) then return reply.failure(F.FULL) end
   stop = swap and require('swaps').close(ctx, swap, id, claim)
   if stop then return stop end
-  local answer = take(ctx, id, buyer_id, cart, extras, claim, detail)
+  local answer = take(ctx, id, buyer_id, cart, extras, options and options.note, claim, detail)
   return swap and swap.passed and require('swaps').ship_passed(ctx, swap, id) or answer, true
 end
 
@@ -122,7 +135,7 @@ end
 --   ids              the orders' ids
 --   skus, buyer_ids  the SKUs and the buyers to read
 --   carts            for each distinct cart: its content, its hold, its number of lines, and each line's SKU and quantity.
---                    A cart with choices, seats or a wait lists no lines, and carts.lua parses its content instead.
+--                    A cart with choices, seats, a wait, from_hold or override lists no lines, and carts.lua parses its content.
 --   runs             for each run of orders that differ only in their ids: its length, the cart, the buyer or zero,
 --                    the record's extras, and the options (format.OrderOptions) or false
 function reserve.orders(ctx, ids, skus, buyer_ids, carts, runs)

@@ -10,18 +10,20 @@ end
 --
 --   gate       as of now
 --   once_open  as if the opening had come
+--   pause      as if there were no times
 --   next       when the gate next changes by itself
 --
 -- They also have limit, and size with the min and the max of one order. Each is false if it is not set.
-local ALLOW_ALL = {text = F.NO_RULES, limit = false, size = false, gate = F.OPEN, once_open = F.OPEN, next = F.NEVER}
+local ALLOW_ALL = {text = F.NO_RULES, limit = false, size = false, gate = F.OPEN, once_open = F.OPEN, pause = F.OPEN, next = F.NEVER}
 
 local function decode(text, now)
   local limit, open, close, paused, min, max = split(text)
   open, close = tonumber(open) or 0, tonumber(close) or F.NEVER
   local found = {text = text, limit = tonumber(limit) or false, gate = F.CLOSED, once_open = F.CLOSED, next = F.NEVER}
   found.size = min .. max ~= '' and {min = tonumber(min) or 0, max = tonumber(max) or math.huge}
+  found.pause = paused ~= '' and F.PAUSED or F.OPEN
   if now < close then
-    found.once_open = paused ~= '' and F.PAUSED or F.OPEN
+    found.once_open = found.pause
     found.gate = now < open and F.NOT_OPEN or found.once_open
     found.next = now < open and math.min(open, close) or close
   end

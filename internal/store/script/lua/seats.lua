@@ -1,12 +1,12 @@
--- This module picks and moves seats. A hall is one SKU's seat map. It has the rows in pages, best first, and a grade for each page
--- (see rows.grade), so that a party can find its page without reading the others.
+-- This module reads seat maps, and finds, takes and frees their seats. Seats are passed as runs: a flat list of a row's name, a first
+-- number and a count for each.
 --
--- The hash has the grades under the SKU's name, each page under the name and its
--- number, and each row's page number under the name and the row's.
+-- A hall is one SKU's seat map. It has the rows in pages, best first, and a grade for each page (see rows.grade), so that a party can
+-- find its page without reading the others. The hash has the grades under the SKU's name, each page under the name and its number,
+-- and each row's page number under the name and the row's.
 local db = require('db')
 local items = require('items')
 local numbers = require('numbers')
-local reply = require('reply')
 local rows = require('rows')
 
 local seats = {}
@@ -18,12 +18,25 @@ local function read(ctx, field)
   return cjson.decode(raw)
 end
 
+function seats.new_hall(sku, grades)
+  return {sku = sku, grades = grades, pages = {}, rows = {}, page_of = {}, starts = {}, dirty = {}, regraded = false}
+end
+
 function seats.hall(ctx, sku)
   ctx.seats = ctx.seats or {}
-  if not ctx.seats[sku] then
-    ctx.seats[sku] = {sku = sku, grades = read(ctx, sku), pages = {}, rows = {}, page_of = {}, starts = {}, dirty = {}, regraded = false}
-  end
+  if not ctx.seats[sku] then ctx.seats[sku] = seats.new_hall(sku, read(ctx, sku)) end
   return ctx.seats[sku]
+end
+
+-- hall_of returns the hall that has a SKU's seats: its own, or that of its seated pool.
+function seats.hall_of(ctx, sku)
+  if ctx.in_format_3 and not (ctx.seats and ctx.seats[sku]) then
+    local counters = require('counters')
+    local stock = counters.want(ctx, sku)
+    if not stock.terms then counters.load(ctx) end
+    sku = require('terms').hall(ctx, stock).name
+  end
+  return seats.hall(ctx, sku)
 end
 
 function seats.page_field(sku, number)
@@ -40,37 +53,35 @@ function seats.page(ctx, hall, number)
   return page
 end
 
-local function row_named(ctx, hall, name)
-  if not hall.rows[name] then
+-- row returns a hall's row with a name, or nothing.
+function seats.row(ctx, hall, name)
+  if not hall.rows[name] and not hall.is_part then
     local number = db.read(ctx, 'HGET', F.KEY_SEATS, hall.sku .. F.ROW .. name)
     if number then seats.page(ctx, hall, tonumber(number)) end
   end
   return hall.rows[name]
 end
 
-local function check_named(ctx, line)
-  if line.stocks[1].terms.layout == '' then return reply.failure(F.NOT_SEATED, line.sku) end
-  local hall, named = seats.hall(ctx, line.sku), line.seats
-  for i = 1, #named, 3 do
-    local row, last = row_named(ctx, hall, named[i]), named[i + 1] + named[i + 2] - 1
-    if not row or last > row[2] then return reply.failure(F.NO_SEAT, numbers.text[last] .. '\t' .. named[i] .. '\t' .. line.sku) end
+-- part returns a hall in which only some runs of another are free. It is never stored.
+function seats.part(ctx, whole, runs)
+  local part, pages, listed = seats.new_hall(whole.sku, {}), {}, {}
+  for i = 1, #runs, 3 do
+    local name = runs[i]
+    part.rows[name] = part.rows[name] or {name, seats.row(ctx, whole, name)[2]}
+    rows.free(part.rows[name], runs[i + 1], runs[i + 2])
+    local number = whole.page_of[name]
+    if not listed[number] then pages[#pages + 1], listed[number] = number, true end
   end
-end
-
--- check returns a failure if a cart's lines name seats that do not exist, or could take too many seats.
-function seats.check(ctx, lines)
-  local count = 0
-  for _, line in ipairs(lines) do
-    local failure = line.seats and check_named(ctx, line)
-    if failure then return failure end
-    for _, stock in ipairs(line.stocks) do
-      if stock.terms.layout ~= '' then
-        count = count + line.quantity
-        break
-      end
+  table.sort(pages)
+  for at, number in ipairs(pages) do
+    local page = {}
+    for _, row in ipairs(whole.pages[number]) do
+      if part.rows[row[1]] then page[#page + 1], part.page_of[row[1]] = part.rows[row[1]], at end
     end
+    part.pages[at], part.grades[at] = page, rows.grade(page)
   end
-  return count > F.MAX_CART_SEATS and reply.failure(F.TOO_MANY_SEATS)
+  part.is_part, ctx.work = true, ctx.work + #runs / 3
+  return part
 end
 
 -- fits_without_single reports whether a page with this grade can seat a party without leaving a single seat. Only a run that is
@@ -79,9 +90,9 @@ local function fits_without_single(grade, party)
   return grade >= 2 * party and grade ~= 2 * party + 2
 end
 
--- side_by_side returns the best block of seats for a party. hall.starts caches, for each party size, the first page that could fit
--- it without leaving a single seat. In a nearly full hall that halves the time of a plan.
-local function side_by_side(ctx, hall, party)
+-- side_by_side returns the row and the first seat of the best block for a party, or nothing. hall.starts caches, for each party
+-- size, the first page that could fit it without leaving a single seat. In a nearly full hall that halves the time of a plan.
+function seats.side_by_side(ctx, hall, party)
   local grades, start = hall.grades, hall.starts[party] or 1
   local number = start
   while grades[number] and not fits_without_single(grades[number], party) do number = number + 1 end
@@ -94,39 +105,36 @@ local function side_by_side(ctx, hall, party)
   end
   for _, row in ipairs(seats.page(ctx, hall, number)) do
     local first = row[3] and rows.block(row, party, no_single)
-    if first then return {row[1], first, party} end
+    if first then return row[1], first end
   end
 end
 
-local function scattered(ctx, hall, party)
-  local picked = {}
+-- first_free returns up to some number of a hall's free seats, wherever they are, and how many it lacks.
+function seats.first_free(ctx, hall, wanted)
+  local runs = {}
   for number, grade in ipairs(hall.grades) do
     for _, row in ipairs(grade > 1 and seats.page(ctx, hall, number) or {}) do
       for at = 3, #row, 2 do
-        local count = math.min(party, row[at + 1] - row[at] + 1)
-        items.add_seats(picked, row[1], row[at], count)
-        party = party - count
-        if party == 0 then return picked end
+        local count = math.min(wanted, row[at + 1] - row[at] + 1)
+        items.add_seats(runs, row[1], row[at], count)
+        wanted = wanted - count
+        if wanted == 0 then return runs, 0 end
       end
     end
   end
+  return runs, wanted
 end
 
--- pick returns runs of seats for a party, without taking them. Named seats are returned only if all are free. Otherwise it picks the
--- best block, or failing that any seats if may_scatter is set.
-function seats.pick(ctx, sku, party, named, may_scatter)
-  local hall = seats.hall(ctx, sku)
-  if not named then return side_by_side(ctx, hall, party) or may_scatter and scattered(ctx, hall, party) end
-  for i = 1, #named, 3 do
-    if not rows.is_free(row_named(ctx, hall, named[i]), named[i + 1], named[i + 2]) then return end
+-- not_free returns those of some runs' seats that are not free, or nothing if all are.
+function seats.not_free(ctx, hall, runs)
+  local taken = {}
+  for i = 1, #runs, 3 do
+    local row, first, count = seats.row(ctx, hall, runs[i]), runs[i + 1], runs[i + 2]
+    for number = first, row and rows.is_free(row, first, count) and 0 or first + count - 1 do
+      if not (row and rows.is_free(row, number, 1)) then items.add_seats(taken, runs[i], number, 1) end
+    end
   end
-  return named
-end
-
--- pick_for returns a line with the best seats side by side, as a list of items.
-function seats.pick_for(ctx, line)
-  local picked = side_by_side(ctx, seats.hall(ctx, line.sku), line.quantity)
-  return picked and {{sku = line.sku, quantity = line.quantity, seats = picked}}
+  return taken[1] and taken
 end
 
 local function regrade(hall, number)
@@ -139,17 +147,21 @@ local function regrade(hall, number)
   end
 end
 
--- move takes the seats of a list of items, or with a sign of -1 frees them. The list may still be text.
-function seats.move(ctx, list, sign)
+-- change takes some runs of a hall, or with a sign of -1 frees them.
+function seats.change(ctx, hall, runs, sign)
   local change = sign < 0 and rows.free or rows.take
+  for i = 1, #runs, 3 do
+    change(seats.row(ctx, hall, runs[i]), runs[i + 1], runs[i + 2])
+    local number = hall.page_of[runs[i]]
+    if hall.page_of[runs[i + 3] or ''] ~= number then regrade(hall, number) end
+  end
+  ctx.work = ctx.work + 2 + #runs
+end
+
+-- move is change for a list of items with seats. The list may still be text.
+function seats.move(ctx, list, sign)
   for _, item in ipairs(type(list) == 'string' and items.decode(list) or list) do
-    local hall, runs = seats.hall(ctx, item.sku), item.seats
-    for i = 1, #runs, 3 do
-      change(row_named(ctx, hall, runs[i]), runs[i + 1], runs[i + 2])
-      local number = hall.page_of[runs[i]]
-      if hall.page_of[runs[i + 3] or ''] ~= number then regrade(hall, number) end
-    end
-    ctx.work = ctx.work + 2 + #runs
+    seats.change(ctx, item.hall or seats.hall_of(ctx, item.sku), item.seats, sign)
   end
 end
 
@@ -157,7 +169,7 @@ end
 local function merged(list)
   local result, by_sku = {}, {}
   for _, item in ipairs(list) do
-    local sum = by_sku[item.sku] or {sku = item.sku, quantity = 0, seats = {}}
+    local sum = by_sku[item.sku] or {sku = item.sku, quantity = 0, seats = {}, hall = item.hall}
     if not by_sku[item.sku] then by_sku[item.sku], result[#result + 1] = sum, sum end
     sum.quantity = sum.quantity + item.quantity
     for i = 1, #item.seats, 3 do items.add_seats(sum.seats, unpack(item.seats, i, i + 2)) end
@@ -165,9 +177,25 @@ local function merged(list)
   return result
 end
 
+-- encode returns the text of a list of items with seats, and adds their labels.
+function seats.encode(ctx, list)
+  if list[2] then list = merged(list) end
+  for i = 1, ctx.in_format_3 and #list or 0 do
+    local item = list[i]
+    local hall, runs = item.hall and seats.hall(ctx, item.hall.sku) or seats.hall_of(ctx, item.sku), item.seats
+    for k = 1, #runs, 3 do
+      if rows.has_labels(seats.row(ctx, hall, runs[k])) then
+        item.labels = item.labels or {}
+        item.labels[k] = require('labels').of(ctx, hall, unpack(runs, k, k + 2))
+      end
+    end
+  end
+  return items.encode(list)
+end
+
 -- assign writes a plan's seats into a reservation that is about to be applied.
-function seats.assign(r, list)
-  r.seats, r.extras = list, F.EXTRA_SEATS .. items.encode(list[2] and merged(list) or list) .. r.extras
+function seats.assign(ctx, r, list)
+  r.seats, r.extras = list, F.EXTRA_SEATS .. seats.encode(ctx, list) .. r.extras
 end
 
 function seats.stage_writes(ctx)

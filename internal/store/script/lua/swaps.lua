@@ -1,5 +1,9 @@
 -- A swap is what an order gives back in return for its cart: a hold that it replaces, or sold units that it exchanges. swaps.open
--- changes nothing, and swaps.close gives the units back once the new cart is certain.
+-- changes nothing, and swaps.close gives the units back once the new cart is certain. A swap has these fields for choose.lua:
+--
+--   back                 the units that each counter gets back, and seats the items whose seats come free
+--   own_back, own_units  the units of each counter, and in all, that no longer count for the new cart's buyer
+--   lines                the units of each stock that the new cart may keep whatever the times or a pause
 local claims = require('claims')
 local counters = require('counters')
 local holds = require('holds')
@@ -10,18 +14,41 @@ local reply = require('reply')
 
 local swaps = {}
 
+local function by_counter(claim)
+  local units = {}
+  for i = 1, #claim, 2 do units[claim[i]] = claim[i + 1] end
+  return units
+end
+
 local function describe(ctx, swap, taken, seats)
   local claim = claims.of(ctx, taken)
-  swap.units, swap.seats, swap.back, swap.lines = claim.units, seats ~= '' and items.decode(seats), {}, {}
-  for i = 1, #claim, 2 do swap.back[claim[i]] = claim[i + 1] end
+  swap.seats, swap.back, swap.lines = seats ~= '' and items.decode(seats), by_counter(claim), {}
+  swap.own_back, swap.own_units = swap.same_buyer and swap.back or {}, swap.same_buyer and claim.units or 0
   for sku, quantity in string.gmatch(taken, F.ITEM_PATTERN) do swap.lines[ctx.stocks[sku]] = tonumber(quantity) end
   counters.load(ctx)
   return swap
 end
 
--- open returns a swap in the form that choose.lua takes, or nil and the answer that stops the order. For an exchange, the replica
+-- through_block changes the swap of a hold whose units will go back to a block. They help only a cart that takes from the same block.
+local function through_block(ctx, swap, block, cart)
+  local portion = require('blocks').portion(ctx, block, swap.r.content)
+  if records.options(cart.content) == block.r.id then swap.portion, swap.block_seats = portion, swap.seats else swap.lines = {} end
+  swap.back, swap.seats = by_counter(portion.free), false
+  if swap.same_buyer and block.r.buyer == swap.r.buyer and not swap.portion then
+    swap.own_back, swap.own_units = swap.back, math.max(0, swap.own_units - portion.claim.units)
+  end
+  return swap
+end
+
+-- suppose frees a swap's seats, and its units in a block, for the time of a plan. A sign of -1 takes them back.
+function swaps.suppose(ctx, swap, sign)
+  if swap.seats then require('seats').move(ctx, swap.seats, -sign) end
+  if swap.portion then require('blocks').shift(ctx, swap.portion, swap.block_seats, sign) end
+end
+
+-- open returns the swap of an order, or nil and the answer that stops the order. For an exchange, the replica
 -- has already decided the return and sent it as a change, which may hold a refusal.
-function swaps.open(ctx, options, buyer_id)
+function swaps.open(ctx, options, buyer_id, cart)
   local change, id = options.exchange, options.replaces
   if change then
     local stop = require('change').check(ctx, change) or change.refusal
@@ -34,7 +61,9 @@ function swaps.open(ctx, options, buyer_id)
   local r = holds.current(ctx, id)
   if r and r.state == F.EXPIRED then return describe(ctx, {r = r}, '', '') end
   if not r or r.state ~= F.HELD then return nil, r and holds.wrong_state(r) or F.AGAIN end
-  return describe(ctx, {r = r, same_buyer = r.buyer == buyer_id}, claims.taken(r.content), (records.extra(r.extras, F.EXTRA_SEATS)))
+  local swap = describe(ctx, {r = r, same_buyer = r.buyer == buyer_id}, claims.taken(r.content), (records.extra(r.extras, F.EXTRA_SEATS)))
+  local block = records.options(r.content) and require('blocks').behind(ctx, r, ctx.now)
+  return block and through_block(ctx, swap, block, cart) or swap
 end
 
 -- pass_shipped finds the shipped units of an exchange that the new claim takes too, and keeps them in swap.passed. It returns a

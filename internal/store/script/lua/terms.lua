@@ -44,9 +44,17 @@ function terms.pools(ctx, stock)
   if stock.pools_of ~= stock.terms.pools then
     stock.pools, stock.pools_of = {}, stock.terms.pools
     local parts = split(stock.terms.pools, F.NAME)
-    for k = 2, #parts, 2 do stock.pools[k / 2] = {stock = counters.want(ctx, parts[k]), units = value[parts[k + 1]]} end
+    for k = 2, #parts, 2 do
+      stock.pools[k / 2] = {stock = counters.want(ctx, parts[k]), units = value[parts[k + 1]]}
+      if parts[k + 1] == F.SEATED_POOL then stock.pools.seated = stock.pools[k / 2].stock end
+    end
   end
   return stock.pools
+end
+
+-- hall returns the stock that has a stock's seats: itself, its seated pool, or nothing.
+function terms.hall(ctx, stock)
+  return stock.terms.layout ~= '' and stock or terms.pools(ctx, stock).seated
 end
 
 -- available is what could be reserved of a stock, pools considered.

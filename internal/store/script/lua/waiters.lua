@@ -37,7 +37,7 @@ local function offer(ctx, queue, r)
   if tonumber(r.expires) <= ctx.now then return holds.expire(ctx, r) end
   local claim, seats = plan.sale(ctx, queue.cart, buyers.find(ctx, r.buyer))
   if not claim then return holds.expire(ctx, r, F.CAUSE_BUYER_LIMIT) end
-  if seats then require('seats').assign(r, seats) end
+  if seats then require('seats').assign(ctx, r, seats) end
   r.state, r.expires = F.HELD, numbers.text[ctx.now + numbers.value[string.match(r.content, '\r(%d+)')]]
   r.content = r.content .. F.PART .. claims.taken(claim.content)
   apply.reservation(ctx, F.OFFERED, r)
