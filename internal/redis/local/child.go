@@ -55,7 +55,7 @@ func (s *supervisor) spawn(ctx context.Context) (*child, error) {
 		return nil, err
 	}
 	defer closeQuietly(lock)
-	if err := s.mark.checkBeforeStart(); err != nil {
+	if err := s.record.checkBeforeStart(); err != nil {
 		return nil, err
 	}
 	if err := s.dir.clearRewrites(); err != nil {

@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	filesDir = "appendonlydir"
-	manifest = filesDir + "/appendonly.aof.manifest"
-	commands = filesDir + "/appendonly.aof.1.incr.aof"
-	markFile = "inventoryd.synced"
+	filesDir   = "appendonlydir"
+	manifest   = filesDir + "/appendonly.aof.manifest"
+	commands   = filesDir + "/appendonly.aof.1.incr.aof"
+	syncedFile = "inventoryd.synced"
 	// oneWrite is what counting adds to the commands.
 	oneWrite = "*2\r\n$4\r\nINCR\r\n$1\r\nn\r\n"
 	writes   = 10
@@ -61,14 +61,14 @@ func remove(names ...string) func(dir string) error {
 }
 
 var losses = map[string]func(dir string) error{
-	"cut in half":         edit(commands, func(text string) string { return text[:len(text)/2] }),
-	"cut by one write":    edit(commands, func(text string) string { return strings.TrimSuffix(text, oneWrite) }),
-	"cut by one byte":     edit(commands, func(text string) string { return text[:len(text)-1] }),
-	"manifest cut":        edit(manifest, func(text string) string { return text[:strings.Index(text, "\n")+1] }),
-	"no manifest":         remove(manifest),
-	"no commands":         remove(commands),
-	"no files":            remove(filesDir),
-	"no manifest or mark": remove(manifest, markFile),
+	"cut in half":           edit(commands, func(text string) string { return text[:len(text)/2] }),
+	"cut by one write":      edit(commands, func(text string) string { return strings.TrimSuffix(text, oneWrite) }),
+	"cut by one byte":       edit(commands, func(text string) string { return text[:len(text)-1] }),
+	"manifest cut":          edit(manifest, func(text string) string { return text[:strings.Index(text, "\n")+1] }),
+	"no manifest":           remove(manifest),
+	"no commands":           remove(commands),
+	"no files":              remove(filesDir),
+	"no manifest or record": remove(manifest, syncedFile),
 }
 
 func TestLossAtRestIsRefused(t *testing.T) {
@@ -89,7 +89,7 @@ func TestLossCanBeAccepted(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	check(t, counted(t, dir).Close())
-	check(t, errors.Join(losses["cut by one write"](dir), remove(markFile)(dir)))
+	check(t, errors.Join(losses["cut by one write"](dir), remove(syncedFile)(dir)))
 	server, err := private(t, dir)
 	check(t, err)
 	wantCount(t, guarded(server), fmt.Sprint(writes))
@@ -100,11 +100,11 @@ func TestLossAfterAKillIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	owner, nextLine := startOwner(t, dir)
 	socketURL := nextLine()
-	first, err := os.ReadFile(filepath.Join(dir, markFile))
+	first, err := os.ReadFile(filepath.Join(dir, syncedFile))
 	check(t, err)
 	wantCount(t, conn.Config{URL: socketURL}, "1")
-	proctest.Eventually(t, "the mark to advance", func() bool {
-		now, err := os.ReadFile(filepath.Join(dir, markFile))
+	proctest.Eventually(t, "the synced position to advance", func() bool {
+		now, err := os.ReadFile(filepath.Join(dir, syncedFile))
 		return err == nil && string(now) != string(first)
 	})
 	check(t, owner.Process.Kill())
@@ -194,7 +194,7 @@ func TestLossInUseStopsSalesUntilItIsRepaired(t *testing.T) {
 	for name, lose := range map[string]func(dir string) error{
 		"emptied":             edit(commands, func(string) string { return "" }),
 		"no manifest":         remove(manifest),
-		"no files nor socket": remove(filesDir, markFile, "redis.sock"),
+		"no files nor socket": remove(filesDir, syncedFile, "redis.sock"),
 		"replaced by a copy": func(dir string) error {
 			text, err := os.ReadFile(filepath.Join(dir, commands))
 			return errors.Join(err, remove(commands)(dir), os.WriteFile(filepath.Join(dir, commands), text, 0o600))
@@ -215,6 +215,50 @@ func TestLossInUseStopsSalesUntilItIsRepaired(t *testing.T) {
 			wantCount(t, guarded(server), fmt.Sprint(writes+1))
 		})
 	}
+}
+
+// The cut comes straight after the write, before its position has been recorded.
+func TestLossInUseIsRememberedAfterAStop(t *testing.T) {
+	t.Parallel()
+	for _, laterWrites := range []int{0, 2} {
+		dir := t.TempDir()
+		server := counted(t, dir)
+		_, err := do(server.URL(), "INCR", "n")
+		check(t, errors.Join(err, server.Guard(), losses["cut by one write"](dir)))
+		if server.Guard() == nil {
+			t.Fatal("the guard passes")
+		}
+		// Writes that were already on their way make the file long enough again.
+		for range laterWrites {
+			_, err := do(server.URL(), "INCR", "other")
+			check(t, err)
+		}
+		check(t, server.Close())
+		server, err = private(t, dir)
+		if err == nil {
+			wantCount(t, guarded(server), fmt.Sprint(writes+2)) // On a slow machine the repair comes before the stop.
+		} else if !strings.Contains(err.Error(), "acknowledged sales are missing") {
+			t.Error(err)
+		}
+	}
+}
+
+func TestUnfinishedWriteRaisesNoAlarmWhileRedisLoads(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	server := counted(t, dir)
+	pid := redisPid(t, server.URL())
+	file, err := os.OpenFile(filepath.Join(dir, commands), os.O_WRONLY|os.O_APPEND, 0)
+	check(t, err)
+	// The whole writes keep the next Redis loading for a while.
+	_, err = file.WriteString(strings.Repeat(oneWrite, 200_000) + oneWrite[:9])
+	check(t, errors.Join(err, file.Close(), syscall.Kill(pid, syscall.SIGKILL)))
+	proctest.Eventually(t, "the next Redis", func() bool {
+		_ = server.Guard() // Health checks call it all the time.
+		_, err := do(server.URL(), "PING")
+		return err == nil
+	})
+	check(t, server.Guard())
 }
 
 func TestRedisIsNotRestartedOnALoss(t *testing.T) {

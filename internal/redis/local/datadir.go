@@ -34,7 +34,7 @@ type dataDir struct {
 	owner   *os.File
 	alias   string // the temporary directory that holds socket, if it needs one
 
-	// manifest is cached from the last read. Only the highWaterMark uses it, under its own lock.
+	// manifest is cached from the last read. Only the syncRecord uses it, under its own lock.
 	manifest manifest
 }
 

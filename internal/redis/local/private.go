@@ -58,7 +58,7 @@ type supervisor struct {
 	binary string
 	memory int64
 	dir    *dataDir
-	mark   *highWaterMark
+	record *syncRecord
 	logger *slog.Logger
 
 	active   chan struct{} // tells the watcher that Redis may have written
@@ -79,7 +79,7 @@ func newSupervisor(ctx context.Context, c Config) (s *supervisor, err error) {
 	if s.dir, err = lockDataDir(ctx, c.Dir); err != nil {
 		return nil, fmt.Errorf("data folder %s: %w", c.Dir, err)
 	}
-	if s.mark, err = readMark(s.dir); err != nil {
+	if s.record, err = readSyncRecord(s.dir); err != nil {
 		return nil, errors.Join(err, s.dir.release())
 	}
 	return s, nil
@@ -90,7 +90,7 @@ func (s *supervisor) guard() error {
 	case s.active <- struct{}{}:
 	default:
 	}
-	if _, err := s.mark.checkRunning(); err != nil {
+	if _, err := s.record.checkRunning(); err != nil {
 		return err
 	}
 	return *s.diskFull.Load()
@@ -144,6 +144,7 @@ func (s *supervisor) launch(ctx context.Context) (*watcher, error) {
 		w.disconnect()
 		return nil, err
 	}
+	s.record.noteServing()
 	w.check()
 	return w, nil
 }

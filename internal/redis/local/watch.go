@@ -51,7 +51,7 @@ func (w *watcher) run(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
-			w.check() // This advances the mark to the last write.
+			w.check() // This records the position of the last write.
 			w.child.stop()
 			return ctx.Err()
 		case <-w.child.exited:
@@ -69,11 +69,12 @@ func (w *watcher) run(ctx context.Context) error {
 	}
 }
 
-// check advances the mark and adapts the limits to the free disk space. It reports whether the
-// files are intact.
+// check records the synced position and adapts the limits to the free disk space. It reports whether
+// the files are intact.
 func (w *watcher) check() (intact bool) {
-	written, err := w.mark.checkRunning()
+	written, err := w.record.checkRunning()
 	if err != nil {
+		w.recordLoss(written)
 		w.repair(err)
 		return false
 	}
@@ -85,10 +86,21 @@ func (w *watcher) check() (intact bool) {
 		return true // A Redis that is down is noticed by its exit, or by the server's own connections.
 	}
 	used, err := strconv.ParseInt(found[1], 10, 64)
-	if err := errors.Join(err, w.mark.advance(written), w.fitLimits(used)); err != nil {
+	if err := errors.Join(err, w.record.advance(written), w.fitLimits(used)); err != nil {
 		w.warn("cannot look after the private Redis", "error", err)
 	}
 	return true
+}
+
+// recordLoss makes the next start refuse the damaged files, unless they are repaired first. It does so only
+// if Redis answers: one that cannot finish a write trims that write itself and exits, which loses nothing.
+func (w *watcher) recordLoss(written position) {
+	if _, err := w.do("PING"); err != nil {
+		return
+	}
+	if err := w.record.advance(written); err != nil {
+		w.warn("cannot look after the private Redis", "error", err)
+	}
 }
 
 // repair has Redis write all its data out again.
