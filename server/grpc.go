@@ -34,11 +34,8 @@ const (
 	streamWorkers = 512
 	// streamsPerConnection bounds the backlog of one connection. Further calls wait in the client.
 	streamsPerConnection = 16_000
-	// connectionAge makes clients connect again now and then, and so look up the replicas that a name has by now.
-	// Calls and streams on the old connection go on for as long as they take.
-	connectionAge    = 30 * time.Second
-	maxHeaderBytes   = 16 << 10
-	handshakeTimeout = 10 * time.Second
+	maxHeaderBytes       = 16 << 10
+	handshakeTimeout     = 10 * time.Second
 )
 
 var (
@@ -50,9 +47,6 @@ var (
 	healthLimits = admission.Limits{Count: 262_144}
 )
 
-// How many requests may be read at once.
-const apiUploads, healthUploads = 32, 8
-
 func (s *Server) newGRPC() *grpc.Server {
 	options := []grpc.ServerOption{
 		grpc.NumStreamWorkers(streamWorkers),
@@ -60,7 +54,8 @@ func (s *Server) newGRPC() *grpc.Server {
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		// Pings free what a vanished client held. Clients may ping as often as gRPC lets them.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second, MaxConnectionAge: connectionAge}),
+		// There is no MaxConnectionAge, because gRPC stops pinging a connection that has reached it.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}
 	if s.certificates != nil {
@@ -72,18 +67,18 @@ func (s *Server) newGRPC() *grpc.Server {
 	server := admission.NewServer(options...)
 
 	// Health needs no token, and has limits of its own so that overload does not fail it.
-	health := admission.Config{Calls: healthLimits, Streams: healthLimits, Uploads: healthUploads}
+	health := admission.Config{Calls: healthLimits, Streams: healthLimits}
 	healthv1.RegisterHealthServer(admission.NewRegistrar(server, health), s.health)
 	api := admission.NewRegistrar(server, s.apiConfig())
 	inventoryv1.RegisterInventoryServiceServer(api, s.service)
 	reflection.Register(api)
-	return server
+	return server.Server
 }
 
 // apiConfig lists the interceptors. Those that observe come first, so that they
 // see the calls that the later ones refuse.
 func (s *Server) apiConfig() admission.Config {
-	c := admission.Config{Calls: callLimits, Streams: streamLimits, Uploads: apiUploads}
+	c := admission.Config{Calls: callLimits, Streams: streamLimits}
 	use := func(unary grpc.UnaryServerInterceptor, stream grpc.StreamServerInterceptor) {
 		c.Unary, c.Stream = append(c.Unary, unary), append(c.Stream, stream)
 	}

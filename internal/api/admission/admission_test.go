@@ -53,7 +53,6 @@ type fixture struct {
 
 func start(t *testing.T, config admission.Config) *fixture {
 	server, service := admission.NewServer(), &stuck{entered: make(chan struct{})}
-	config.Uploads = 8
 	pb.RegisterInventoryServiceServer(admission.NewRegistrar(server, config), service)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -65,14 +66,16 @@ func (c *call) receive(ctx context.Context, request any) error {
 // await waits until the request has been read and admitted.
 func (c *call) await() (err error) {
 	if c.clientStreams {
-		c.permit.release()                       // It was for the request before.
-		err = c.method.uploads.receiveOrYield(c) // The next may be long in coming.
+		c.permit.release()                        // It was for the request before.
+		err = c.method.uploads.receiveOrGiveUp(c) // The next may be long in coming.
 	} else {
 		err = c.method.uploads.receive(c)
 	}
 	switch {
+	case err == nil && bytes.HasPrefix(c.encoded.ReadOnlyData(), gzipMagic):
+		return c.admitCompressed()
 	case err == nil:
-		return nil
+		return c.admit()
 	case errors.Is(err, errTooManyUploads):
 		return status.Shed(c, c.method.request.hasIsRetry) // It is unread, so it may be a retry.
 	case errors.Is(err, errUploadTimeout):

@@ -19,23 +19,21 @@ type Config struct {
 	// Calls bounds unary calls, and Streams the streaming ones, so that neither
 	// crowds out the other.
 	Calls, Streams Limits
-	// Uploads is how many requests of either kind may be read at once. Each can take 8 MiB.
-	Uploads int
 }
 
 // Registrar registers services that share some interceptors and limits.
 type Registrar struct {
-	*grpc.Server
+	*Server
 	config         Config
 	calls, streams *limiter
-	uploads        *uploads
+	gunzips        chan struct{} // a semaphore
 }
 
-// NewRegistrar returns a Registrar for a server that NewServer has made.
-func NewRegistrar(server *grpc.Server, config Config) *Registrar {
+// NewRegistrar returns a Registrar for a server.
+func NewRegistrar(server *Server, config Config) *Registrar {
 	return &Registrar{
 		Server: server, config: config,
-		calls: &limiter{limits: config.Calls}, streams: &limiter{limits: config.Streams}, uploads: &uploads{places: config.Uploads},
+		calls: &limiter{limits: config.Calls}, streams: &limiter{limits: config.Streams}, gunzips: make(chan struct{}, largeGunzips),
 	}
 }
 

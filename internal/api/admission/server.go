@@ -3,11 +3,8 @@
 package admission
 
 import (
-	"io"
-
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/encoding"
-	"google.golang.org/grpc/encoding/gzip"
+	"google.golang.org/grpc/experimental"
 
 	"github.com/inventoryd/inventoryd/internal/wire"
 )
@@ -23,39 +20,22 @@ const (
 	readBufferBytes = 4 << 10
 )
 
-// NewServer returns a gRPC server whose services must all be registered through a Registrar.
-// The options must leave the codec, the stream window and the size of requests to it.
-func NewServer(options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options,
+// Server is a gRPC server whose services must all be registered through a Registrar.
+type Server struct {
+	*grpc.Server
+	uploads *uploads
+}
+
+// NewServer returns a Server. The options must leave the codec, the buffers, the stream window and the size of requests to it.
+func NewServer(options ...grpc.ServerOption) *Server {
+	uploads := newUploads()
+	return &Server{uploads: uploads, Server: grpc.NewServer(append(options,
 		grpc.StaticStreamWindowSize(unreadBytes),
 		grpc.StaticConnWindowSize(wire.ConnWindow),
 		grpc.ReadBufferSize(readBufferBytes),
 		grpc.MaxRecvMsgSize(maxReadBytes),
+		experimental.BufferPool(uploads),
 		grpc.ForceServerCodecV2(codec{wire.Codec()}),
-		grpc.RPCDecompressor(gunzipper{}), //nolint:staticcheck // Its successor is for a whole process, which may not be ours.
-	)...)
+		grpc.RPCDecompressor(keepCompressed{}), //nolint:staticcheck // Its successor is for a whole process, which may not be ours.
+	)...)}
 }
-
-// gunzipper stops one byte past the limit on a request, so that the caller gets the API's own error.
-type gunzipper struct{}
-
-func (gunzipper) Type() string { return gzip.Name }
-
-// Do turns bad gzip into a malformed request, because gRPC would answer an error with INTERNAL.
-func (gunzipper) Do(compressed io.Reader) ([]byte, error) {
-	r, err := encoding.GetCompressor(gzip.Name).Decompress(compressed)
-	if err != nil {
-		return notProtobuf, nil
-	}
-	if pooled, ok := r.(io.Closer); ok {
-		defer pooled.Close()
-	}
-	data, err := io.ReadAll(io.LimitReader(r, wire.MaxRequestBytes+1))
-	if err != nil {
-		return notProtobuf, nil
-	}
-	return data, nil
-}
-
-// notProtobuf is the first byte of gzip, whose wire type does not exist.
-var notProtobuf = []byte{0x1f}

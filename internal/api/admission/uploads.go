@@ -2,22 +2,21 @@ package admission
 
 import (
 	"errors"
-	"sync"
+	"math"
 	"sync/atomic"
 	"time"
+
+	"google.golang.org/grpc/mem"
 )
 
 const (
-	// slowUpload is how long a read keeps its place when others want one.
-	slowUpload = 500 * time.Millisecond
-	// A read that is slow looks for such others this often.
-	yieldInterval = 20 * time.Millisecond
-	// maxUploadWait is how long a call may wait for a place.
-	maxUploadWait = 2 * slowUpload
-	// uploadTimeout ends a read that is in nobody's way.
+	// A generation is full when this much has been received, or this many of its reads are unfinished.
+	generationBytes, generationReads = 64 << 20, 4096
+	// minGenerationTime slows a flood of bytes down, so that it ends no read that is merely waiting for the CPU.
+	minGenerationTime = 250 * time.Millisecond
+	// inlineReads may run on their handlers' goroutines. That is cheaper, but nothing can end them.
+	inlineReads   = 8
 	uploadTimeout = 30 * time.Second
-	// waitingForEachPlace bounds the calls that wait, each of which may hold unreadBytes.
-	waitingForEachPlace = 64
 )
 
 var (
@@ -25,122 +24,95 @@ var (
 	errUploadTimeout  = errors.New("the upload has stalled")
 )
 
-// uploads bounds the requests that are being read at once.
+// uploads bounds the memory of the requests that are still arriving. No read waits for another.
 //
-// gRPC buffers a whole request before it tells its length, so every read counts as the largest that there can be.
-// A read nearly always ends at once. One that is slow gives its place to a call that waits, and the newest
-// of those goes first, so that a crowd of stalled uploads holds up later calls only briefly.
+// gRPC tells a request's length only once it has all of it, but it takes its buffers from a pool, where they
+// can be counted. Each read joins the current generation. When that is full, the next begins and the
+// reads that are left of the one before are ended. So unfinished reads hold at most two generations' worth.
 type uploads struct {
-	places int
-	// inline counts the reads on their handlers' goroutines. That is cheaper, but they cannot
-	// be cut short, so they have a quarter of the places.
-	inline atomic.Int32
-
-	mu      sync.Mutex
-	reading int
-	waiting []waitingUpload
+	mem.BufferPool
+	current atomic.Pointer[generation]
+	// These count the unfinished reads that cannot be ended, and those that can.
+	inline, reads  atomic.Int32
+	heapCheck      *time.Timer // It runs while there are reads that can be ended.
+	heapLargeUntil atomic.Int64
 }
 
-type waitingUpload struct {
-	since   time.Time
-	granted chan bool
+type generation struct {
+	began           time.Time
+	allocatedBefore uint64
+	bytes, reads    atomic.Int64
+	// Closing one of these ends the reads of this generation, or of the one before it.
+	end, endPrevious chan struct{}
 }
 
-// upload is a request on its way in.
-type upload interface {
-	// read waits for the request. It may be left to run, until its call ends.
-	read() error
-	// admit follows a read that has succeeded, and takes over the count of its memory.
-	admit() error
+func newUploads() *uploads {
+	u := &uploads{BufferPool: mem.DefaultBufferPool()}
+	u.current.Store(newGeneration(make(chan struct{})))
+	u.heapCheck = time.AfterFunc(math.MaxInt64, u.checkHeap)
+	u.heapCheck.Stop()
+	return u
 }
 
-// receive reads and admits a request. After errTooManyUploads or errUploadTimeout, the handler must return.
-func (u *uploads) receive(up upload) error {
-	if int(u.inline.Add(1)) > u.places/4 {
+func newGeneration(endPrevious chan struct{}) *generation {
+	allocated, _ := readHeap()
+	return &generation{began: time.Now(), allocatedBefore: allocated, end: make(chan struct{}), endPrevious: endPrevious}
+}
+
+// replace begins the generation after a full one, unless that has been done.
+func (u *uploads) replace(full *generation) {
+	if u.current.Load() == full && u.current.CompareAndSwap(full, newGeneration(full.end)) {
+		close(full.endPrevious)
+	}
+}
+
+// Get counts a buffer. Put subtracts nothing, because gRPC does not return all the buffers of a call that ends early.
+func (u *uploads) Get(length int) *[]byte {
+	for g := u.current.Load(); g.bytes.Load() >= generationBytes; g = u.current.Load() {
+		time.Sleep(minGenerationTime - time.Since(g.began))
+		u.replace(g)
+	}
+	buffer := u.BufferPool.Get(length)
+	u.current.Load().bytes.Add(int64(cap(*buffer)))
+	return buffer
+}
+
+// reader waits for a request. It may be left to run, until its call ends.
+type reader interface{ read() error }
+
+// receive reads a request. After errTooManyUploads or errUploadTimeout, the handler must return.
+func (u *uploads) receive(r reader) error {
+	if u.inline.Add(1) > inlineReads {
 		u.inline.Add(-1)
-		return u.receiveOrYield(up)
+		return u.receiveOrGiveUp(r)
 	}
 	defer u.inline.Add(-1)
-	if err := up.read(); err != nil {
+	return r.read()
+}
+
+// receiveOrGiveUp is receive with a read that can be ended.
+func (u *uploads) receiveOrGiveUp(r reader) error {
+	g := u.current.Load()
+	defer g.reads.Add(-1)
+	if g.reads.Add(1) >= generationReads {
+		u.replace(g)
+	}
+	defer u.reads.Add(-1)
+	if u.reads.Add(1) == 1 {
+		u.heapCheck.Reset(heapCheckInterval)
+	}
+	done, timeout := make(chan error, 1), time.NewTimer(uploadTimeout)
+	defer timeout.Stop()
+	go func() { done <- r.read() }()
+	select {
+	case err := <-done:
 		return err
-	}
-	return up.admit()
-}
-
-// receiveOrYield is receive with a read that can be cut short.
-func (u *uploads) receiveOrYield(up upload) error {
-	if !u.acquire() {
-		return errTooManyUploads
-	}
-	done, start, timer := make(chan error, 1), time.Now(), time.NewTimer(slowUpload)
-	defer timer.Stop()
-	go func() { done <- up.read() }()
-	for {
-		select {
-		case err := <-done:
-			defer u.release()
-			if err != nil {
-				return err
-			}
-			return up.admit()
-		case <-timer.C:
-			if time.Since(start) >= uploadTimeout {
-				u.release()
-				return errUploadTimeout
-			}
-			if len(done) == 0 && u.yield() {
-				return errTooManyUploads
-			}
-			timer.Reset(yieldInterval)
+	case <-timeout.C:
+		return errUploadTimeout
+	case <-g.end:
+		if len(done) > 0 {
+			return <-done
 		}
-	}
-}
-
-// acquire waits for a place, and reports whether it got one.
-func (u *uploads) acquire() bool {
-	u.mu.Lock()
-	if u.reading < u.places-u.places/4 {
-		u.reading++
-		u.mu.Unlock()
-		return true
-	}
-	own := waitingUpload{since: time.Now(), granted: make(chan bool, 1)}
-	u.waiting = append(u.waiting, own)
-	u.refuseOldest()
-	u.mu.Unlock()
-	return <-own.granted
-}
-
-func (u *uploads) release() {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if !u.handOver() {
-		u.reading--
-	}
-}
-
-// yield gives up a place if a call waits for one, and reports whether it did.
-func (u *uploads) yield() bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.handOver()
-}
-
-// handOver gives a place to the newest call that waits, if there is one.
-func (u *uploads) handOver() bool {
-	u.refuseOldest()
-	last := len(u.waiting) - 1
-	if last >= 0 {
-		u.waiting[last].granted <- true
-		u.waiting = u.waiting[:last]
-	}
-	return last >= 0
-}
-
-// refuseOldest refuses the calls that are too many to wait, or have waited too long.
-func (u *uploads) refuseOldest() {
-	for len(u.waiting) > waitingForEachPlace*u.places || len(u.waiting) > 0 && time.Since(u.waiting[0].since) >= maxUploadWait {
-		u.waiting[0].granted <- false
-		u.waiting = u.waiting[1:]
+		return errTooManyUploads
 	}
 }

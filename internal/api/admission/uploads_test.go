@@ -8,12 +8,11 @@ import (
 	"time"
 )
 
-const places = 8
-
 // sender is uploads that last until its channel is closed.
 type sender struct {
 	finish  chan struct{}
 	reading atomic.Int32
+	results chan error
 }
 
 func (s *sender) read() error {
@@ -22,70 +21,80 @@ func (s *sender) read() error {
 	return nil
 }
 
-func (*sender) admit() error { return nil }
-
-// send starts some uploads, and returns where their results arrive.
-func send(u *uploads, count int) (*sender, chan error) {
-	s, results := &sender{finish: make(chan struct{})}, make(chan error, count)
+// send starts some uploads, which must all be read at once.
+func send(t *testing.T, u *uploads, count int) *sender {
+	t.Helper()
+	s := &sender{finish: make(chan struct{}), results: make(chan error, count)}
 	for range count {
-		go func() { results <- u.receive(s) }()
+		go func() { s.results <- u.receive(s) }()
 	}
-	synctest.Wait()
-	return s, results
+	if synctest.Wait(); int(s.reading.Load()) != count {
+		t.Errorf("%d of %d uploads are being read", s.reading.Load(), count)
+	}
+	return s
 }
 
-func wantResults(t *testing.T, results chan error, count int, want error) {
+func (s *sender) want(t *testing.T, count int, want error) {
 	t.Helper()
-	if synctest.Wait(); len(results) != count {
-		t.Fatalf("%d uploads have ended, want %d with %v", len(results), count, want)
+	if synctest.Wait(); len(s.results) != count {
+		t.Fatalf("%d uploads have ended, want %d with %v", len(s.results), count, want)
 	}
 	for range count {
-		if err := <-results; !errors.Is(err, want) {
+		if err := <-s.results; !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
 }
 
-func TestUploadsTakeTurnsAndOnlySoManyWait(t *testing.T) {
+// arrive takes buffers as gRPC does for so many bytes.
+func arrive(u *uploads, bytes int) {
+	const frame = 16 << 10
+	for range bytes / frame {
+		u.Put(u.Get(frame))
+	}
+}
+
+func TestFloodOfBytesEndsOnlyTheOldestUploads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const room = places + places*waitingForEachPlace
-		s, results := send(&uploads{places: places}, room+10)
-		if s.reading.Load() != places {
-			t.Errorf("%d are being read at once", s.reading.Load())
+		u, start := newUploads(), time.Now()
+		oldest := send(t, u, inlineReads+10)
+		defer close(oldest.finish)
+		arrive(u, 2*generationBytes)
+		oldest.want(t, 0, nil)
+		newer := send(t, u, 10)
+		arrive(u, generationBytes)
+		oldest.want(t, 10, errTooManyUploads)
+		if took := time.Since(start); took != 2*minGenerationTime {
+			t.Errorf("they were ended after %v", took)
 		}
-		wantResults(t, results, 10, errTooManyUploads)
-		close(s.finish)
-		wantResults(t, results, room, nil)
+		close(newer.finish)
+		newer.want(t, 10, nil)
 	})
 }
 
-func TestStalledUploadsHoldUpLaterCallsOnlyBriefly(t *testing.T) {
+func TestFloodOfStalledCallsEndsOnlyTheOldest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		u := &uploads{places: places}
-		stalled, results := send(u, 400)
-		defer close(stalled.finish)
-		for i, longest := range []time.Duration{slowUpload, slowUpload, 0, 0} {
-			start, quick := time.Now(), &sender{finish: make(chan struct{})}
-			close(quick.finish)
-			if err := u.receive(quick); err != nil || time.Since(start) > longest+yieldInterval {
-				t.Errorf("call %d got %v after %v", i, err, time.Since(start))
-			}
-			synctest.Wait()
-		}
-		if len(results) < 400-places {
-			t.Errorf("only %d of the stalled uploads were refused", len(results))
-		}
+		u := newUploads()
+		oldest := send(t, u, inlineReads+generationReads)
+		defer close(oldest.finish)
+		newer := send(t, u, generationReads-1)
+		oldest.want(t, 0, nil)
+		last := send(t, u, 1)
+		defer close(last.finish)
+		oldest.want(t, generationReads, errTooManyUploads)
+		close(newer.finish)
+		newer.want(t, generationReads-1, nil)
 	})
 }
 
 func TestSlowUploadGoesOnWhileThereIsRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, results := send(&uploads{places: places}, places)
+		s := send(t, newUploads(), inlineReads+100)
 		time.Sleep(uploadTimeout - time.Second)
-		wantResults(t, results, 0, nil)
+		s.want(t, 0, nil)
 		time.Sleep(2 * time.Second)
-		wantResults(t, results, places-places/4, errUploadTimeout)
+		s.want(t, 100, errUploadTimeout)
 		close(s.finish)
-		wantResults(t, results, places/4, nil)
+		s.want(t, inlineReads, nil)
 	})
 }

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/rand"
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"google.golang.org/grpc"
@@ -38,30 +40,78 @@ func encodedBatch(t *testing.T, catalog string, orders int) []byte {
 	return data
 }
 
+// trickleStalledCalls starts 400 calls a second that announce a request and never send it, until the test ends.
+func trickleStalledCalls(t *testing.T, addr, method string) (started *atomic.Int64) {
+	raw, started := dialRaw(t, addr, 4096), new(atomic.Int64)
+	go func() {
+		for n, tick := 0, time.Tick(time.Second/400); raw.out.Flush() == nil; n++ {
+			<-tick
+			raw.begin(n, raw.headerBlock(method), announce(wire.MaxRequestBytes), false)
+			started.Add(1)
+		}
+	}()
+	return started
+}
+
 func TestStalledUploadsAreInNobodysWay(t *testing.T) {
 	t.Parallel()
-	const stalled, batches = 500, 12
-	web := proctest.FreeAddr(t)
-	replica := proctest.StartReplica(t, "--redis", redistest.Start(t).URL(), "--metrics-listen", web)
-	conn, raw := dial(t, replica), dialRaw(t, replica.Addr(), 4096)
-	api := pb.NewInventoryServiceClient(conn)
-	crowd.Stock(t, api, "", batches*100)
-	for n := range stalled {
-		raw.begin(n, raw.headerBlock(pb.InventoryService_BatchReserve_FullMethodName), announce(wire.MaxRequestBytes), false)
+	replica := proctest.StartReplica(t, "--redis", redistest.Start(t).URL())
+	conn := dial(t, replica)
+	api, health := pb.NewInventoryServiceClient(conn), healthv1.NewHealthClient(conn)
+	crowd.Stock(t, api, "", 1e9)
+	for method, call := range map[string]func() error{
+		pb.InventoryService_BatchReserve_FullMethodName: func() error {
+			_, err := api.Reserve(t.Context(), crowd.Order("", rand.Text()))
+			return err
+		},
+		healthv1.Health_Check_FullMethodName: func() error {
+			_, err := health.Check(t.Context(), &healthv1.HealthCheckRequest{})
+			return err
+		},
+	} {
+		stalled := trickleStalledCalls(t, replica.Addr(), method)
+		var callers sync.WaitGroup
+		for range 10 {
+			callers.Go(func() {
+				for ; stalled.Load() < 800; time.Sleep(20 * time.Millisecond) {
+					if err := call(); err != nil {
+						t.Errorf("beside stalled calls of %s: %v", method, err)
+						return
+					}
+				}
+			})
+		}
+		callers.Wait()
 	}
-	must(t, raw.out.Flush())
-	proctest.Eventually(t, "the uploads", func() bool { return metric(t, web, "grpc_server_started_total", `"BatchReserve"`) == stalled })
-
-	for range batches {
+	for range 12 {
 		_, err := callRaw(t.Context(), conn, "BatchReserve", fullSize(encodedBatch(t, "", 100)))
 		must(t, err)
 	}
-	if counts, err := api.GetSold(t.Context(), &pb.GetSoldRequest{Sku: crowd.SKU}); counts.GetSold() != batches*100 {
+}
+
+func TestSlowUploadsAreAllServed(t *testing.T) {
+	t.Parallel()
+	const callers, orders = 100, 10
+	replica := proctest.StartReplica(t, "--redis", redistest.Start(t).URL())
+	conn := dial(t, replica)
+	api := pb.NewInventoryServiceClient(conn)
+	crowd.Stock(t, api, "", callers*orders)
+	var calls sync.WaitGroup
+	for range callers {
+		request := append(encodedBatch(t, "", orders), nested(1000, make([]byte, 75_000))...)
+		stream, err := conn.NewStream(t.Context(), &grpc.StreamDesc{}, pb.InventoryService_BatchReserve_FullMethodName, proctest.Raw())
+		must(t, err)
+		calls.Go(func() {
+			time.Sleep(time.Second)
+			if err := errors.Join(stream.SendMsg(&request), stream.RecvMsg(new([]byte))); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	calls.Wait()
+	if counts, err := api.GetSold(t.Context(), &pb.GetSoldRequest{Sku: crowd.SKU}); counts.GetSold() != callers*orders {
 		t.Errorf("got %v (%v)", counts, err)
 	}
-	proctest.Eventually(t, "all but the stalled uploads that have a place to be ended", func() bool {
-		return metric(t, web, "inventory_errors_total", "overloaded") >= stalled-32
-	})
 }
 
 // packedOnce is a compressor for callers who all send the same request.
@@ -106,6 +156,7 @@ func TestSoakTwoThousandFullSizeUploadsAtOnce(t *testing.T) {
 		{"on one connection", batchReserve, 1, batch, nil},
 		{"on a connection each", batchReserve, uploads, batch, nil},
 		{"compressed", batchReserve, 20, batch, []grpc.DialOption{sendingPacked(t, batch)}},
+		{"compressed to 4 KiB", batchReserve, 20, fullSize(nil), []grpc.DialOption{sendingPacked(t, fullSize(nil))}},
 		{"of nearly twice the limit", batchReserve, 20, make([]byte, 2*wire.MaxRequestBytes-1), nil},
 		{"to health", healthv1.Health_Check_FullMethodName, 20, fullSize(nil), nil},
 	} {
