@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -17,6 +18,9 @@ const (
 	// Up to extraInFlight more are sent, each once extraWeight is queued. Under heavy load this keeps
 	// the client, the replica and Redis busy at the same time.
 	extraInFlight, extraWeight = 6, 256
+	// Up to maxOverdue batches that have had no answer for overdueAfter do not count as in flight.
+	// They may be on a replica that hangs, and later batches can go to the others.
+	maxOverdue, overdueAfter = 16, 100 * time.Millisecond
 	// maxBatchWeight keeps a batch within the API's limits. Each entry and line weighs at least one,
 	// and one unit of weight is never more than 800 bytes.
 	maxBatchWeight = inventory.MaxBatchRequests
@@ -68,6 +72,8 @@ func newBatcher[Q, R any](c *Client, send sender[Q, R]) *batcher[Q, R] {
 		InFlight:      maxInFlight,
 		ExtraInFlight: extraInFlight,
 		ExtraWeight:   extraWeight,
+		MaxOverdue:    maxOverdue,
+		OverdueAfter:  overdueAfter,
 		MaxGroup:      maxBatchWeight,
 		MaxBatch:      maxBatchWeight,
 		MaxQueued:     2 * maxQueuedWeight, // A single key may fill only half of the queue.

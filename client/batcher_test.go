@@ -14,14 +14,18 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
+
+// overdueBatches is how many batches may go unanswered before they hold up later ones.
+const overdueBatches = 16
 
 // blockBatches leaves calls unanswered until a catalog can send no more, so that later calls must
 // queue. It returns the function that answers them.
 func blockBatches(f *fake, catalog *client.Catalog) (unblock func()) {
 	var answers []func()
-	for i := range client.CallsAtOnce {
+	for i := range client.CallsAtOnce + overdueBatches {
 		done := reserveAsync(f.t.Context(), catalog, order(fmt.Sprint("blocker-", i)))
 		call, requests := f.nextBatch()
 		answers = append(answers, func() {
@@ -64,10 +68,11 @@ func TestCallersShareBatchesAndGetTheirOwnAnswers(t *testing.T) {
 }
 
 func TestCallerWhoLeavesTheQueueIsNeverSent(t *testing.T) {
+	t.Parallel()
 	f := startFake(t)
 	catalog := f.catalog(patient())
 	unblock := blockBatches(f, catalog)
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond) // By then every batch is overdue.
 	defer cancel()
 	_, err := catalog.Reserve(ctx, order("gone"))
 	if wantNothingDone(t, err, codes.DeadlineExceeded); !errors.Is(err, context.DeadlineExceeded) {
@@ -121,6 +126,7 @@ func TestCallerWhoLeavesABatchHarmsNobody(t *testing.T) {
 }
 
 func TestStuckCatalogHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	f := startFake(t)
 	c := connect(t, []string{f.addr}, patient())
 	defer blockBatches(f, c.Catalog("dead-shard"))()
@@ -158,36 +164,82 @@ func TestCallsSpreadButAvoidAReplicaThatHangs(t *testing.T) {
 	hung, finish := send()
 	defer finish()
 	calls := map[*fake]int{}
-	for range 40 {
+	const later = 10_000 // A choice among random picks would now and then find only the one that hangs.
+	for range later {
 		replica, finish := send()
 		calls[replica]++
 		finish()
 	}
-	// All 10 of the balancer's random picks hit the same replica once in 1,024 calls.
-	if calls[hung] > 3 {
-		t.Errorf("%d of 40 calls went to the replica that hangs", calls[hung])
+	if calls[hung] > 0 {
+		t.Errorf("%d of %d calls went to the replica that hangs", calls[hung], later)
+	}
+}
+
+func TestUnansweredBatchesHoldUpNoLaterCall(t *testing.T) {
+	t.Parallel()
+	a, b := startFake(t), startFake(t)
+	catalog := connect(t, []string{a.addr, b.addr}, patient()).Catalog("shop")
+	for stuck := range 2 * client.CallsAtOnce {
+		reserveAsync(t.Context(), catalog, order(""))
+		select {
+		case <-a.calls:
+		case <-b.calls:
+		case <-time.After(10 * time.Second):
+			t.Fatalf("a call waits behind the %d that have no answer", stuck)
+		}
+	}
+}
+
+// The replica that hangs may keep the first few callers. The others must not notice it.
+func TestReplicaThatHangsDelaysFewCallers(t *testing.T) {
+	const callers, orders = 20, 20_000
+	hung, live := startFake(t), startFake(t)
+	catalog := connect(t, []string{hung.addr, live.addr}, patient()).Catalog("shop")
+	done := make(chan error, callers)
+	buy := func() {
+		_, err := catalog.Reserve(t.Context(), order(""))
+		done <- err
+	}
+	for len(hung.calls) == 0 {
+		go buy()
+		proctest.Eventually(t, "the order", func() bool { return len(hung.calls)+len(live.calls) > 0 })
+		if len(live.calls) > 0 {
+			live.sell()
+			<-done
+		}
+	}
+	for range callers - 1 {
+		go buy()
+	}
+	for sold := 0; sold < orders; {
+		select {
+		case call := <-live.calls:
+			call.sellUnlessCancelled()
+		case err := <-done:
+			if sold++; err != nil {
+				t.Fatal(err)
+			}
+			go buy()
+		case <-time.After(10 * time.Second):
+			t.Fatalf("selling stopped after %d orders, with %d batches on the replica that hangs", sold, len(hung.calls))
+		}
+	}
+	if len(hung.calls) > client.CallsAtOnce {
+		t.Errorf("the replica that hangs got %d batches", len(hung.calls))
 	}
 }
 
 func TestReplicaThatHangsFailsNoCall(t *testing.T) {
 	t.Parallel()
-	const callers = 20
 	hung, live := startFake(t), startFake(t)
 	catalog := connect(t, []string{hung.addr, live.addr}, client.WithAttemptTimeout(200*time.Millisecond)).Catalog("shop")
 	for len(hung.calls) < client.CallsAtOnce {
-		done := make(chan error, callers)
-		for range callers {
-			go func() {
-				_, err := catalog.Reserve(t.Context(), order(""))
-				done <- err
-			}()
-		}
-		for answered := 0; answered < callers; {
+		for done := reserveAsync(t.Context(), catalog, order("")); done != nil; {
 			select {
 			case call := <-live.calls:
 				call.sellUnlessCancelled()
 			case err := <-done:
-				if answered++; err != nil {
+				if done = nil; err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/balancer/leastrequest"
 	"google.golang.org/grpc/connectivity"
 	_ "google.golang.org/grpc/health" // The import enables client-side health checks.
 	"google.golang.org/grpc/keepalive"
@@ -21,13 +20,11 @@ import (
 	"github.com/inventoryd/inventoryd/internal/wire"
 )
 
-// These are gRPC service configs. The policy compares 10 random picks, the most that it allows.
-// A catalog has only a few batches in flight, and with the default of 2 picks a replica that hangs
-// would hold them all at once.
+// These are gRPC service configs.
 const (
-	leastRequest        = `"loadBalancingConfig": [{"` + leastrequest.Name + `": {"choiceCount": 10}}]`
-	withHealthChecks    = `{` + leastRequest + `, "healthCheckConfig": {"serviceName": ""}}`
-	withoutHealthChecks = `{` + leastRequest + `}`
+	balancing           = `"loadBalancingConfig": [{"` + leastBusy + `": {}}]`
+	withHealthChecks    = `{` + balancing + `, "healthCheckConfig": {"serviceName": ""}}`
+	withoutHealthChecks = `{` + balancing + `}`
 )
 
 // channels sends calls to the healthy replicas or, while there are none, to any replica.
@@ -41,17 +38,22 @@ type channels struct {
 }
 
 func (c *channels) choose(ctx context.Context) *grpc.ClientConn {
-	state := c.healthy.GetState()
-	for state == connectivity.Idle || state == connectivity.Connecting {
-		if c.healthy.Connect(); !c.healthy.WaitForStateChange(ctx, state) {
-			break
-		}
-		state = c.healthy.GetState()
-	}
-	if state == connectivity.TransientFailure {
+	if awaitConnection(ctx, c.healthy) == connectivity.TransientFailure {
 		return c.fallback
 	}
 	return c.healthy
+}
+
+// awaitConnection returns a channel's state once it has connected or failed to, or ctx has ended.
+func awaitConnection(ctx context.Context, channel *grpc.ClientConn) connectivity.State {
+	state := channel.GetState()
+	for state == connectivity.Idle || state == connectivity.Connecting {
+		if channel.Connect(); !channel.WaitForStateChange(ctx, state) {
+			break
+		}
+		state = channel.GetState()
+	}
+	return state
 }
 
 func (c *channels) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
@@ -76,38 +78,36 @@ func (c *config) connect(addrs []string) (*channels, error) {
 	return &channels{healthy, fallback}, nil
 }
 
-func (c *config) newChannel(addrs []string, serviceConfig string) (*grpc.ClientConn, error) {
-	target, builder, err := resolverFor(addrs)
-	if err != nil {
-		return nil, err
-	}
-	options := append(c.dialOptions(), grpc.WithResolvers(builder), grpc.WithDefaultServiceConfig(serviceConfig))
-	return grpc.NewClient(target, append(options, c.dial...)...)
-}
-
-func resolverFor(addrs []string) (target string, _ resolver.Builder, _ error) {
+func (c *config) newChannel(addrs []string, serviceConfig string) (_ *grpc.ClientConn, err error) {
 	switch {
 	case len(addrs) == 0 || slices.Contains(addrs, ""):
-		return "", nil, errors.New("an address is missing: give host:port")
+		return nil, errors.New("an address is missing: give host:port")
 	case len(addrs) == 1 && strings.HasPrefix(addrs[0], "http") && strings.Contains(addrs[0], "://"):
-		return "", nil, errors.New("an address is host:port, not an HTTP URL")
+		return nil, errors.New("an address is host:port, not an HTTP URL")
 	case len(addrs) == 1 && !strings.Contains(addrs[0], ":"):
 		// gRPC would try port 443, where inventoryd seldom is.
-		return "", nil, fmt.Errorf("the address %q has no port: give host:port", addrs[0])
+		return nil, fmt.Errorf("the address %q has no port: give host:port", addrs[0])
 	case len(addrs) == 1:
-		return addrs[0], dnsBuilder{}, nil
+		dns := &dnsBuilder{config: c, serviceConfig: serviceConfig}
+		dns.channel, err = c.channelTo(addrs[0], dns, serviceConfig)
+		return dns.channel, err
 	}
 	var state resolver.State
 	for _, addr := range addrs {
 		if _, _, err := net.SplitHostPort(addr); err != nil {
-			return "", nil, fmt.Errorf("each of several addresses must be host:port: %w", err)
+			return nil, fmt.Errorf("each of several addresses must be host:port: %w", err)
 		}
 		// ServerName makes TLS verify each replica against its own name.
 		state.Addresses = append(state.Addresses, resolver.Address{Addr: addr, ServerName: addr})
 	}
 	list := manual.NewBuilderWithScheme("replicas")
 	list.InitialState(state)
-	return "replicas:///" + addrs[0], list, nil
+	return c.channelTo("replicas:///"+addrs[0], list, serviceConfig)
+}
+
+func (c *config) channelTo(target string, builder resolver.Builder, serviceConfig string) (*grpc.ClientConn, error) {
+	options := append(c.dialOptions(), grpc.WithResolvers(builder), grpc.WithDefaultServiceConfig(serviceConfig))
+	return grpc.NewClient(target, append(options, c.dial...)...)
 }
 
 func (c *config) dialOptions() []grpc.DialOption {

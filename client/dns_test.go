@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/keepalive"
 
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
@@ -74,8 +72,8 @@ func (n *name) connect(options ...client.Option) *client.Client {
 	return connect(n.t, []string{"dns://" + n.server + "/inventory.test.:" + n.port}, options...)
 }
 
-func (n *name) start(number byte, options ...grpc.ServerOption) *counter {
-	return startCounter(n.t, int64(number), net.JoinHostPort(netip.AddrFrom4([4]byte{127, 0, 0, number}).String(), n.port), options...)
+func (n *name) start(number byte) *counter {
+	return startCounter(n.t, int64(number), net.JoinHostPort(netip.AddrFrom4([4]byte{127, 0, 0, number}).String(), n.port))
 }
 
 func (n *name) list(replicas ...byte) {
@@ -86,23 +84,59 @@ func (n *name) list(replicas ...byte) {
 
 // awaitLookups waits until the present list has been asked for that many times.
 func (n *name) awaitLookups(count int) {
-	proctest.Eventually(n.t, "a look-up", func() bool {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		return n.queries >= count
-	})
+	proctest.Eventually(n.t, "a look-up", func() bool { return n.lookups() >= count })
+}
+
+func (n *name) lookups() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.queries
 }
 
 func TestAReplicaAddedBehindANameGetsCalls(t *testing.T) {
 	t.Parallel()
 	n := startName(t)
-	n.start(1, grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: 200 * time.Millisecond}))
+	first := n.start(1)
 	n.list(1)
 	c := n.connect()
 	awaitCallsGoTo(t, c, 1)
 	n.start(2)
 	n.list(1, 2)
 	awaitCallsGoTo(t, c, 1, 2)
+	first.health.Shutdown() // While it was the only one, it was not asked for its health.
+	awaitCallsGoTo(t, c, 2)
+}
+
+func TestAnUnlistedReplicaStaysUntilAListedOneIsHealthy(t *testing.T) {
+	t.Parallel()
+	n := startName(t)
+	n.start(1)
+	second := n.start(2)
+	n.list(1, 2)
+	c := n.connect(client.WithRetryFor(time.Second))
+	awaitCallsGoTo(t, c, 1, 2)
+
+	third := n.start(3)
+	third.health.Shutdown()
+	n.list(3, 9)         // Nothing listens at 9.
+	second.server.Stop() // The lost connection causes a lookup.
+	n.awaitLookups(2)
+	awaitCallsGoTo(t, c, 1)
+
+	third.health.Resume()
+	awaitCallsGoTo(t, c, 3)
+}
+
+func TestAnAddressThatNeverAnswersCausesFewLookups(t *testing.T) {
+	t.Parallel()
+	n := startName(t)
+	n.start(1)
+	n.list(1, 9)
+	awaitCallsGoTo(t, n.connect(), 1)
+	n.list(1, 9)
+	if time.Sleep(3 * time.Second); n.lookups() > 2 {
+		t.Errorf("%d lookups in 3 s", n.lookups())
+	}
 }
 
 func TestCallsAvoidAnUnhealthyReplicaBehindAName(t *testing.T) {
@@ -120,8 +154,7 @@ func TestCallsAvoidAnUnhealthyReplicaBehindAName(t *testing.T) {
 func TestAFailedLookupLosesNoReplica(t *testing.T) {
 	t.Parallel()
 	n := startName(t)
-	n.start(1)
-	second := n.start(2)
+	first, second := n.start(1), n.start(2)
 	n.list(1, 2)
 	c := n.connect()
 	awaitCallsGoTo(t, c, 1, 2)
@@ -133,6 +166,7 @@ func TestAFailedLookupLosesNoReplica(t *testing.T) {
 
 	n.start(3)
 	n.list(3)
+	first.server.Stop()
 	awaitCallsGoTo(t, c, 3)
 }
 

@@ -1,4 +1,4 @@
-// Package batch gathers concurrent work into batches, with no timer. A lone item is
+// Package batch gathers concurrent work into batches, without waiting for them to fill. A lone item is
 // sent at once, and items that arrive while earlier batches are in flight share the next.
 package batch
 
@@ -35,6 +35,10 @@ type Config[T any] struct {
 	// ExtraInFlight more batches may be sent, each once ExtraWeight has gathered. Without them,
 	// callers who wait for their answers bunch up into one batch, and the sender and the receiver are never busy at once.
 	ExtraInFlight, ExtraWeight int
+	// Up to MaxOverdue batches stop counting as in flight once they have taken OverdueAfter,
+	// so that a receiver that hangs does not hold up the batches that others could take.
+	MaxOverdue   int
+	OverdueAfter time.Duration
 	// MaxGroup bounds one key's share of a batch. Keys are served round-robin,
 	// so a busy key delays another by at most one batch, however long its queue.
 	MaxGroup int
@@ -65,6 +69,7 @@ type Batcher[T any] struct {
 	active   []*queue[T] // These queues have items, and are served in this order.
 	queued   int
 	inFlight int
+	overdue  int // of those in flight
 	closed   bool
 }
 
@@ -168,19 +173,24 @@ func (b *Batcher[T]) enqueue(key string, e entry[T]) error {
 	q.waiting = append(q.waiting, e)
 	q.weight += e.weight
 	b.queued += e.weight
-	if b.maySend(b.inFlight) {
+	b.startSender()
+	return nil
+}
+
+func (b *Batcher[T]) startSender() {
+	if b.queued > 0 && b.maySend(b.inFlight) {
 		b.inFlight++
 		b.senders.Go(b.sendAll)
 	}
-	return nil
 }
 
 // maySend reports whether a batch may be sent while some others are in flight.
 func (b *Batcher[T]) maySend(others int) bool {
+	others -= min(b.overdue, b.config.MaxOverdue)
 	if others >= b.config.InFlight {
 		return others < b.config.InFlight+b.config.ExtraInFlight && b.queued >= b.config.ExtraWeight
 	}
-	return others == 0 || b.queued >= b.config.MinWeight || len(b.active) > 1
+	return others <= 0 || b.queued >= b.config.MinWeight || len(b.active) > 1
 }
 
 // isBacklogged reports whether more waits than the next batch can take. A slow batch with
@@ -197,10 +207,29 @@ func (b *Batcher[T]) sendAll() {
 		if groups, done = b.takeBatch(done[:0]); len(groups) == 0 {
 			return
 		}
-		b.config.Send(groups)
+		b.send(groups)
 		for _, d := range done {
 			close(d)
 		}
+	}
+}
+
+// send counts a batch as overdue for as long as it is.
+func (b *Batcher[T]) send(groups []Group[T]) {
+	if b.config.MaxOverdue == 0 {
+		b.config.Send(groups)
+		return
+	}
+	timer := time.AfterFunc(b.config.OverdueAfter, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.overdue++
+		b.startSender()
+	})
+	if b.config.Send(groups); !timer.Stop() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.overdue--
 	}
 }
 
