@@ -1,6 +1,6 @@
 # Envoy in front of three inventoryd replicas, as compose.yaml and `make cluster` run them.
 # For TLS on both sides, uncomment the two transport_socket blocks and set their files and name.
-# `make generate` writes the lists of methods from the proto.
+# `make generate` writes the lists of methods from the proto, and the encoded status.
 
 admin:
   address:
@@ -57,6 +57,22 @@ static_resources:
                   initial_connection_window_size: 16777216
                 stream_idle_timeout: 300s
                 common_http_protocol_options: {idle_timeout: 3600s}
+                # When the circuit breaker refuses a first attempt, this adds the API's OVERLOADED and not_applied.
+                # An order never gets them, because its is_retry is in the body, which Envoy does not read.
+                local_reply_config:
+                  mappers:
+                    - filter:
+                        extension_filter:
+                          name: envoy.access_loggers.extension_filters.cel
+                          typed_config:
+                            "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                            expression: >-
+                              response.code_details == 'upstream_reset_before_response_started{overflow}'
+                              && request.headers['x-envoy-attempt-count'] == '1'
+                              && !('grpc-previous-rpc-attempts' in request.headers)
+                              && !request.path.matches('/(Reserve|BatchReserve)$')
+                      headers_to_add:
+                        - header: {key: grpc-status-details-bin, value: "CA4SXHRoZSBiYWxhbmNlciBpcyBvdmVybG9hZGVkIGFuZCB0aGlzIGF0dGVtcHQgZGlkIG5vdGhpbmc7IGJhY2sgb2ZmIGFuZCByZXRyeSB3aXRoIHRoZSBzYW1lIGlkGmsKKHR5cGUuZ29vZ2xlYXBpcy5jb20vZ29vZ2xlLnJwYy5FcnJvckluZm8SPwoXRVJST1JfUkVBU09OX09WRVJMT0FERUQSDGludmVudG9yeS52MRoWCgdvdXRjb21lEgtub3RfYXBwbGllZA"}
                 http_filters:
                   - name: envoy.filters.http.router
                     typed_config:
@@ -95,8 +111,9 @@ static_resources:
 
                         # Calls that take effect once however often they arrive, with a deadline of under
                         # ten seconds. They alone have the default priority, whose circuit breaker is tight.
+                        # Payments and releases are left out, so that a flood of orders cannot shut them out.
                         - match:
-                            safe_regex: &repeatable_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Confirm|BatchConfirm|Release|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders)"}
+                            safe_regex: &limited_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders)"}
                             headers: [{name: grpc-timeout, string_match: {safe_regex: {regex: '\d+n|\d{1,7}u|\d{1,4}m|\dS'}}}]
                           route:
                             cluster: replicas
@@ -107,8 +124,9 @@ static_resources:
                               num_retries: 2
                               retry_host_predicate: *another_replica
                               host_selection_retry_max_attempts: 50
-                        # The same calls with a longer deadline or none, which can wait.
-                        - match: {safe_regex: *repeatable_methods}
+                        # Payments and releases, and the same calls with a longer deadline or none, which can wait.
+                        - match:
+                            safe_regex: &repeatable_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Confirm|BatchConfirm|Release|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders)"}
                           route:
                             cluster: replicas
                             priority: HIGH

@@ -1,8 +1,9 @@
-// Command deploygen rewrites the lists of methods in the files under deploy/ from the proto.
+// Command deploygen rewrites the lists of methods in the files under deploy/ from the proto, and the status of Envoy's refusals.
 // It runs in the root of the repository. With -check it writes nothing, and fails if a list is out of date.
 package main
 
 import (
+	"encoding/base64"
 	"flag"
 	"fmt"
 	"log"
@@ -10,9 +11,14 @@ import (
 	"regexp"
 	"strings"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/inventoryd/inventoryd/internal/wire"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -39,6 +45,12 @@ func isLong(m method) bool {
 	return m.IsStreamingServer() || m.Name() == "Audit" || m.Name() == "DeleteCatalog"
 }
 
+// settlesHold reports whether a method pays for a hold or frees it, which must get through a flood of orders.
+func settlesHold(m method) bool {
+	return m.Name() == "Confirm" || m.Name() == "BatchConfirm" || m.Name() == "Release"
+}
+
+func limited(m method) bool            { return repeatableShort(m) && !settlesHold(m) }
 func repeatableShort(m method) bool    { return isRepeatable(m) && !isLong(m) }
 func repeatableLong(m method) bool     { return isRepeatable(m) && isLong(m) }
 func repeatableUnmarked(m method) bool { return isRepeatable(m) && !needsRetryMark(m) }
@@ -63,6 +75,8 @@ func inServiceConfig(others int, includes func(method) bool) list {
 }
 
 var lists = []list{
+	inPath("envoy.yaml", "&limited_methods", limited),
+	{"envoy.yaml", `request.path.matches\('/\((.*)\)\$`, "%s", "|", needsRetryMark},
 	inPath("envoy.yaml", "&repeatable_methods", repeatableShort),
 	inPath("envoy.yaml", "&long_methods", repeatableLong),
 	inPath("haproxy.cfg", "acl repeatable path_reg", repeatableUnmarked),
@@ -80,21 +94,44 @@ func (l list) update(check bool) error {
 			entries = append(entries, fmt.Sprintf(l.entry, m.Name()))
 		}
 	}
-	path := "deploy/" + l.file
+	return replace(l.file, l.pattern, strings.Join(entries, l.separator), check)
+}
+
+// updateRefusal writes the status that Envoy gives to a first attempt that it has no room for.
+// Its code must be the one that Envoy sends.
+func updateRefusal(check bool) error {
+	refusal, err := status.New(codes.Unavailable, "the balancer is overloaded and this attempt did nothing; back off and retry with the same id").WithDetails(
+		&errdetails.ErrorInfo{
+			Reason: pb.ErrorReason_ERROR_REASON_OVERLOADED.String(), Domain: wire.ErrorDomain,
+			Metadata: map[string]string{wire.OutcomeKey: wire.NotApplied},
+		})
+	if err != nil {
+		return err
+	}
+	encoded, err := proto.Marshal(refusal.Proto())
+	if err != nil {
+		return err
+	}
+	return replace("envoy.yaml", `grpc-status-details-bin, value: "(.*)"`, base64.RawStdEncoding.EncodeToString(encoded), check)
+}
+
+// replace puts some text in place of the first group of a pattern.
+func replace(file, pattern, generated string, check bool) error {
+	path := "deploy/" + file
 	old, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	at := regexp.MustCompile(l.pattern).FindSubmatchIndex(old)
+	at := regexp.MustCompile(pattern).FindSubmatchIndex(old)
 	if at == nil {
-		return fmt.Errorf("%s has nothing that matches %s", path, l.pattern)
+		return fmt.Errorf("%s has nothing that matches %s", path, pattern)
 	}
-	text := string(old[:at[2]]) + strings.Join(entries, l.separator) + string(old[at[3]:])
+	text := string(old[:at[2]]) + generated + string(old[at[3]:])
 	switch {
 	case text == string(old):
 		return nil
 	case check:
-		return fmt.Errorf("a list of methods in %s is out of date: run make generate", path)
+		return fmt.Errorf("a generated part of %s is out of date: run make generate", path)
 	}
 	return os.WriteFile(path, []byte(text), 0o600)
 }
@@ -107,5 +144,8 @@ func main() {
 		if err := l.update(*check); err != nil {
 			log.Fatal(err)
 		}
+	}
+	if err := updateRefusal(*check); err != nil {
+		log.Fatal(err)
 	}
 }

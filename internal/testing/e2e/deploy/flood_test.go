@@ -12,13 +12,16 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	"github.com/inventoryd/inventoryd/internal/testing/redistest"
+	"github.com/inventoryd/inventoryd/internal/wire"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -31,11 +34,7 @@ func TestEnvoyRefusesOnlyCallsWithAShortDeadlineWhenTooManyAreInProgress(t *test
 		return nil
 	})
 	conn := envoy.with("max_requests: 3000\n", fmt.Sprintf("max_requests: %d\n", room)).dial(t, replicas.addrs)
-	call := func(deadline time.Duration) error {
-		ctx, cancel := context.WithTimeout(t.Context(), deadline)
-		defer cancel()
-		return invoke(ctx, conn, reservePath)
-	}
+	call := func(deadline time.Duration) error { return invokeWithin(t.Context(), deadline, conn, reservePath) }
 	for i, deadline := range []time.Duration{time.Minute, 9 * time.Second} {
 		for range room {
 			go call(deadline) //nolint:errcheck // It ends with the test.
@@ -45,11 +44,81 @@ func TestEnvoyRefusesOnlyCallsWithAShortDeadlineWhenTooManyAreInProgress(t *test
 	if err := call(9 * time.Second); status.Code(err) != codes.Unavailable {
 		t.Errorf("one more with a short deadline got %v", err)
 	}
+	for _, path := range []string{
+		pb.InventoryService_Confirm_FullMethodName, pb.InventoryService_BatchConfirm_FullMethodName, pb.InventoryService_Release_FullMethodName,
+	} {
+		go invokeWithin(t.Context(), 9*time.Second, conn, path) //nolint:errcheck // It ends with the test.
+		proctest.Eventually(t, path+" to arrive", func() bool { return replicas.seen(path).all == 1 })
+	}
 	go call(time.Minute) //nolint:errcheck // It ends with the test.
 	proctest.Eventually(t, "one more with a long deadline to arrive", func() bool { return replicas.seen(reservePath).all == 2*room+1 })
 	if _, err := healthv1.NewHealthClient(conn).Check(t.Context(), &healthv1.HealthCheckRequest{}); err != nil {
 		t.Errorf("a health check got %v", err)
 	}
+}
+
+func invokeWithin(ctx context.Context, deadline time.Duration, conn *grpc.ClientConn, path string) error {
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	return invoke(ctx, conn, path)
+}
+
+func TestEnvoySaysThatNothingWasDoneOnlyWhenItIsSure(t *testing.T) {
+	t.Parallel()
+	const adjust, hold = pb.InventoryService_AdjustStock_FullMethodName, pb.InventoryService_GetSold_FullMethodName
+	start := func(t *testing.T, edits ...string) (*stubs, *grpc.ClientConn) {
+		replicas := startStubs(t, func(ctx context.Context, s *stubs) error {
+			if path, _ := grpc.Method(ctx); path == adjust {
+				return crash(ctx, s)
+			}
+			<-ctx.Done()
+			return nil
+		})
+		return replicas, envoy.with("max_requests: 3000\n", "max_requests: 1\n").with(edits...).dial(t, replicas.addrs)
+	}
+	// fill takes the one place, as soon as that is free.
+	fill := func(t *testing.T, replicas *stubs, conn *grpc.ClientConn) {
+		go func() {
+			for t.Context().Err() == nil {
+				_ = invokeWithin(t.Context(), 9*time.Second, conn, hold)
+			}
+		}()
+		proctest.Eventually(t, "the place to be taken", func() bool { return replicas.seen(hold).all > 0 })
+	}
+	want := func(t *testing.T, what string, err error, notApplied bool) {
+		t.Helper()
+		isMarked := wire.Info(err).GetMetadata()[wire.OutcomeKey] == wire.NotApplied && wire.Reason(err) == pb.ErrorReason_ERROR_REASON_OVERLOADED
+		if status.Code(err) != codes.Unavailable || isMarked != notApplied {
+			t.Errorf("%s: got %v with %v", what, err, wire.Info(err))
+		}
+	}
+
+	t.Run("when it has no room", func(t *testing.T) {
+		replicas, conn := start(t)
+		fill(t, replicas, conn)
+		want(t, "a first attempt", invokeWithin(t.Context(), 9*time.Second, conn, adjust), true)
+		marked := metadata.AppendToOutgoingContext(t.Context(), "grpc-previous-rpc-attempts", "1")
+		want(t, "a caller's retry", invokeWithin(marked, 9*time.Second, conn, adjust), false)
+		for _, m := range methods() {
+			if m.needsMark {
+				want(t, m.name+", which may have is_retry", invokeWithin(t.Context(), 9*time.Second, conn, m.path), false)
+			}
+		}
+	})
+	t.Run("when it may not retry", func(t *testing.T) {
+		_, conn := start(t, "max_retries: 3000\n", "max_retries: 0\n")
+		want(t, "a call that arrived", invokeWithin(t.Context(), 9*time.Second, conn, adjust), false)
+	})
+	t.Run("when its own retry finds no room", func(t *testing.T) {
+		// Envoy pauses for a random part of the interval, so a retry now and then comes before the place is taken.
+		const retryOn = "retry_on: connect-failure,refused-stream,reset\n"
+		replicas, conn := start(t, retryOn, retryOn+strings.Repeat(" ", 30)+"retry_back_off: {base_interval: 2s}\n")
+		failed := make(chan error)
+		go func() { failed <- invokeWithin(t.Context(), 9*time.Second, conn, adjust) }()
+		proctest.Eventually(t, "the first attempt", func() bool { return replicas.seen(adjust).all > 0 })
+		fill(t, replicas, conn)
+		want(t, "a call that arrived", <-failed, false)
+	})
 }
 
 // flood is unary callers with a deadline of a second, on eight connections.
