@@ -117,19 +117,19 @@ func startFlood(t *testing.T) (_ flood, addr, web string) {
 
 func TestSoakFiveTimesTheSustainableRate(t *testing.T) {
 	f, _, web := startFlood(t)
-	var slowdown []float64
+	var kept, slowdown []float64
 	for range 3 {
 		before, peak := f.latency(), f.peak()
 		flooded := f.offer(5 * peak)
 		after, memory := f.latency(), metric(t, web, "process_resident_memory_bytes")/(1<<20)
 		t.Logf("peak %.0f/s; offered %.0f/s and sold %.0f/s; %.0f MiB; latency %v before and %v after", peak, 5*peak, flooded, memory, before, after)
-		slowdown = append(slowdown, float64(after)/float64(before))
+		kept, slowdown = append(kept, flooded/peak), append(slowdown, float64(after)/float64(before))
 		if memory > 512 {
 			t.Errorf("the replica grew to %.0f MiB", memory)
 		}
 	}
-	if median(slowdown) > 2 {
-		t.Errorf("latency afterwards was %.1f times that before", median(slowdown))
+	if median(kept) < 0.7 || median(slowdown) > 2 {
+		t.Errorf("it kept %.2f of its peak, and latency afterwards was %.1f times that before", median(kept), median(slowdown))
 	}
 }
 

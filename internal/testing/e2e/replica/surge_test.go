@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -29,12 +30,15 @@ const (
 	surgeConnections = 8
 	// streamsPerConnection is the replica's limit, at which a library makes calls wait.
 	streamsPerConnection = 16_000
+	// meanBackoff is how long a refused caller pauses. With a much shorter pause, 45,000 callers
+	// would exhaust the replica's CPU, and Redis would not be the limit.
+	meanBackoff = time.Second
 )
 
 // surge is unary callers with a deadline. They write the frames
 // themselves, so that one core can offer a replica several times its peak.
 type surge struct {
-	// callers, if set, call again as soon as a call has ended. Otherwise calls are due at rate.
+	// callers, if set, call again at once after a sale, and back off after a refusal. Otherwise calls are due at rate.
 	callers  int
 	rate     float64
 	deadline time.Duration
@@ -86,6 +90,7 @@ type line struct {
 
 	mu                 sync.Mutex
 	scheduled          int
+	backingOff         int
 	open               map[uint32]time.Duration // when each call was due, by stream
 	answered, measured float64                  // in time; and of those, due in the second half
 }
@@ -126,7 +131,7 @@ func (l *line) begin(n int) bool {
 		l.scheduled = max(l.scheduled, int((now-l.deadline).Seconds()*perSecond))
 		due, most = time.Duration(float64(l.scheduled)/perSecond*float64(time.Second)), streamsPerConnection
 	}
-	if due > now || now >= l.length || len(l.open) >= most {
+	if due > now || now >= l.length || len(l.open)+l.backingOff >= most {
 		return false
 	}
 	l.open[streamOf(n)] = due
@@ -137,16 +142,18 @@ func (l *line) begin(n int) bool {
 // listen counts the answers. Only one that succeeded has a body.
 func (l *line) listen() {
 	l.conn.SetReuseFrames()
-	for {
+	for sold := map[uint32]bool{}; ; {
 		frame, err := l.conn.ReadFrame()
 		if err != nil {
 			return
 		}
 		switch h := frame.Header(); {
 		case h.Type == http2.FrameData:
+			sold[h.StreamID] = true
 			l.answer(h.StreamID)
 		case h.Type == http2.FrameRSTStream, h.Type == http2.FrameHeaders && h.Flags.Has(http2.FlagHeadersEndStream):
-			l.end(h.StreamID)
+			l.end(h.StreamID, sold[h.StreamID])
+			delete(sold, h.StreamID)
 		}
 	}
 }
@@ -161,14 +168,25 @@ func (l *line) answer(stream uint32) {
 	}
 }
 
-func (l *line) end(stream uint32) {
+func (l *line) end(stream uint32, sold bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if delete(l.open, stream); l.callers > 0 {
-		select {
-		case l.ended <- struct{}{}:
-		default:
-		}
+	_, wasOpen := l.open[stream]
+	if delete(l.open, stream); !wasOpen || l.callers == 0 {
+		return
+	}
+	if !sold {
+		l.backingOff++
+		time.AfterFunc(meanBackoff/2+mathrand.N(meanBackoff), func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.backingOff--
+		})
+		return
+	}
+	select {
+	case l.ended <- struct{}{}:
+	default:
 	}
 }
 
@@ -256,8 +274,7 @@ func TestSoakFloodWhenRedisIsTheLimit(t *testing.T) {
 			if peakMiB(t, replica) >= 1024 {
 				t.Error("want under 1 GiB")
 			}
-			// Callers who call again at once when they are refused exhaust the CPU, whatever refused them.
-			if c.callers == 0 && (median(inTime) < leastInTime || median(unanswered) > mostLate) {
+			if median(inTime) < leastInTime || median(unanswered) > mostLate {
 				t.Errorf("want medians of at least %.0f%% in time, and at most %.0f%% of the sales not", 100*leastInTime, 100*mostLate)
 			}
 		})
