@@ -1,4 +1,4 @@
-"""Folding many callers' requests into a few calls."""
+"""Batching many callers' requests into a few calls."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
