@@ -205,7 +205,9 @@ func TestReplicaThatHangsDelaysFewCallers(t *testing.T) {
 		proctest.Eventually(t, "the order", func() bool { return len(hung.calls)+len(live.calls) > 0 })
 		if len(live.calls) > 0 {
 			live.sell()
-			<-done
+			if err := <-done; err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 	for range callers - 1 {
