@@ -125,7 +125,8 @@ func (l *line) begin(n int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Since(l.start)
-	due, most := now, l.callers/surgeConnections
+	// Callers arrive over one back-off, since all of them in one instant would exhaust the CPU.
+	due, most := now, int(float64(l.callers/surgeConnections)*min(1, now.Seconds()/meanBackoff.Seconds()))
 	if l.callers == 0 {
 		perSecond := l.rate / surgeConnections
 		l.scheduled = max(l.scheduled, int((now-l.deadline).Seconds()*perSecond))
