@@ -53,11 +53,22 @@ local function pass_shipped(swap, claim)
   swap.passed = passed[1] and {items = items.encode(passed), counts = table.concat(taken, ',')}
 end
 
+-- keep_off_shelves takes the passed units out of an exchange's movements, because they stay shipped.
+local function keep_off_shelves(ctx, swap)
+  local passed, claim = {}, claims.of(ctx, swap.passed.items)
+  for i = 1, #claim, 2 do passed[claim[i].name] = claim[i + 1] end
+  for _, edit in ipairs(swap.change.stocks) do
+    local units = passed[edit.sku] or 0
+    edit.move.units, edit.move.shipped = edit.move.units - units, edit.move.shipped + units
+  end
+end
+
 -- close gives the swap's units back for a claim, or returns a failure and changes nothing.
 function swaps.close(ctx, swap, new_id, claim)
   if swap.change then
     local stop = swap.change.sale.shipped and pass_shipped(swap, claim)
     if stop then return stop end
+    if swap.passed then keep_off_shelves(ctx, swap) end
     require('change').make(ctx, swap.change)
   elseif swap.r.state == F.EXPIRED then
     holds.give_up(ctx, swap.r)
@@ -66,13 +77,11 @@ function swaps.close(ctx, swap, new_id, claim)
   end
 end
 
--- ship_passed marks the units in swap.passed as shipped in the new sale, and returns its record. The return has just put them on the
--- shelf, so they leave it again.
+-- ship_passed marks the units in swap.passed as shipped in the new sale, and returns its record.
 function swaps.ship_passed(ctx, swap, id)
-  local sale, claim, moves = records.decode(ctx, id), claims.of(ctx, swap.passed.items), {}
-  sale.event, sale.extras = F.SHIPPED .. '\t' .. swap.passed.items, sale.extras .. F.EXTRA_SHIPPED .. swap.passed.counts
-  for i = 1, #claim, 2 do moves[#moves + 1] = {sku = claim[i].name, move = {units = -claim[i + 1], shipped = claim[i + 1]}} end
-  return require('sales').change(ctx, sale, moves)
+  local sale = records.decode(ctx, id)
+  sale.extras = sale.extras .. F.EXTRA_SHIPPED .. swap.passed.counts
+  return require('apply').reservation(ctx, F.SHIPPED .. '\t' .. swap.passed.items, sale)
 end
 
 return swaps
