@@ -47,6 +47,8 @@ type Event struct {
 	// Effective is when a movement or a count happened, and Requested the delta that an adjustment asked for.
 	Effective time.Time
 	Requested int64
+	// ShelfCount is set if a total was set by a count of the shelf.
+	ShelfCount bool
 	// Waited lists the SKUs and pools that gained or lost a waiter. Cause says why a waiter expired.
 	Waited []string
 	Cause  Outcome

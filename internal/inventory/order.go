@@ -24,8 +24,9 @@ type Order struct {
 type Exchange struct {
 	ID    string
 	Items []Item
-	// Shipped says that shipped units are back on the shelf.
-	Shipped bool
+	// Shipped says that shipped units are back on the shelf, and Effective since when. Zero means now.
+	Shipped   bool
+	Effective time.Time
 }
 
 // Normalize checks an order and merges its lines.
@@ -69,6 +70,8 @@ func (o *Order) normalizeExchange() (err error) {
 		return nil
 	case o.Hold != 0 || o.Wait != 0 || o.Replaces != "":
 		return Invalidf("exchange cannot go with hold, wait or replaces: it sells at once or not at all")
+	case !o.Exchange.Effective.IsZero() && !o.Exchange.Shipped:
+		return Invalidf("exchange.effective_time needs exchange.shipped: it says when shipped units came back")
 	case o.Exchange.ID == o.ID:
 		return Invalidf("exchange.reservation_id must differ from reservation_id: the new cart needs a new id")
 	}

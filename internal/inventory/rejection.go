@@ -27,6 +27,7 @@ const (
 	CauseReturnExceeds    Cause = "excess"
 	CauseSeatsNotSold     Cause = "other seats"
 	CauseNotShipped       Cause = "unshipped"
+	CauseNotShippedYet    Cause = "not shipped yet"
 	CauseAlreadyShipped   Cause = "shipped"
 	CauseShipmentExceeds  Cause = "overshipped"
 	CauseStartPruned      Cause = "start pruned"
@@ -47,7 +48,7 @@ type Rejection struct {
 // stored, so the id can be used again.
 func (o *Rejection) Final() bool {
 	switch o.Cause {
-	case CauseNoSKU, CauseNoReservation, CauseSeated, CauseNameTheSeats, CauseMovedInFuture:
+	case CauseNoSKU, CauseNoReservation, CauseSeated, CauseNameTheSeats, CauseMovedInFuture, CauseNotShippedYet:
 		return false
 	default:
 		return true

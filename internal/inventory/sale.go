@@ -92,6 +92,9 @@ func (s Sale) Return(m *Movement) (*SaleUpdate, *Rejection) {
 	if m.Shipped {
 		has, excess = func(l *SaleLine) int64 { return l.Shipped }, CauseNotShipped
 	}
+	if m.Shipped && !m.Effective.IsZero() { // A feed's return may overtake the message of its parcel.
+		excess = CauseNotShippedYet
+	}
 	u, rejection := s.giveBack(m.Items, has, excess, m.Shipped)
 	switch {
 	case rejection != nil:

@@ -14,6 +14,8 @@ const MaxClockSkew = 2 * time.Second
 type Shelf struct {
 	// Counted is when it was created or last counted. Changed is no earlier than any movement, or the arrival of its message.
 	Counted, Changed time.Time
+	// OfShelf is set if the last count was of the shelf, and not a total.
+	OfShelf bool
 	// Moved is the sum of all movements.
 	Moved int64
 	// Version is the highest that a recount has had.

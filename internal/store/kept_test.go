@@ -102,6 +102,10 @@ func TestUnshippedSaleIsNeverPruned(t *testing.T) {
 	for name, warehouse := range map[string]func(*rig){
 		"a shipment": func(r *rig) { r.ship("shipped", nil) },
 		"a count":    func(r *rig) { must(0, r.countShelf("a", 9, minute(1))) },
+		"a shipment of format 2 after the first pruning": func(r *rig) {
+			r.ship("shipped", nil)
+			r.redis("HSET", key("meta"), "warehouse", "0")
+		},
 		"a shipment of format 2": func(r *rig) {
 			r.ship("shipped", nil)
 			r.redis("HDEL", key("meta"), "warehouse")

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
@@ -112,7 +113,8 @@ func exchange(order *inventory.Order, raw string, now inventory.Time) (*format.C
 	if err != nil {
 		return nil, err
 	}
-	if rejection == nil {
+	// The head's time has no microseconds, so this is the stricter check, and the script's own guard then holds.
+	if rejection = cmp.Or(inventory.CheckEffective(order.Exchange.Effective, time.UnixMilli(int64(now))), rejection); rejection == nil {
 		var back *inventory.SaleUpdate
 		if back, rejection = sale.Sale.Exchange(order.Exchange); rejection == nil {
 			return sale.Exchange(back, order), nil

@@ -104,6 +104,37 @@ func TestLateReturnThatACountHasSeenIsNotOfferedTwice(t *testing.T) {
 	r.wantConsistent()
 }
 
+func TestReturnThatOvertakesItsParcelCanBeSentAgain(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
+	r.init("a", 10)
+	r.sell("sale", "a", 1)
+	r.setClock(epoch.Add(time.Hour))
+	back := &pb.ReturnItemsRequest{ReservationId: "sale", RequestId: "back", Shipped: true, EffectiveTime: minute(3)}
+	wantReason(t, errorOf(r.ReturnItems(r.ctx, back)), pb.ErrorReason_ERROR_REASON_RETURN_EXCEEDS_SOLD)
+	must(0, r.countShelf("a", 9, minute(2)))
+	r.ship("sale", minute(1))
+	must(r.ReturnItems(r.ctx, back))
+	r.wantShelf("a", 10, 0, 10)
+}
+
+func TestExchangeOfAParcelThatACountHasSeen(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
+	r.init("a", 1)
+	r.init("b", 1)
+	r.sell("sale", "a", 1)
+	r.ship("sale", nil)
+	r.setClock(epoch.Add(time.Hour))
+	must(0, r.countShelf("a", 1, minute(2)))
+	request := &pb.ReserveRequest{ReservationId: "new", Items: line("b", 1), Exchange: &pb.Exchange{ReservationId: "sale", Shipped: true, EffectiveTime: minute(61)}}
+	wantReason(t, errorOf(r.Reserve(r.ctx, request)), invalid)
+	request.Exchange.EffectiveTime = minute(1)
+	r.reserve(request, reserved)
+	r.wantShelf("a", 1, 0, 1)
+	r.wantConsistent()
+}
+
 func TestLateShipmentLeavesATotalAlone(t *testing.T) {
 	t.Parallel()
 	r := newManualRig(t, realRedis.start(t), usualCalls)

@@ -152,7 +152,11 @@ func parseOrder(req *pb.ReserveRequest, retry bool, room []inventory.Item, order
 		}
 	}
 	if exchange := req.GetExchange(); exchange != nil {
-		order.Exchange = &inventory.Exchange{ID: exchange.GetReservationId(), Items: newItems(exchange.GetItems()), Shipped: exchange.GetShipped()}
+		effective, err := parseShelfTime("exchange.effective_time", exchange.GetEffectiveTime())
+		if err != nil {
+			return "", err
+		}
+		order.Exchange = &inventory.Exchange{ID: exchange.GetReservationId(), Items: newItems(exchange.GetItems()), Shipped: exchange.GetShipped(), Effective: effective}
 	}
 	return parseCatalog(req.GetCatalog(), order.Normalize())
 }

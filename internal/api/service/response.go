@@ -120,7 +120,7 @@ func eventProto(catalog string, e *inventory.Event) *pb.Event {
 		Sequence: e.Sequence, Time: timeProto(e.Time), Kind: pb.EventKind(e.Kind), Cursor: e.Cursor,
 		RequestId: e.RequestID, Reason: e.Note.Reason, Actor: e.Note.Actor, Delta: e.Delta, Version: e.Version,
 		Returned: each(e.Returned, itemProto), Shipped: each(e.Shipped, itemProto), WrittenOff: each(e.WrittenOff, itemProto),
-		Replaces: e.Replaces, ReplacedBy: e.ReplacedBy, Reacquired: e.Reacquired, Cause: pb.Outcome(e.Cause), RequestedDelta: e.Requested,
+		Replaces: e.Replaces, ReplacedBy: e.ReplacedBy, Reacquired: e.Reacquired, Cause: pb.Outcome(e.Cause), RequestedDelta: e.Requested, ShelfCount: e.ShelfCount,
 	}
 	if !e.Effective.IsZero() {
 		event.EffectiveTime = timestamppb.New(e.Effective)

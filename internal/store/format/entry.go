@@ -230,7 +230,7 @@ func (d *entryDecoder) subject(e *inventory.Event, name, record string) {
 		if e.Stock = new(stock.Stock); e.Kind == inventory.EventStockCreated {
 			e.Delta = stock.Total
 		} else if e.Kind == inventory.EventTotalSet {
-			e.Version, e.Effective = stock.Shelf.Version, stock.Shelf.Counted
+			e.Version, e.Effective, e.ShelfCount = stock.Shelf.Version, stock.Shelf.Counted, stock.Shelf.OfShelf
 		}
 	}
 	d.bad = d.bad || s.bad

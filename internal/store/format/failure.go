@@ -86,6 +86,8 @@ var failures = []failure{
 		"not all of those seats of SKU {detail} remained sold in this reservation; check them, and use a new request_id")},
 	{"", inventory.CauseNotShipped, unlessEmpty(inventory.ReasonReturnExceedsSold,
 		"only {1} of SKU {2} were shipped and not back; return fewer with a new request_id", "no units of this reservation were shipped and not back")},
+	{"", inventory.CauseNotShippedYet, says(inventory.ReasonReturnExceedsSold,
+		"not all of those units are known to be shipped and not back; if the parcel's message is late, send this again after it with the same request_id")},
 	{"", inventory.CauseAlreadyShipped, says(inventory.ReasonReturnExceedsSold,
 		"some of those units of SKU {detail} had been shipped; return them when they are back, with a new request_id")},
 	{"NOT_BACK", "not back", says(inventory.ReasonReturnExceedsSold,
@@ -229,7 +231,7 @@ func wrongState(_, detail string) error {
 	case inventory.StateSold:
 		advice = "it is not a hold any more; ReturnItems undoes a sale"
 	case inventory.StateReturned:
-		advice = "every unit has come back, and nothing more can be done with it"
+		advice = "every unit has come back or been exchanged; after an exchange, use the new reservation"
 	case inventory.StateWaiting:
 		advice = "it has no units until it gets an offer"
 	}

@@ -75,7 +75,7 @@ func numbers() map[string]int64 {
 		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24, "MICROS_BYTES": microsDigits,
 		"KIND_MISSING": KindMissing, "KIND_PLAIN": KindPlain, "KIND_POOLED": KindPooled, "KIND_SEATED": KindSeated,
 
-		"MAX_HOLD": inventory.MaxHold.Milliseconds(), "MAX_COUNT_AGE": inventory.MaxCountAge.Microseconds(),
+		"MAX_QUANTITY": inventory.MaxQuantity, "MAX_HOLD": inventory.MaxHold.Milliseconds(), "MAX_COUNT_AGE": inventory.MaxCountAge.Microseconds(),
 		"MAX_POOLS": inventory.MaxPools, "MAX_CART_COUNTERS": inventory.MaxCartCounters, "MAX_CART_SEATS": inventory.MaxCartSeats,
 		"MAX_METADATA_KEYS": inventory.MaxMetadataKeys, "MAX_METADATA_BYTES": inventory.MaxMetadataBytes,
 		"MAX_QUEUES": inventory.MaxQueues, "MAX_QUEUE_NAMES": inventory.MaxQueueNames, "MAX_QUEUE_BYTES": inventory.MaxQueueBytes,

@@ -142,7 +142,7 @@ func (s *StoredSale) Return(u *inventory.SaleUpdate, m *inventory.Movement) *Cha
 
 // Exchange returns the change that gives units back for an order.
 func (s *StoredSale) Exchange(u *inventory.SaleUpdate, order *inventory.Order) *Change {
-	c := s.change(u, &inventory.Movement{}, returnEvent(u, "")+tagged(tagReplacedBy, order.ID), -1)
+	c := s.change(u, &inventory.Movement{Effective: order.Exchange.Effective}, returnEvent(u, "")+tagged(tagReplacedBy, order.ID), -1)
 	c.Sale.Shipped, c.Sale.ShippedBack = itemsText(u.Shipped), order.Exchange.Shipped
 	return c
 }

@@ -44,6 +44,8 @@ func (s *scanner) stock(sku string) (r StockRecord) {
 	r.Seated, r.Pools = optional.until(nameMark) != "", optional.pools()
 
 	shelf := scanner{rest: s.until(extraMark)}
+	counted, _, _ := strings.Cut(shelf.rest, ",")
+	r.Shelf.OfShelf = len(counted) > microsDigits
 	r.Shelf.Counted, r.Shelf.Moved, r.Shelf.Changed = shelf.micros(), shelf.number(','), shelf.micros()
 	if r.Available = r.Free(); s.rest != "" {
 		r.Available = s.number(extraMark)

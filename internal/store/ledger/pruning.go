@@ -98,6 +98,13 @@ func (p *pruning) findWarehouse(ctx context.Context, stored string) error {
 // mustStay reports whether a sale is needed however old it is. Without it, its units could be neither shipped nor returned.
 func (p *pruning) mustStay(r *inventory.Reservation) bool { return p.warehouse && r.AwaitsShipment() }
 
+// seeShipment notes a shipment that a replica of format 2 may have made, since that does not store the mark.
+func (p *pruning) seeShipment() {
+	if !p.warehouse {
+		p.warehouse, p.change.Set = true, append(p.change.Set, format.Warehouse(true))
+	}
+}
+
 // copyRecord puts a reservation that outlives its events in the checkpoint.
 func (p *pruning) copyRecord(id, record string) { p.checkpoint.Add(format.CheckpointRecord+id, record) }
 

@@ -1090,7 +1090,9 @@ type Exchange struct {
 	// With or without this, shipped units of a SKU that the new cart takes pass to
 	// the new sale and stay shipped. Without it, giving back any other shipped unit
 	// is FAILED_PRECONDITION. A repeat does not compare it.
-	Shipped       bool `protobuf:"varint,3,opt,name=shipped,proto3" json:"shipped,omitempty"`
+	Shipped bool `protobuf:"varint,3,opt,name=shipped,proto3" json:"shipped,omitempty"`
+	// With shipped: when the units came back, as in ReturnItemsRequest.
+	EffectiveTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=effective_time,json=effectiveTime,proto3" json:"effective_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1144,6 +1146,13 @@ func (x *Exchange) GetShipped() bool {
 		return x.Shipped
 	}
 	return false
+}
+
+func (x *Exchange) GetEffectiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectiveTime
+	}
+	return nil
 }
 
 // Reservation is one checkout attempt that took stock or waits for it, or an id
@@ -4595,7 +4604,9 @@ type ReturnItemsRequest struct {
 	// Do not offer the units again: the total of each SKU, and of its pools, falls
 	// by as many in the same step. Seats cannot be written off.
 	WriteOff bool `protobuf:"varint,5,opt,name=write_off,json=writeOff,proto3" json:"write_off,omitempty"`
-	// Take only units that were shipped. Otherwise unshipped ones go first.
+	// Take only units that were shipped. Otherwise unshipped ones go first. With an
+	// effective_time, a refusal for want of shipped units is not kept as the answer,
+	// so the request can be sent again once its parcel has been reported.
 	Shipped bool `protobuf:"varint,6,opt,name=shipped,proto3" json:"shipped,omitempty"`
 	// A note for the ledger: at most 512 bytes, with no control characters.
 	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -5193,8 +5204,10 @@ type Event struct {
 	// For a STOCK_ADJUSTED with a request_id: the delta that was asked for. The total
 	// changed by less if a count had the units already, or the shelf ran empty.
 	RequestedDelta int64 `protobuf:"varint,21,opt,name=requested_delta,json=requestedDelta,proto3" json:"requested_delta,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For TOTAL_SET: it was a count of the shelf, and not a total.
+	ShelfCount    bool `protobuf:"varint,23,opt,name=shelf_count,json=shelfCount,proto3" json:"shelf_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
@@ -5372,6 +5385,13 @@ func (x *Event) GetRequestedDelta() int64 {
 		return x.RequestedDelta
 	}
 	return 0
+}
+
+func (x *Event) GetShelfCount() bool {
+	if x != nil {
+		return x.ShelfCount
+	}
+	return false
 }
 
 // ReadEventsRequest says where to start reading.
@@ -6290,11 +6310,12 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\"/\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05seats\x18\x02 \x01(\x05R\x05seats\"u\n" +
+	"\x05seats\x18\x02 \x01(\x05R\x05seats\"\xb8\x01\n" +
 	"\bExchange\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12(\n" +
 	"\x05items\x18\x02 \x03(\v2\x12.inventory.v1.ItemR\x05items\x12\x18\n" +
-	"\ashipped\x18\x03 \x01(\bR\ashipped\"\xa3\x04\n" +
+	"\ashipped\x18\x03 \x01(\bR\ashipped\x12A\n" +
+	"\x0eeffective_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\"\xa3\x04\n" +
 	"\vReservation\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.inventory.v1.StateR\x05state\x12(\n" +
@@ -6587,7 +6608,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\"\x81\x01\n" +
 	"\x18ListReservationsResponse\x12=\n" +
 	"\freservations\x18\x01 \x03(\v2\x19.inventory.v1.ReservationR\freservations\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb7\x06\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd8\x06\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12+\n" +
@@ -6615,7 +6636,9 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x05cause\x18\x12 \x01(\x0e2\x15.inventory.v1.OutcomeR\x05cause\x12\x14\n" +
 	"\x05actor\x18\x13 \x01(\tR\x05actor\x12A\n" +
 	"\x0eeffective_time\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\x12'\n" +
-	"\x0frequested_delta\x18\x15 \x01(\x03R\x0erequestedDelta\"x\n" +
+	"\x0frequested_delta\x18\x15 \x01(\x03R\x0erequestedDelta\x12\x1f\n" +
+	"\vshelf_count\x18\x17 \x01(\bR\n" +
+	"shelfCount\"x\n" +
 	"\x11ReadEventsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x16\n" +
@@ -6902,154 +6925,155 @@ var file_inventory_v1_inventory_proto_depIdxs = []int32{
 	90,  // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
 	9,   // 9: inventory.v1.Item.seats:type_name -> inventory.v1.Seat
 	8,   // 10: inventory.v1.Exchange.items:type_name -> inventory.v1.Item
-	0,   // 11: inventory.v1.Reservation.state:type_name -> inventory.v1.State
-	8,   // 12: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
-	89,  // 13: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
-	89,  // 14: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
-	8,   // 15: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
-	85,  // 16: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
-	8,   // 17: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
-	2,   // 18: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
-	0,   // 19: inventory.v1.Error.state:type_name -> inventory.v1.State
-	4,   // 20: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
-	8,   // 21: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
-	10,  // 22: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
-	5,   // 23: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
-	89,  // 24: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	5,   // 25: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
-	21,  // 26: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
-	89,  // 27: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	5,   // 28: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
-	89,  // 29: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
-	5,   // 30: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 31: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
-	91,  // 32: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
-	5,   // 33: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
-	5,   // 34: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
-	5,   // 35: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
-	33,  // 36: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
-	5,   // 37: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 38: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
-	90,  // 39: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
-	91,  // 40: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
-	90,  // 41: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
-	6,   // 42: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
-	6,   // 43: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
-	8,   // 44: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
-	90,  // 45: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
-	90,  // 46: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
-	86,  // 47: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
-	11,  // 48: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
-	1,   // 49: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
-	12,  // 50: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
-	13,  // 51: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
-	47,  // 52: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
-	48,  // 53: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
-	14,  // 54: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
-	50,  // 55: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
-	87,  // 56: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
-	12,  // 57: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
-	88,  // 58: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
-	54,  // 59: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
-	52,  // 60: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
-	12,  // 61: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
-	14,  // 62: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
-	56,  // 63: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
-	12,  // 64: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
-	89,  // 65: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
-	12,  // 66: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 67: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
-	89,  // 68: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	12,  // 69: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 70: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
-	89,  // 71: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	12,  // 72: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	12,  // 73: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
-	0,   // 74: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
-	12,  // 75: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
-	89,  // 76: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,   // 77: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
-	12,  // 78: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
-	5,   // 79: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
-	6,   // 80: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
-	8,   // 81: inventory.v1.Event.returned:type_name -> inventory.v1.Item
-	8,   // 82: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
-	8,   // 83: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
-	1,   // 84: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
-	89,  // 85: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
-	70,  // 86: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
-	74,  // 87: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
-	90,  // 88: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
-	76,  // 89: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
-	76,  // 90: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
-	76,  // 91: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
-	15,  // 92: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
-	17,  // 93: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
-	19,  // 94: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
-	22,  // 95: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
-	24,  // 96: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
-	26,  // 97: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
-	28,  // 98: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
-	30,  // 99: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
-	32,  // 100: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
-	35,  // 101: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
-	37,  // 102: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
-	39,  // 103: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
-	41,  // 104: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
-	43,  // 105: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
-	45,  // 106: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
-	47,  // 107: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
-	49,  // 108: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
-	52,  // 109: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
-	55,  // 110: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
-	58,  // 111: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
-	60,  // 112: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
-	62,  // 113: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
-	64,  // 114: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
-	66,  // 115: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
-	68,  // 116: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
-	71,  // 117: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
-	73,  // 118: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
-	77,  // 119: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
-	79,  // 120: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
-	81,  // 121: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
-	83,  // 122: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
-	16,  // 123: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
-	18,  // 124: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
-	20,  // 125: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
-	23,  // 126: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
-	25,  // 127: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
-	27,  // 128: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
-	29,  // 129: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
-	31,  // 130: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
-	34,  // 131: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
-	36,  // 132: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
-	38,  // 133: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
-	40,  // 134: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
-	42,  // 135: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
-	44,  // 136: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
-	46,  // 137: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
-	48,  // 138: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
-	51,  // 139: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
-	53,  // 140: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
-	57,  // 141: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
-	59,  // 142: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
-	61,  // 143: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
-	63,  // 144: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
-	65,  // 145: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
-	67,  // 146: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
-	69,  // 147: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
-	72,  // 148: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
-	75,  // 149: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
-	78,  // 150: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
-	80,  // 151: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
-	82,  // 152: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
-	84,  // 153: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
-	123, // [123:154] is the sub-list for method output_type
-	92,  // [92:123] is the sub-list for method input_type
-	92,  // [92:92] is the sub-list for extension type_name
-	92,  // [92:92] is the sub-list for extension extendee
-	0,   // [0:92] is the sub-list for field type_name
+	89,  // 11: inventory.v1.Exchange.effective_time:type_name -> google.protobuf.Timestamp
+	0,   // 12: inventory.v1.Reservation.state:type_name -> inventory.v1.State
+	8,   // 13: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
+	89,  // 14: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
+	89,  // 15: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
+	8,   // 16: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
+	85,  // 17: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
+	8,   // 18: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
+	2,   // 19: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
+	0,   // 20: inventory.v1.Error.state:type_name -> inventory.v1.State
+	4,   // 21: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
+	8,   // 22: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
+	10,  // 23: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
+	5,   // 24: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
+	89,  // 25: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	5,   // 26: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
+	21,  // 27: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
+	89,  // 28: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	5,   // 29: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
+	89,  // 30: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
+	5,   // 31: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
+	4,   // 32: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
+	91,  // 33: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
+	5,   // 34: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
+	5,   // 35: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
+	5,   // 36: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
+	33,  // 37: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
+	5,   // 38: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
+	4,   // 39: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
+	90,  // 40: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
+	91,  // 41: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
+	90,  // 42: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
+	6,   // 43: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
+	6,   // 44: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
+	8,   // 45: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
+	90,  // 46: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
+	90,  // 47: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
+	86,  // 48: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
+	11,  // 49: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
+	1,   // 50: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
+	12,  // 51: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
+	13,  // 52: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
+	47,  // 53: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
+	48,  // 54: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
+	14,  // 55: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
+	50,  // 56: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
+	87,  // 57: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
+	12,  // 58: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
+	88,  // 59: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
+	54,  // 60: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
+	52,  // 61: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
+	12,  // 62: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
+	14,  // 63: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
+	56,  // 64: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
+	12,  // 65: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
+	89,  // 66: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
+	12,  // 67: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 68: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
+	89,  // 69: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	12,  // 70: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 71: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
+	89,  // 72: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	12,  // 73: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	12,  // 74: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
+	0,   // 75: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
+	12,  // 76: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
+	89,  // 77: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,   // 78: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
+	12,  // 79: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
+	5,   // 80: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
+	6,   // 81: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
+	8,   // 82: inventory.v1.Event.returned:type_name -> inventory.v1.Item
+	8,   // 83: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
+	8,   // 84: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
+	1,   // 85: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
+	89,  // 86: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
+	70,  // 87: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
+	74,  // 88: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
+	90,  // 89: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
+	76,  // 90: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
+	76,  // 91: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
+	76,  // 92: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
+	15,  // 93: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
+	17,  // 94: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
+	19,  // 95: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
+	22,  // 96: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
+	24,  // 97: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
+	26,  // 98: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
+	28,  // 99: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
+	30,  // 100: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
+	32,  // 101: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
+	35,  // 102: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
+	37,  // 103: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
+	39,  // 104: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
+	41,  // 105: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
+	43,  // 106: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
+	45,  // 107: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
+	47,  // 108: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
+	49,  // 109: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
+	52,  // 110: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
+	55,  // 111: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
+	58,  // 112: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
+	60,  // 113: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
+	62,  // 114: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
+	64,  // 115: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
+	66,  // 116: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
+	68,  // 117: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
+	71,  // 118: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
+	73,  // 119: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
+	77,  // 120: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
+	79,  // 121: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
+	81,  // 122: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
+	83,  // 123: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
+	16,  // 124: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
+	18,  // 125: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
+	20,  // 126: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
+	23,  // 127: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
+	25,  // 128: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
+	27,  // 129: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
+	29,  // 130: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
+	31,  // 131: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
+	34,  // 132: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
+	36,  // 133: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
+	38,  // 134: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
+	40,  // 135: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
+	42,  // 136: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
+	44,  // 137: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
+	46,  // 138: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
+	48,  // 139: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
+	51,  // 140: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
+	53,  // 141: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
+	57,  // 142: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
+	59,  // 143: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
+	61,  // 144: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
+	63,  // 145: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
+	65,  // 146: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
+	67,  // 147: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
+	69,  // 148: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
+	72,  // 149: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
+	75,  // 150: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
+	78,  // 151: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
+	80,  // 152: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
+	82,  // 153: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
+	84,  // 154: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
+	124, // [124:155] is the sub-list for method output_type
+	93,  // [93:124] is the sub-list for method input_type
+	93,  // [93:93] is the sub-list for extension type_name
+	93,  // [93:93] is the sub-list for extension extendee
+	0,   // [0:93] is the sub-list for field type_name
 }
 
 func init() { file_inventory_v1_inventory_proto_init() }

@@ -69,7 +69,7 @@ local function change_shelf(ctx, stock, edit)
   local move = edit.move
   local on_hand = move and shelf.move(ctx, stock, move) or shelf.count(ctx, stock, edit.count)
   if move and move.shipped ~= 0 then terms.writable(stock).shipped = stock.terms.shipped + move.shipped end
-  local total = on_hand + stock.terms.shipped
+  local total = math.min(on_hand + stock.terms.shipped, F.MAX_QUANTITY)
   if edit.count or total ~= stock.terms.total then
     keep_origin(stock, edit.version).total = total
     stock.ceiling = math.max(total, stock.held + stock.sold)

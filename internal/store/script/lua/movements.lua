@@ -61,7 +61,7 @@ function movements.seen(ctx, stock, time, sum, after)
   local from = after or prefix .. hex(time + 1)
   local members = db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '(' .. from, '(' .. prefix .. '\255', 'LIMIT', '0', text[PAGE + 1])
   local function add(member)
-    sum, ctx.work = sum or member.before, ctx.work + 0.25 + #member.list / 64
+    sum, ctx.work = sum or member.before, ctx.work + 0.25 + #member.list / 32
     for at, units in string.gmatch(member.list, ';(%x+),([^;]+)') do
       if tonumber(at, 16) <= time then sum = sum + units end
     end

@@ -105,9 +105,12 @@ function queries.view(ctx, skus, fields, ...)
   return list(ctx, values)
 end
 
--- seen answers with what movements.seen returns for one page.
+-- seen answers with what movements.seen returns for one page. The cost of a page cannot be told in advance, so all of a call's share
+-- one allowance, ctx.seen_work.
 function queries.seen(ctx, sku, time, sum, after)
+  if (ctx.seen_work or 0) > F.MAX_WORK then return F.AGAIN end
   sum, after = require('movements').seen(ctx, {name = sku}, time, sum, after)
+  ctx.seen_work = (ctx.seen_work or 0) + ctx.work
   return list(ctx, {sum and text[sum] or '', after or ''})
 end
 
