@@ -7,12 +7,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
@@ -24,12 +27,13 @@ import (
 const (
 	readToken    = "s3cret-of-the-reader"
 	reserveToken = "s3cret-of-the-checkout"
+	staffToken   = "s3cret-of-the-box-office"
 	adminToken   = "s3cret-of-the-operator"
 	shopToken    = "s3cret-of-one-shop"
 	wrongToken   = "s3cret-of-nobody-at-all"
 
 	tokens = "# who may do what\n" + readToken + " read\n" + reserveToken + " reserve # checkout\n" +
-		adminToken + "\tadmin\r\n" + shopToken + " admin shop,outlet\n"
+		adminToken + "\tadmin\r\n" + shopToken + " admin shop,outlet\n" + staffToken + " staff name=box-office\n"
 )
 
 // invoke calls any method with a request that has only a catalog.
@@ -46,6 +50,7 @@ func TestEveryRPCAgainstEveryRole(t *testing.T) {
 	t.Parallel()
 	reads := strings.Fields("GetSold ListStock WatchStock WatchSeats ListCatalogs GetMemory GetReservation ListReservations ReadEvents Audit ListReaders")
 	sales := strings.Fields("Reserve BatchReserve Confirm BatchConfirm Release Extend ReturnItems ShipItems CreateReader AdvanceReader")
+	changes := strings.Fields("InitStock AdjustStock BatchAdjustStock SetTotal AddRows SetRules UpdateCatalog")
 	conn := dial(t, proctest.StartReplica(t, "--in-memory", "--tokens-file", tempFile(t, tokens)))
 
 	methods := pb.File_inventory_v1_inventory_proto.Services().Get(0).Methods()
@@ -58,6 +63,7 @@ func TestEveryRPCAgainstEveryRole(t *testing.T) {
 		}{
 			{readToken, "shop", slices.Contains(reads, name)},
 			{reserveToken, "shop", slices.Contains(reads, name) || slices.Contains(sales, name)},
+			{staffToken, "shop", slices.Contains(slices.Concat(reads, sales, changes), name)},
 			{adminToken, "shop", true},
 			{shopToken, "outlet", true},
 			{shopToken, "other", !namesCatalog},
@@ -119,6 +125,39 @@ func TestATokensCatalogsBindBatchEntriesAndLists(t *testing.T) {
 	list, err := api.ListCatalogs(shop, &pb.ListCatalogsRequest{})
 	if got := list.GetCatalogs(); len(got) != 1 || got[0].GetName() != "shop" {
 		t.Errorf("the token sees %v (%v)", got, err)
+	}
+}
+
+func TestOverrideNeedsStaffAndARetentionAnAdmin(t *testing.T) {
+	t.Parallel()
+	api := proctest.API(t, proctest.StartReplica(t, "--in-memory", "--tokens-file", tempFile(t, tokens)).Addr())
+	staff, checkout := bearing(t.Context(), staffToken), bearing(t.Context(), reserveToken)
+	_, err := api.InitStock(staff, &pb.InitStockRequest{Sku: crowd.SKU, Quantity: new(int64(5))})
+	must(t, err)
+	for _, request := range []*pb.UpdateCatalogRequest{
+		{Retention: durationpb.New(time.Hour)}, {SaleRetention: durationpb.New(time.Hour)}, {UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"*"}}},
+	} {
+		_, err = api.UpdateCatalog(staff, request)
+		wantFailure(t, err, codes.PermissionDenied, pb.ErrorReason_ERROR_REASON_PERMISSION_DENIED)
+	}
+
+	order := crowd.Order("", "by staff")
+	order.Override = true
+	_, err = api.Reserve(checkout, order)
+	wantFailure(t, err, codes.PermissionDenied, pb.ErrorReason_ERROR_REASON_PERMISSION_DENIED)
+	batch, err := api.BatchReserve(checkout, &pb.BatchReserveRequest{Requests: []*pb.ReserveRequest{order, crowd.Order("", "public")}})
+	must(t, err)
+	if results := batch.GetResults(); results[0].GetError().GetReason() != pb.ErrorReason_ERROR_REASON_PERMISSION_DENIED || results[1].GetResponse() == nil {
+		t.Errorf("got %v, want only the override to be denied", results)
+	}
+	_, err = api.Reserve(staff, order)
+	must(t, err)
+
+	stream, err := api.ReadEvents(staff, &pb.ReadEventsRequest{Kinds: []pb.EventKind{pb.EventKind_EVENT_KIND_HELD, pb.EventKind_EVENT_KIND_SOLD}})
+	must(t, err)
+	message, err := stream.Recv()
+	if events := message.GetEvents(); len(events) != 2 || events[0].GetActor() != "" || events[1].GetActor() != "box-office" {
+		t.Errorf("got %v (%v), want the override to name its token", events, err)
 	}
 }
 
