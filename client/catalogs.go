@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -10,10 +12,17 @@ import (
 
 // ListCatalogs yields the catalogs that the caller may see, by name.
 func (c *Client) ListCatalogs(ctx context.Context) iter.Seq2[*CatalogInfo, error] {
+	return c.ListCatalogsWithPrefix(ctx, "")
+}
+
+// ListCatalogsWithPrefix is [Client.ListCatalogs] for the catalogs whose names start with prefix.
+func (c *Client) ListCatalogsWithPrefix(ctx context.Context, prefix string) iter.Seq2[*CatalogInfo, error] {
+	// A replica of the previous release ignores the prefix.
+	isOther := func(info *CatalogInfo) bool { return !strings.HasPrefix(info.GetName(), prefix) }
 	return pages(func(token string) ([]*CatalogInfo, string, error) {
-		request := &inventoryv1.ListCatalogsRequest{PageSize: inventory.MaxPageSize, PageToken: token}
+		request := &inventoryv1.ListCatalogsRequest{Prefix: prefix, PageSize: inventory.MaxPageSize, PageToken: token}
 		response, err := callUntimed(ctx, c, readOnly, "", c.api.ListCatalogs, request)
-		return response.GetCatalogs(), response.GetNextPageToken(), err
+		return slices.DeleteFunc(response.GetCatalogs(), isOther), response.GetNextPageToken(), err
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -17,6 +18,7 @@ var (
 	ErrRefused    = errors.New("refused")
 	ErrSoldOut    = errors.New("sold out")
 	ErrBuyerLimit = errors.New("over the buyer's limit")
+	ErrOrderSize  = errors.New("the order is too small or too large")
 	ErrNotOpen    = errors.New("the sale has not opened")
 	ErrClosed     = errors.New("the sale has closed")
 	ErrPaused     = errors.New("the sale is paused")
@@ -44,6 +46,11 @@ type RefusalError struct {
 	// catalog's rules refused the cart. While Held is positive, units may come back.
 	SKU             string
 	Available, Held int64
+	// Seats are set for ErrSoldOut. They are the named seats that were taken, or that the hold in
+	// FromHold does not have.
+	Seats []Seat
+	// MinPerOrder and MaxPerOrder are set for ErrOrderSize. Zero means no bound.
+	MinPerOrder, MaxPerOrder int64
 	// Limit and BuyerHas are set for ErrBuyerLimit. They are the limit, and the units that the buyer
 	// already has which count towards it.
 	Limit, BuyerHas int64
@@ -64,13 +71,40 @@ func (e *RefusalError) Error() string {
 		return fmt.Sprintf("%v: the catalog has a limit of %d, and the buyer has %d", kind, e.Limit, e.BuyerHas)
 	case e.Limit > 0:
 		return fmt.Sprintf("%v: SKU %q has a limit of %d, and the buyer has %d", kind, e.SKU, e.Limit, e.BuyerHas)
+	case e.Outcome == inventoryv1.Outcome_OUTCOME_ORDER_SIZE && e.SKU == "":
+		return fmt.Sprintf("%v: the catalog sells %s in one order", kind, e.bounds())
+	case e.Outcome == inventoryv1.Outcome_OUTCOME_ORDER_SIZE:
+		return fmt.Sprintf("%v: SKU %q sells %s in one order", kind, e.SKU, e.bounds())
 	case e.SKU == "":
 		return kind.Error()
+	case len(e.Seats) > 0:
+		return fmt.Sprintf("%v: these seats of SKU %q cannot be had: %s", kind, e.SKU, e.seatList())
 	case e.Outcome == inventoryv1.Outcome_OUTCOME_SOLD_OUT:
 		return fmt.Sprintf("%v: SKU %q has %d available and %d held", kind, e.SKU, e.Available, e.Held)
 	default:
 		return fmt.Sprintf("%v: SKU %q", kind, e.SKU)
 	}
+}
+
+func (e *RefusalError) bounds() string {
+	switch {
+	case e.MaxPerOrder == 0:
+		return fmt.Sprintf("at least %d", e.MinPerOrder)
+	case e.MinPerOrder == 0:
+		return fmt.Sprintf("at most %d", e.MaxPerOrder)
+	case e.MinPerOrder == e.MaxPerOrder:
+		return fmt.Sprintf("exactly %d", e.MinPerOrder)
+	default:
+		return fmt.Sprintf("%d to %d", e.MinPerOrder, e.MaxPerOrder)
+	}
+}
+
+func (e *RefusalError) seatList() string {
+	names := make([]string, len(e.Seats))
+	for i, seat := range e.Seats {
+		names[i] = seat.Row + ":" + seat.Printed()
+	}
+	return strings.Join(names, " ")
 }
 
 // Is matches ErrRefused and the error for the outcome.
@@ -82,6 +116,8 @@ func (e *RefusalError) kind() error {
 		return ErrSoldOut
 	case inventoryv1.Outcome_OUTCOME_BUYER_LIMIT:
 		return ErrBuyerLimit
+	case inventoryv1.Outcome_OUTCOME_ORDER_SIZE:
+		return ErrOrderSize
 	case inventoryv1.Outcome_OUTCOME_NOT_OPEN:
 		return ErrNotOpen
 	case inventoryv1.Outcome_OUTCOME_CLOSED:

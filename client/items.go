@@ -24,25 +24,11 @@ type Item struct {
 	Seats []Seat
 }
 
-// Seat is one numbered seat, counted from 1 in its row.
-type Seat struct {
-	Row    string
-	Number int32
-}
-
-// Row is a line of seats that are side by side.
-type Row struct {
-	Name  string
-	Seats int32
-}
-
 // ItemOf converts an item from the API, such as one in a reservation, to an Item.
 func ItemOf(line *inventoryv1.Item) Item {
-	item := Item{SKU: line.GetSku(), Quantity: line.GetQuantity(), Alternatives: line.GetAlternatives(), Split: line.GetSplit()}
-	for _, seat := range line.GetSeats() {
-		item.Seats = append(item.Seats, Seat{Row: seat.GetRow(), Number: seat.GetNumber()})
+	return Item{
+		SKU: line.GetSku(), Quantity: line.GetQuantity(), Alternatives: line.GetAlternatives(), Split: line.GetSplit(), Seats: seatsOf(line.GetSeats()),
 	}
-	return item
 }
 
 // fill copies the item into its protobuf message, so that the caller may reuse its slices.
@@ -50,7 +36,7 @@ func (item *Item) fill(line *inventoryv1.Item) {
 	line.Sku, line.Quantity, line.Split = item.SKU, item.Quantity, item.Split
 	line.Alternatives = append(line.Alternatives, item.Alternatives...)
 	for _, seat := range item.Seats {
-		line.Seats = append(line.Seats, &inventoryv1.Seat{Row: seat.Row, Number: seat.Number})
+		line.Seats = append(line.Seats, &inventoryv1.Seat{Row: seat.Row, Number: seat.Number, Label: seat.Label})
 	}
 }
 
@@ -93,7 +79,7 @@ func (item *Item) checkText() error {
 		err = cmp.Or(err, inventory.CheckText("alternatives", sku))
 	}
 	for _, seat := range item.Seats {
-		err = cmp.Or(err, inventory.CheckText("seats.row", seat.Row))
+		err = cmp.Or(err, inventory.CheckText("seats.row", seat.Row), inventory.CheckOptionalText("seats.label", seat.Label))
 	}
 	return err
 }

@@ -50,6 +50,36 @@ func TestFollowerResumesUntilItsCursorIsGone(t *testing.T) {
 	}
 }
 
+func TestKindsResumeFromTheCursorOfAMessage(t *testing.T) {
+	f := startFake(t)
+	query := client.EventQuery{Kinds: []client.EventKind{client.EventOffered}, Follow: true}
+	var events []string
+	var saved string
+	done := drain(f.catalog().ReadPagesWith(t.Context(), query), func(page client.EventPage) string {
+		for _, event := range page.Events {
+			events = append(events, event.GetCursor())
+		}
+		saved = page.Cursor
+		return saved
+	})
+	resumesAt := func(cursor string) *fakeCall {
+		var request inventoryv1.ReadEventsRequest
+		call := f.next(&request)
+		if request.GetCursor() != cursor || !slices.Equal(request.GetKinds(), query.Kinds) {
+			t.Errorf("asked for %v, want cursor %q", &request, cursor)
+		}
+		return call
+	}
+	resumesAt("").answer(&inventoryv1.ReadEventsResponse{Events: []*client.Event{{Cursor: "2", Kind: client.EventOffered}}, Cursor: "5"})
+	// This is how a replica that ignores kinds answers.
+	resumesAt("5").answer(&inventoryv1.ReadEventsResponse{Events: []*client.Event{{Cursor: "6", Kind: client.EventOffered}, {Cursor: "7", Kind: client.EventSold}}})
+	resumesAt("7").answer(&inventoryv1.ReadEventsResponse{Cursor: "9"})
+	resumesAt("9").fail(codes.OutOfRange, inventoryv1.ErrorReason_ERROR_REASON_CURSOR_OUT_OF_RANGE)
+	if d := <-done; !slices.Equal(events, []string{"2", "6"}) || saved != "9" || !errors.Is(d.err, client.ErrCursorGone) {
+		t.Errorf("got events %v, cursor %q and %v", events, saved, d.err)
+	}
+}
+
 func TestPagesGrowForASlowCallerAndEndInTheError(t *testing.T) {
 	const events = 20_000
 	f := startFake(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -18,80 +19,61 @@ const maxPageEvents = 4096
 // and in order. An empty cursor starts at the oldest event kept. When the stream
 // breaks it resumes on any replica; an error is the last thing that it yields.
 func (c *Catalog) ReadEvents(ctx context.Context, cursor string) iter.Seq2[*Event, error] {
-	return c.events(ctx, cursor, false)
+	return c.events(ctx, EventQuery{Cursor: cursor})
 }
 
 // FollowEvents is [Catalog.ReadEvents], but waits for new events until ctx ends.
 func (c *Catalog) FollowEvents(ctx context.Context, cursor string) iter.Seq2[*Event, error] {
-	return c.events(ctx, cursor, true)
+	return c.events(ctx, EventQuery{Cursor: cursor, Follow: true})
 }
 
-func (c *Catalog) events(ctx context.Context, start string, follow bool) iter.Seq2[*Event, error] {
+func (c *Catalog) events(ctx context.Context, q EventQuery) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
-		cursor := start
-		open := func(ctx context.Context) (grpc.ServerStreamingClient[inventoryv1.ReadEventsResponse], error) {
-			return c.client.api.ReadEvents(ctx, &inventoryv1.ReadEventsRequest{Catalog: c.name, Cursor: cursor, Follow: follow})
-		}
-		err := stream(ctx, c.client, follow, open, func(response *inventoryv1.ReadEventsResponse) bool {
-			for _, event := range response.GetEvents() {
-				cursor = event.GetCursor()
-				if !yield(event, nil) {
-					return false
-				}
-			}
-			return true
-		})
-		if err != nil {
+		if err := c.readLedger(ctx, q, func(p position) bool { return yield(p.event, nil) }); err != nil {
 			yield(nil, err)
 		}
 	}
+}
+
+// position is a place in the ledger, with the event there unless the query leaves it out.
+type position struct {
+	event  *Event
+	cursor string
+}
+
+// readLedger passes each new position to handle, until that returns false.
+func (c *Catalog) readLedger(ctx context.Context, q EventQuery, handle func(position) bool) error {
+	open := func(ctx context.Context) (grpc.ServerStreamingClient[inventoryv1.ReadEventsResponse], error) {
+		return c.client.api.ReadEvents(ctx, &inventoryv1.ReadEventsRequest{Catalog: c.name, Cursor: q.Cursor, Follow: q.Follow, Kinds: q.Kinds})
+	}
+	return stream(ctx, c.client, q.Follow, open, func(response *inventoryv1.ReadEventsResponse) bool {
+		for _, event := range response.GetEvents() {
+			q.Cursor = event.GetCursor()
+			if len(q.Kinds) > 0 && !slices.Contains(q.Kinds, event.GetKind()) {
+				event = nil // A replica of the previous release sends every kind.
+			}
+			if !handle(position{event, q.Cursor}) {
+				return false
+			}
+		}
+		if end := response.GetCursor(); len(q.Kinds) > 0 && end != "" && end != q.Cursor {
+			q.Cursor = end
+			return handle(position{cursor: end})
+		}
+		return true
+	})
 }
 
 // ReadPages is like [Catalog.ReadEvents], but yields pages of 1 to 4,096 events. A page has the
 // events that arrived while the caller handled the previous one, so a slower caller gets larger
 // pages.
 func (c *Catalog) ReadPages(ctx context.Context, cursor string) iter.Seq2[[]*Event, error] {
-	return c.eventPages(ctx, cursor, false)
+	return eventsOf(c.ReadPagesWith(ctx, EventQuery{Cursor: cursor}))
 }
 
 // FollowPages is [Catalog.ReadPages], but waits for new events until ctx ends.
 func (c *Catalog) FollowPages(ctx context.Context, cursor string) iter.Seq2[[]*Event, error] {
-	return c.eventPages(ctx, cursor, true)
-}
-
-func (c *Catalog) eventPages(ctx context.Context, cursor string, follow bool) iter.Seq2[[]*Event, error] {
-	return func(yield func([]*Event, error) bool) {
-		ctx, stop := context.WithCancel(ctx)
-		arrived := make(chan *Event, maxPageEvents-1)
-		var failure error
-		go func() {
-			defer close(arrived)
-			for event, err := range c.events(ctx, cursor, follow) {
-				failure = err
-				if err == nil {
-					arrived <- event
-				}
-			}
-		}()
-		defer func() {
-			stop()
-			for range arrived { // This lets the goroutine finish.
-			}
-		}()
-		for first := range arrived {
-			page := make([]*Event, 1+len(arrived))
-			page[0] = first
-			for i := 1; i < len(page); i++ {
-				page[i] = <-arrived
-			}
-			if !yield(page, nil) {
-				return
-			}
-		}
-		if failure != nil {
-			yield(nil, failure)
-		}
-	}
+	return eventsOf(c.ReadPagesWith(ctx, EventQuery{Cursor: cursor, Follow: true}))
 }
 
 // FollowAsReader is [Catalog.FollowPages] with a named reader, so that retention prunes no event
@@ -102,22 +84,97 @@ func (c *Catalog) eventPages(ctx context.Context, cursor string, follow bool) it
 // The cursor is that of the last event that the caller has stored, or empty at the first start. A
 // caller that does not store cursors passes the one that [Catalog.CreateReader] returns, and may
 // see a page twice after a crash.
-//
-// The cursor is that of the last event that the caller has stored, or empty for
-// none. A caller that stores none passes the cursor of [Catalog.CreateReader], and
-// may see a page twice after a crash.
 func (c *Catalog) FollowAsReader(ctx context.Context, name, cursor string) iter.Seq2[[]*Event, error] {
+	return eventsOf(c.readerPages(ctx, EventQuery{Cursor: cursor, Follow: true, Reader: name}))
+}
+
+func eventsOf(pages iter.Seq2[EventPage, error]) iter.Seq2[[]*Event, error] {
 	return func(yield func([]*Event, error) bool) {
-		if err := c.placeReader(ctx, name, cursor); err != nil {
-			yield(nil, err)
+		pages(func(page EventPage, err error) bool { return yield(page.Events, err) })
+	}
+}
+
+// EventQuery says which events [Catalog.ReadPagesWith] reads.
+type EventQuery struct {
+	// Cursor is the position to start after. If it is empty, reading starts at the oldest event kept.
+	Cursor string
+	// Kinds are the kinds of event that are wanted. None means all.
+	Kinds []EventKind
+	// Follow waits for new events until the context ends.
+	Follow bool
+	// Reader names a reader to create and advance, as [Catalog.FollowAsReader] does.
+	Reader string
+}
+
+// EventPage is some events, and the position after them.
+type EventPage struct {
+	// Events may be empty if the query has Kinds.
+	Events []*Event
+	// Cursor is where to resume. It is also past any events of other kinds, so save it even if the page
+	// is empty. Otherwise retention may prune the events at your position.
+	Cursor string
+}
+
+// ReadPagesWith is [Catalog.ReadPages] for a query, such as one for certain kinds of event.
+func (c *Catalog) ReadPagesWith(ctx context.Context, q EventQuery) iter.Seq2[EventPage, error] {
+	if q.Reader != "" {
+		return c.readerPages(ctx, q)
+	}
+	return c.eventPages(ctx, q)
+}
+
+func (c *Catalog) eventPages(ctx context.Context, q EventQuery) iter.Seq2[EventPage, error] {
+	return func(yield func(EventPage, error) bool) {
+		ctx, stop := context.WithCancel(ctx)
+		arrived := make(chan position, maxPageEvents-1)
+		var failure error
+		go func() {
+			defer close(arrived)
+			failure = c.readLedger(ctx, q, func(p position) bool {
+				arrived <- p
+				return true
+			})
+		}()
+		defer func() {
+			stop()
+			for range arrived { // This lets the goroutine finish.
+			}
+		}()
+		for first := range arrived {
+			more := len(arrived)
+			page := EventPage{Events: make([]*Event, 0, 1+more)}
+			page.add(first)
+			for range more {
+				page.add(<-arrived)
+			}
+			if !yield(page, nil) {
+				return
+			}
+		}
+		if failure != nil {
+			yield(EventPage{}, failure)
+		}
+	}
+}
+
+func (page *EventPage) add(p position) {
+	if page.Cursor = p.cursor; p.event != nil {
+		page.Events = append(page.Events, p.event)
+	}
+}
+
+func (c *Catalog) readerPages(ctx context.Context, q EventQuery) iter.Seq2[EventPage, error] {
+	return func(yield func(EventPage, error) bool) {
+		if err := c.placeReader(ctx, q.Reader, q.Cursor); err != nil {
+			yield(EventPage{}, err)
 			return
 		}
-		for page, err := range c.FollowPages(ctx, cursor) {
+		for page, err := range c.eventPages(ctx, q) {
 			if !yield(page, err) || err != nil {
 				return
 			}
-			if _, err := c.AdvanceReader(ctx, name, page[len(page)-1].GetCursor()); err != nil {
-				yield(nil, err)
+			if _, err := c.AdvanceReader(ctx, q.Reader, page.Cursor); err != nil {
+				yield(EventPage{}, err)
 				return
 			}
 		}

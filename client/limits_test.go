@@ -31,7 +31,7 @@ func TestBatchesStayWithinTheLimits(t *testing.T) {
 	line := client.Item{SKU: longest, Quantity: inventory.MaxQuantity, Split: true}
 	chooser, seated := line, line
 	chooser.Alternatives = slices.Repeat([]string{longest}, inventory.MaxAlternatives)
-	seated.Seats = slices.Repeat([]client.Seat{{Row: longest, Number: 500}}, inventory.MaxCartSeats)
+	seated.Seats = slices.Repeat([]client.Seat{{Row: longest, Number: 500, Label: longest}}, inventory.MaxCartSeats)
 	heaviest := append(slices.Repeat([]client.Item{line}, 989), append(slices.Repeat([]client.Item{chooser}, 10), seated)...)
 	for name, c := range map[string]struct {
 		orders int
@@ -41,6 +41,7 @@ func TestBatchesStayWithinTheLimits(t *testing.T) {
 		"seats":                     {11, client.Order{Items: []client.Item{seated}}},
 		"most metadata":             {5000, client.Order{Items: []client.Item{line}, Metadata: metadataOf(16, 64)}},
 		"metadata that weighs none": {5001, client.Order{Items: []client.Item{line}, Metadata: metadataOf(1, 118)}},
+		"from a hold":               {5001, client.Order{Items: []client.Item{line}, Metadata: metadataOf(1, 118), FromHold: longest, Override: true}},
 		"exchanges":                 {40, client.Order{Items: []client.Item{line}, Exchange: &client.Exchange{ReservationID: longest, Items: []client.Item{seated}}}},
 		"heavier than a batch":      {2, client.Order{Items: heaviest, Exchange: &client.Exchange{ReservationID: longest, Items: heaviest}}},
 	} {
@@ -78,6 +79,8 @@ func TestOversizedPartIsNeverSent(t *testing.T) {
 		{Items: []client.Item{{SKU: "a", Alternatives: slices.Repeat([]string{"b"}, inventory.MaxCartSKUs)}}},
 		{Items: []client.Item{{SKU: "a", Seats: []client.Seat{{Row: huge}}}}},
 		{Items: []client.Item{{SKU: "a", Seats: slices.Repeat([]client.Seat{{Row: "A"}}, inventory.MaxCartSeats+1)}}},
+		{Items: []client.Item{{SKU: "a", Seats: []client.Seat{{Row: "A", Label: huge}}}}},
+		{Items: line, FromHold: huge},
 		{Items: line, Metadata: metadataOf(17, 2)},
 		{Items: line, Metadata: metadataOf(1, 1025)},
 		{Items: line, Exchange: &client.Exchange{ReservationID: huge}},
@@ -111,7 +114,7 @@ func TestReusedJobKeepsNothingOfItsLastOrder(t *testing.T) {
 	catalog := f.catalog()
 	full := client.Order{
 		Items: []client.Item{{SKU: "a", Alternatives: []string{"b"}, Split: true, Seats: []client.Seat{{Row: "A", Number: 1}}}},
-		Buyer: "ada", Hold: time.Hour, Wait: time.Hour, Replaces: "old", IsRetry: true,
+		Buyer: "ada", Hold: time.Hour, Wait: time.Hour, Replaces: "old", IsRetry: true, Override: true, FromHold: "block",
 		Metadata: metadataOf(1, 2), Exchange: &client.Exchange{ReservationID: "old"},
 	}
 	want := &inventoryv1.ReserveRequest{Catalog: "shop", ReservationId: "plain", Items: []*inventoryv1.Item{{Sku: "sneaker", Quantity: 1}}}

@@ -21,9 +21,6 @@ const lookupsAtOnce = 32
 //
 // Each call looks the reservation up once. After that, all callers who wait on a catalog share one
 // stream of its ledger, and nothing is polled.
-//
-// A call costs one look-up. After that, all who wait on a catalog share one stream
-// of its ledger, and nothing is polled.
 func (c *Catalog) AwaitOffer(ctx context.Context, id string) (*Reservation, error) {
 	r, err := c.awaitTurn(ctx, id)
 	for errors.Is(err, ErrCursorGone) { // The stream has missed events, so look again.

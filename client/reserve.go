@@ -37,6 +37,14 @@ type Order struct {
 	Metadata map[string]string
 	// Exchange returns sold units and takes this cart in one atomic step.
 	Exchange *Exchange
+	// Override marks an order by staff, which ignores times, pauses, buyer limits and order sizes, but
+	// never exceeds the stock. With tokens it needs the role staff.
+	Override bool
+	// FromHold names a live hold to take the units or seats from, such as a promoter's block. That
+	// hold keeps the rest, and gets them back if this order is released or expires.
+	//
+	// Upgrade every replica before you use it. One that does not know it sells from the free stock.
+	FromHold string
 }
 
 // Exchange names sold units to give back for a new cart.
@@ -94,6 +102,9 @@ func reserveResult(id string, response *inventoryv1.ReserveResponse) Result {
 		SKU:            refusal.GetSku(),
 		Available:      refusal.GetAvailable(),
 		Held:           refusal.GetHeld(),
+		Seats:          seatsOf(refusal.GetSeats()),
+		MinPerOrder:    refusal.GetMinPerOrder(),
+		MaxPerOrder:    refusal.GetMaxPerOrder(),
 		Limit:          refusal.GetLimit(),
 		BuyerHas:       refusal.GetBuyerHas(),
 		AlreadyWaiting: refusal.GetAlreadyWaiting(),
@@ -122,11 +133,16 @@ func (o *Order) weigh() (int, error) {
 	items, itemsErr := weighItems("items", o.Items)
 	metadata, metadataErr := weighMetadata(o.Metadata)
 	exchange, exchangeErr := o.Exchange.weigh()
-	return items + metadata + exchange, cmp.Or(
+	weight := items + metadata + exchange
+	if o.FromHold != "" {
+		weight++ // The weight of the first line leaves no room for one more id.
+	}
+	return weight, cmp.Or(
 		itemsErr, metadataErr, exchangeErr,
 		inventory.CheckOptionalText("reservation_id", o.ID),
 		inventory.CheckOptionalText("buyer_id", o.Buyer),
 		inventory.CheckOptionalText("replaces", o.Replaces),
+		inventory.CheckOptionalText("from_hold", o.FromHold),
 	)
 }
 
@@ -147,6 +163,7 @@ func (c *Catalog) reserveJob(o *Order) (*reserveJob, error) {
 	j.catalog, j.id, j.weight, j.isRetry = c, orNewID(o.ID), weight, o.IsRetry
 	e, m := &j.request, &j.request.message
 	m.ReservationId, m.BuyerId, m.Replaces, m.Metadata = j.id, o.Buyer, o.Replaces, maps.Clone(o.Metadata)
+	m.Override, m.FromHold = o.Override, o.FromHold
 	if len(o.Items) == 1 {
 		o.Items[0].fill(&e.line)
 		e.lines[0] = &e.line

@@ -15,38 +15,56 @@ type Setting interface {
 	apply(change *inventoryv1.UpdateCatalogRequest)
 }
 
-// Rule is a value for one of the rules of a SKU or a catalog.
+// Rule is a value for one of the rules of a SKU or a catalog, or the [Reason] for changing them.
 type Rule struct {
-	path string
-	set  func(*Rules)
+	set func(*inventoryv1.UpdateCatalogRequest)
 }
 
-func (r Rule) apply(change *inventoryv1.UpdateCatalogRequest) {
-	if change.Rules == nil {
-		change.Rules = new(Rules)
-	}
-	r.set(change.GetRules())
-	mask(change, r.path)
+func (r Rule) apply(change *inventoryv1.UpdateCatalogRequest) { r.set(change) }
+
+func newRule(path string, set func(*Rules)) Rule {
+	return Rule{func(change *inventoryv1.UpdateCatalogRequest) {
+		if change.Rules == nil {
+			change.Rules = new(Rules)
+		}
+		set(change.GetRules())
+		mask(change, path)
+	}}
+}
+
+// Reason is a note for the ledger, which says why [Catalog.SetRules] or [Catalog.Update] was called.
+func Reason(text string) Rule {
+	return Rule{func(change *inventoryv1.UpdateCatalogRequest) { change.Reason = text }}
 }
 
 // PerBuyerLimit bounds a buyer's held and sold units across all orders. Zero lifts the limit.
 func PerBuyerLimit(units int64) Rule {
-	return Rule{"rules.per_buyer_limit", func(r *Rules) { r.PerBuyerLimit = units }}
+	return newRule("rules.per_buyer_limit", func(r *Rules) { r.PerBuyerLimit = units })
+}
+
+// MinPerOrder sets the fewest units that a cart may take, if it takes any. Zero lifts the bound.
+func MinPerOrder(units int64) Rule {
+	return newRule("rules.min_per_order", func(r *Rules) { r.MinPerOrder = units })
+}
+
+// MaxPerOrder sets the most units that one cart may take. Zero lifts the bound.
+func MaxPerOrder(units int64) Rule {
+	return newRule("rules.max_per_order", func(r *Rules) { r.MaxPerOrder = units })
 }
 
 // OpenAt sets when selling starts. The zero time means at once.
 func OpenAt(t time.Time) Rule {
-	return Rule{"rules.open_time", func(r *Rules) { r.OpenTime = timestampOrNil(t) }}
+	return newRule("rules.open_time", func(r *Rules) { r.OpenTime = timestampOrNil(t) })
 }
 
 // CloseAt sets when selling ends. The zero time means never.
 func CloseAt(t time.Time) Rule {
-	return Rule{"rules.close_time", func(r *Rules) { r.CloseTime = timestampOrNil(t) }}
+	return newRule("rules.close_time", func(r *Rules) { r.CloseTime = timestampOrNil(t) })
 }
 
 // Paused stops or resumes selling. Holds can be confirmed during a pause.
 func Paused(paused bool) Rule {
-	return Rule{"rules.paused", func(r *Rules) { r.Paused = paused }}
+	return newRule("rules.paused", func(r *Rules) { r.Paused = paused })
 }
 
 type retention time.Duration

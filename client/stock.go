@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
@@ -25,7 +26,8 @@ type NewStock struct {
 	SKU string
 	// Quantity is the initial total. With Rows it is their number of seats, and may be left out.
 	Quantity int64
-	// DrawsFrom are the pools, with the units that one unit of this SKU takes from each.
+	// DrawsFrom are the pools, with the units that one unit of this SKU takes from each. If one
+	// of them is seated, this SKU sells its seats.
 	DrawsFrom []Item
 	// Rows makes the units numbered seats. List the best row first.
 	Rows  []Row
@@ -34,14 +36,15 @@ type NewStock struct {
 
 // InitStockWith is [Catalog.InitStock] for a SKU that has pools or seats.
 func (c *Catalog) InitStockWith(ctx context.Context, s NewStock) (_ *Stock, created bool, _ error) {
+	settings := collect(s.Rules)
+	if settings.GetReason() != "" {
+		return nil, false, invalid(errors.New("a new SKU takes no reason; only SetRules and Update do"))
+	}
 	request := &inventoryv1.InitStockRequest{
-		Catalog: c.name, Sku: s.SKU, Rules: collect(s.Rules).GetRules(), DrawsFrom: itemMessages(s.DrawsFrom),
+		Catalog: c.name, Sku: s.SKU, Rules: settings.GetRules(), DrawsFrom: itemMessages(s.DrawsFrom), Rows: rowMessages(s.Rows),
 	}
 	if s.Quantity != 0 || len(s.Rows) == 0 {
 		request.Quantity = &s.Quantity
-	}
-	for _, row := range s.Rows {
-		request.Rows = append(request.Rows, &inventoryv1.Row{Name: row.Name, Seats: row.Seats})
 	}
 	response, err := call(ctx, c.client, idempotent, "", c.client.api.InitStock, request)
 	return response.GetStock(), response.GetCreated(), err
@@ -80,7 +83,7 @@ func (c *Catalog) SetRulesOnPrefix(ctx context.Context, prefix string, rules ...
 
 func (c *Catalog) rulesRequest(rules []Rule) *inventoryv1.SetRulesRequest {
 	change := collect(rules)
-	return &inventoryv1.SetRulesRequest{Catalog: c.name, Rules: change.GetRules(), UpdateMask: change.GetUpdateMask()}
+	return &inventoryv1.SetRulesRequest{Catalog: c.name, Rules: change.GetRules(), UpdateMask: change.GetUpdateMask(), Reason: change.GetReason()}
 }
 
 // DeleteStock removes a SKU. The SKU must have no held or sold units and no waiters, and must not

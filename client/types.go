@@ -22,6 +22,8 @@ type (
 	State = inventoryv1.State
 	// Event is one change of a catalog.
 	Event = inventoryv1.Event
+	// EventKind says what an event records.
+	EventKind = inventoryv1.EventKind
 	// AuditReport is the result of [Catalog.Audit].
 	AuditReport = inventoryv1.AuditResponse
 	// StockChanges is one update from [Catalog.WatchPrefix].
@@ -40,6 +42,30 @@ const (
 	StateExpired  = inventoryv1.State_STATE_EXPIRED
 	StateReturned = inventoryv1.State_STATE_RETURNED
 	StateWaiting  = inventoryv1.State_STATE_WAITING
+)
+
+// The kinds of event. The proto says what each means.
+const (
+	EventStockCreated   = inventoryv1.EventKind_EVENT_KIND_STOCK_CREATED
+	EventStockAdjusted  = inventoryv1.EventKind_EVENT_KIND_STOCK_ADJUSTED
+	EventTotalSet       = inventoryv1.EventKind_EVENT_KIND_TOTAL_SET
+	EventRulesSet       = inventoryv1.EventKind_EVENT_KIND_RULES_SET
+	EventStockDeleted   = inventoryv1.EventKind_EVENT_KIND_STOCK_DELETED
+	EventCatalogUpdated = inventoryv1.EventKind_EVENT_KIND_CATALOG_UPDATED
+	EventHeld           = inventoryv1.EventKind_EVENT_KIND_HELD
+	EventSold           = inventoryv1.EventKind_EVENT_KIND_SOLD
+	EventConfirmed      = inventoryv1.EventKind_EVENT_KIND_CONFIRMED
+	EventReleased       = inventoryv1.EventKind_EVENT_KIND_RELEASED
+	EventExpired        = inventoryv1.EventKind_EVENT_KIND_EXPIRED
+	EventExtended       = inventoryv1.EventKind_EVENT_KIND_EXTENDED
+	EventReturned       = inventoryv1.EventKind_EVENT_KIND_RETURNED
+	EventIdEnded        = inventoryv1.EventKind_EVENT_KIND_ID_ENDED
+	EventCatalogThawed  = inventoryv1.EventKind_EVENT_KIND_CATALOG_THAWED
+	EventWaiting        = inventoryv1.EventKind_EVENT_KIND_WAITING
+	EventOffered        = inventoryv1.EventKind_EVENT_KIND_OFFERED
+	EventShipped        = inventoryv1.EventKind_EVENT_KIND_SHIPPED
+	EventHoldReduced    = inventoryv1.EventKind_EVENT_KIND_HOLD_REDUCED
+	EventHoldRefilled   = inventoryv1.EventKind_EVENT_KIND_HOLD_REFILLED
 )
 
 // NewID returns 100 random bits as 20 letters and digits, for use as a

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"iter"
-	"slices"
 
 	"google.golang.org/grpc"
 
@@ -35,47 +34,5 @@ func (c *Catalog) WatchPrefix(ctx context.Context, prefix string) iter.Seq2[*Sto
 func (c *Catalog) stockOpener(request *inventoryv1.WatchStockRequest) opener[StockChanges] {
 	return func(ctx context.Context) (grpc.ServerStreamingClient[StockChanges], error) {
 		return c.client.api.WatchStock(ctx, request)
-	}
-}
-
-// SeatMap is a snapshot of a SKU's seats. The SDK never modifies one that it has yielded.
-type SeatMap struct {
-	Stock *Stock
-	// Rows are all of the rows, best first.
-	Rows []RowMap
-}
-
-// RowMap says which seats of a row are free.
-type RowMap struct {
-	Row
-	// Free has a bit for each seat, as in the API's RowMap.
-	Free []byte
-}
-
-// IsFree reports whether the row has this seat, and it is neither held nor sold.
-func (r RowMap) IsFree(number int32) bool {
-	bit := int(number) - 1
-	return bit >= 0 && bit/8 < len(r.Free) && r.Free[bit/8]>>(bit%8)&1 == 1
-}
-
-// WatchSeats yields the whole map of a seated SKU, and again whenever it changes,
-// until ctx ends. Only the rows that change cross the network. A slow reader skips
-// states, and a stream that breaks resumes on any replica.
-func (c *Catalog) WatchSeats(ctx context.Context, sku string) iter.Seq2[*SeatMap, error] {
-	return func(yield func(*SeatMap, error) bool) {
-		var rows []RowMap
-		open := func(ctx context.Context) (grpc.ServerStreamingClient[inventoryv1.WatchSeatsResponse], error) {
-			rows = nil // The SKU may have been made anew, with fewer rows.
-			return c.client.api.WatchSeats(ctx, &inventoryv1.WatchSeatsRequest{Catalog: c.name, Sku: sku})
-		}
-		relay(ctx, c.client, true, open, func(changes *inventoryv1.WatchSeatsResponse) *SeatMap {
-			if rows = slices.Clone(rows); rows == nil {
-				rows = make([]RowMap, len(changes.GetRows()))
-			}
-			for _, row := range changes.GetRows() {
-				rows[row.GetIndex()] = RowMap{Row{row.GetName(), row.GetSeats()}, row.GetFree()}
-			}
-			return &SeatMap{Stock: changes.GetStock(), Rows: rows}
-		}, yield)
 	}
 }

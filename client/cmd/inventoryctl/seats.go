@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -61,7 +62,7 @@ func (c *seatsCmd) Run(ctx context.Context, s *console, catalog *client.Catalog)
 
 func changedRows(before, now []client.RowMap) (changed []client.RowMap) {
 	for i, row := range now {
-		if i >= len(before) || before[i].Row != row.Row || !bytes.Equal(before[i].Free, row.Free) {
+		if i >= len(before) || !reflect.DeepEqual(before[i].Row, row.Row) || !bytes.Equal(before[i].Free, row.Free) {
 			changed = append(changed, row)
 		}
 	}
