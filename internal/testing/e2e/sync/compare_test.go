@@ -18,6 +18,7 @@ import (
 const (
 	reservationsAsJSON = `
 		SELECT jsonb_build_object('reservation_id', reservation_id, 'state', 'STATE_' || upper(state), 'buyer_id', buyer_id,
+			'from_hold', from_hold, 'override', override,
 			'create_time', create_time, 'expire_time', expire_time, 'metadata', metadata, 'items', items, 'returned', returned, 'shipped', shipped)
 		FROM inventory.reservations r, LATERAL (
 			SELECT jsonb_agg(jsonb_build_object('sku', sku, 'quantity', quantity, 'alternatives', alternatives, 'split', split, 'seats', seats) ORDER BY line) AS items,
@@ -25,14 +26,15 @@ const (
 				jsonb_agg(jsonb_build_object('sku', sku, 'quantity', shipped) ORDER BY line) FILTER (WHERE shipped > 0) AS shipped
 			FROM inventory.lines l, LATERAL (
 				SELECT jsonb_agg(seat) AS seats, jsonb_agg(seat) FILTER (WHERE s.returned) AS returned_seats
-				FROM inventory.seats s, jsonb_build_object('row', row_name, 'number', number) seat
+				FROM inventory.seats s, jsonb_build_object('row', row_name, 'number', number, 'label', label) seat
 				WHERE (s.catalog, s.reservation_id, s.create_time, s.sku) = (l.catalog, l.reservation_id, l.create_time, l.sku)) s
 			WHERE (l.catalog, l.reservation_id, l.create_time) = (r.catalog, r.reservation_id, r.create_time)) l
 		WHERE catalog = $1`
 	stockAsJSON = `
-		SELECT to_jsonb(s) - '{catalog,per_buyer_limit,open_time,close_time,paused}'::text[] || jsonb_build_object(
+		SELECT to_jsonb(s) - '{catalog,per_buyer_limit,open_time,close_time,paused,min_per_order,max_per_order}'::text[] || jsonb_build_object(
 			'rules', nullif(jsonb_strip_nulls(jsonb_build_object(
-				'per_buyer_limit', nullif(per_buyer_limit, 0), 'open_time', open_time, 'close_time', close_time, 'paused', nullif(paused, false))), '{}'),
+				'per_buyer_limit', nullif(per_buyer_limit, 0), 'open_time', open_time, 'close_time', close_time, 'paused', nullif(paused, false),
+				'min_per_order', nullif(min_per_order, 0), 'max_per_order', nullif(max_per_order, 0))), '{}'),
 			'draws_from', (SELECT jsonb_agg(jsonb_build_object('sku', key, 'quantity', value) ORDER BY key COLLATE "C") FROM jsonb_each(draws_from)))
 		FROM inventory.stock s WHERE catalog = $1`
 )
@@ -44,7 +46,7 @@ func (r *rig) wantEqualTables(catalog *client.Catalog) {
 	wantEqualRows(r, catalog, reservationsAsJSON, catalog.ListReservations(r.Context(), client.Filter{}), func(m *client.Reservation) string {
 		for _, item := range slices.Concat(m.GetItems(), m.GetReturned()) {
 			slices.SortFunc(item.GetSeats(), func(a, b *inventoryv1.Seat) int {
-				return cmp.Or(cmp.Compare(a.GetRow(), b.GetRow()), cmp.Compare(a.GetNumber(), b.GetNumber()))
+				return cmp.Or(cmp.Compare(a.GetRow(), b.GetRow()), cmp.Compare(a.GetNumber(), b.GetNumber()), cmp.Compare(a.GetLabel(), b.GetLabel()))
 			})
 		}
 		return m.GetReservationId()

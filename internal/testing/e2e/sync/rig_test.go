@@ -31,12 +31,18 @@ type rig struct {
 
 func newRig(t *testing.T, replicas int) *rig {
 	r := &rig{T: t, redis: redistest.Start(t), postgres: pgtest.Start(t)}
-	r.replicas, r.addrs = proctest.StartReplicas(t, replicas, "--redis", r.redis.URL())
-	r.client = must(client.New(r.addrs))(t)
-	t.Cleanup(func() { r.client.Close() })
-	r.shop, r.url = r.client.Catalog("shop"), r.postgres.URL("postgres")
-	r.db = r.postgres.Connect(r.url)
+	var addrs []string
+	r.replicas, addrs = proctest.StartReplicas(t, replicas, "--redis", r.redis.URL())
+	r.connect(addrs...)
 	return r
+}
+
+// connect makes the rig's clients, for the servers at some addresses.
+func (r *rig) connect(addrs ...string) {
+	c := must(client.New(addrs))(r)
+	r.Cleanup(func() { c.Close() })
+	r.addrs, r.client, r.shop, r.url = addrs, c, c.Catalog("shop"), r.postgres.URL("postgres")
+	r.db = r.postgres.Connect(r.url)
 }
 
 func must[T any](value T, err error) func(testing.TB) T {

@@ -47,7 +47,7 @@ func statementsFor(catalog string, event *client.Event) *pgx.Batch {
 	batch.Queue("INSERT INTO inventory.events VALUES ($1, $2, $3, $4, $5)", catalog, event.GetSequence(), at, event.GetKind().String(), id)
 	switch order.GetState() {
 	case client.StateHeld:
-		batch.Queue("INSERT INTO inventory.reservations VALUES ($1, $2, $3, 'held', $4, $5, NULL, $3, '{}')",
+		batch.Queue("INSERT INTO inventory.reservations VALUES ($1, $2, $3, 'held', $4, $5, NULL, $3, '{}', NULL, false)",
 			catalog, id, created, order.GetBuyerId(), order.GetExpireTime().AsTime())
 		batch.Queue("INSERT INTO inventory.lines VALUES ($1, $2, $3, 1, $4, 1, 0, 0, NULL, false)", catalog, id, created, order.GetItems()[0].GetSku())
 	case client.StateSold:

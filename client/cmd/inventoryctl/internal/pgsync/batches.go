@@ -19,14 +19,14 @@ type batch struct {
 
 // changesAhead turns pages of events into the changes for each transaction, until ctx ends.
 // Reading, encoding and writing overlap, so that PostgreSQL, which is the bottleneck, never waits.
-func changesAhead(ctx context.Context, catalog string, pages iter.Seq2[[]*client.Event, error]) <-chan *changes {
+func changesAhead(ctx context.Context, catalog *client.Catalog, pages iter.Seq2[[]*client.Event, error]) <-chan *changes {
 	ready := make(chan *changes)
 	go func() {
 		defer close(ready)
 		for batch := range readAhead(ctx, pages) {
 			next := &changes{err: batch.err}
 			if batch.err == nil {
-				next = changesOf(catalog, batch.events)
+				next = changesOf(ctx, catalog, batch.events)
 			}
 			select {
 			case ready <- next:

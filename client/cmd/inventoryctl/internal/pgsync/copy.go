@@ -27,6 +27,14 @@ func (r rows) null() rows { return r.word(-1) }
 
 func (r rows) integer(n int) rows { return r.word(4).word(n) }
 
+// position appends a number that counts from 1, or NULL for zero.
+func (r rows) position(n int32) rows {
+	if n == 0 {
+		return r.null()
+	}
+	return r.integer(int(n))
+}
+
 func (r rows) bigint(n int64) rows { return bigEndian.AppendUint64(r.word(8), uint64(n)) }
 
 func (r rows) boolean(set bool) rows {

@@ -70,7 +70,7 @@ func (f *follower) copyLedger(ctx context.Context, at position, latest int64) (e
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	began := time.Now()
-	for next := range changesAhead(reading, f.name, f.catalog.ReadPages(reading, at.Cursor)) {
+	for next := range changesAhead(reading, f.catalog, f.catalog.ReadPages(reading, at.Cursor)) {
 		if next.err != nil {
 			return next.err
 		}

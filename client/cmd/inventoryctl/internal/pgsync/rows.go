@@ -33,8 +33,23 @@ type order struct {
 	*client.Reservation // as the last event left it
 	updated, sold       *timestamppb.Timestamp
 	// isNew says that the sequence includes the reservation's first event, so no table has it yet.
-	isNew        bool
-	linesChanged bool
+	isNew bool
+	// linesChanged says that its rows in the table lines are written again, and seatsChanged that all
+	// of those in the table seats are.
+	linesChanged, seatsChanged bool
+	// moved has the seats that left a hold or came back. Only their rows are written again, so that
+	// an order from a large block costs no more than any other.
+	moved map[seatKey]bool
+}
+
+// seatKey identifies a seat within a reservation.
+type seatKey struct {
+	sku, row string
+	number   int32
+}
+
+func keyOf(item *inventoryv1.Item, seat *inventoryv1.Seat) seatKey {
+	return seatKey{item.GetSku(), seat.GetRow(), seat.GetNumber()}
 }
 
 // ordersOf keeps only the last state of each reservation, so that a hold and its payment are one row to write.
@@ -66,16 +81,30 @@ func (o *order) note(event *client.Event) {
 	case inventoryv1.EventKind_EVENT_KIND_CONFIRMED:
 		o.sold = event.GetTime()
 	case inventoryv1.EventKind_EVENT_KIND_RELEASED, inventoryv1.EventKind_EVENT_KIND_EXPIRED, inventoryv1.EventKind_EVENT_KIND_EXTENDED:
-	default:
+	case inventoryv1.EventKind_EVENT_KIND_HOLD_REDUCED, inventoryv1.EventKind_EVENT_KIND_HOLD_REFILLED:
 		o.linesChanged = true
+		o.noteMoved(event.GetMoved())
+	default:
+		o.linesChanged, o.seatsChanged = true, true
+	}
+}
+
+func (o *order) noteMoved(items []*inventoryv1.Item) {
+	if o.moved == nil {
+		o.moved = map[seatKey]bool{}
+	}
+	for _, item := range items {
+		for _, seat := range item.GetSeats() {
+			o.moved[keyOf(item, seat)] = true
+		}
 	}
 }
 
 var (
 	eventsTable       = &table{"events", strings.Fields("catalog sequence time kind reservation_id sku detail")}
-	reservationsTable = &table{"reservations", strings.Fields("catalog reservation_id create_time state buyer_id expire_time sold_time update_time metadata")}
+	reservationsTable = &table{"reservations", strings.Fields("catalog reservation_id create_time state buyer_id expire_time sold_time update_time metadata from_hold override")}
 	linesTable        = &table{"lines", strings.Fields("catalog reservation_id create_time line sku quantity returned shipped alternatives split")}
-	seatsTable        = &table{"seats", strings.Fields("catalog reservation_id create_time sku row_name number returned")}
+	seatsTable        = &table{"seats", strings.Fields("catalog reservation_id create_time sku row_name number returned hall label")}
 )
 
 var (
@@ -127,7 +156,7 @@ func (o *order) key(to rows, of *table, catalog string) rows {
 
 func (o *order) appendReservation(to rows, catalog string) rows {
 	return o.key(to, reservationsTable, catalog).text(o.state()).text(o.GetBuyerId()).
-		time(o.GetExpireTime()).time(o.sold).time(o.updated).jsonb(o.metadata())
+		time(o.GetExpireTime()).time(o.sold).time(o.updated).jsonb(o.metadata()).text(o.GetFromHold()).boolean(o.GetOverride())
 }
 
 func (o *order) metadata() []byte {
@@ -138,21 +167,24 @@ func (o *order) metadata() []byte {
 	return data
 }
 
-// appendLines adds the order's rows to those of the tables lines and seats.
-func (o *order) appendLines(catalog string, lines, seats rows) (_, _ rows) {
+// appendLines adds an order's rows to those of the tables lines and seats: either the rows that its
+// events have changed, or the others.
+func (c *changes) appendLines(o *order, changed bool) {
 	for i, item := range o.GetItems() {
 		sku := item.GetSku()
 		returned := lineOf(o.GetReturned(), sku)
-		lines = o.key(lines, linesTable, catalog).integer(i + 1).text(sku).bigint(item.GetQuantity()).
-			bigint(returned.GetQuantity()).bigint(lineOf(o.GetShipped(), sku).GetQuantity()).texts(item.GetAlternatives()).boolean(item.GetSplit())
+		if changed == (o.isNew || o.linesChanged) {
+			c.lines = o.key(c.lines, linesTable, c.catalog).integer(i + 1).text(sku).bigint(item.GetQuantity()).
+				bigint(returned.GetQuantity()).bigint(lineOf(o.GetShipped(), sku).GetQuantity()).texts(item.GetAlternatives()).boolean(item.GetSplit())
+		}
 		for _, seat := range item.GetSeats() {
-			isReturned := slices.ContainsFunc(returned.GetSeats(), func(s *inventoryv1.Seat) bool {
-				return s.GetNumber() == seat.GetNumber() && s.GetRow() == seat.GetRow()
-			})
-			seats = o.key(seats, seatsTable, catalog).text(sku).text(seat.GetRow()).integer(int(seat.GetNumber())).boolean(isReturned)
+			if key := keyOf(item, seat); changed == (o.isNew || o.seatsChanged || o.moved[key]) {
+				isReturned := slices.ContainsFunc(returned.GetSeats(), func(s *inventoryv1.Seat) bool { return keyOf(item, s) == key })
+				c.seats = o.key(c.seats, seatsTable, c.catalog).text(sku).text(key.row).position(key.number).boolean(isReturned).
+					text(c.halls[sku]).text(seat.GetLabel())
+			}
 		}
 	}
-	return lines, seats
 }
 
 func lineOf(items []*inventoryv1.Item, sku string) *inventoryv1.Item {

@@ -48,7 +48,8 @@ const replaceStock = `
 		total = excluded.total, available = excluded.available, held = excluded.held, sold = excluded.sold,
 		shortfall = excluded.shortfall, waiting = excluded.waiting, shipped = excluded.shipped, on_hand = excluded.on_hand,
 		per_buyer_limit = excluded.per_buyer_limit, open_time = excluded.open_time, close_time = excluded.close_time,
-		paused = excluded.paused, seated = excluded.seated, draws_from = excluded.draws_from`
+		paused = excluded.paused, seated = excluded.seated, draws_from = excluded.draws_from,
+		min_per_order = excluded.min_per_order, max_per_order = excluded.max_per_order`
 
 // writeStock writes the page that follows a SKU, and returns the SKU that the next page follows.
 func writeStock(ctx context.Context, tx pgx.Tx, catalog, after string, page *inventoryv1.ListStockResponse) (last string, _ error) {
@@ -82,6 +83,8 @@ type stockRow struct {
 	Paused        bool               `json:"paused"`
 	Seated        bool               `json:"seated"`
 	DrawsFrom     map[string]int64   `json:"draws_from"`
+	MinPerOrder   int64              `json:"min_per_order"`
+	MaxPerOrder   int64              `json:"max_per_order"`
 }
 
 func stockRowOf(catalog string, s *client.Stock) stockRow {
@@ -93,5 +96,6 @@ func stockRowOf(catalog string, s *client.Stock) stockRow {
 	return stockRow{
 		catalog, s.GetSku(), s.GetTotal(), s.GetAvailable(), s.GetHeld(), s.GetSold(), s.GetShortfall(), s.GetWaiting(), s.GetShipped(), s.GetOnHand(),
 		rules.GetPerBuyerLimit(), timestamp(rules.GetOpenTime()), timestamp(rules.GetCloseTime()), rules.GetPaused(), s.GetSeated(), pools,
+		rules.GetMinPerOrder(), rules.GetMaxPerOrder(),
 	}
 }

@@ -23,26 +23,31 @@ type changes struct {
 	events, reservations, lines, seats rows
 	// known has the reservations that were made before these events, by id.
 	known []*order
+	// halls has the hall of each SKU with seats.
+	halls map[string]string
 	err   error
 }
 
-func changesOf(catalog string, events []*client.Event) *changes {
+func changesOf(ctx context.Context, catalog *client.Catalog, events []*client.Event) *changes {
 	last := events[len(events)-1]
-	c := &changes{catalog: catalog, count: int64(len(events)), sequence: last.GetSequence(), cursor: last.GetCursor()}
+	c := &changes{catalog: catalog.Name(), count: int64(len(events)), sequence: last.GetSequence(), cursor: last.GetCursor()}
 	const typicalRow = 128 // It is in bytes, and saves growing the buffers.
 	c.events = make(rows, 0, typicalRow*len(events))
 	for _, event := range events {
-		if c.events, c.err = appendEvent(c.events, catalog, event); c.err != nil {
+		if c.events, c.err = appendEvent(c.events, c.catalog, event); c.err != nil {
 			return c
 		}
 	}
-	// PostgreSQL inserts rows faster if they come in the order of their table's key.
 	orders := ordersOf(events)
+	if c.halls, c.err = hallsOf(ctx, catalog, orders); c.err != nil {
+		return c
+	}
+	// PostgreSQL inserts rows faster if they come in the order of their table's key.
 	c.reservations, c.lines = make(rows, 0, typicalRow*len(orders)), make(rows, 0, typicalRow*len(orders))
 	slices.SortFunc(orders, func(a, b *order) int { return a.compare(b.orderKey) })
 	for _, o := range orders {
 		if o.isNew {
-			c.reservations = o.appendReservation(c.reservations, catalog)
+			c.reservations = o.appendReservation(c.reservations, c.catalog)
 		} else {
 			c.known = append(c.known, o)
 		}
@@ -50,7 +55,7 @@ func changesOf(catalog string, events []*client.Event) *changes {
 	slices.SortFunc(orders, func(a, b *order) int { return cmp.Or(cmp.Compare(a.created, b.created), strings.Compare(a.id, b.id)) })
 	for _, o := range orders {
 		if o.isNew || o.linesChanged {
-			c.lines, c.seats = o.appendLines(catalog, c.lines, c.seats)
+			c.appendLines(o, true)
 		}
 	}
 	return c
@@ -75,10 +80,11 @@ func (c *changes) write(ctx context.Context, tx pgx.Tx) error {
 const upsertReservations = `
 	WITH written AS (
 		INSERT INTO inventory.reservations AS r
-			(catalog, reservation_id, create_time, state, buyer_id, expire_time, sold_time, update_time, metadata)
-		SELECT $1, id, created, state, nullif(buyer, ''), expires, sold, updated, metadata
-		FROM unnest($2::text[], $3::timestamptz[], $4::text[], $5::text[], $6::timestamptz[], $7::timestamptz[], $8::timestamptz[], $9::jsonb[])
-			AS known (id, created, state, buyer, expires, sold, updated, metadata)
+			(catalog, reservation_id, create_time, state, buyer_id, expire_time, sold_time, update_time, metadata, from_hold, override)
+		SELECT $1, id, created, state, nullif(buyer, ''), expires, sold, updated, metadata, nullif(from_hold, ''), override
+		FROM unnest($2::text[], $3::timestamptz[], $4::text[], $5::text[], $6::timestamptz[], $7::timestamptz[], $8::timestamptz[], $9::jsonb[],
+			$10::text[], $11::boolean[])
+			AS known (id, created, state, buyer, expires, sold, updated, metadata, from_hold, override)
 		ON CONFLICT (reservation_id, catalog, create_time) DO UPDATE SET
 			state = excluded.state, expire_time = excluded.expire_time, sold_time = coalesce(excluded.sold_time, r.sold_time),
 			update_time = excluded.update_time, metadata = excluded.metadata
@@ -91,45 +97,69 @@ func (c *changes) update(ctx context.Context, tx pgx.Tx) error {
 	if len(c.known) == 0 {
 		return nil
 	}
-	var ids, states, buyers []string
+	var ids, states, buyers, fromHolds []string
+	var overrides []bool
 	var created, expires, sold, updated []pgtype.Timestamptz
 	var metadata [][]byte
 	for _, o := range c.known {
 		ids, states, buyers, metadata = append(ids, o.id), append(states, o.state()), append(buyers, o.GetBuyerId()), append(metadata, o.metadata())
 		created, expires = append(created, timestamp(o.GetCreateTime())), append(expires, timestamp(o.GetExpireTime()))
 		sold, updated = append(sold, timestamp(o.sold)), append(updated, timestamp(o.updated))
+		fromHolds, overrides = append(fromHolds, o.GetFromHold()), append(overrides, o.GetOverride())
 	}
 	var id string
 	var made time.Time
-	inserted, _ := tx.Query(ctx, upsertReservations, c.catalog, ids, created, states, buyers, expires, sold, updated, metadata) // The rows report any error.
+	// The rows report any error.
+	inserted, _ := tx.Query(ctx, upsertReservations, c.catalog, ids, created, states, buyers, expires, sold, updated, metadata, fromHolds, overrides)
 	if _, err := pgx.ForEachRow(inserted, []any{&id, &made}, func() error {
 		at, _ := slices.BinarySearchFunc(c.known, orderKey{id, made.UnixMilli()}, (*order).compare)
-		if o := c.known[at]; !o.linesChanged {
-			c.lines, c.seats = o.appendLines(c.catalog, c.lines, c.seats)
-		}
+		c.appendLines(c.known[at], false)
 		return nil
 	}); err != nil {
 		return err
 	}
-	return c.deleteOutdatedLines(ctx, tx)
+	if err := c.deleteRows(ctx, tx, linesTable, func(o *order) bool { return o.linesChanged }); err != nil {
+		return err
+	}
+	if err := c.deleteRows(ctx, tx, seatsTable, func(o *order) bool { return o.seatsChanged }); err != nil {
+		return err
+	}
+	return c.deleteMovedSeats(ctx, tx)
 }
 
-// outdatedLines picks a catalog's rows by ids and times. ANY lets the index find them.
-const outdatedLines = `WHERE create_time = ANY($3) AND catalog = $1
-	AND (reservation_id, create_time) IN (SELECT * FROM unnest($2::text[], $3::timestamptz[]))`
-
-func (c *changes) deleteOutdatedLines(ctx context.Context, tx pgx.Tx) error {
+// deleteRows deletes from a table the rows of those known reservations that are outdated.
+func (c *changes) deleteRows(ctx context.Context, tx pgx.Tx, from *table, outdated func(*order) bool) error {
 	var ids []string
 	var times []time.Time
 	for _, o := range c.known {
-		if o.linesChanged {
+		if outdated(o) {
 			ids, times = append(ids, o.id), append(times, time.UnixMilli(o.created))
 		}
 	}
 	if len(ids) == 0 {
 		return nil
 	}
-	const outdate = "WITH seats AS (DELETE FROM inventory.seats " + outdatedLines + ") DELETE FROM inventory.lines " + outdatedLines
-	_, err := tx.Exec(ctx, outdate, c.catalog, ids, times)
+	// ANY lets the index find the rows.
+	_, err := tx.Exec(ctx, "DELETE FROM inventory."+from.name+` WHERE create_time = ANY($3) AND catalog = $1
+		AND (reservation_id, create_time) IN (SELECT * FROM unnest($2::text[], $3::timestamptz[]))`, c.catalog, ids, times)
+	return err
+}
+
+func (c *changes) deleteMovedSeats(ctx context.Context, tx pgx.Tx) error {
+	var ids, skus, rowNames []string
+	var times []time.Time
+	var numbers []int32
+	for _, o := range c.known {
+		for seat := range o.moved {
+			ids, times = append(ids, o.id), append(times, time.UnixMilli(o.created))
+			skus, rowNames, numbers = append(skus, seat.sku), append(rowNames, seat.row), append(numbers, seat.number)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	_, err := tx.Exec(ctx, `DELETE FROM inventory.seats WHERE create_time = ANY($3) AND catalog = $1
+		AND (reservation_id, create_time, sku, row_name, number) IN
+			(SELECT * FROM unnest($2::text[], $3::timestamptz[], $4::text[], $5::text[], $6::integer[]))`, c.catalog, ids, times, skus, rowNames, numbers)
 	return err
 }
