@@ -30,13 +30,15 @@ func (exportCmd) Run(ctx context.Context, s *console) error {
 	}
 	// Everything is read before anything is written, so that a failure leaves no file that looks
 	// complete.
-	sale := &stockfile.Sale{SeatRows: map[string][]stockfile.Part{}}
+	sale := &stockfile.Sale{SeatRows: map[string][]client.Row{}}
 	if sale.Rules, err = catalogRules(ctx, c, catalog.Name()); err != nil {
 		return err
 	}
 	for stock, err := range catalog.ListStock(ctx) {
 		if err == nil && stock.GetSeated() {
-			sale.SeatRows[stock.GetSku()], err = seatRows(ctx, catalog, stock.GetSku())
+			// Rows may have been added since the listing, so the counts are taken from the seat map.
+			sku := stock.GetSku()
+			stock, sale.SeatRows[sku], err = seatRows(ctx, catalog, sku)
 		}
 		if err != nil {
 			return err
@@ -59,15 +61,16 @@ func catalogRules(ctx context.Context, c *client.Client, name string) (stockfile
 	return stockfile.Rules{}, nil
 }
 
-func seatRows(ctx context.Context, catalog *client.Catalog, sku string) (rows []stockfile.Part, _ error) {
+// seatRows returns a seated SKU and its rows, as they are at one moment.
+func seatRows(ctx context.Context, catalog *client.Catalog, sku string) (_ *client.Stock, rows []client.Row, _ error) {
 	for seats, err := range catalog.WatchSeats(ctx, sku) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, row := range seats.Rows {
-			rows = append(rows, stockfile.Part{Name: row.Name, Count: int64(row.Seats)})
+			rows = append(rows, row.Row)
 		}
-		return rows, nil
+		return seats.Stock, rows, nil
 	}
-	return nil, fmt.Errorf("the server sent no seat map of %q", sku)
+	return nil, nil, fmt.Errorf("the server sent no seat map of %q", sku)
 }

@@ -46,7 +46,7 @@ type importCmd struct {
 }
 
 func (importCmd) Help() string {
-	return `The file needs the columns sku and quantity. It may have per_buyer_limit, open_time, close_time, paused, draws_from, seat_rows, count_time and the catalog's rules. All of it is checked before anything is written. Without --update a SKU that exists is never changed. With it, import prints the command that undoes it. An import is safe to run again.
+	return `The file needs the columns sku and quantity. It may have per_buyer_limit, open_time, close_time, paused, min_per_order, max_per_order, draws_from, seat_rows, count_time and the catalog's rules. All of it is checked before anything is written. Without --update a SKU that exists is never changed. With it, import prints the command that undoes it, except for rows of seats that it adds. An import is safe to run again.
 
 Examples:
 

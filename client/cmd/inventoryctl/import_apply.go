@@ -90,12 +90,9 @@ func (p *importPlan) applyRow(ctx context.Context, row *importRow) error {
 }
 
 func (p *importPlan) createSKU(ctx context.Context, row *importRow) error {
-	stock := client.NewStock{SKU: row.SKU, Quantity: row.Quantity, Rules: row.Rules.Changes(stockfile.Rules{})}
+	stock := client.NewStock{SKU: row.SKU, Quantity: row.Quantity, Rules: row.Rules.Changes(stockfile.Rules{}), Rows: row.SeatRows}
 	for _, pool := range row.Pools {
 		stock.DrawsFrom = append(stock.DrawsFrom, client.Item{SKU: pool.Name, Quantity: pool.Count})
-	}
-	for _, seats := range row.SeatRows {
-		stock.Rows = append(stock.Rows, client.Row{Name: seats.Name, Seats: int32(seats.Count)})
 	}
 	if err := p.journal.add(journalEntry{SKU: row.SKU, Created: &row.Quantity}); err != nil {
 		return err
@@ -116,13 +113,18 @@ func (p *importPlan) createSKU(ctx context.Context, row *importRow) error {
 // updateSKU changes the rules first, so that new units are never offered under the old ones.
 func (p *importPlan) updateSKU(ctx context.Context, row *importRow) error {
 	rules := p.rules(row)
-	if rules.differs() {
-		if err := p.journal.add(journalEntry{SKU: row.SKU, From: rules.from, To: rules.to}); err != nil {
+	if p.changesMoreThanCount(row) {
+		if err := p.journal.add(journalEntry{SKU: row.SKU, From: rules.from, To: rules.to, Added: addedRowsOf(row.newRows)}); err != nil {
 			return err
 		}
+	}
+	if rules.differs() {
 		if _, err := p.catalog.SetRules(ctx, row.SKU, rules.changes()...); err != nil {
 			return err
 		}
+	}
+	if len(row.newRows) > 0 {
+		return p.addRows(ctx, row)
 	}
 	if !p.recounts(row) {
 		return nil
@@ -149,6 +151,20 @@ func (p *importPlan) updateSKU(ctx context.Context, row *importRow) error {
 	return nil
 }
 
+func (p *importPlan) addRows(ctx context.Context, row *importRow) error {
+	_, _, err := p.catalog.AddRows(ctx, row.SKU, row.newRows...)
+	if errors.Is(err, client.ErrAlreadyExists) {
+		row.action, row.conflict = actionConflict, "its rows changed during the import; check them and import again"
+		return nil
+	}
+	return err
+}
+
+// changesMoreThanCount says whether an update changes the rules of a SKU that exists, or adds rows to it.
+func (p *importPlan) changesMoreThanCount(row *importRow) bool {
+	return p.rules(row).differs() || len(row.newRows) > 0
+}
+
 // recounts says whether an update sends a row's quantity. A shelf count is sent even if it equals the
 // current count, which may have been different at the time of counting.
 func (p *importPlan) recounts(row *importRow) bool {
@@ -158,7 +174,7 @@ func (p *importPlan) recounts(row *importRow) bool {
 // needsJournal says whether an update does anything but count.
 func (p *importPlan) needsJournal() bool {
 	return p.catalogRules.differs() || slices.ContainsFunc(p.rows, func(row importRow) bool {
-		return row.action == actionCreate || row.action == actionUpdate && p.rules(&row).differs()
+		return row.action == actionCreate || row.action == actionUpdate && p.changesMoreThanCount(&row)
 	})
 }
 

@@ -54,6 +54,8 @@ type importRow struct {
 	conflict string // the reason, unless the SKU's counts and rules already show it
 	// repeated says that the SKU already had a count from the same time.
 	repeated bool
+	// newRows are the rows of seats that the file has after those of the SKU.
+	newRows []client.Row
 }
 
 type importAction string
@@ -128,8 +130,8 @@ func (p *importPlan) compareCatalogRules(ctx context.Context, c *client.Client) 
 	}
 	p.catalogRules = ruleChange{present, p.file.CatalogRuleColumns.Overlay(present, *p.file.CatalogRules)}
 	switch untouched := len(p.stocks) == 0 && present == (stockfile.Rules{}); {
-	case !p.catalogRules.to.CanSell():
-		return withExit(exitRefused, errors.New("the catalog would close before it opens; nothing was imported"))
+	case p.catalogRules.to.Flaw() != "":
+		return withExit(exitRefused, fmt.Errorf("the catalog %s; nothing was imported", p.catalogRules.to.Flaw()))
 	case p.catalogRules.to != present && !untouched && !p.update:
 		return withExit(exitRefused, fmt.Errorf("the catalog has %s but the file gives it %s; nothing was imported, and --update changes them",
 			rulesOrNone(present), rulesOrNone(p.catalogRules.to)))
@@ -226,25 +228,20 @@ func (p *importPlan) newTotal(row *importRow) int64 {
 	}
 }
 
-// fixedDifference describes how a row differs from its SKU in something that cannot change once
-// the SKU exists.
-func (p *importPlan) fixedDifference(ctx context.Context, row *importRow) (_ string, err error) {
+// fixedDifference describes how a row differs from its SKU in something that the import cannot change.
+func (p *importPlan) fixedDifference(ctx context.Context, row *importRow) (string, error) {
 	if pools := stockfile.PoolsOf(row.existing); p.file.HasPools && !slices.Equal(pools, row.Pools) {
 		return "it exists with other pools: " + cmp.Or(partsText(pools), "none"), nil
 	}
-	var rows []stockfile.Part
-	if p.file.HasSeatRows && row.existing.GetSeated() {
-		rows, err = seatRows(ctx, p.catalog, row.SKU)
-	}
-	return when(!slices.Equal(rows, row.SeatRows), "it exists with other seats"), err
+	return p.compareSeats(ctx, row)
 }
 
 // obstacle says why a SKU cannot be updated to match its row, or returns "".
 func (p *importPlan) obstacle(row *importRow) string {
 	switch stock := row.existing; {
-	case !p.rules(row).to.CanSell():
-		return "it would close before it opens"
-	case stock.GetSeated() && p.presentCount(row) != row.Quantity:
+	case p.rules(row).to.Flaw() != "":
+		return "it " + p.rules(row).to.Flaw()
+	case stock.GetSeated() && len(row.newRows) == 0 && p.presentCount(row) != row.Quantity:
 		return "its total is its number of seats"
 	case p.newTotal(row) < stock.GetShipped():
 		return fmt.Sprintf("a total includes the %d shipped; for units on the shelf, use --quantity-is on-hand", stock.GetShipped())
@@ -260,7 +257,7 @@ func (p *importPlan) problems() (problems []stockfile.Problem) {
 	refuse := func(row *importRow, format string, args ...any) {
 		problems = append(problems, stockfile.Problem{Line: row.Line, Cause: fmt.Errorf(format, args...)})
 	}
-	canBePool, now := p.poolCandidates(), time.Now()
+	shapes, now := p.shapes(), time.Now()
 	for i := range p.rows {
 		row := &p.rows[i]
 		if p.isShelfCount(row) && row.Counted.After(now) {
@@ -269,29 +266,9 @@ func (p *importPlan) problems() (problems []stockfile.Problem) {
 		if p.update && !row.Counted.IsZero() && cmp.Or(p.stated, stockfile.OnHand) != stockfile.OnHand {
 			refuse(row, "count_time is for units on the shelf, so it rules out --quantity-is %s", p.stated)
 		}
-		for _, pool := range row.Pools {
-			if plain, known := canBePool[pool.Name]; !known {
-				refuse(row, "pool %q is neither in the file nor in the catalog", pool.Name)
-			} else if !plain {
-				refuse(row, "%q cannot be a pool, since it has pools or seats of its own", pool.Name)
-			}
+		for _, cause := range poolProblems(row.Row, shapes) {
+			refuse(row, "%s", cause)
 		}
 	}
 	return problems
-}
-
-// poolCandidates reports, for every SKU that will exist after the import, whether it may be a
-// pool.
-func (p *importPlan) poolCandidates() map[string]bool {
-	if !p.file.HasPools {
-		return nil
-	}
-	candidates := map[string]bool{}
-	for _, row := range p.rows {
-		candidates[row.SKU] = row.Pools == nil && row.SeatRows == nil
-	}
-	for sku, stock := range p.stocks {
-		candidates[sku] = len(stock.existing.GetDrawsFrom()) == 0 && !stock.existing.GetSeated()
-	}
-	return candidates
 }

@@ -71,7 +71,7 @@ func (p *importPlan) detail(row *importRow) string {
 		return phrases(rulesText(row.Rules.Message()), labelled("draws from", partsText(row.Pools)),
 			when(row.SeatRows != nil, plural(len(row.SeatRows), "row")+" of seats"))
 	case row.action == actionUpdate:
-		return phrases(p.countChange(row), p.rules(row).String())
+		return phrases(p.countChange(row), p.rules(row).String(), when(len(row.newRows) > 0, "adds "+addedRowsOf(row.newRows).String()+" FOR GOOD"))
 	case row.conflict != "":
 		return row.conflict
 	case stock == nil:
@@ -126,6 +126,7 @@ func (c *importCmd) confirm(ctx context.Context, s *console, p *importPlan) erro
 	}
 	report := p.summarize(shownChanges, actionUpdate)
 	recounts := slices.ContainsFunc(p.rows, func(row importRow) bool { return row.action == actionNone && p.recounts(&row) })
+	addsRows := slices.ContainsFunc(p.rows, func(row importRow) bool { return row.action == actionUpdate && len(row.newRows) > 0 })
 	if report.Updated == 0 && report.CatalogRules == "" && !recounts {
 		return nil
 	}
@@ -137,6 +138,7 @@ func (c *importCmd) confirm(ctx context.Context, s *console, p *importPlan) erro
 	noteRestOfPreview(report.Updated, report.CatalogRules)
 	return c.ask(ctx, phrases(fmt.Sprintf("update %s and create %d in catalog %q", plural(report.Updated, "SKU"), report.Created, s.catalogName()),
 		when(report.CatalogRules != "", "change its rules"),
+		when(addsRows, "add rows of seats, which cannot be undone"),
 		when(recounts, "and correct any other SKU whose shelf has changed since its count")))
 }
 

@@ -23,7 +23,7 @@ type undoImportCmd struct {
 }
 
 func (undoImportCmd) Help() string {
-	return `Each import --update prints the command that undoes it. Sales, shipments and deliveries since the import stay counted. A SKU that has been counted again, and a rule that has been changed again, are left alone. An undo is safe to run again.
+	return `Each import --update prints the command that undoes it. Sales, shipments and deliveries since the import stay counted. A SKU that has been counted again, and a rule that has been changed again, are left alone. Rows of seats that it added to a SKU cannot be removed. An undo is safe to run again.
 
 Examples:
 
@@ -96,7 +96,7 @@ func (s *skuHistory) undoing() int64 {
 }
 
 // unwanted says whether the SKU is one that the import created and that nobody has taken up since.
-func (s *skuHistory) unwanted() bool { return s.created && !s.adopted && !s.deleted }
+func (s *skuHistory) unwanted() bool { return s.created && !s.adopted && !s.added && !s.deleted }
 
 func (s *skuHistory) hasRulesToRestore() bool { return !s.deleted && s.rules.undoing().differs() }
 
@@ -177,5 +177,8 @@ func (u *undo) deleteIfUnused(ctx context.Context, s *skuHistory) error {
 	if err != nil || counts.GetTotal() > 0 && !s.stock.GetSeated() {
 		return err
 	}
-	return u.catalog.DeleteStock(ctx, s.sku)
+	err = u.catalog.DeleteStock(ctx, s.sku)
+	failure, _ := errors.AsType[*client.Error](err)
+	s.deletionRefused = failure != nil && failure.Reason == inventoryv1.ErrorReason_ERROR_REASON_IN_USE
+	return err
 }

@@ -44,6 +44,12 @@ type skuHistory struct {
 	// adopted says that somebody has counted or set the rules of a SKU that the import created.
 	adopted bool
 	deleted bool
+	// toAdd is the rows that the import was about to add. added says that the SKU has got rows since
+	// the import began: that many seats, or any if the import created it.
+	toAdd addedRows
+	added bool
+	// deletionRefused says that the server has kept it as being in use.
+	deletionRefused bool
 	// stock is the SKU as it was last listed.
 	stock *client.Stock
 }
@@ -55,7 +61,7 @@ func newImportHistory(id importID, catalog *client.Catalog, entries []journalEnt
 		if entry.SKU == "" {
 			h.catalogRules = rules
 		} else {
-			h.skus[entry.SKU] = &skuHistory{sku: entry.SKU, rules: rules, toCreate: entry.Created}
+			h.skus[entry.SKU] = &skuHistory{sku: entry.SKU, rules: rules, toCreate: entry.Created, toAdd: entry.Added}
 		}
 	}
 	return h
@@ -125,6 +131,8 @@ func (h *importHistory) seeChange(s *skuHistory, event *client.Event) {
 		}
 	case inventoryv1.EventKind_EVENT_KIND_STOCK_ADJUSTED:
 		switch {
+		case event.GetStock().GetSeated():
+			s.added = s.added || s.created || event.GetDelta() == s.toAdd.Seats
 		case s.count == nil || s.count.superseded:
 		case event.GetRequestId() == s.count.requestID(h.id):
 			s.count.seeUndo(event)
@@ -231,6 +239,10 @@ func (r *ruleHistory) see(now stockfile.Rules) {
 		back := changed.Overlay(r.original, now) == r.original
 		r.restored, r.changedSince = r.restored || back, r.changedSince || !back
 		r.original = changed.Overlay(r.original, r.imported)
+	}
+	// An order size cannot be restored if the other has since been moved past it.
+	if r.undoing().to.SizesClash() {
+		r.original, r.changedSince = stockfile.RuleColumns{Min: true, Max: true}.Overlay(r.original, r.imported), true
 	}
 }
 

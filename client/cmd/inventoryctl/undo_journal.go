@@ -71,8 +71,8 @@ func (s *console) undoCommand(id importID, journal *journal) string {
 }
 
 // journal is a file with what the ledger cannot tell about an import: which SKUs it created, which
-// rules it changed, and what those were before. An entry is written before its call is sent, so a
-// killed import leaves none out. The ledger then shows whether the call took effect.
+// rows it added, which rules it changed, and what those were before. An entry is written before its
+// call is sent, so a killed import leaves none out. The ledger then shows whether the call took effect.
 //
 // A nil journal keeps nothing.
 type journal struct{ file *os.File }
@@ -84,6 +84,29 @@ type journalEntry struct {
 	Created *int64          `json:"created,omitempty"`
 	From    stockfile.Rules `json:"from,omitzero"`
 	To      stockfile.Rules `json:"to,omitzero"`
+	Added   addedRows       `json:"added,omitzero"`
+}
+
+// addedRows describes the rows that an import appends to a seated SKU.
+type addedRows struct {
+	First string `json:"first"`
+	Last  string `json:"last"`
+	Seats int64  `json:"seats"`
+}
+
+func addedRowsOf(rows []client.Row) addedRows {
+	if len(rows) == 0 {
+		return addedRows{}
+	}
+	return addedRows{rows[0].Name, rows[len(rows)-1].Name, stockfile.SeatsIn(rows)}
+}
+
+func (a addedRows) String() string {
+	seats := plural(int(a.Seats), "seat")
+	if a.First == a.Last {
+		return fmt.Sprintf("%s in row %s", seats, a.First)
+	}
+	return fmt.Sprintf("%s in rows %s to %s", seats, a.First, a.Last)
 }
 
 // journalHeader is the journal's first line.

@@ -27,6 +27,8 @@ type undoReport struct {
 	changesCatalog bool
 	// stillOnSale says that the import created seats that can be neither taken back nor deleted.
 	stillOnSale bool
+	// rowsStay says that it added rows to a SKU that was there before.
+	rowsStay bool
 }
 
 type undoNote struct {
@@ -83,6 +85,7 @@ func (u *undo) fill(report *undoReport, describe func(*skuHistory) undoNote) {
 			report.Short++
 		}
 		report.stillOnSale = report.stillOnSale || s.hasSeatsInUse()
+		report.rowsStay = report.rowsStay || s.keepsAddedRows()
 		note.SKU, note.Detail = sku, phrases(note.Detail, left, when(note.Shortfall > 0, "SHORT BY "+number(note.Shortfall)))
 		if report.DryRun || note.Detail != "" {
 			report.Rows = append(report.Rows, note)
@@ -122,7 +125,11 @@ func (s *skuHistory) inUse() bool {
 	return s.stock.GetHeld()+s.stock.GetSold()+s.stock.GetWaiting() > 0
 }
 
-func (s *skuHistory) hasSeatsInUse() bool { return s.unwanted() && s.stock.GetSeated() && s.inUse() }
+func (s *skuHistory) hasSeatsInUse() bool {
+	return s.unwanted() && s.stock.GetSeated() && (s.inUse() || s.deletionRefused)
+}
+
+func (s *skuHistory) keepsAddedRows() bool { return s.added && !s.created && !s.deleted }
 
 // leftAlone says why some of the import's change is not undone, or returns "".
 func (s *skuHistory) leftAlone() string {
@@ -134,7 +141,10 @@ func (s *skuHistory) leftAlone() string {
 		when(recounted, "it has been counted or set since"),
 		when(s.adopted && !s.count.superseded, "its rules have been set since"),
 		s.rules.leftAlone(),
-		when(s.hasSeatsInUse(), "it has orders, so its seats are STILL ON SALE"),
+		when(s.added && s.created, "it has got more rows since"),
+		when(s.keepsAddedRows(), "it KEEPS the "+s.toAdd.String()),
+		when(s.hasSeatsInUse() && s.inUse(), "it has orders, so its seats are STILL ON SALE"),
+		when(s.hasSeatsInUse() && !s.inUse(), "another SKU draws from it, so its seats are STILL ON SALE"),
 	)
 }
 
@@ -165,7 +175,14 @@ func (c *undoImportCmd) confirm(ctx context.Context, s *console, plan *undoRepor
 func (r *undoReport) print(s *console) error {
 	var verdict error
 	if r.stillOnSale {
-		verdict = withExit(exitRefused, errors.New("seats that have orders cannot be taken back; pause their SKU, or cancel the orders and undo again"))
+		verdict = errors.New("seats that have orders cannot be taken back, nor can a hall that is drawn from; " +
+			"pause their SKU, or cancel the orders or delete the ticket types and undo again")
+	}
+	if r.rowsStay {
+		verdict = errors.Join(verdict, errors.New("rows cannot be removed; to keep their seats off sale, hold them with `inventoryctl reserve --override --hold`"))
+	}
+	if verdict != nil {
+		verdict = withExit(exitRefused, verdict)
 	}
 	if s.JSON {
 		return errors.Join(verdict, s.printJSON(r))

@@ -1,11 +1,9 @@
 package stockfile
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -62,65 +60,6 @@ func checkName(name string) error {
 		return fmt.Errorf("%.40q%w", name, err)
 	}
 	return nil
-}
-
-// partSeparator stands between the parts of a list. A part that has one is quoted, as in CSV.
-const partSeparator = ';'
-
-// parseParts reads a list such as "A=20;B=22". What follows a part's last "=" is its count.
-func parseParts(cell string) (parts []Part, _ error) {
-	reader := csv.NewReader(strings.NewReader(unescape(cell)))
-	reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = partSeparator, true, true
-	lines, _ := reader.ReadAll() // With LazyQuotes, only lines of unequal length are an error, and give no parts.
-	seen := map[string]bool{}
-	for _, text := range slices.Concat(lines...) {
-		at := strings.LastIndexByte(text, '=')
-		count, err := numberFormat{}.parseCount(strings.TrimSpace(text[at+1:]))
-		if at < 0 || err != nil || count < 1 {
-			return nil, fmt.Errorf("%.40q is not NAME=COUNT with a count of 1 or more", text)
-		}
-		name := strings.TrimSpace(text[:at])
-		if err := checkName(name); err != nil {
-			return nil, err
-		}
-		if seen[name] {
-			return nil, fmt.Errorf("names %q twice", name)
-		}
-		seen[name], parts = true, append(parts, Part{name, count})
-	}
-	if parts == nil {
-		return nil, fmt.Errorf("%.40q is not a list like a=1;b=2", cell)
-	}
-	return parts, nil
-}
-
-func sortedParts(parts []Part) []Part {
-	slices.SortFunc(parts, func(a, b Part) int { return strings.Compare(a.Name, b.Name) })
-	return parts
-}
-
-func parsePools(cell string) ([]Part, error) {
-	pools, err := parseParts(cell)
-	if len(pools) > inventory.MaxPools {
-		return nil, fmt.Errorf("has %d pools; the most is %d", len(pools), inventory.MaxPools)
-	}
-	return sortedParts(pools), err
-}
-
-func parseSeatRows(cell string) ([]Part, error) {
-	rows, err := parseParts(cell)
-	if len(rows) > inventory.MaxRows || seatsIn(rows) > inventory.MaxSeats ||
-		slices.ContainsFunc(rows, func(row Part) bool { return row.Count > inventory.MaxRowSeats }) {
-		return nil, fmt.Errorf("may have at most %d rows, %d seats in a row and %d seats in all", inventory.MaxRows, inventory.MaxRowSeats, inventory.MaxSeats)
-	}
-	return rows, err
-}
-
-func seatsIn(rows []Part) (seats int64) {
-	for _, row := range rows {
-		seats += row.Count
-	}
-	return seats
 }
 
 func parseBool(cell string) (bool, error) {

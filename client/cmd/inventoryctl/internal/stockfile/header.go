@@ -206,5 +206,5 @@ func (h *header) describe() (used []Column, ignored []string) {
 }
 
 func (h *header) ruleColumns(limit field) RuleColumns {
-	return RuleColumns{h.has(limit), h.has(limit + 1), h.has(limit + 2), h.has(limit + 3)}
+	return RuleColumns{h.has(limit), h.has(limit + 1), h.has(limit + 2), h.has(limit + 3), h.has(limit + 4), h.has(limit + 5)}
 }

@@ -55,7 +55,7 @@ func (p *parser) row() *Row {
 		SeatRows: parsed(p, seatRowsField, parseSeatRows),
 		Counted:  parsed(p, countTimeField, p.parseTime),
 	}
-	switch blank, seats := p.cell(p.rec, quantityField) == "", seatsIn(row.SeatRows); {
+	switch blank, seats := p.cell(p.rec, quantityField) == "", SeatsIn(row.SeatRows); {
 	case blank && seats == 0:
 		p.refuseBlank(quantityField, "write 0 for none")
 	case blank:
@@ -125,12 +125,18 @@ func (p *parser) parseTime(cell string) (time.Time, error) {
 	return t, err
 }
 
-// rules reads the four fields that start at limit.
+// rules reads the six fields that start at limit.
 func (p *parser) rules(limit field) Rules {
-	opens, closes, paused := limit+1, limit+2, limit+3
-	rules := Rules{parsed(p, limit, p.numbers.parseCount), parsed(p, opens, p.parseTime), parsed(p, closes, p.parseTime), parsed(p, paused, parseBool)}
-	if !rules.CanSell() {
+	opens, closes, paused, least, most := limit+1, limit+2, limit+3, limit+4, limit+5
+	rules := Rules{
+		parsed(p, limit, p.numbers.parseCount), parsed(p, opens, p.parseTime), parsed(p, closes, p.parseTime), parsed(p, paused, parseBool),
+		parsed(p, least, p.numbers.parseCount), parsed(p, most, p.numbers.parseCount),
+	}
+	if rules.closesFirst() {
 		p.refuse("%s is not after %s, so nothing could ever sell", closes, opens)
+	}
+	if rules.SizesClash() {
+		p.refuse("%s is above %s, so nothing could ever sell", least, most)
 	}
 	return rules
 }

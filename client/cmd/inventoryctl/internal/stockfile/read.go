@@ -265,7 +265,7 @@ func (r *reader) settleNegatives() {
 }
 
 func (r *reader) givesCatalogRules(rec record) bool {
-	for f := catalogLimitField; f <= catalogPausedField; f++ {
+	for f := catalogLimitField; f <= catalogMaxField; f++ {
 		if r.cell(rec, f) != "" {
 			return true
 		}

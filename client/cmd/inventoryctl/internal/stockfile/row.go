@@ -20,7 +20,7 @@ type Row struct {
 	// Pools are the SKUs that this one draws from, with the units that it takes of each.
 	Pools []Part
 	// SeatRows are its rows of seats, best first.
-	SeatRows []Part
+	SeatRows []client.Row
 	// Counted is when the shelf was counted, or zero.
 	Counted time.Time
 }
@@ -46,16 +46,22 @@ type Rules struct {
 	Open   time.Time `json:"open_time,omitzero"`
 	Close  time.Time `json:"close_time,omitzero"`
 	Paused bool      `json:"paused,omitzero"`
+	// Min and Max bound the units of one order.
+	Min int64 `json:"min_per_order,omitzero"`
+	Max int64 `json:"max_per_order,omitzero"`
 }
 
 // RulesOf converts the API's rules.
 func RulesOf(r *client.Rules) Rules {
-	return Rules{r.GetPerBuyerLimit(), timeOf(r.GetOpenTime()), timeOf(r.GetCloseTime()), r.GetPaused()}
+	return Rules{r.GetPerBuyerLimit(), timeOf(r.GetOpenTime()), timeOf(r.GetCloseTime()), r.GetPaused(), r.GetMinPerOrder(), r.GetMaxPerOrder()}
 }
 
 // Message returns the rules as the API would show them.
 func (r Rules) Message() *client.Rules {
-	return &client.Rules{PerBuyerLimit: r.Limit, OpenTime: timestampOf(r.Open), CloseTime: timestampOf(r.Close), Paused: r.Paused}
+	return &client.Rules{
+		PerBuyerLimit: r.Limit, OpenTime: timestampOf(r.Open), CloseTime: timestampOf(r.Close), Paused: r.Paused,
+		MinPerOrder: r.Min, MaxPerOrder: r.Max,
+	}
 }
 
 // Changes returns the rules that differ from the present ones, for the SDK.
@@ -73,18 +79,41 @@ func (r Rules) Changes(present Rules) (changes []client.Rule) {
 	if differs.Paused {
 		changes = append(changes, client.Paused(r.Paused))
 	}
+	if differs.Min {
+		changes = append(changes, client.MinPerOrder(r.Min))
+	}
+	if differs.Max {
+		changes = append(changes, client.MaxPerOrder(r.Max))
+	}
 	return changes
 }
 
-// CanSell is false for rules that close a sale before they open it.
-func (r Rules) CanSell() bool { return r.Close.IsZero() || r.Close.After(r.Open) }
+func (r Rules) closesFirst() bool { return !r.Close.IsZero() && !r.Close.After(r.Open) }
+
+// SizesClash reports whether no order could be of a size that the rules allow.
+func (r Rules) SizesClash() bool { return r.Max > 0 && r.Min > r.Max }
+
+// Flaw says why nothing could ever sell under the rules, in words that follow "it", or returns "".
+func (r Rules) Flaw() string {
+	switch {
+	case r.closesFirst():
+		return "would close before it opens"
+	case r.SizesClash():
+		return "would have a min_per_order above its max_per_order"
+	default:
+		return ""
+	}
+}
 
 // RuleColumns is a set of rules, such as those that a file has a column for.
-type RuleColumns struct{ Limit, Open, Close, Paused bool }
+type RuleColumns struct{ Limit, Open, Close, Paused, Min, Max bool }
 
 // Differences returns the rules that have another value in other.
 func (r Rules) Differences(other Rules) RuleColumns {
-	return RuleColumns{r.Limit != other.Limit, !r.Open.Equal(other.Open), !r.Close.Equal(other.Close), r.Paused != other.Paused}
+	return RuleColumns{
+		r.Limit != other.Limit, !r.Open.Equal(other.Open), !r.Close.Equal(other.Close), r.Paused != other.Paused,
+		r.Min != other.Min, r.Max != other.Max,
+	}
 }
 
 // Overlay takes the rules of the set from file, and the others from present.
@@ -100,6 +129,12 @@ func (c RuleColumns) Overlay(present, file Rules) Rules {
 	}
 	if c.Paused {
 		present.Paused = file.Paused
+	}
+	if c.Min {
+		present.Min = file.Min
+	}
+	if c.Max {
+		present.Max = file.Max
 	}
 	return present
 }

@@ -227,6 +227,8 @@ func TestReadReadsWhatWriteWrote(t *testing.T) {
 		Filter(func(sku string) bool { return inventory.CheckText("sku", sku) == nil })
 	rules := rapid.Custom(func(t *rapid.T) Rules {
 		r := Rules{Limit: rapid.Int64Range(0, 999).Draw(t, "limit"), Paused: rapid.Bool().Draw(t, "paused")}
+		r.Min = rapid.Int64Range(0, 2).Draw(t, "min")
+		r.Max = r.Min * rapid.Int64Range(0, 2).Draw(t, "max")
 		if open := time.UnixMilli(rapid.Int64Range(0, 1<<45).Draw(t, "open")).UTC(); open.Unix() > 0 {
 			r.Open, r.Close = open, open.Add(time.Millisecond)
 		}
@@ -234,16 +236,28 @@ func TestReadReadsWhatWriteWrote(t *testing.T) {
 	})
 	part := rapid.Custom(func(t *rapid.T) Part { return Part{skus.Draw(t, "name"), rapid.Int64Range(1, 500).Draw(t, "count")} })
 	parts := rapid.SliceOfNDistinct(part, 0, 3, func(p Part) string { return p.Name })
+	labels := rapid.OneOf(rapid.SampledFrom([]string{"0", "00", "000", "1", "2", "3", "+1", "２"}), skus)
+	seatRow := rapid.Custom(func(t *rapid.T) client.Row {
+		row := client.Row{Name: skus.Draw(t, "name"), Labels: rapid.SliceOfNDistinct(labels, 0, 4, rapid.ID).Draw(t, "labels")}
+		if row.Seats = int32(len(row.Labels)); row.Seats == 0 {
+			row.Seats = rapid.Int32Range(1, 500).Draw(t, "seats")
+		}
+		if aisle := rapid.Int32Range(0, row.Seats-1).Draw(t, "aisle"); aisle > 0 {
+			row.Aisles = []int32{aisle}
+		}
+		return row
+	})
+	seatRows := rapid.SliceOfNDistinct(seatRow, 0, 3, func(row client.Row) string { return row.Name })
 	rapid.Check(t, func(t *rapid.T) {
-		sale := &Sale{Rules: rules.Draw(t, "catalog"), SeatRows: map[string][]Part{}}
+		sale := &Sale{Rules: rules.Draw(t, "catalog"), SeatRows: map[string][]client.Row{}}
 		var want []*Row
 		for i, sku := range rapid.SliceOfNDistinct(skus, 1, 20, rapid.ID).Draw(t, "skus") {
 			row := &Row{
 				Line: i + 2, SKU: sku, Quantity: rapid.Int64Range(0, inventory.MaxQuantity).Draw(t, "total"),
-				Rules: rules.Draw(t, "rules"), Pools: sortedParts(parts.Draw(t, "pools")), SeatRows: parts.Draw(t, "rows"),
+				Rules: rules.Draw(t, "rules"), Pools: sortedParts(parts.Draw(t, "pools")), SeatRows: seatRows.Draw(t, "rows"),
 			}
 			if len(row.SeatRows) > 0 {
-				row.Quantity, sale.SeatRows[sku] = seatsIn(row.SeatRows), row.SeatRows
+				row.Quantity, sale.SeatRows[sku] = SeatsIn(row.SeatRows), row.SeatRows
 			}
 			stock := &client.Stock{Sku: sku, Total: row.Quantity, Rules: row.Rules.Message()}
 			for _, pool := range row.Pools {
@@ -266,6 +280,20 @@ func TestReadReadsWhatWriteWrote(t *testing.T) {
 			t.Fatalf("%s gave the catalog %v", &text, got)
 		}
 	})
+}
+
+func TestANumberOfSeatsIsNeverTakenForLabels(t *testing.T) {
+	for cell, want := range map[string]client.Row{
+		"A = 20":   {Name: "A", Seats: 20},
+		"A=20,0":   {Name: "A", Seats: 20},
+		"A=２０":     {Name: "A", Seats: 20},
+		"A=20,21":  {Name: "A", Seats: 2, Labels: []string{"20", "21"}},
+		"A=2..2,0": {Name: "A", Seats: 2, Labels: []string{"2", "0"}},
+	} {
+		if rows, err := parseSeatRows(cell); err != nil || !cmp.Equal(rows, []client.Row{want}) {
+			t.Errorf("%s is read as %v, %v", cell, rows, err)
+		}
+	}
 }
 
 func FuzzRead(f *testing.F) {

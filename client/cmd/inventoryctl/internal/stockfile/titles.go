@@ -22,10 +22,14 @@ const (
 	openField
 	closeField
 	pausedField
+	minField
+	maxField
 	catalogLimitField
 	catalogOpenField
 	catalogCloseField
 	catalogPausedField
+	catalogMinField
+	catalogMaxField
 	fieldCount
 )
 
@@ -64,10 +68,14 @@ var namings = [fieldCount]naming{
 	openField:          {"open_time", "", groups("opentime opensat openat", "open opens")},
 	closeField:         {"close_time", "", groups("closetime closesat closeat", "close closes")},
 	pausedField:        {"paused", "", groups("paused pause")},
+	minField:           {"min_per_order", "", groups("minperorder")},
+	maxField:           {"max_per_order", "", groups("maxperorder")},
 	catalogLimitField:  {"catalog_per_buyer_limit", "", groups("catalogperbuyerlimit")},
 	catalogOpenField:   {"catalog_open_time", "", groups("catalogopentime")},
 	catalogCloseField:  {"catalog_close_time", "", groups("catalogclosetime")},
 	catalogPausedField: {"catalog_paused", "", groups("catalogpaused")},
+	catalogMinField:    {"catalog_min_per_order", "", groups("catalogminperorder")},
+	catalogMaxField:    {"catalog_max_per_order", "", groups("catalogmaxperorder")},
 }
 
 func (f field) String() string { return namings[f].name }

@@ -18,7 +18,7 @@ type Sale struct {
 	Rules  Rules
 	Stocks []*client.Stock
 	// SeatRows has the rows of each seated SKU.
-	SeatRows map[string][]Part
+	SeatRows map[string][]client.Row
 }
 
 // section is some columns of the file.
@@ -29,23 +29,34 @@ type section struct {
 
 // sections leaves out the columns that the sale has no use for.
 func (sale *Sale) sections() []section {
-	const ruleTitles = "per_buyer_limit,open_time,close_time,paused"
+	const ruleTitles, sizeTitles = "per_buyer_limit,open_time,close_time,paused", "min_per_order,max_per_order"
 	all := []section{
 		{"sku", func(s *client.Stock) string { return TextCell(s.GetSku()) }},
 		{"total,available,held,sold,shortfall", countCells},
 		{ruleTitles, func(s *client.Stock) string { return ruleCells(RulesOf(s.GetRules())) }},
 	}
+	if slices.ContainsFunc(sale.Stocks, func(s *client.Stock) bool { return hasSizes(RulesOf(s.GetRules())) }) {
+		all = append(all, section{sizeTitles, func(s *client.Stock) string { return sizeCells(RulesOf(s.GetRules())) }})
+	}
 	if slices.ContainsFunc(sale.Stocks, func(s *client.Stock) bool { return len(s.GetDrawsFrom()) > 0 }) {
-		all = append(all, section{poolsField.String(), func(s *client.Stock) string { return partsCell(PoolsOf(s)) }})
+		all = append(all, section{poolsField.String(), func(s *client.Stock) string { return listCell(PoolsOf(s), Part.text) }})
 	}
 	if len(sale.SeatRows) > 0 {
-		all = append(all, section{seatRowsField.String(), func(s *client.Stock) string { return partsCell(sale.SeatRows[s.GetSku()]) }})
+		all = append(all, section{seatRowsField.String(), func(s *client.Stock) string { return listCell(sale.SeatRows[s.GetSku()], rowText) }})
 	}
-	// The catalog's rules are repeated on every row, so that sorting and filtering cannot lose them.
-	if cells := ruleCells(sale.Rules); sale.Rules != (Rules{}) {
-		all = append(all, section{"catalog_" + strings.ReplaceAll(ruleTitles, ",", ",catalog_"), func(*client.Stock) string { return cells }})
+	if sale.Rules != (Rules{}) {
+		all = append(all, catalogSection(ruleTitles, ruleCells(sale.Rules)))
+	}
+	if hasSizes(sale.Rules) {
+		all = append(all, catalogSection(sizeTitles, sizeCells(sale.Rules)))
 	}
 	return all
+}
+
+// catalogSection repeats some of the catalog's rules on every row, so that sorting and filtering
+// cannot lose them.
+func catalogSection(titles, cells string) section {
+	return section{"catalog_" + strings.ReplaceAll(titles, ",", ",catalog_"), func(*client.Stock) string { return cells }}
 }
 
 // Write writes a sale as CSV that a spreadsheet shows as it is and that Read reads back.
@@ -82,6 +93,10 @@ func ruleCells(r Rules) string {
 	return fmt.Sprintf("%d,%s,%s,%t", r.Limit, timeCell(r.Open), timeCell(r.Close), r.Paused)
 }
 
+func hasSizes(r Rules) bool { return r.Min > 0 || r.Max > 0 }
+
+func sizeCells(r Rules) string { return fmt.Sprintf("%d,%d", r.Min, r.Max) }
+
 func timeCell(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -95,20 +110,6 @@ func timeCell(t time.Time) string {
 func TextCell(text string) string { return quoted(escape(text)) }
 
 func quoted(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
-
-func partsCell(parts []Part) string {
-	if len(parts) == 0 {
-		return ""
-	}
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		texts[i] = fmt.Sprintf("%s=%d", part.Name, part.Count)
-		if strings.ContainsAny(part.Name, `"`+string(partSeparator)) {
-			texts[i] = quoted(texts[i])
-		}
-	}
-	return TextCell(strings.Join(texts, string(partSeparator)))
-}
 
 var (
 	formulaOrBool = regexp.MustCompile(`(?i)^[=+\-@＝＋－＠]|^(true|false)$`)
