@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"slices"
 
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -12,7 +13,7 @@ func (t *tallies) checkCart(c *checkout) {
 		return
 	}
 	refused := func(item *inventoryv1.Item) bool { return !t.allows(c, item) }
-	if units(c.given) != units(c.request.Items) || slices.ContainsFunc(c.given, refused) {
+	if units(c.given) != units(c.request.Items) || slices.ContainsFunc(c.given, refused) || !t.sitsTogether(c) {
 		t.wrongCarts++
 	}
 }
@@ -28,8 +29,8 @@ func (t *tallies) allows(c *checkout, item *inventoryv1.Item) bool {
 		return len(lines) > 1 // The item may be the sum of several lines.
 	}
 	sku, _ := t.shop.find(item.Sku)
-	line, seats := lines[0], t.shop.seatMaps[t.shop.counter(c.catalog, sku)]
-	switch {
+	_, seats := t.shop.hall(c.catalog, sku)
+	switch line := lines[0]; {
 	case !line.Split && item.Quantity != line.Quantity:
 		return false
 	case seats == nil:
@@ -39,6 +40,30 @@ func (t *tallies) allows(c *checkout, item *inventoryv1.Item) bool {
 	case len(line.Seats) > 0:
 		return areBlock(item.Seats, line.Seats[0])
 	default:
-		return line.Split || len(item.Seats) > 0 && areBlock(item.Seats, item.Seats[0])
+		return line.Split || len(item.Seats) > 0 && seats.areTogether(item.Seats)
 	}
 }
+
+// sitsTogether reports whether the lines that share a hall and name no seats got one block. It
+// decides nothing for a cart with a choice, whose items cannot be matched with its lines.
+func (t *tallies) sitsTogether(c *checkout) bool {
+	if len(c.request.Items) == 1 || slices.ContainsFunc(c.request.Items, hasChoice) {
+		return true
+	}
+	parties := map[int][]*inventoryv1.Seat{}
+	for sku, item := range t.items(c) {
+		named := slices.ContainsFunc(c.request.Items, func(line *inventoryv1.Item) bool { return line.Sku == item.Sku && len(line.Seats) > 0 })
+		if hall, seats := t.shop.hall(c.catalog, sku); seats != nil && !named {
+			parties[hall] = append(parties[hall], item.Seats...)
+		}
+	}
+	for hall, party := range parties {
+		slices.SortFunc(party, func(a, b *inventoryv1.Seat) int { return cmp.Compare(a.Number, b.Number) })
+		if !t.shop.seatMaps[hall].areTogether(party) {
+			return false
+		}
+	}
+	return true
+}
+
+func hasChoice(line *inventoryv1.Item) bool { return line.Split || len(line.Alternatives) > 0 }

@@ -111,6 +111,7 @@ func (p *planner) fillCart(c *checkout) {
 	lines := min(p.onSale, p.workload.MinLines+p.below(p.workload.MaxLines-p.workload.MinLines+1))
 	c.request.Items, c.counters = c.request.Items[:0], c.counters[:0]
 	namesSeats := p.workload.Pick > 0 && p.random.Float64() < p.workload.Pick
+	var namedHalls []int // A cart may not name a seat twice, so only one line for each hall names any.
 	for i := range lines {
 		sku := p.pickSKU()
 		for slices.Contains(c.counters, p.counter(c.catalog, sku)) {
@@ -119,8 +120,9 @@ func (p *planner) fillCart(c *checkout) {
 		line := &c.lines[i]
 		line.Sku, line.Quantity = p.skus[sku], 1+p.random.Int64N(p.workload.MaxQuantity)
 		line.Alternatives, line.Split, line.Seats = line.Alternatives[:0], false, nil
-		if seats := p.seatMaps[p.counter(c.catalog, sku)]; namesSeats && seats != nil {
+		if hall, seats := p.hall(c.catalog, sku); namesSeats && seats != nil && !slices.Contains(namedHalls, hall) {
 			p.nameSeats(line, seats)
+			namedHalls = append(namedHalls, hall)
 		} else {
 			p.allowChoice(line, sku)
 		}

@@ -32,7 +32,7 @@ type recorder struct {
 
 	mu       sync.Mutex
 	counts   Counts
-	refusals [inventoryv1.Outcome_OUTCOME_ENDED + 1]int64
+	refusals [inventoryv1.Outcome_OUTCOME_ORDER_SIZE + 1]int64
 	errors   map[string]*ErrorCount
 	tallies  *tallies
 	accounts []int64 // the units bought by each buyer id; nil without a limit

@@ -45,6 +45,7 @@ type shop struct {
 	poolUses   map[int][]poolUse // by SKU
 	pools      map[int]bool      // by SKU
 	seatMaps   map[int]*seatMap  // by counter, as they were before the sale
+	ruled      map[int]bool      // by SKU: it had rules before the sale
 	before     []counts          // by counter
 	openTime   time.Time         // zero without a draw
 	created    []atomic.Bool
@@ -80,6 +81,22 @@ func (s *shop) debits(catalog, sku int, units int64) iter.Seq2[int, int64] {
 	}
 }
 
+// hall returns the counter that has the seats of a SKU, which is its own or a pool's, and its seat
+// map. The map is nil for a SKU without seats.
+func (s *shop) hall(catalog, sku int) (int, *seatMap) {
+	for counter := range s.debits(catalog, sku, 1) {
+		if seats := s.seatMaps[counter]; seats != nil {
+			return counter, seats
+		}
+	}
+	return 0, nil
+}
+
+// isRuled reports whether a SKU or one of its pools had rules before the sale.
+func (s *shop) isRuled(sku int) bool {
+	return s.ruled[sku] || slices.ContainsFunc(s.poolUses[sku], func(d poolUse) bool { return s.ruled[d.pool] })
+}
+
 func newShop(api inventoryv1.InventoryServiceClient, c *Config) *shop {
 	name := c.Catalog
 	if name == "" {
@@ -87,6 +104,6 @@ func newShop(api inventoryv1.InventoryServiceClient, c *Config) *shop {
 	}
 	return &shop{
 		api: api, config: c, catalogs: numbered(name, c.Catalogs), created: make([]atomic.Bool, c.Catalogs),
-		poolUses: map[int][]poolUse{}, pools: map[int]bool{}, seatMaps: map[int]*seatMap{},
+		poolUses: map[int][]poolUse{}, pools: map[int]bool{}, ruled: map[int]bool{}, seatMaps: map[int]*seatMap{},
 	}
 }

@@ -155,13 +155,19 @@ func (s *shop) readExisting(ctx context.Context) error {
 		}
 	}
 	drawsFrom, seated := map[int][]*inventoryv1.Item{}, []int{}
-	if err := s.list(ctx, s.once, catalog, only, func(stock *inventoryv1.Stock) bool {
+	note := func(sku int, stock *inventoryv1.Stock) {
 		if len(stock.DrawsFrom) > 0 {
-			drawsFrom[len(s.skus)] = stock.DrawsFrom
+			drawsFrom[sku] = stock.DrawsFrom
 		}
 		if stock.Seated {
-			seated = append(seated, len(s.skus))
+			seated = append(seated, sku)
 		}
+		if stock.Rules.SizeVT() > 0 {
+			s.ruled[sku] = true
+		}
+	}
+	if err := s.list(ctx, s.once, catalog, only, func(stock *inventoryv1.Stock) bool {
+		note(len(s.skus), stock)
 		s.skus = append(s.skus, stock.Sku)
 		return only == "" && len(s.skus) < maxCounters
 	}); err != nil {
@@ -171,6 +177,15 @@ func (s *shop) readExisting(ctx context.Context) error {
 		return fmt.Errorf("catalog %s has no SKUs to sell", catalog)
 	}
 	s.readPools(drawsFrom)
+	for pool := s.onSale; pool < len(s.skus); pool++ {
+		// A SKU is the first of those that start with its name.
+		if err := s.list(ctx, s.once, catalog, s.skus[pool], func(stock *inventoryv1.Stock) bool {
+			note(pool, stock)
+			return false
+		}); err != nil {
+			return err
+		}
+	}
 	for _, sku := range seated {
 		if err := s.once(ctx, func(ctx context.Context) error { return s.readSeatMap(ctx, sku) }); err != nil {
 			return err
@@ -208,7 +223,7 @@ func (s *shop) readSeatMap(ctx context.Context, sku int) error {
 	first, err := stream.Recv()
 	var rows []client.RowMap
 	for _, row := range first.GetRows() {
-		rows = append(rows, client.RowMap{Row: client.Row{Name: row.Name, Seats: row.Seats}, Free: row.Free})
+		rows = append(rows, client.RowMap{Row: client.Row{Name: row.Name, Seats: row.Seats, Aisles: row.Aisles}, Free: row.Free})
 	}
 	s.seatMaps[sku] = newSeatMap(rows)
 	return err

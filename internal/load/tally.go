@@ -18,9 +18,9 @@ type tally struct {
 }
 
 type seatKey struct {
-	counter int
-	row     string
-	number  int32
+	hall   int // the counter
+	row    string
+	number int32
 }
 
 // seatState is the most that buyers were told about a seat.
@@ -72,13 +72,18 @@ func (t *tallies) items(c *checkout) iter.Seq2[int, *inventoryv1.Item] {
 	}
 }
 
+func (t *tallies) keyOf(c *checkout, sku int, seat *inventoryv1.Seat) seatKey {
+	hall, _ := t.shop.hall(c.catalog, sku)
+	return seatKey{hall, seat.Row, seat.Number}
+}
+
 func (t *tallies) take(c *checkout) {
 	for sku, item := range t.items(c) {
 		for counter, n := range t.shop.debits(c.catalog, sku, item.Quantity) {
 			t.all[counter].taken += n
 		}
 		for _, seat := range item.Seats {
-			key := seatKey{t.shop.counter(c.catalog, sku), seat.Row, seat.Number}
+			key := t.keyOf(c, sku, seat)
 			t.seats[key] = max(t.seats[key], seatTaken)
 		}
 	}
@@ -98,7 +103,7 @@ func (t *tallies) buy(c *checkout) {
 			t.all[counter].bought += n
 		}
 		for _, seat := range item.Seats {
-			key := seatKey{t.shop.counter(c.catalog, sku), seat.Row, seat.Number}
+			key := t.keyOf(c, sku, seat)
 			if t.seats[key] == seatBought {
 				t.soldTwice++
 			} else {

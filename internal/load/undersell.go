@@ -1,5 +1,7 @@
 package load
 
+import "slices"
+
 // noteSoldOut records that a cart was refused as sold out. For each counter that the refusal says
 // was short, it keeps the smallest number of units that would certainly have been enough.
 func (t *tallies) noteSoldOut(c *checkout) {
@@ -10,8 +12,10 @@ func (t *tallies) noteSoldOut(c *checkout) {
 	case len(cart) == 1 && c.refused == cart[0].Sku:
 		short = append(short, cart[0].Alternatives...)
 	}
+	// A choice passes over a SKU whose rules forbid it, or takes only as much as they allow.
+	chooses := slices.ContainsFunc(cart, hasChoice)
 	for _, name := range short {
-		if sku, found := t.shop.find(name); found {
+		if sku, found := t.shop.find(name); found && (!chooses || !t.shop.isRuled(sku)) {
 			counter := t.shop.counter(c.catalog, sku)
 			if wanted, least := t.demand(c, counter), &t.all[counter].leastRefused; wanted > 0 && (*least == 0 || wanted < *least) {
 				*least = wanted
@@ -44,13 +48,15 @@ func (t *tallies) keptFromBuyers(at int) int64 {
 	if wanted == 0 {
 		return 0
 	}
-	for counter, n := range t.shop.debits(at/len(t.shop.skus), at%len(t.shop.skus), wanted) {
+	catalog, sku := at/len(t.shop.skus), at%len(t.shop.skus)
+	for counter, n := range t.shop.debits(catalog, sku, wanted) {
 		if t.neverTaken(counter) < n {
 			return 0
 		}
 	}
-	taken := func(row string, number int32) bool { return t.seats[seatKey{at, row, number}] != seatUntouched }
-	if seats := t.shop.seatMaps[at]; seats != nil && seats.longestBlock(taken) < wanted {
+	hall, seats := t.shop.hall(catalog, sku)
+	taken := func(row string, number int32) bool { return t.seats[seatKey{hall, row, number}] != seatUntouched }
+	if seats != nil && seats.longestBlock(taken) < wanted {
 		return 0
 	}
 	return t.neverTaken(at)

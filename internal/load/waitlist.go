@@ -168,7 +168,7 @@ func (l *waitlistCheck) hasUnitsFor(cart []*inventoryv1.Item) bool {
 	needed := map[int]int64{}
 	for _, line := range cart {
 		sku, _ := l.shop.find(line.Sku)
-		if len(line.Seats) > 0 || l.shop.seatMaps[sku] != nil && line.Quantity > 1 && !line.Split {
+		if _, seats := l.shop.hall(0, sku); len(line.Seats) > 0 || seats != nil && line.Quantity > 1 && !line.Split {
 			return false
 		}
 		for counter, n := range l.shop.debits(0, sku, line.Quantity) {
