@@ -51,7 +51,7 @@ type calls struct {
 }
 
 func (c calls) all() []rpc {
-	return slices.Concat(c.stock(), c.manySKUs(), c.reservations(), c.afterSale(), c.seats(), c.waiting(), c.catalogs(), c.readers())
+	return slices.Concat(c.stock(), c.manySKUs(), c.reservations(), c.afterSale(), c.seats(), c.boxOffice(), c.waiting(), c.catalogs(), c.readers())
 }
 
 func (c calls) stock() []rpc {

@@ -137,6 +137,47 @@ func (c calls) seats() []rpc {
 	}}
 }
 
+// boxOffice returns the calls of a theatre's staff.
+func (c calls) boxOffice() []rpc {
+	createHall := func(id string) error {
+		return errOf2(c.busy.InitStockWith(c.ctx, client.NewStock{SKU: id, Rows: []client.Row{{Name: "A", Seats: rowSeats}}}))
+	}
+	hold := func(id string) error { return c.take(order(id, time.Hour)) }
+	return []rpc{{
+		name: "AddRows, 1 row", prepare: createHall, command: fmt.Sprint("-c busy add-rows ID B=", rowSeats),
+		unary: func(id string) error {
+			return errOf(c.api.AddRows(c.ctx, &pb.AddRowsRequest{Catalog: busyCatalog, Sku: id, Rows: []*pb.Row{{Name: "B", Seats: rowSeats}}}))
+		},
+		sdk: func(id string) error {
+			return errOf2(c.busy.AddRows(c.ctx, id, client.Row{Name: "B", Seats: rowSeats}))
+		},
+	}, {
+		name: "Reserve, with override", command: "-c busy reserve item --override",
+		unary: func(id string) error {
+			r := request(id)
+			r.Override = true
+			return c.takeUnary(r)
+		},
+		sdk: func(id string) error {
+			o := order(id, 0)
+			o.Override = true
+			return c.take(o)
+		},
+	}, {
+		name: "Reserve, from a hold", prepare: hold, command: "-c busy reserve item --from-hold ID",
+		unary: func(id string) error {
+			r := request(id + "-new")
+			r.FromHold = id
+			return c.takeUnary(r)
+		},
+		sdk: func(id string) error {
+			o := order(id+"-new", 0)
+			o.FromHold = id
+			return c.take(o)
+		},
+	}}
+}
+
 func (c calls) waiting() []rpc {
 	const gone = "gone"
 	create, hour := c.createOnce(client.NewStock{SKU: gone}), durationpb.New(time.Hour)

@@ -153,6 +153,7 @@ func headline(scale float64) []scenario {
 		against("checkout-pools", "Real checkout with a pool and three alternatives", checkoutSDK.with("pools", withVariant(warehouses)), checkoutSDK),
 		against("checkout-seats", "Real checkout of the best seats in empty halls", checkoutSDK.with("seats", withVariant(halls(false))), checkoutSDK),
 		against("checkout-full-hall", "The same in halls that are nearly full", checkoutSDK.with("nearly full", withVariant(halls(true))), checkoutSDK),
+	}, theatre(scale), []scenario{
 		against("checkout-metadata", "Real checkout with 100 bytes of metadata", checkoutSDK.with("metadata", withVariant(priced)), checkoutSDK),
 		against("unary", "Unary `Reserve`, 256 callers, one SKU", unary, unary.onBaseline(),
 			row{"Its p99", p99}, row{"Its Redis CPU per reservation", redisCPU}, perSale),

@@ -38,14 +38,24 @@ var priced = checkout.Variant{Change: func(order *client.Order) {
 
 const rowSeats = 50
 
-// halls gives each size the most seats that a SKU may have, and sells them to parties of one to
-// three. If nearlyFull is set, the best four fifths of the rows are already sold, and so is every
-// other block of five seats in the rest.
-func halls(nearlyFull bool) checkout.Variant {
+// largestHall returns the rows of the most seats that a SKU may have.
+func largestHall() []client.Row {
 	rows := make([]client.Row, inventory.MaxSeats/rowSeats)
 	for i := range rows {
 		rows[i] = client.Row{Name: fmt.Sprint(i + 1), Seats: rowSeats}
 	}
+	return rows
+}
+
+const largestParty = 3
+
+func partySize() int64 { return 1 + rand.Int64N(largestParty) }
+
+// halls gives each size the most seats that a SKU may have, and sells them to parties of one to
+// three. If nearlyFull is set, the best four fifths of the rows are already sold, and so is every
+// other block of five seats in the rest.
+func halls(nearlyFull bool) checkout.Variant {
+	rows := largestHall()
 	// A sale that ran out of seats would be timing refusals.
 	orders, sold := 200_000, []client.Seat(nil)
 	if nearlyFull {
@@ -60,7 +70,7 @@ func halls(nearlyFull bool) checkout.Variant {
 	}
 	return checkout.Variant{
 		Orders: orders,
-		Change: func(order *client.Order) { order.Items[0].Quantity = 1 + rand.Int64N(3) },
+		Change: func(order *client.Order) { order.Items[0].Quantity = partySize() },
 		Create: func(ctx context.Context, catalog *client.Catalog, _ int64) (err error) {
 			for _, hall := range checkout.Sizes {
 				_, _, err = catalog.InitStockWith(ctx, client.NewStock{SKU: hall, Rows: rows})

@@ -105,11 +105,14 @@ func (c *caller) hold(ctx context.Context) error {
 		c.refusals++
 		own.tallyOf(first).soldOut.Store(true)
 		return nil
-	case hold.State != client.StateHeld || hold.ReservationId != c.order.ID || hold.BuyerId != c.order.Buyer || len(hold.Items) == 0:
+	case hold.State != client.StateHeld || hold.ReservationId != c.order.ID || hold.BuyerId != c.order.Buyer || len(hold.Items) == 0,
+		hold.FromHold != c.order.FromHold:
 		return fmt.Errorf("the order %+v was answered with %v", c.order, hold)
 	}
-	for _, line := range hold.Items {
-		own.tallyOf(line.Sku).taken.Add(line.Quantity)
+	if hold.FromHold == "" { // Otherwise the units were counted with the hold that they came from.
+		for _, line := range hold.Items {
+			own.tallyOf(line.Sku).taken.Add(line.Quantity)
+		}
 	}
 	c.unpaid = append(c.unpaid, placed{own, c.order.ID})
 	return nil

@@ -29,7 +29,7 @@ func (s *shop) tallyOf(sku string) *units {
 	return known.(*units)
 }
 
-// stockVariant creates a variant's SKUs, and notes what it has sold in doing so.
+// stockVariant creates a variant's SKUs, and notes what it has held and sold in doing so.
 func (s *shop) stockVariant(ctx context.Context, config Config) error {
 	if err := config.Create(ctx, s.catalog, config.Stock); err != nil {
 		return err
@@ -38,8 +38,8 @@ func (s *shop) stockVariant(ctx context.Context, config Config) error {
 		if err != nil {
 			return err
 		}
-		if stock.Sold > 0 {
-			s.tallyOf(stock.Sku).taken.Add(stock.Sold)
+		if stock.Held+stock.Sold > 0 {
+			s.tallyOf(stock.Sku).taken.Add(stock.Held + stock.Sold)
 			s.tallyOf(stock.Sku).paid.Add(stock.Sold)
 		}
 	}
