@@ -116,6 +116,8 @@ func decodeOrder(decoder *json.Decoder, catalog string) (order client.Order, _ e
 		IsRetry:  request.GetIsRetry(),
 		Wait:     request.GetWait().AsDuration(),
 		Metadata: request.GetMetadata(),
+		Override: request.GetOverride(),
+		FromHold: request.GetFromHold(),
 	}
 	if exchange := request.GetExchange(); exchange != nil {
 		order.Exchange = &client.Exchange{ReservationID: exchange.GetReservationId(), Items: itemsOf(exchange.GetItems()), Shipped: exchange.GetShipped()}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/seating"
 	"github.com/inventoryd/inventoryd/internal/inventory"
 )
 
@@ -51,69 +53,42 @@ func (l *cartLine) UnmarshalText(text []byte) error {
 // isNumber says whether a line may have been meant as the quantity of the one before.
 func isNumber(l cartLine) bool { return numberLike.MatchString(l.sku) }
 
-// cart returns the lines as items, with any seats on the last.
-func cart(lines []cartLine, seats ...seatRun) []client.Item {
+func cart(lines []cartLine) []client.Item {
 	items := make([]client.Item, len(lines))
 	for i, line := range lines {
 		items[i] = client.Item{SKU: line.sku, Quantity: line.quantity}
 	}
-	last := len(lines) - 1
-	for _, run := range seats {
-		for number := run.first; number <= run.last; number++ {
-			items[last].Seats = append(items[last].Seats, client.Seat{Row: run.row, Number: number})
-		}
-		if lines[last].noQuantity {
-			items[last].Quantity = int64(len(items[last].Seats))
-		}
-	}
 	return items
 }
 
-type seatFlag struct {
-	Seat []seatRun `sep:"none" placeholder:"ROW:N[-M]" help:"Exactly these seats of the last line's SKU, such as C:7 or C:7-10. May be repeated."`
+// cartWithSeats returns the lines as items, with any seats on the last. It reads the seat map, because
+// C:7 is the seat with that label if row C has labels, and otherwise the seventh.
+func cartWithSeats(ctx context.Context, catalog *client.Catalog, lines []cartLine, seats []seating.Seats) ([]client.Item, error) {
+	items := cart(lines)
+	if len(seats) == 0 {
+		return items, nil
+	}
+	last := &items[len(items)-1]
+	labelled, err := labelledRows(ctx, catalog, last.SKU)
+	if err != nil {
+		return nil, err
+	}
+	for _, some := range seats {
+		last.Seats = append(last.Seats, some.Resolve(labelled[some.Row])...)
+	}
+	if lines[len(lines)-1].noQuantity {
+		last.Quantity = int64(len(last.Seats))
+	}
+	return items, nil
 }
 
-func checkSeats(flag string, lines []cartLine, seats []seatRun) error {
+type seatFlag struct {
+	Seat []seating.Seats `sep:"none" placeholder:"ROW:SEATS" help:"Exactly these seats of the last line's SKU, such as C:7, C:7-10 or C:1,3. A row with labels takes those. May be repeated."`
+}
+
+func checkSeats(flag string, lines []cartLine, seats []seating.Seats) error {
 	if len(seats) > 0 && len(lines) == 0 {
 		return errors.New(flag + " needs the SKU whose seats they are")
 	}
 	return nil
-}
-
-// seatRun is ROW:N, or ROW:N-M for seats side by side.
-type seatRun struct {
-	row         string
-	first, last int32
-}
-
-func (r *seatRun) UnmarshalText(text []byte) error {
-	row, numbers, _ := cutLast(string(text), ":")
-	first, last, isRun := strings.Cut(numbers, "-")
-	if !isRun {
-		last = first
-	}
-	if *r = (seatRun{row, seatNumber(first), seatNumber(last)}); r.first == 0 || r.last < r.first {
-		return fmt.Errorf("%q is not ROW:N or ROW:N-M, with seats from 1 to %d", text, inventory.MaxRowSeats)
-	}
-	return nil
-}
-
-// rowValue is NAME=SEATS.
-type rowValue client.Row
-
-func (r *rowValue) UnmarshalText(text []byte) error {
-	name, seats, _ := cutLast(string(text), "=")
-	if *r = (rowValue{Name: name, Seats: seatNumber(seats)}); r.Seats == 0 {
-		return fmt.Errorf("%q is not NAME=SEATS, with 1 to %d seats", text, inventory.MaxRowSeats)
-	}
-	return nil
-}
-
-// seatNumber parses a seat's number. It returns zero for text that is not a valid one.
-func seatNumber(text string) int32 {
-	n, err := strconv.ParseUint(text, 10, 16)
-	if err != nil || n > inventory.MaxRowSeats {
-		return 0
-	}
-	return int32(n)
 }

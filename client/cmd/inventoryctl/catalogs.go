@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,20 +14,23 @@ import (
 
 const noCatalogs = "There are no catalogs. The commands init and import make one."
 
-type catalogsCmd struct{}
+type catalogsCmd struct {
+	Prefix string `placeholder:"TEXT" help:"The catalogs whose names start so."`
+}
 
 func (catalogsCmd) Help() string {
 	return `Examples:
 
+	inventoryctl catalogs --prefix org7.
 	inventoryctl catalogs --json | jq -r .name`
 }
 
-func (catalogsCmd) Run(ctx context.Context, s *console) error {
-	c, err := s.connect(ctx)
+func (c *catalogsCmd) Run(ctx context.Context, s *console) error {
+	sdk, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
-	return catalogLayout.list(s, c.ListCatalogs(ctx), noCatalogs)
+	return catalogLayout.list(s, sdk.ListCatalogsWithPrefix(ctx, c.Prefix), cmp.Or(when(c.Prefix != "", "No catalog starts so."), noCatalogs))
 }
 
 type updateCatalogCmd struct {
@@ -34,28 +38,29 @@ type updateCatalogCmd struct {
 	Retention     *time.Duration `placeholder:"DURATION" help:"Prune finished reservations and events older than this, such as 30d; 0 keeps everything."`
 	SaleRetention *time.Duration `placeholder:"DURATION" help:"Keep sales for this long, such as 90d, if that is longer than the retention; 0 leaves them to it."`
 	Create        bool           `help:"Create the catalog if there is none of this name."`
+	reasonFlag
 	consent
 }
 
 func (updateCatalogCmd) Help() string {
-	return `These rules apply on top of each SKU's, and the limit counts units of any SKU. What you do not name stays as it is.
+	return `These rules apply on top of each SKU's, and the limit and order sizes count units of any SKU. What you do not name stays as it is.
 
 Examples:
 
 	inventoryctl update-catalog --catalog arena --create --limit 4 --open +90m
-	inventoryctl update-catalog --catalog arena --pause
+	inventoryctl update-catalog --catalog arena --pause --reason "storm warning"
 	inventoryctl update-catalog --catalog shop --retention 1d --sale-retention 90d`
 }
 
 func (c *updateCatalogCmd) Validate() error {
 	if len(c.rules()) == 0 && c.Retention == nil && c.SaleRetention == nil && !c.Create {
-		return errors.New("give --limit, --open, --close, --pause, --resume, --retention, --sale-retention or --create")
+		return errors.New("give --limit, --min, --max, --open, --close, --pause, --resume, --retention, --sale-retention or --create")
 	}
 	return nil
 }
 
 func (c *updateCatalogCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	settings := settingsOf(c.rules())
+	settings := settingsOf(append(c.rules(), client.Reason(c.Reason)))
 	if !c.Create {
 		settings = append(settings, client.MustExist())
 	}

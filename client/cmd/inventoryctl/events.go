@@ -3,14 +3,20 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/inventoryd/inventoryd/client"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
+const kindPrefix = "EVENT_KIND_"
+
 type eventsCmd struct {
-	Cursor string `may-be-empty:"" placeholder:"CURSOR" help:"Start after the event with this cursor, from --json (default: at the oldest)."`
-	Follow bool   `short:"f" help:"Wait for new events."`
+	Cursor string   `may-be-empty:"" placeholder:"CURSOR" help:"Start after the event with this cursor, from --json (default: at the oldest)."`
+	Kind   []string `enum:"${kinds}" placeholder:"KIND" help:"Only events of these kinds: ${kinds}."`
+	Follow bool     `short:"f" help:"Wait for new events."`
 }
 
 func (eventsCmd) Help() string {
@@ -19,37 +25,59 @@ func (eventsCmd) Help() string {
 Examples:
 
 	inventoryctl events
-	inventoryctl events --follow --json | jq -c 'select(.kind == "EVENT_KIND_SOLD")'`
+	inventoryctl events --kind rules_set,catalog_updated
+	inventoryctl events --follow --kind offered --json | jq -c .reservation`
 }
 
 func (c *eventsCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	events := catalog.ReadEvents
-	if c.Follow {
-		events = catalog.FollowEvents
+	query := client.EventQuery{Cursor: c.Cursor, Follow: c.Follow}
+	for _, name := range c.Kind {
+		query.Kinds = append(query.Kinds, client.EventKind(inventoryv1.EventKind_value[kindPrefix+strings.ToUpper(name)]))
 	}
 	cursor := c.Cursor
-	for event, err := range events(ctx, c.Cursor) {
+	for page, err := range catalog.ReadPagesWith(ctx, query) {
+		if err != nil && c.Follow && ctx.Err() != nil {
+			break // An interrupt is how following ends.
+		}
 		switch {
-		case err != nil && c.Follow && ctx.Err() != nil:
-			return nil // An interrupt is how following ends.
 		case err != nil && cursor != c.Cursor:
-			return fmt.Errorf("%w; the last event printed has --cursor %s", err, cursor)
+			return fmt.Errorf("%w; to go on from here, give --cursor %s", err, cursor)
 		case err != nil:
 			return err
-		case s.JSON:
-			err = s.printJSON(event)
-		default:
-			err = s.printf("%6d  %s  %-15s  %s", event.GetSequence(), timeText(event.GetTime()), enumText(event.GetKind(), "EVENT_KIND_"), eventText(event))
 		}
-		if err == nil && c.Follow {
-			err = s.out.Flush()
+		if err := printEvents(s, page.Events); err != nil {
+			return err
+		}
+		cursor = page.Cursor
+	}
+	// The last event of these kinds may be far behind, and be pruned before the next run.
+	if len(c.Kind) > 0 && cursor != "" && s.JSON {
+		notef("To go on from here, give --cursor %s", cursor)
+	}
+	return nil
+}
+
+func printEvents(s *console, events []*client.Event) (err error) {
+	for _, event := range events {
+		if s.JSON {
+			err = s.printJSON(event)
+		} else {
+			err = s.printf("%6d  %s  %-15s  %s", event.GetSequence(), timeText(event.GetTime()), enumText(event.GetKind(), kindPrefix), eventText(event))
 		}
 		if err != nil {
 			return err
 		}
-		cursor = event.GetCursor()
 	}
-	return nil
+	return s.out.Flush()
+}
+
+// kindNames lists the values of --kind, with commas between them.
+func kindNames() string {
+	var names []string
+	for _, kind := range slices.Sorted(maps.Keys(inventoryv1.EventKind_name))[1:] {
+		names = append(names, enumText(client.EventKind(kind), kindPrefix))
+	}
+	return strings.Join(names, ", ")
 }
 
 // deltaText gives the change of a total, and the change that was asked for if that was another.
@@ -64,7 +92,9 @@ func eventText(e *client.Event) string {
 	r, stock, effective := e.GetReservation(), e.GetStock(), timeText(e.GetEffectiveTime())
 	return phrases(
 		r.GetReservationId(),
-		itemsText(r.GetItems()),
+		contentText(r),
+		when(e.GetKind() == client.EventHoldReduced, "gave up "+itemsText(e.GetMoved())),
+		when(e.GetKind() == client.EventHoldRefilled, "got back "+itemsText(e.GetMoved())),
 		reservationNotes(r),
 		labelled("replaces", e.GetReplaces()),
 		labelled("replaced by", e.GetReplacedBy()),

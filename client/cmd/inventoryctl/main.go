@@ -41,11 +41,12 @@ type commandLine struct {
 	List        listCmd        `cmd:"" group:"Stock" help:"List the SKUs with their counts and rules."`
 	Watch       watchCmd       `cmd:"" group:"Stock" help:"Show live counts."`
 	Seats       seatsCmd       `cmd:"" group:"Stock" help:"Draw the seat map of a SKU."`
+	AddRows     addRowsCmd     `cmd:"" group:"Stock" help:"Append rows of seats to a SKU."`
 	Adjust      adjustCmd      `cmd:"" group:"Stock" help:"Add or remove units of one SKU, or of several in one step."`
 	Transfer    transferCmd    `cmd:"" group:"Stock" help:"Move units from one SKU to another."`
 	SetTotal    setTotalCmd    `cmd:"" group:"Stock" help:"Set a SKU's total from a recount."`
 	SetOnHand   setOnHandCmd   `cmd:"" group:"Stock" help:"Set a SKU's total from a count of its shelf."`
-	SetRules    setRulesCmd    `cmd:"" group:"Stock" help:"Change the limit, times or pause of SKUs."`
+	SetRules    setRulesCmd    `cmd:"" group:"Stock" help:"Change the limits, times or pause of SKUs."`
 	DeleteStock deleteStockCmd `cmd:"" group:"Stock" help:"Remove a SKU that has nothing held or sold."`
 	Import      importCmd      `cmd:"" group:"Stock" help:"Create or update SKUs from a CSV file or a workbook."`
 	UndoImport  undoImportCmd  `cmd:"" group:"Stock" help:"Take back what an import --update changed."`
@@ -62,7 +63,7 @@ type commandLine struct {
 	Reservation  reservationCmd  `cmd:"" group:"Reservations" help:"Look up a reservation."`
 	Reservations reservationsCmd `cmd:"" group:"Reservations" help:"List reservations."`
 	Orders       ordersCmd       `cmd:"" group:"Reservations" help:"List a buyer's orders."`
-	CancelOrders cancelOrdersCmd `cmd:"" group:"Reservations" help:"Cancel a buyer's orders."`
+	CancelOrders cancelOrdersCmd `cmd:"" group:"Reservations" help:"Cancel the orders of a buyer, a SKU or a whole catalog."`
 
 	Status        statusCmd        `cmd:"" group:"Catalogs" help:"Show every catalog's counts, sell rate and alarms."`
 	Catalogs      catalogsCmd      `cmd:"" group:"Catalogs" help:"List the catalogs."`
@@ -99,7 +100,7 @@ func run(ctx context.Context, args []string) error {
 	parser := kong.Must(&line,
 		kong.Name("inventoryctl"),
 		kong.Description(description),
-		kong.Vars{"version": "inventoryctl " + version.String()},
+		kong.Vars{"version": "inventoryctl " + version.String(), "kinds": kindNames()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
 		kong.TypeMapper(reflect.TypeFor[int64](), kong.MapperFunc(decodeDecimal)),
 		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
@@ -168,7 +169,7 @@ func refuseEmptyFlags(command *kong.Context) error {
 		if flag == nil || flag.Tag.Has("may-be-empty") {
 			continue
 		}
-		if value := reflect.Indirect(flag.Target); value.Kind() == reflect.String && value.Len() == 0 {
+		if value := reflect.Indirect(flag.Target); (value.Kind() == reflect.String || value.Kind() == reflect.Slice) && value.Len() == 0 {
 			return fmt.Errorf("--%s is empty: give it a value or leave it out", flag.Name)
 		}
 	}

@@ -26,14 +26,18 @@ type buyerOrder struct {
 	err     error
 }
 
-type buyerArg struct {
-	Buyer       string `arg:"" help:"The buyer's id."`
-	AllCatalogs bool   `short:"A" help:"Look in every catalog."`
+// buyerSearch says where to look for a buyer's orders.
+type buyerSearch struct {
+	AllCatalogs bool `short:"A" help:"Look for the buyer in every catalog."`
 }
 
 // find returns the buyer's orders, oldest first. With an error it still returns
 // those of the catalogs that could be searched.
-func (b *buyerArg) find(ctx context.Context, s *console) ([]buyerOrder, error) {
+func (b *buyerSearch) find(ctx context.Context, s *console, buyer string) ([]buyerOrder, error) {
+	// As a filter, the empty buyer would match everybody's orders.
+	if err := inventory.CheckText("the buyer", buyer); err != nil {
+		return nil, withExit(exitUsage, err)
+	}
 	catalogs, err := b.catalogs(ctx, s)
 	if err != nil {
 		return nil, err
@@ -43,7 +47,7 @@ func (b *buyerArg) find(ctx context.Context, s *console) ([]buyerOrder, error) {
 	searches.SetLimit(catalogsAtOnce)
 	for i, catalog := range catalogs {
 		searches.Go(func() error {
-			for r, err := range catalog.ListReservations(ctx, client.Filter{Buyer: b.Buyer}) {
+			for r, err := range catalog.ListReservations(ctx, client.Filter{Buyer: buyer}) {
 				if err == nil {
 					found[i] = append(found[i], buyerOrder{Reservation: r, catalog: catalog})
 				} else if !b.AllCatalogs || !errors.Is(err, client.ErrNotFound) { // One may be deleted meanwhile.
@@ -61,11 +65,7 @@ func (b *buyerArg) find(ctx context.Context, s *console) ([]buyerOrder, error) {
 	return orders, err
 }
 
-func (b *buyerArg) catalogs(ctx context.Context, s *console) (catalogs []*client.Catalog, _ error) {
-	// As a filter, the empty buyer would match everybody's orders.
-	if err := inventory.CheckText("the buyer", b.Buyer); err != nil {
-		return nil, withExit(exitUsage, err)
-	}
+func (b *buyerSearch) catalogs(ctx context.Context, s *console) (catalogs []*client.Catalog, _ error) {
 	if b.AllCatalogs && s.Catalog != nil {
 		return nil, withExit(exitUsage, errors.New("give --catalog or --all-catalogs, not both"))
 	}
@@ -118,7 +118,10 @@ func tabulateOrders(out *bufio.Writer, orders []buyerOrder) {
 	table.Flush()
 }
 
-type ordersCmd struct{ buyerArg }
+type ordersCmd struct {
+	Buyer string `arg:"" help:"The buyer's id."`
+	buyerSearch
+}
 
 func (ordersCmd) Help() string {
 	return `Examples:
@@ -127,7 +130,7 @@ func (ordersCmd) Help() string {
 }
 
 func (c *ordersCmd) Run(ctx context.Context, s *console) error {
-	orders, err := c.find(ctx, s)
+	orders, err := c.find(ctx, s, c.Buyer)
 	if len(orders) == 0 && err == nil && !s.JSON {
 		notef("The buyer has no orders.")
 	}

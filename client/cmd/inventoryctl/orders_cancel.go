@@ -10,21 +10,43 @@ import (
 	"slices"
 
 	"github.com/inventoryd/inventoryd/client"
+	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 type cancelOrdersCmd struct {
-	buyerArg
-	Reason string `required:"" placeholder:"TEXT" help:"Why, for the ledger."`
+	Buyer *string `arg:"" optional:"" help:"The buyer whose orders to cancel."`
+	buyerSearch
+	SKU    []string `sep:"none" placeholder:"SKU" help:"In place of a buyer: close this SKU and cancel all of its orders. May be repeated."`
+	All    bool     `help:"In place of a buyer: close the catalog and cancel all of its orders."`
+	Reason string   `required:"" placeholder:"TEXT" help:"Why, for the ledger."`
 	consent
 }
 
 func (cancelOrdersCmd) Help() string {
-	return `It takes the buyer off waiting lists, releases holds and returns sales, whose units go back on sale. It refunds nothing. ` +
-		`A sale with shipped units is left as it is, since those are not on the shelf.
+	return `It ends waits, releases holds and returns sales. It refunds nothing.
+
+A buyer's units go back on sale. A sale of theirs with shipped units is left as it is, since those are not on the shelf.
+
+With --all or --sku it first closes and pauses the sale, and rules out late payments. Shipped units stay sold. ` +
+		`A SKU takes with it the SKUs that draw from it. Sales and blocks keep their other SKUs, but any other hold or wait ends whole. ` +
+		`After an interruption, run it again.
 
 Examples:
 
-	inventoryctl cancel-orders bot-4711 --all-catalogs --reason "stolen card"`
+	inventoryctl cancel-orders bot-4711 --all-catalogs --reason "stolen card"
+	inventoryctl cancel-orders --all --catalog open-air --reason "storm"
+	inventoryctl cancel-orders --sku saturday --reason "the singer is ill"`
+}
+
+func (c *cancelOrdersCmd) Validate() error {
+	switch {
+	case countTrue(c.Buyer != nil, len(c.SKU) > 0, c.All) != 1:
+		return errors.New("give one of: a buyer, --sku or --all")
+	case c.AllCatalogs && c.Buyer == nil:
+		return errors.New("--all-catalogs needs a buyer")
+	default:
+		return nil
+	}
 }
 
 // cancelFirst lists the states that can be cancelled, in the order of cancelling. Waiters come
@@ -32,7 +54,10 @@ Examples:
 var cancelFirst = []client.State{client.StateWaiting, client.StateHeld, client.StateSold}
 
 func (c *cancelOrdersCmd) Run(ctx context.Context, s *console) error {
-	orders, err := c.find(ctx, s)
+	if c.Buyer == nil {
+		return c.cancelSale(ctx, s)
+	}
+	orders, err := c.find(ctx, s, *c.Buyer)
 	if err != nil {
 		return err
 	}
@@ -49,7 +74,7 @@ func (c *cancelOrdersCmd) Run(ctx context.Context, s *console) error {
 			return err
 		}
 	}
-	if err := c.ask(ctx, fmt.Sprintf("cancel %s of buyer %q", plural(len(orders), "order"), c.Buyer)); err != nil {
+	if err := c.ask(ctx, fmt.Sprintf("cancel %s of buyer %q", plural(len(orders), "order"), *c.Buyer)); err != nil {
 		return err
 	}
 	errs := make([]error, len(orders))
@@ -86,10 +111,14 @@ func (o *buyerOrder) returnSale(ctx context.Context, reason string) error {
 	case errors.Is(err, client.ErrWrongState): // Somebody else has returned it.
 		return unseen
 	case len(o.GetShipped()) > 0 && !errors.Is(err, client.ErrOutcomeUnknown):
-		return withExit(exitRefused, fmt.Errorf("%s has been shipped; see `inventoryctl return`", itemsText(o.GetShipped())))
+		return errShipped(o.GetShipped())
 	default:
 		return err
 	}
+}
+
+func errShipped(items []*inventoryv1.Item) error {
+	return withExit(exitRefused, fmt.Errorf("%s has been shipped; see `inventoryctl return`", itemsText(items)))
 }
 
 // warning says what became of an order whose cancelling gave an error.

@@ -116,7 +116,7 @@ var stockLayout = layout[*client.Stock]{
 var reservationLayout = layout[*client.Reservation]{
 	columns: []display.Column{{Title: "RESERVATION"}, {Title: "STATE"}, {Title: "ITEMS"}, {}},
 	cells: func(r *client.Reservation) []string {
-		return []string{r.GetReservationId(), enumText(r.GetState(), "STATE_"), itemsText(r.GetItems()), reservationNotes(r)}
+		return []string{r.GetReservationId(), enumText(r.GetState(), "STATE_"), contentText(r), reservationNotes(r)}
 	},
 }
 

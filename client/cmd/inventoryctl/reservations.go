@@ -54,8 +54,9 @@ func (c *releaseCmd) Run(ctx context.Context, s *console, catalog *client.Catalo
 	if err != nil {
 		return adviseOnState(err, client.StateSold, "see `inventoryctl return`")
 	}
-	if len(r.GetItems()) == 0 {
-		notef("Catalog %q has no order with this id: it made none, or the order was pruned. Nothing was freed, and the id is ended.", catalog.Name())
+	// An id that made no order has none of these. An emptied hold may lack them too.
+	if len(r.GetItems()) == 0 && reservationNotes(r) == "" {
+		notef("Catalog %q has no order with this id, or only a hold with nothing left. Nothing was freed, and the id is ended.", catalog.Name())
 	}
 	return reservationLayout.print(s, &inventoryv1.ReleaseResponse{Reservation: r}, r)
 }
@@ -109,8 +110,12 @@ func (returnCmd) Help() string {
 func (c *returnCmd) Validate() error { return checkSeats("--seat", c.Items, c.Seat) }
 
 func (c *returnCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
+	items, err := cartWithSeats(ctx, catalog, c.Items, c.Seat)
+	if err != nil {
+		return err
+	}
 	r, replayed, err := catalog.ReturnItems(ctx, client.Return{
-		ReservationID: c.ID, RequestID: c.RequestID, Items: cart(c.Items, c.Seat...),
+		ReservationID: c.ID, RequestID: c.RequestID, Items: items,
 		WriteOff: c.WriteOff, Shipped: c.Shipped, Unshipped: c.Unshipped, Reason: c.Reason, EffectiveTime: c.At.at,
 	})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/seating"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -19,15 +20,18 @@ type reserveCmd struct {
 	Retry bool           `help:"Settle an earlier run with this --id whose outcome was unknown."`
 	metadataFlag
 
+	Override bool   `help:"Order as staff: ignore times, pauses, buyer limits and order sizes. With --hold, this makes a block."`
+	FromHold string `placeholder:"ID" help:"Take the units or seats out of this hold, such as a block, which keeps the rest."`
+
 	Or    []string `sep:"none" placeholder:"SKU" help:"An alternative for the last line. Repeat it for more, in order."`
 	Split bool     `help:"Fill the last line from what its SKU and alternatives each have, or with scattered seats."`
 	seatFlag
 
-	Replaces     string     `group:"Changing an order" placeholder:"ID" help:"A hold to swap for this cart. If it has expired, it can no longer be paid late."`
-	Exchange     string     `group:"Changing an order" placeholder:"ID" help:"A sale whose units go back for this cart. Its buyer stays, unless --buyer names another."`
-	GiveBack     []cartLine `group:"Changing an order" sep:"none" placeholder:"SKU[=QUANTITY]" help:"Only these units of that sale. May be repeated."`
-	GiveBackSeat []seatRun  `group:"Changing an order" sep:"none" placeholder:"ROW:N[-M]" help:"The seats of the last --give-back. May be repeated."`
-	Shipped      bool       `group:"Changing an order" help:"The sale's shipped units are back on the shelf, and are given back first."`
+	Replaces     string          `group:"Changing an order" placeholder:"ID" help:"A hold to swap for this cart. If it has expired, it can no longer be paid late."`
+	Exchange     string          `group:"Changing an order" placeholder:"ID" help:"A sale whose units go back for this cart. Its buyer stays, unless --buyer names another."`
+	GiveBack     []cartLine      `group:"Changing an order" sep:"none" placeholder:"SKU[=QUANTITY]" help:"Only these units of that sale. May be repeated."`
+	GiveBackSeat []seating.Seats `group:"Changing an order" sep:"none" placeholder:"ROW:SEATS" help:"The seats of the last --give-back. May be repeated."`
+	Shipped      bool            `group:"Changing an order" help:"The sale's shipped units are back on the shelf, and are given back first."`
 }
 
 func (reserveCmd) Help() string {
@@ -39,6 +43,8 @@ Examples:
 	inventoryctl reserve sneaker=2 socks=3 --id order-17 --buyer ada --hold 10m --meta price=129.00
 	inventoryctl reserve berlin/sneaker=2 --or paris/sneaker --split
 	inventoryctl reserve stalls --seat C:7-10
+	inventoryctl reserve stalls --seat A:1-10 --override --hold 30d --id promoter
+	inventoryctl reserve stalls=2 --from-hold promoter --buyer ada
 	inventoryctl reserve sneaker --buyer ada --hold 1h --wait 7d
 	inventoryctl reserve sneaker-43 --exchange order-17 --give-back sneaker-42 --shipped`
 }
@@ -58,8 +64,11 @@ func (c *reserveCmd) Validate() error {
 	}
 }
 
-func (c *reserveCmd) order() client.Order {
-	order := client.Order{ID: c.ID, Items: cart(c.Items, c.Seat...), Buyer: c.Buyer, Replaces: c.Replaces, IsRetry: c.Retry, Metadata: c.Meta}
+func (c *reserveCmd) order(ctx context.Context, catalog *client.Catalog) (order client.Order, err error) {
+	order = client.Order{ID: c.ID, Buyer: c.Buyer, Replaces: c.Replaces, IsRetry: c.Retry, Metadata: c.Meta, Override: c.Override, FromHold: c.FromHold}
+	if order.Items, err = cartWithSeats(ctx, catalog, c.Items, c.Seat); err != nil {
+		return order, err
+	}
 	last := &order.Items[len(order.Items)-1]
 	last.Alternatives, last.Split = c.Or, c.Split
 	if c.Hold != nil {
@@ -69,13 +78,17 @@ func (c *reserveCmd) order() client.Order {
 		order.Wait = *c.Wait
 	}
 	if c.Exchange != "" {
-		order.Exchange = &client.Exchange{ReservationID: c.Exchange, Items: cart(c.GiveBack, c.GiveBackSeat...), Shipped: c.Shipped}
+		order.Exchange = &client.Exchange{ReservationID: c.Exchange, Shipped: c.Shipped}
+		order.Exchange.Items, err = cartWithSeats(ctx, catalog, c.GiveBack, c.GiveBackSeat)
 	}
-	return order
+	return order, err
 }
 
 func (c *reserveCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	order := c.order()
+	order, err := c.order(ctx, catalog)
+	if err != nil {
+		return err
+	}
 	if c.Exchange != "" && c.Buyer == "" {
 		sale, err := catalog.GetReservation(ctx, c.Exchange)
 		if err != nil {
@@ -117,9 +130,18 @@ func reserveResponse(result client.Result) *inventoryv1.ReserveResponse {
 	case refusal.Reservation != nil:
 		return &inventoryv1.ReserveResponse{Outcome: refusal.Outcome, Reservation: refusal.Reservation, Replayed: true}
 	default:
-		return &inventoryv1.ReserveResponse{Outcome: refusal.Outcome, Refusal: &inventoryv1.Refusal{
-			Sku: refusal.SKU, Available: refusal.Available, Held: refusal.Held, Final: refusal.Final,
-			Limit: refusal.Limit, BuyerHas: refusal.BuyerHas, AlreadyWaiting: refusal.AlreadyWaiting,
-		}}
+		return &inventoryv1.ReserveResponse{Outcome: refusal.Outcome, Refusal: refusalMessage(refusal)}
 	}
+}
+
+func refusalMessage(e *client.RefusalError) *inventoryv1.Refusal {
+	message := &inventoryv1.Refusal{
+		Sku: e.SKU, Available: e.Available, Held: e.Held, Final: e.Final,
+		Limit: e.Limit, BuyerHas: e.BuyerHas, AlreadyWaiting: e.AlreadyWaiting,
+		MinPerOrder: e.MinPerOrder, MaxPerOrder: e.MaxPerOrder,
+	}
+	for _, seat := range e.Seats {
+		message.Seats = append(message.Seats, &inventoryv1.Seat{Row: seat.Row, Number: seat.Number, Label: seat.Label})
+	}
+	return message
 }

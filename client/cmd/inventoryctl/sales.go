@@ -103,7 +103,7 @@ func printSale(s *console, e *client.Event) error {
 		if err == nil {
 			_, err = fmt.Fprintf(s.out, "%s,%d,%s,%s,%s,%s,%d,%s,%s,%s\n", timeText(e.GetTime()), e.GetSequence(), kind,
 				text(r.GetReservationId()), text(r.GetBuyerId()), text(item.GetSku()), sign*item.GetQuantity(),
-				text(seatsText(item.GetSeats())), text(e.GetReason()), text(metadata))
+				text(seatsText(item)), text(e.GetReason()), text(metadata))
 		}
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/seating"
 )
 
 func rowOf(name string, seats int32, free ...byte) client.RowMap {
@@ -40,6 +41,24 @@ func TestAnyHallFitsAnyScreenAndShowsItsLastSeat(t *testing.T) {
 			if len(lines) > screen.height || !strings.ContainsRune("▓▒░·", last[len(last)-1]) {
 				t.Errorf("%v on %v:\n%s", hall, screen, strings.Join(lines, "\n"))
 			}
+		}
+	}
+}
+
+func TestSeatMapShowsAsMuchOfTheLayoutAsFits(t *testing.T) {
+	row, err := seating.ParseRow("A=19..1:odd/2..20:even")
+	if err != nil {
+		t.Fatal(err)
+	}
+	view := &seatMapView{&client.SeatMap{Stock: unsold("hall"), Rows: []client.RowMap{{Row: row, Free: []byte{0xfe, 0xff, 0xff}}}}}
+	for width, want := range map[int]string{
+		80: "██ 17 15 13 11  9  7  5  3  1 |  2  4  6  8 10 12 14 16 18 20",
+		60: "█········· ··········  19..1:odd/2..20:even",
+		40: "█········· ··········",
+		30: "▒·········",
+	} {
+		if got := frame(view, time.Time{}, width, 24); !strings.Contains(got, "SEATS\nA      19  "+want+"\n") {
+			t.Errorf("in %d columns the map is\n%s", width, got)
 		}
 	}
 }

@@ -23,20 +23,24 @@ type requestFlag struct {
 type initCmd struct {
 	skuArg
 	Quantity *int64     `arg:"" optional:"" help:"The units on offer. Leave it out with --row."`
-	Pool     []cartLine `sep:"none" placeholder:"SKU[=UNITS]" help:"A SKU from which each unit also takes this many (default 1). May be repeated."`
-	Row      []rowValue `sep:"none" placeholder:"NAME=SEATS" help:"A row of numbered seats. Repeat it for each, best first."`
+	Pool     []cartLine `sep:"none" placeholder:"SKU[=UNITS]" help:"A SKU from which each unit also takes this many (default 1), or its seat. May be repeated."`
+	rowFlag
 	ruleFlags
 }
 
 func (initCmd) Help() string {
 	return `It never resets a sale: running the same command again changes nothing.
 
+` + rowSyntax + `
+
 Examples:
 
 	inventoryctl init sneaker 100
 	inventoryctl init sneaker-gold 10 --limit 1 --open 2030-06-01T10:00+02:00
 	inventoryctl init early-bird 200 --pool hall
-	inventoryctl init stalls --row=A=18 --row={B..T}=24`
+	inventoryctl init stalls --row=A=18 --row={B..T}=24
+	inventoryctl init circle --row={A..F}=19..1:odd/2..20:even --max 6
+	inventoryctl init stalls/child 100 --pool stalls`
 }
 
 func (c *initCmd) Validate() error {
@@ -47,12 +51,9 @@ func (c *initCmd) Validate() error {
 }
 
 func (c *initCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	wanted := client.NewStock{SKU: c.SKU, DrawsFrom: cart(c.Pool), Rules: c.rules()}
+	wanted := client.NewStock{SKU: c.SKU, DrawsFrom: cart(c.Pool), Rows: c.rows(), Rules: c.rules()}
 	if c.Quantity != nil {
 		wanted.Quantity = *c.Quantity
-	}
-	for _, row := range c.Row {
-		wanted.Rows = append(wanted.Rows, client.Row(row))
 	}
 	stock, created, err := catalog.InitStockWith(ctx, wanted)
 	if err != nil {
@@ -80,7 +81,7 @@ Examples:
 
 func (c *soldCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
 	if len(c.SKUs) > 1 {
-		return stockLayout.list(s, c.listAll(ctx, catalog), "")
+		return stockLayout.list(s, listAll(ctx, catalog, c.SKUs), "")
 	}
 	n, err := catalog.GetSold(ctx, c.SKUs[0])
 	if err != nil {
@@ -93,13 +94,13 @@ func (c *soldCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) 
 }
 
 // listAll yields the SKUs that exist, and then an error if any do not.
-func (c *soldCmd) listAll(ctx context.Context, catalog *client.Catalog) iter.Seq2[*client.Stock, error] {
+func listAll(ctx context.Context, catalog *client.Catalog, skus []string) iter.Seq2[*client.Stock, error] {
 	return func(yield func(*client.Stock, error) bool) {
 		unknown := map[string]bool{}
-		for _, sku := range c.SKUs {
+		for _, sku := range skus {
 			unknown[sku] = true
 		}
-		for stock, err := range catalog.ListSKUs(ctx, c.SKUs...) {
+		for stock, err := range catalog.ListSKUs(ctx, skus...) {
 			if !yield(stock, err) || err != nil {
 				return
 			}
@@ -202,6 +203,7 @@ type setRulesCmd struct {
 	SKUs []string `arg:"" optional:"" name:"sku" help:"Up to 1,000 SKUs, which change in one step."`
 	prefixFlag
 	All bool `help:"Every SKU of the catalog."`
+	reasonFlag
 	ruleFlags
 }
 
@@ -210,7 +212,8 @@ func (setRulesCmd) Help() string {
 
 Examples:
 
-	inventoryctl set-rules sneaker --pause
+	inventoryctl set-rules sneaker --pause --reason "wrong price"
+	inventoryctl set-rules table --min 4 --max 8
 	inventoryctl set-rules sneaker socks --resume --limit 2 --close none
 	inventoryctl set-rules --prefix sneaker- --open +2d`
 }
@@ -220,7 +223,7 @@ func (c *setRulesCmd) Validate() error {
 	case countTrue(len(c.SKUs) > 0, c.Prefix != "", c.All) != 1:
 		return errors.New("give one of: SKUs, --prefix or --all")
 	case len(c.rules()) == 0:
-		return errors.New("give --limit, --open, --close, --pause or --resume")
+		return errors.New("give --limit, --min, --max, --open, --close, --pause or --resume")
 	default:
 		return nil
 	}
@@ -232,13 +235,14 @@ func countTrue(conditions ...bool) int {
 
 func (c *setRulesCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) (err error) {
 	response := &inventoryv1.SetRulesResponse{Matched: 1}
+	rules := append(c.rules(), client.Reason(c.Reason))
 	switch len(c.SKUs) {
 	case 0:
-		response.Matched, err = catalog.SetRulesOnPrefix(ctx, c.Prefix, c.rules()...)
+		response.Matched, err = catalog.SetRulesOnPrefix(ctx, c.Prefix, rules...)
 	case 1:
-		response.Stock, err = catalog.SetRules(ctx, c.SKUs[0], c.rules()...)
+		response.Stock, err = catalog.SetRules(ctx, c.SKUs[0], rules...)
 	default:
-		response.Matched, err = catalog.SetRulesOnSKUs(ctx, c.SKUs, c.rules()...)
+		response.Matched, err = catalog.SetRulesOnSKUs(ctx, c.SKUs, rules...)
 	}
 	switch {
 	case err != nil:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/seating"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -40,9 +42,16 @@ func waitingText(s *client.Stock) string {
 	return when(s.GetWaiting() > 0, number(s.GetWaiting())+" waiting")
 }
 
+// contentText is a reservation's items. It has a word for a hold that others have emptied.
+func contentText(r *client.Reservation) string {
+	return cmp.Or(itemsText(r.GetItems()), when(r.GetState() == client.StateHeld || r.GetState() == client.StateSold, "nothing"))
+}
+
 func reservationNotes(r *client.Reservation) string {
 	return phrases(
 		labelled("buyer", r.GetBuyerId()),
+		labelled("from hold", r.GetFromHold()),
+		when(r.GetOverride(), "override"),
 		labelled("until", timeText(r.GetExpireTime())),
 		when(r != nil && r.Ahead != nil, number(r.GetAhead())+" ahead"),
 		labelled("shipped", itemsText(r.GetShipped())),
@@ -77,6 +86,8 @@ func rulesText(r *client.Rules) string {
 	return phrases(
 		when(r.GetPaused(), "paused"),
 		when(r.GetPerBuyerLimit() > 0, number(r.GetPerBuyerLimit())+" per buyer"),
+		when(r.GetMinPerOrder() > 0, "at least "+number(r.GetMinPerOrder())+" per order"),
+		when(r.GetMaxPerOrder() > 0, "at most "+number(r.GetMaxPerOrder())+" per order"),
 		labelled("opens", timeText(r.GetOpenTime())),
 		labelled("closes", timeText(r.GetCloseTime())),
 	)
@@ -86,26 +97,15 @@ func itemsText(items []*inventoryv1.Item) string {
 	lines := make([]string, len(items))
 	for i, item := range items {
 		lines[i] = item.GetSku() + "=" + number(item.GetQuantity())
-		if choice := phrases(labelled("or", strings.Join(item.GetAlternatives(), " or ")), when(item.GetSplit(), "split"), seatsText(item.GetSeats())); choice != "" {
+		if choice := phrases(labelled("or", strings.Join(item.GetAlternatives(), " or ")), when(item.GetSplit(), "split"), seatsText(item)); choice != "" {
 			lines[i] += " (" + choice + ")"
 		}
 	}
 	return strings.Join(lines, " ")
 }
 
-// seatsText writes seats as --seat takes them, with neighbours joined: A:4-6 B:1.
-func seatsText(seats []*inventoryv1.Seat) string {
-	var runs []string
-	for len(seats) > 0 {
-		first, n := seats[0], 1
-		for n < len(seats) && seats[n].GetRow() == first.GetRow() && seats[n].GetNumber() == seats[n-1].GetNumber()+1 {
-			n++
-		}
-		runs = append(runs, fmt.Sprintf("%s:%d", first.GetRow(), first.GetNumber())+when(n > 1, fmt.Sprint("-", seats[n-1].GetNumber())))
-		seats = seats[n:]
-	}
-	return strings.Join(runs, " ")
-}
+// seatsText writes an item's seats as --seat takes them.
+func seatsText(item *inventoryv1.Item) string { return seating.FormatList(client.ItemOf(item).Seats) }
 
 func durationText(d time.Duration) string {
 	const day = 24 * time.Hour

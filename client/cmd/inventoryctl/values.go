@@ -86,6 +86,8 @@ func (m *timeValue) UnmarshalText(text []byte) (err error) {
 // ruleFlags set the rules of a SKU or a catalog.
 type ruleFlags struct {
 	Limit  *int64     `group:"Rules" placeholder:"UNITS" help:"The most that one buyer may have; 0 for no limit."`
+	Min    *int64     `group:"Rules" placeholder:"UNITS" help:"The fewest that one order may take; 0 for no bound."`
+	Max    *int64     `group:"Rules" placeholder:"UNITS" help:"The most that one order may take; 0 for no bound."`
 	Open   *timeValue `group:"Rules" placeholder:"TIME" help:"When selling starts: 2030-06-01T10:00+02:00, +90m, now or none."`
 	Close  *timeValue `group:"Rules" placeholder:"TIME" help:"When selling ends, in the same forms."`
 	Pause  bool       `group:"Rules" xor:"pause" help:"Stop selling for now."`
@@ -96,6 +98,12 @@ func (f *ruleFlags) rules() []client.Rule {
 	var rules []client.Rule
 	if f.Limit != nil {
 		rules = append(rules, client.PerBuyerLimit(*f.Limit))
+	}
+	if f.Min != nil {
+		rules = append(rules, client.MinPerOrder(*f.Min))
+	}
+	if f.Max != nil {
+		rules = append(rules, client.MaxPerOrder(*f.Max))
 	}
 	if f.Open != nil {
 		rules = append(rules, client.OpenAt(f.Open.at))

@@ -83,3 +83,22 @@ func TestAnyRowSurvivesWriting(t *testing.T) {
 		}
 	}
 }
+
+func TestSeatsAreReadAsTheyAreWritten(t *testing.T) {
+	for text, labels := range map[string][]string{
+		"a:b:7-9":           {"7", "8", "9"},
+		"a:b:1001-1002":     {"1001", "1002"},
+		"a:b:5,3,1":         {"5", "3", "1"},
+		"a:b:09,10":         {"09", "10"},
+		"a:b:W%3A1,1%2D2,A": {"W:1", "1-2", "A"},
+	} {
+		var seats []client.Seat
+		for i := range labels {
+			seats = append(seats, client.Row{Name: "a:b", Labels: labels}.Seat(int32(i+1)))
+		}
+		var read Seats
+		if err := read.UnmarshalText([]byte(text)); err != nil || !reflect.DeepEqual(read, Seats{"a:b", labels}) || FormatList(seats) != text {
+			t.Errorf("%s is read as %q, with error %v, and written as %s", text, read, err, FormatList(seats))
+		}
+	}
+}
