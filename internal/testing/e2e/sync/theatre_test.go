@@ -123,7 +123,7 @@ func TestTablesFollowATheatre(t *testing.T) {
 	}
 	r.want("SELECT string_agg(detail->>'delta', ' ') FROM inventory.events WHERE kind = 'stock_adjusted'", "2")
 	for heading, want := range map[string]string{
-		"Who sits where":        `(?s) C +\| W2 +\| child +\| held +\| waiter +\| bob\n\(4 rows\)`,
+		"Who sits where":        `(?s) C +\| W2 +\| child +\| held +\| waiter +\| bob\n\(5 rows\)`,
 		"What a block has sold": `(?s) agent +\| child +\| +1\n block +\| child +\| +1\n\(2 rows\)`,
 	} {
 		if got := r.runManual(heading); !regexp.MustCompile(want).MatchString(got) {
