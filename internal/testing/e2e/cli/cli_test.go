@@ -51,7 +51,7 @@ func runScript(t *testing.T, name string, env ...string) {
 
 func TestCommands(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"sale", "holds", "stock", "choice", "after", "shelf", "day", "usage"} {
+	for _, name := range []string{"sale", "holds", "stock", "choice", "after", "shelf", "day", "usage", "theatre", "cancel"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			runScript(t, name, "INVENTORY_ADDR="+proctest.StartReplica(t).Addr(), "NOWHERE="+proctest.FreeAddr(t))

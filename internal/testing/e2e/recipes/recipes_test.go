@@ -1,7 +1,9 @@
-// Package recipes_test runs the commands of docs/recipes.md and compares their output with the page's.
+// Package recipes_test runs the commands of docs/recipes.md and docs/ticketing.md, and compares
+// their output with the page's.
 package recipes_test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,7 +18,13 @@ var consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
 
 // recipes returns the transcript of each recipe, by its title.
 func recipes(t *testing.T) map[string]string {
-	page, err := os.ReadFile(filepath.Join(proctest.Root(t), "docs", "recipes.md"))
+	transcripts := recipesOn(t, "recipes.md")
+	maps.Copy(transcripts, recipesOn(t, "ticketing.md"))
+	return transcripts
+}
+
+func recipesOn(t *testing.T, name string) map[string]string {
+	page, err := os.ReadFile(filepath.Join(proctest.Root(t), "docs", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,8 +56,15 @@ func TestRecipes(t *testing.T) {
 			if got := shell(t, addr, script.String()); !regexp.MustCompile("^" + pattern + "$").MatchString(tidy(got)) {
 				t.Errorf("the page has\n%s\nbut the commands give\n%s", want, got)
 			}
-			if audit, err := proctest.API(t, addr).Audit(t.Context(), &pb.AuditRequest{}); !audit.GetConsistent() {
-				t.Errorf("Audit = %v, %v", audit, err)
+			api := proctest.API(t, addr)
+			list, err := api.ListCatalogs(t.Context(), &pb.ListCatalogsRequest{})
+			if len(list.GetCatalogs()) == 0 {
+				t.Fatalf("ListCatalogs = %v, %v", list, err)
+			}
+			for _, catalog := range list.GetCatalogs() {
+				if audit, err := api.Audit(t.Context(), &pb.AuditRequest{Catalog: catalog.GetName()}); !audit.GetConsistent() {
+					t.Errorf("Audit = %v, %v", audit, err)
+				}
 			}
 		})
 	}
