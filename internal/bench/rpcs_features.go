@@ -144,7 +144,7 @@ func (c calls) boxOffice() []rpc {
 	}
 	hold := func(id string) error { return c.take(order(id, time.Hour)) }
 	return []rpc{{
-		name: "AddRows, 1 row", prepare: createHall, command: fmt.Sprint("-c busy add-rows ID B=", rowSeats),
+		name: "AddRows, 1 row", prepare: createHall, command: fmt.Sprint("-c busy add-rows ID --row B=", rowSeats),
 		unary: func(id string) error {
 			return errOf(c.api.AddRows(c.ctx, &pb.AddRowsRequest{Catalog: busyCatalog, Sku: id, Rows: []*pb.Row{{Name: "B", Seats: rowSeats}}}))
 		},
