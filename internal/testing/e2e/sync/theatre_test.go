@@ -132,6 +132,18 @@ func TestTablesFollowATheatre(t *testing.T) {
 	}
 }
 
+func TestASeatOfADeletedTicketTypeHasNoHall(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.openTheatre()
+	r.reserve(client.Order{ID: "family", Hold: time.Hour, Items: append(one("adult"), one("child")...)})
+	must(r.shop.Release(t.Context(), "family"))(t)
+	r.check(r.shop.DeleteStock(t.Context(), "child"))
+	r.syncOnce()
+	r.wantEqualTables(r.shop)
+	r.want("SELECT string_agg(sku || '=' || coalesce(hall, 'none'), ' ' ORDER BY sku) FROM inventory.seats", "adult=stalls child=none")
+}
+
 func (r *rig) holdBlock(rows, seats int) {
 	hall := client.NewStock{SKU: "hall"}
 	for i := range rows {
