@@ -52,7 +52,7 @@ func (p *player) request(s Step) *pb.ReserveRequest {
 		Hold: s.Hold.orNil(), Wait: s.Wait.orNil(), IsRetry: s.Retry, Replaces: s.Replaces,
 	}
 	if s.Exchange != "" {
-		request.Exchange = &pb.Exchange{ReservationId: s.Exchange}
+		request.Exchange = &pb.Exchange{ReservationId: s.Exchange, Items: itemsOf(s.Back), Shipped: s.Shipped}
 	}
 	return request
 }
@@ -81,6 +81,9 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	if e != nil {
 		// The service cannot say that the earlier attempts of a retry were not applied. A game never sends them.
 		e.NotApplied = e.GetNotApplied() || s.Retry && codes.Code(e.GetCode()) != codes.Unavailable
+		if s.Replaces != "" {
+			return rejectedFor(s.Replaces, e, held, expired)
+		}
 		return rejected(e)
 	}
 	r := response.GetReservation()
@@ -105,10 +108,8 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
 		return about(kind, s.ID)(e) && r.GetBuyerId() == s.Buyer && proto.Equal(e.GetReservation(), r)
 	}}
-	if old := s.Replaces + s.Exchange; old != "" {
-		a.mustLog = append(a.mustLog, func(e *pb.Event) bool {
-			return e.GetReplacedBy() == s.ID && e.GetReservation().GetReservationId() == old
-		})
+	a.mayLog = func(e *pb.Event) bool {
+		return e.GetReplacedBy() == s.ID && e.GetReservation().GetReservationId() == s.Replaces+s.Exchange
 	}
 	return a
 }
@@ -195,37 +196,6 @@ func (p *player) extend(s Step) []answer {
 	a.mayLog = func(e *pb.Event) bool {
 		return about(pb.EventKind_EVENT_KIND_EXTENDED, s.ID)(e) && e.GetReservation().GetExpireTime().AsTime().Equal(to)
 	}
-	return []answer{a}
-}
-
-func (p *player) returnItems(s Step) []answer {
-	response, err := p.api(s).ReturnItems(p.ctx, &pb.ReturnItemsRequest{
-		Catalog: p.catalog, ReservationId: s.ID, RequestId: s.Request, Items: itemsOf(s.Lines), WriteOff: s.WriteOff, Shipped: s.Shipped,
-	})
-	if err != nil {
-		return rejection(err)
-	}
-	return moved(s, pb.EventKind_EVENT_KIND_RETURNED, (*pb.Event).GetReturned, response.GetReservation(), response.GetReplayed())
-}
-
-func (p *player) ship(s Step) []answer {
-	response, err := p.api(s).ShipItems(p.ctx, &pb.ShipItemsRequest{Catalog: p.catalog, ReservationId: s.ID, RequestId: s.Request, Items: itemsOf(s.Lines)})
-	if err != nil {
-		return rejection(err)
-	}
-	return moved(s, pb.EventKind_EVENT_KIND_SHIPPED, (*pb.Event).GetShipped, response.GetReservation(), response.GetReplayed())
-}
-
-// moved returns the answer to a return or a shipment.
-func moved(s Step, kind pb.EventKind, units func(*pb.Event) []*pb.Item, r *pb.Reservation, replayed bool) []answer {
-	if replayed {
-		return []answer{{text: func() string { return "replayed" }}}
-	}
-	a := showsReservation(r)
-	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
-		asAsked := len(s.Lines) == 0 || sameUnits(units(e), itemsOf(s.Lines))
-		return about(kind, s.ID)(e) && e.GetRequestId() == s.Request && asAsked && proto.Equal(e.GetReservation(), r)
-	}}
 	return []answer{a}
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -16,16 +15,24 @@ import (
 
 // These are the values of Step.Rule.
 const (
-	buyerLimit = "per_buyer_limit"
-	openTime   = "open_time"
-	closeTime  = "close_time"
-	paused     = "paused"
-	retention  = "retention"
+	buyerLimit    = "per_buyer_limit"
+	openTime      = "open_time"
+	closeTime     = "close_time"
+	paused        = "paused"
+	retention     = "retention"
+	saleRetention = "sale_retention"
 )
 
-// showsStock returns an answer that claims that a SKU had these counts and rules.
-func showsStock(s *pb.Stock) answer {
-	return answer{text: textOf(s), check: func(snap *snapshot) error { return snap.agreesWith(s) }}
+// showsStock returns an answer that claims that some SKUs had these counts and rules, all at one moment.
+func showsStock(stocks ...*pb.Stock) answer {
+	return answer{text: func() string { return fmt.Sprint(stocks) }, check: func(snap *snapshot) error {
+		for _, s := range stocks {
+			if err := snap.agreesWith(s); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
 }
 
 func (p *player) initStock(s Step) []answer {
@@ -40,6 +47,7 @@ func (p *player) initStock(s Step) []answer {
 	}
 	a := showsStock(response.GetStock())
 	if response.GetCreated() {
+		s.at = p.warehouse.now
 		a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
 			return about(pb.EventKind_EVENT_KIND_STOCK_CREATED, s.SKU)(e) && e.GetDelta() == total && sameUnits(e.GetStock().GetDrawsFrom(), request.GetDrawsFrom())
 		}}
@@ -54,39 +62,6 @@ func (p *player) deleteStock(s Step) []answer {
 	return []answer{{text: func() string { return "deleted" }, mustLog: []eventTest{about(pb.EventKind_EVENT_KIND_STOCK_DELETED, s.SKU)}}}
 }
 
-func (p *player) adjust(s Step) []answer {
-	response, err := p.api(s).AdjustStock(p.ctx, &pb.AdjustStockRequest{Catalog: p.catalog, Sku: s.SKU, RequestId: s.Request, Delta: s.N})
-	if err != nil {
-		return rejection(err)
-	}
-	if response.GetReplayed() {
-		return []answer{{text: textOf(response)}}
-	}
-	a := showsStock(response.GetStock())
-	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
-		return about(pb.EventKind_EVENT_KIND_STOCK_ADJUSTED, s.SKU)(e) && e.GetRequestId() == s.Request && e.GetDelta() == s.N
-	}}
-	return []answer{a}
-}
-
-// count reports what was on the simulated shelf a little while ago. Units go missing only
-// in a count that is sent alone, since the other calls of a group may be about to take them.
-func (p *player) count(s Step) []answer {
-	at, shelf := p.now.Add(-s.Ms.duration()), p.state.stocks[s.SKU].shelf
-	if s.N = max(0, min(s.N, shelf.at(at), shelf.at(p.now))); len(p.group) > 1 {
-		s.N = 0
-	}
-	response, err := p.api(s).SetTotal(p.ctx, &pb.SetTotalRequest{Catalog: p.catalog, Sku: s.SKU, OnHand: new(shelf.at(at) - s.N), CountTime: timestamppb.New(at)})
-	if err != nil {
-		return rejection(err)
-	}
-	a := showsStock(response.GetStock())
-	if response.GetApplied() {
-		a.step, a.mustLog = s, []eventTest{about(pb.EventKind_EVENT_KIND_TOTAL_SET, s.SKU)}
-	}
-	return []answer{a}
-}
-
 // rules sets every rule to the step's value. The mask from maskOf selects the one that applies.
 func (p *player) rules(s Step) *pb.Rules {
 	rules := &pb.Rules{PerBuyerLimit: s.N, Paused: s.N > 0}
@@ -98,8 +73,8 @@ func (p *player) rules(s Step) *pb.Rules {
 }
 
 func maskOf(s Step) *fieldmaskpb.FieldMask {
-	if s.Rule == retention {
-		return &fieldmaskpb.FieldMask{Paths: []string{retention}}
+	if s.Rule == retention || s.Rule == saleRetention {
+		return &fieldmaskpb.FieldMask{Paths: []string{s.Rule}}
 	}
 	return &fieldmaskpb.FieldMask{Paths: []string{"rules." + s.Rule}}
 }
@@ -116,7 +91,7 @@ func (p *player) setRules(s Step) []answer {
 
 func (p *player) updateCatalog(s Step) []answer {
 	_, err := p.api(s).UpdateCatalog(p.ctx, &pb.UpdateCatalogRequest{
-		Catalog: p.catalog, Rules: p.rules(s), Retention: durationpb.New(s.Ms.duration()), UpdateMask: maskOf(s),
+		Catalog: p.catalog, Rules: p.rules(s), Retention: s.Ms.orNil(), SaleRetention: s.Ms.orNil(), UpdateMask: maskOf(s),
 	})
 	if err != nil {
 		return []answer{{failed: err}}
@@ -125,7 +100,7 @@ func (p *player) updateCatalog(s Step) []answer {
 }
 
 func (p *player) listStock(s Step) []answer {
-	response, err := p.api(s).ListStock(p.ctx, &pb.ListStockRequest{Catalog: p.catalog})
+	response, err := p.api(s).ListStock(p.ctx, &pb.ListStockRequest{Catalog: p.catalog, Skus: s.SKUs})
 	if err != nil {
 		return []answer{{failed: err}}
 	}
@@ -144,7 +119,8 @@ func (p *player) listStock(s Step) []answer {
 		return answers // A listing is not atomic, so other calls may create or delete SKUs during it.
 	}
 	return append(answers, answer{check: func(snap *snapshot) error {
-		if skus := slices.Sorted(maps.Keys(snap.stocks)); !slices.Equal(listed, skus) {
+		skus := slices.DeleteFunc(slices.Sorted(maps.Keys(snap.stocks)), func(sku string) bool { return len(s.SKUs) > 0 && !slices.Contains(s.SKUs, sku) })
+		if !slices.Equal(listed, skus) {
 			return fmt.Errorf("ListStock has %v, and the ledger has %v", listed, skus)
 		}
 		return nil

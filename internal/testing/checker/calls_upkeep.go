@@ -13,7 +13,7 @@ import (
 // jump never runs beside another step, so it may change the player.
 func (p *player) jump(s Step) []answer {
 	p.now = p.now.Add(s.Ms.duration())
-	return []answer{{failed: p.World.SetClock(p.now)}}
+	return nil
 }
 
 func (p *player) sweep(s Step) []answer {
@@ -50,25 +50,7 @@ func (p *player) list(s Step) (answers []answer) {
 		request.PageToken = page.GetNextPageToken()
 	}
 	ids := slices.Sorted(maps.Keys(gone))
-	return append(answers, answer{text: func() string { return fmt.Sprint("gone: ", ids) }, record: func() error {
-		for _, id := range ids {
-			if o := gone[id]; s.Do != doPrune || !p.prunable(o) || p.awaitsShipment(o) {
-				return fmt.Errorf("the record of %s is gone", describe(o.Reservation))
-			}
-			delete(p.state.orders, id)
-		}
-		return nil
-	}})
-}
-
-// prunable reports whether a record is past the retention and every reader.
-func (p *player) prunable(o order) bool {
-	for _, passed := range p.readers {
-		if passed < o.changed.GetSequence() {
-			return false
-		}
-	}
-	return !o.in(held, waiting) && p.state.retention > 0 && p.now.Sub(o.changed.GetTime().AsTime()) >= p.state.retention
+	return append(answers, answer{text: func() string { return fmt.Sprint("gone: ", ids) }, record: func() error { return p.forget(ids, s.Do == doPrune) }})
 }
 
 func (p *player) audit(s Step) []answer {

@@ -106,7 +106,7 @@ func (snap *snapshot) seatsOf(sku string) (seats []seat) {
 // seatsFit reports whether the seats that a line names are free. For a line that names none, enough seats must be free side by side.
 func (snap *snapshot) seatsFit(line *pb.Item, sku string, others []*pb.Item) bool {
 	switch {
-	case len(snap.stocks[sku].rows) == 0:
+	case !snap.stocks[sku].seated():
 		return true
 	case snap.touches(others, sku):
 		return false

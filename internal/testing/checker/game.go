@@ -7,13 +7,17 @@
 // call or by the passing of time. Every answer must have been true at some moment while its
 // group ran. Nothing is read after a jump of the clock, so that several jumps can pass without a sweep.
 //
-// To add a kind of step, extend kinds in kinds.go. To add a promise, extend promises in
-// promises.go. knownFaults in avoid.go lists the faults that games avoid until they are fixed.
+// A simulated warehouse has the true shelves. It reports what happens to them late, more than once
+// and in any order, and the service's counts must be right whenever it has heard enough.
+//
+// To add a kind of step, extend kinds in kinds.go. To add a promise, extend promises in promises.go.
 package checker
 
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,7 +42,7 @@ type Step struct {
 	SKU     string `json:"sku,omitzero"`
 	Rule    string `json:"rule,omitzero"`
 	N       int64  `json:"n,omitzero"`
-	// Lines is a cart, a part of a sale, or the pools of a new SKU.
+	// Lines is a cart, a part of a sale, a batch of adjustments, or the pools of a new SKU.
 	Lines []Line  `json:"lines,omitzero"`
 	Rows  []int32 `json:"rows,omitzero"`
 
@@ -46,8 +50,8 @@ type Step struct {
 	Wait Millis `json:"wait,omitzero"`
 	// Ms is a duration, which most kinds count from the present time.
 	Ms Millis `json:"ms,omitzero"`
-	// Late is how long after the fact the warehouse sends its message.
-	Late Millis `json:"late,omitzero"`
+	// Late leaves the call in the warehouse's outbox, with the present time as its effective time.
+	Late bool `json:"late,omitzero"`
 
 	Replaces  string `json:"replaces,omitzero"`
 	Exchange  string `json:"exchange,omitzero"`
@@ -55,8 +59,19 @@ type Step struct {
 	Reacquire bool   `json:"reacquire,omitzero"`
 	WriteOff  bool   `json:"write_off,omitzero"`
 	Shipped   bool   `json:"shipped,omitzero"`
+	Unshipped bool   `json:"unshipped,omitzero"`
+
+	AllowShortfall bool `json:"allow_shortfall,omitzero"`
+	// Back is the part of the old sale that an exchange gives back.
+	Back []Line `json:"back,omitzero"`
+	// SKUs are the names that a listing asks for.
+	SKUs []string `json:"skus,omitzero"`
 
 	Batch []Step `json:"batch,omitzero"`
+
+	// The player sets these on a call from the outbox. at is its effective time, or the time of a count.
+	at      time.Time
+	message *message
 }
 
 // Line is one line of a cart. Rows are named by their numbers, from 1.
@@ -119,4 +134,14 @@ func itemsOf(lines []Line) (items []*pb.Item) {
 		items = append(items, item)
 	}
 	return items
+}
+
+// linesOf returns a line for each SKU that has any units.
+func linesOf(units map[string]int64) (lines []Line) {
+	for _, sku := range slices.Sorted(maps.Keys(units)) {
+		if units[sku] > 0 {
+			lines = append(lines, Line{SKU: sku, N: units[sku]})
+		}
+	}
+	return lines
 }

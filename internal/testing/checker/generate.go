@@ -32,9 +32,11 @@ type generator struct {
 	// requests counts the request ids so far, and recent lists the ids of the orders so far.
 	requests int
 	recent   []string
-	maxStock int64
+	// lastShipped is the id of the latest shipment.
+	lastShipped string
+	maxStock    int64
 	// These are percentages.
-	holds, waits, swaps, choices, together int
+	holds, waits, swaps, choices, together, late int
 }
 
 // Generate returns the game of a seed.
@@ -63,6 +65,7 @@ func (g *generator) chooseProfile() {
 	g.ids, g.buyers = pick(g, 2, 3, 5, 1000, 1000), pick(g, 2, 4, 20)
 	g.holds, g.waits, g.swaps = pick(g, 30, 70, 100), pick(g, 0, 0, 40, 90), pick(g, 0, 10, 30)
 	g.choices, g.together = pick(g, 0, 30, 60), pick(g, 0, 0, 20, 60)
+	g.late = pick(g, 0, 30, 80)
 	for _, do := range slices.Sorted(maps.Keys(kinds)) {
 		factor := pick(g, 0, 1, 1, 3)
 		if do == doReserve || do == doJump {
@@ -70,9 +73,20 @@ func (g *generator) chooseProfile() {
 		}
 		g.weightedKinds = append(g.weightedKinds, slices.Repeat([]string{do}, factor*kinds[do].weight)...)
 	}
-	if g.chance(20) {
+	switch profile := g.IntN(100); {
+	case profile < 15:
 		g.favourReusedIDs()
+	case profile < 40:
+		g.favourWarehouse()
+	case profile < 50:
+		g.favourPrunedSales()
 	}
+}
+
+// favourPrunedSales makes a game in which a few buyers come back after their sales were pruned, while limits and retentions change.
+func (g *generator) favourPrunedSales() {
+	g.maxStock, g.ids, g.buyers, g.holds, g.waits, g.late = 30, 9, 2, 30, 0, 0
+	g.weightedKinds = []string{doReserve, doReserve, doReserve, doPrune, doPrune, doJump, doJump, doSetRules, doUpdateCatalog, doReturn, doAudit, pick(g, doShip, doConfirm)}
 }
 
 // favourReusedIDs makes a game in which a few ids are held, ended and pruned again and again.
@@ -88,6 +102,9 @@ func (g *generator) setUp() (game Game) {
 	}
 	if g.ids < 10 || g.chance(40) {
 		game = append(game, Step{Do: doUpdateCatalog, Rule: retention, Ms: pick[Millis](g, 1, 500, 1000)})
+	}
+	if g.chance(40) {
+		game = append(game, Step{Do: doUpdateCatalog, Rule: saleRetention, Ms: g.saleRetention()})
 	}
 	if g.chance(30) {
 		game = append(game, Step{Do: doCreateReader, ID: "r1"})
@@ -170,8 +187,9 @@ func (g *generator) order() Step {
 	}
 	switch other := g.oldID(); {
 	case other != s.ID && g.chance(g.swaps):
-		if s.Replaces = other; g.chance(50) {
-			s.Replaces, s.Exchange, s.Hold = "", other, 0
+		s.Replaces = other
+		if sale := g.saleID(); sale != s.ID && g.chance(100-g.holds/2) {
+			s.Replaces, s.Exchange, s.Hold, s.Back, s.Shipped = "", sale, 0, g.part(), g.chance(40)
 		}
 	case g.chance(g.waits):
 		s.Hold, s.Wait = g.span(), 2*g.span()
@@ -213,35 +231,12 @@ func (g *generator) payments() Step {
 
 func (g *generator) extension() Step { return Step{ID: g.oldID(), Ms: g.span()} }
 
-func (g *generator) partOfSale() Step {
-	s := Step{ID: g.oldID(), Request: g.request()}
-	if g.chance(30) {
-		s.Lines = []Line{{SKU: g.sku(), N: 1}}
+// listing asks for every SKU, or for some by name.
+func (g *generator) listing() Step {
+	if g.chance(50) {
+		return Step{}
 	}
-	return s
-}
-
-func (g *generator) giveBack() Step {
-	s := g.partOfSale()
-	s.WriteOff, s.Shipped = g.chance(25), g.chance(15)
-	return s
-}
-
-func (g *generator) lateness() Millis { return pick[Millis](g, 0, 0, 0, 0, 0, 0, 0, 1000) }
-
-func (g *generator) shipment() Step {
-	s := g.partOfSale()
-	s.Late = g.lateness()
-	return s
-}
-
-func (g *generator) delivery() Step {
-	return Step{SKU: g.sku(), Request: g.request(), N: pick[int64](g, 1, 1, 1, 2, 3, -1), Late: g.lateness()}
-}
-
-// count returns a count of the shelf. N is how many units turn out to be missing, and Ms is the age of the count.
-func (g *generator) count() Step {
-	return Step{SKU: g.sku(), N: pick[int64](g, 0, 0, 1, 2), Ms: pick[Millis](g, 1, 1, 500, 2000)}
+	return Step{SKUs: []string{g.sku(), pick(g, g.sku(), "unknown"), g.sku()}}
 }
 
 // rule sets a rule, or clears it with a zero.
@@ -262,7 +257,12 @@ func (g *generator) stockRule() Step {
 	return s
 }
 
+func (g *generator) saleRetention() Millis { return pick[Millis](g, 0, 1, 1000, 3000, 8000) }
+
 func (g *generator) catalogRule() Step {
+	if g.chance(20) {
+		return Step{Rule: saleRetention, Ms: g.saleRetention()}
+	}
 	if g.chance(30) {
 		return Step{Rule: retention, Ms: pick[Millis](g, 0, 1, 1000, 4000)}
 	}

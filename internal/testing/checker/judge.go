@@ -16,6 +16,7 @@ import (
 const (
 	noFailures  = "no call fails"
 	trueAnswers = "every answer is true"
+	onlyOnce    = "a request takes effect once"
 	allAsked    = "the ledger has what callers were told, and no more"
 )
 
@@ -32,7 +33,7 @@ type answer struct {
 	// mustLog matches each event that the call must have logged, and mayLog matches those that it is allowed to log.
 	mustLog []eventTest
 	mayLog  eventTest
-	// step is the call behind the events, which the simulated warehouse needs.
+	// step is the call behind the events.
 	step Step
 }
 
@@ -70,24 +71,20 @@ func rejection(err error) []answer { return []answer{rejected(errorOf(err))} }
 func (p *player) judge(answers []answer, events []*pb.Event) *Failure {
 	p.state.now = p.now
 	moments := []*snapshot{p.state}
-	for _, e := range events {
-		p.trace = append(p.trace, func() string { return "           > " + describeEvent(e) })
-		p.ledger = append(p.ledger, e)
-		p.Seen[e.GetKind()]++
-		cause, explained := explain(answers, e)
-		if !explained {
-			return broken(allAsked, fmt.Errorf("no answer explains %s", describeEvent(e)))
+	for len(events) > 0 {
+		cause, size, err := nextCommit(answers, events)
+		for _, e := range events[:size] {
+			p.trace = append(p.trace, func() string { return "           > " + describeEvent(e) })
+			p.ledger = append(p.ledger, e)
+			p.Seen[e.GetKind()]++
 		}
-		c := change{Event: e, last: p.state, before: moments[len(moments)-1], after: p.state.with(e, cause)}
-		for _, promise := range promises {
-			if err := promise.check(c); err != nil {
-				return broken(promise.name, err)
-			}
+		if err != nil {
+			return broken(allAsked, err)
 		}
-		// The two events of a swap are one step, with no moment between them.
-		if p.state = c.after; e.GetReplacedBy() == "" {
-			moments = append(moments, p.state)
+		if failure := p.judgeCommit(cause, events[:size]); failure != nil {
+			return failure
 		}
+		events, moments = events[size:], append(moments, p.state)
 	}
 	for _, a := range answers {
 		if len(a.mustLog) > 0 {
@@ -100,17 +97,73 @@ func (p *player) judge(answers []answer, events []*pb.Event) *Failure {
 	return nil
 }
 
-// explain finds the cause of an event. An event that a call must have logged is explained only once.
-func explain(answers []answer, e *pb.Event) (cause Step, found bool) {
+// judgeCommit applies the events of one commit, and checks each against the promises.
+func (p *player) judgeCommit(cause Step, events []*pb.Event) *Failure {
+	states := []*snapshot{p.state}
+	for _, e := range events {
+		p.state = p.state.with(e, cause)
+		states = append(states, p.state)
+	}
+	if err := p.warehouse.follow(p.state, cause, events); err != nil {
+		return broken(onlyOnce, err)
+	}
+	for i, e := range events {
+		c := change{Event: e, cause: cause, before: states[0], last: states[i], after: states[i+1], end: p.state, warehouse: p.warehouse}
+		for _, promise := range promises {
+			if err := promise.check(c); err != nil {
+				return broken(promise.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// nextCommit returns how many of the first events make one commit, with no moment between them, and the call that caused it.
+// A commit is a swap, a batch of adjustments, a shipment or a return with its corrections, or else a single event.
+func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ error) {
+	var by *answer
+	for i, e := range events {
+		switch {
+		case by != nil && (by.confirm(e) || followsFrom(by.step, e)):
+		case i > 0 && events[i-1].GetReplacedBy() == "":
+			return cause, i, nil
+		default:
+			var explained bool
+			if by, explained = explain(answers, e); !explained {
+				return cause, i + 1, fmt.Errorf("no answer explains %s", describeEvent(e))
+			} else if by != nil {
+				cause = by.step
+			}
+		}
+	}
+	return cause, len(events), nil
+}
+
+// followsFrom reports whether an event is one that the service may add to those that a call asked for.
+func followsFrom(cause Step, e *pb.Event) bool {
+	corrects := e.GetKind() == pb.EventKind_EVENT_KIND_STOCK_ADJUSTED && (cause.Do == doShip || cause.Do == doReturn)
+	passesOn := cause.Exchange != "" && about(pb.EventKind_EVENT_KIND_SHIPPED, cause.ID)(e)
+	return e.GetRequestId() == "" && (corrects || passesOn)
+}
+
+// confirm reports whether the call must have logged an event. It does so only once for each.
+func (a *answer) confirm(e *pb.Event) bool {
+	at := slices.IndexFunc(a.mustLog, func(test eventTest) bool { return test(e) })
+	if at >= 0 {
+		a.mustLog = slices.Delete(a.mustLog, at, at+1)
+	}
+	return at >= 0
+}
+
+// explain reports whether an event has a cause, and returns the answer that must have logged it, if there is one.
+func explain(answers []answer, e *pb.Event) (_ *answer, explained bool) {
 	for i := range answers {
-		a := &answers[i]
-		if at := slices.IndexFunc(a.mustLog, func(test eventTest) bool { return test(e) }); at >= 0 {
-			a.mustLog = slices.Delete(a.mustLog, at, at+1)
-			return a.step, true
+		if answers[i].confirm(e) {
+			return &answers[i], true
 		}
 	}
 	byTheService := e.GetKind() == pb.EventKind_EVENT_KIND_EXPIRED || e.GetKind() == pb.EventKind_EVENT_KIND_OFFERED
-	return Step{}, byTheService || slices.ContainsFunc(answers, func(a answer) bool { return a.mayLog != nil && a.mayLog(e) })
+	return nil, byTheService || slices.ContainsFunc(answers, func(a answer) bool { return a.mayLog != nil && a.mayLog(e) })
 }
 
 func textOf(m proto.Message) func() string { return func() string { return fmt.Sprint(m) } }

@@ -5,6 +5,8 @@ type kind struct {
 	// weight is how often it is generated, before a game's profile is applied.
 	weight   int
 	generate func(*generator) Step
+	// act does in the warehouse what the step is about, before its group is sent. It returns the call to send, if there is one.
+	act func(*player, Step) (_ Step, send bool)
 	// send makes the call. It may run beside others, so it must not change the player.
 	send func(*player, Step) []answer
 	// alone keeps it out of groups of simultaneous calls.
@@ -25,7 +27,10 @@ const (
 	doInit          = "InitStock"
 	doDelete        = "DeleteStock"
 	doAdjust        = "AdjustStock"
+	doBatchAdjust   = "BatchAdjustStock"
 	doCount         = "Count"
+	doSetTotal      = "SetTotal"
+	doSend          = "Send"
 	doSetRules      = "SetRules"
 	doUpdateCatalog = "UpdateCatalog"
 	doListStock     = "ListStock"
@@ -45,18 +50,22 @@ var kinds = map[string]kind{
 	doBatchConfirm: {weight: 2, generate: (*generator).payments, send: (*player).batchConfirm},
 	doRelease:      {weight: 10, generate: (*generator).oldOrder, send: (*player).release},
 	doExtend:       {weight: 5, generate: (*generator).extension, send: (*player).extend},
-	doReturn:       {weight: 5, generate: (*generator).giveBack, send: (*player).returnItems},
-	doShip:         {weight: 5, generate: (*generator).shipment, send: (*player).ship},
 	doGet:          {weight: 1, generate: (*generator).oldOrder, send: (*player).get},
 	doList:         {weight: 1, generate: noFields, send: (*player).list, alone: true},
 
 	doInit:          {weight: 2, generate: (*generator).anyStock, send: (*player).initStock},
 	doDelete:        {weight: 1, generate: (*generator).anySKU, send: (*player).deleteStock},
-	doAdjust:        {weight: 6, generate: (*generator).delivery, send: (*player).adjust},
-	doCount:         {weight: 3, generate: (*generator).count, send: (*player).count},
 	doSetRules:      {weight: 4, generate: (*generator).stockRule, send: (*player).setRules},
 	doUpdateCatalog: {weight: 1, generate: (*generator).catalogRule, send: (*player).updateCatalog},
-	doListStock:     {weight: 2, generate: noFields, send: (*player).listStock},
+	doListStock:     {weight: 2, generate: (*generator).listing, send: (*player).listStock},
+
+	doShip:        {weight: 5, generate: (*generator).shipment, act: (*player).moveSale, send: (*player).ship},
+	doReturn:      {weight: 5, generate: (*generator).giveBack, act: (*player).moveSale, send: (*player).returnItems},
+	doAdjust:      {weight: 6, generate: (*generator).adjustment, act: (*player).moveStock, send: (*player).adjust},
+	doBatchAdjust: {weight: 2, generate: (*generator).transfer, act: (*player).moveStock, send: (*player).batchAdjust},
+	doCount:       {weight: 3, generate: (*generator).count, act: (*player).takeCount, send: (*player).count},
+	doSetTotal:    {weight: 1, generate: (*generator).anySKU, act: (*player).takeTotal, send: (*player).setTotal, alone: true},
+	doSend:        {weight: 10, generate: (*generator).sending, act: (*player).pickMessage},
 
 	doAudit:         {weight: 1, generate: noFields, send: (*player).audit},
 	doCreateReader:  {weight: 1, generate: (*generator).reader, send: (*player).createReader, alone: true},

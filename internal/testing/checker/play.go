@@ -50,6 +50,8 @@ func broken(promise string, err error) *Failure {
 
 const (
 	largestGroup = 4
+	// maxGroups keeps the warehouse's microseconds within the millisecond that everything else sees.
+	maxGroups = 1000
 	// gameTimeout bounds a game, so that a call that hangs is a failure.
 	gameTimeout = time.Minute
 )
@@ -57,8 +59,8 @@ const (
 var (
 	start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	// The prologue makes the catalog. The epilogue looks at everything, before and after all holds and waits have ended.
-	prologue = Game{{Do: doJump}, {Do: doUpdateCatalog, Rule: retention}}
-	epilogue = Game{{Do: doListStock}, {Do: doJump, Ms: 3_600_000}, {Do: doSweep}, {Do: doListStock}, {Do: doList}, {Do: doAudit}}
+	prologue = Game{{Do: doUpdateCatalog, Rule: retention}}
+	epilogue = Game{{Do: doListStock}, {Do: doJump, Ms: 3_600_000}, {Do: doSweep}, {Do: doListStock}, {Do: doList}, {Do: doAudit}, {Do: doPrune}, {Do: doAudit}}
 )
 
 // player is the state of one game.
@@ -68,14 +70,15 @@ type player struct {
 	catalog string
 	now     time.Time
 	state   *snapshot
+	// groups counts the groups so far.
+	groups int
 	// group has the steps that are being sent.
 	group []Step
 	// ledger has every event so far.
 	ledger []*pb.Event
 	// readers has the sequence that each named reader has passed.
-	readers map[string]int64
-	// warehouse is set in a game that ships or counts.
-	warehouse bool
+	readers   map[string]int64
+	warehouse *warehouse
 	trace     []func() string
 }
 
@@ -87,17 +90,31 @@ func (t *Table) Play(ctx context.Context, game Game) *Failure {
 		t.Seen = map[pb.EventKind]int{}
 	}
 	p := &player{Table: t, ctx: ctx, catalog: fmt.Sprint("game-", t.games), now: start, state: newSnapshot(), readers: map[string]int64{}}
-	p.warehouse = slices.ContainsFunc(game, func(s Step) bool { return s.Do == doShip || s.Do == doCount })
-	for rest := slices.Concat(prologue, game, epilogue); len(rest) > 0; {
-		size := groupSize(rest)
-		if failure := p.play(rest[:size]); failure != nil {
-			failure.Story = p.formatTrace()
-			return failure
-		}
-		rest = rest[size:]
+	p.warehouse = &warehouse{shelves: map[string]*shelf{}}
+	failure := p.playAll(slices.Concat(prologue, game))
+	for failure == nil && len(p.warehouse.outbox) > 0 {
+		failure = p.play(Game{{Do: doSend}})
+	}
+	if failure == nil {
+		failure = p.playAll(epilogue)
+	}
+	if failure != nil {
+		failure.Story = p.formatTrace()
+		return failure
 	}
 	if _, err := t.Replicas[0].DeleteCatalog(ctx, &pb.DeleteCatalogRequest{Catalog: p.catalog, Force: true}); err != nil {
 		return &Failure{Promise: noFailures, Detail: err.Error(), Story: p.formatTrace()}
+	}
+	return nil
+}
+
+func (p *player) playAll(steps Game) *Failure {
+	for len(steps) > 0 {
+		size := groupSize(steps)
+		if failure := p.play(steps[:size]); failure != nil {
+			return failure
+		}
+		steps = steps[size:]
 	}
 	return nil
 }
@@ -112,9 +129,15 @@ func groupSize(steps []Step) int {
 }
 
 func (p *player) play(group []Step) *Failure {
-	p.group = group
-	if p.group = p.allowed(group); len(p.group) == 0 {
+	if p.groups++; p.groups >= maxGroups {
+		return broken(noFailures, fmt.Errorf("a game must have fewer than %d groups", maxGroups))
+	}
+	p.group, p.warehouse.now = group, p.now.Add(time.Duration(p.groups)*time.Microsecond)
+	if p.group = p.act(); len(p.group) == 0 {
 		return nil
+	}
+	if err := p.World.SetClock(p.warehouse.now); err != nil {
+		return broken(noFailures, err)
 	}
 	answers := p.send()
 	for _, a := range answers {
@@ -125,17 +148,49 @@ func (p *player) play(group []Step) *Failure {
 			continue
 		}
 		if err := a.record(); err != nil {
-			return broken("nothing is forgotten early", err)
+			return broken(notEarly, err)
 		}
 	}
 	if group[0].Do == doJump {
 		return nil
+	}
+	if group[0].Do == doPrune {
+		if err := p.afterPrune(); err != nil {
+			return broken(notLate, err)
+		}
 	}
 	events, err := p.newEvents()
 	if err != nil {
 		return broken(noFailures, fmt.Errorf("ReadEvents: %w", err))
 	}
 	return p.judge(answers, events)
+}
+
+// act has the warehouse do its part of the group, and returns the calls to send.
+func (p *player) act() (calls []Step) {
+	for _, s := range p.group {
+		send, waiting := true, len(p.warehouse.outbox)
+		if act := kinds[s.Do].act; act != nil {
+			s, send = act(p, s)
+		}
+		if send {
+			calls = append(calls, s)
+		} else if len(p.warehouse.outbox) > waiting {
+			p.traceStep("kept back: ", p.warehouse.outbox[waiting].Step)
+		}
+	}
+	return calls
+}
+
+func (p *player) traceStep(prefix string, s Step) {
+	now := p.now
+	p.trace = append(p.trace, func() string {
+		text := fmt.Sprintf("%8v %s%v", now.Sub(start), prefix, s)
+		if !s.at.IsZero() {
+			text += fmt.Sprint(" as of ", s.at.Sub(start))
+		}
+		return text
+	})
 }
 
 func (p *player) send() []answer {
@@ -146,8 +201,7 @@ func (p *player) send() []answer {
 	}
 	calls.Wait()
 	for i, s := range p.group {
-		now := p.now
-		p.trace = append(p.trace, func() string { return fmt.Sprintf("%8v %v", now.Sub(start), s) })
+		p.traceStep("", s)
 		for _, a := range answers[i] {
 			if a.text != nil {
 				p.trace = append(p.trace, func() string { return "           = " + a.text() })

@@ -7,11 +7,14 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// change is an event with the snapshots around it: last is just before the event, and after is just after.
-// before equals last, except at the second event of a swap, where it precedes both events.
+// change is an event with the snapshots around it. last and after are just before and after the event, and before and end are
+// just before and after its whole commit.
 type change struct {
 	*pb.Event
-	last, before, after *snapshot
+	// cause is the call behind the commit, if that is known.
+	cause                    Step
+	before, last, after, end *snapshot
+	warehouse                *warehouse
 }
 
 // promises are checked at every event.
@@ -22,8 +25,10 @@ var promises = []struct {
 	{"the ledger has no gaps", gapless},
 	{"an ended order never sells", endedStaysEnded},
 	{"an order moves only as its state allows", validTransition},
-	{"a request takes effect once", requestOnce},
+	{onlyOnce, requestOnce},
 	{"an order gets what it asked for", asAsked},
+	{"a swap gives back the old cart, unless that has expired", swapsWhole},
+	{"an exchange keeps what was shipped", keepsShipments},
 	{"units are conserved", conserved},
 	{"nothing is oversold", notOversold},
 	{"no seat is taken twice", seatsOnce},
@@ -31,6 +36,8 @@ var promises = []struct {
 	{"nothing sells while it is paused, unopened or closed", onlyWhileOnSale},
 	{"nobody waits for units that are free", noNeedlessWait},
 	{"nobody overtakes a waiter", noOvertaking},
+	{"no total is below what was shipped", coversShipments},
+	{"a new delivery counts in full", deliveredWhole},
 	{"the counts match the shelf", matchesShelf},
 }
 
@@ -55,7 +62,7 @@ func endedStaysEnded(c change) error {
 	case !c.takes() || !was.in(released, returned, expired):
 		return nil
 	case was.releasedAfterExpiry:
-		return fmt.Errorf("%s was released after it expired", was.GetReservationId())
+		return fmt.Errorf("%s was released or replaced after it expired", was.GetReservationId())
 	case !was.in(expired) || !was.hadUnits || !c.GetReacquired():
 		return fmt.Errorf("%s took units", describe(was.Reservation))
 	case c.last.hasRecreatedSKU(was):
@@ -113,7 +120,7 @@ func validTransition(c change) error {
 
 // requestOnce cannot see when a request id is pruned. In a catalog that has had a retention, it therefore allows a second use at any later time.
 func requestOnce(c change) error {
-	at, used := c.last.requests[request{c.GetKind(), c.GetRequestId()}]
+	at, used := c.before.requests[request{c.GetKind(), c.GetRequestId()}]
 	if used && (at.Equal(c.last.now) || !c.last.everRetained) {
 		return fmt.Errorf("%s took effect again", c.GetRequestId())
 	}
@@ -143,11 +150,24 @@ func asAsked(c change) error {
 		right = right && got[sku] >= least[sku]
 	}
 	for _, item := range o.GetItems() {
-		seated := len(c.after.stocks[item.GetSku()].rows) > 0
+		seated := c.after.stocks[item.GetSku()].seated()
 		right = right && item.GetQuantity() <= most[item.GetSku()] && (!seated || len(item.GetSeats()) == int(item.GetQuantity()))
 	}
 	if !right {
 		return fmt.Errorf("%s asked for %v", describe(o.Reservation), o.cart)
+	}
+	return nil
+}
+
+func swapsWhole(c change) error {
+	id := c.cause.Replaces + c.cause.Exchange
+	if id == "" || !c.takes() {
+		return nil
+	}
+	was, is := c.before.orders[id], c.last.orders[id]
+	lapsed := c.cause.Replaces != "" && (was.in(expired) || c.before.overdue(was))
+	if givenBack := is.changed != was.changed; givenBack == lapsed || c.GetReplaces() != id {
+		return fmt.Errorf("%s took the place of %q, and left %s", c.cause.ID, c.GetReplaces(), describe(is.Reservation))
 	}
 	return nil
 }
@@ -162,6 +182,9 @@ func conserved(c change) error {
 		return nil
 	}
 	if c.GetKind() != pb.EventKind_EVENT_KIND_STOCK_DELETED {
+		if c.end.agreesWith(c.GetStock()) == nil { // An event may show its SKU's pools as the whole commit left them.
+			return nil
+		}
 		return c.after.agreesWith(c.GetStock())
 	}
 	if c.last.stocks[c.GetStock().GetSku()].used()+c.GetStock().GetWaiting() > 0 {
@@ -170,11 +193,11 @@ func conserved(c change) error {
 	return c.last.agreesWith(c.GetStock())
 }
 
-// notOversold lets only a count of the shelf make a shortfall greater.
+// notOversold lets only a count, a total or a loss with allow_shortfall make a shortfall greater.
 func notOversold(c change) error {
-	for sku, s := range c.after.stocks {
+	for sku, s := range c.end.stocks {
 		was := c.before.stocks[sku]
-		if s.used()-s.total > max(0, was.used()-was.total) && c.GetKind() != pb.EventKind_EVENT_KIND_TOTAL_SET {
+		if s.used()-s.total > max(0, was.used()-was.total) && c.GetKind() != pb.EventKind_EVENT_KIND_TOTAL_SET && !c.cause.AllowShortfall {
 			return fmt.Errorf("%d of the %d units of %s are taken", s.used(), s.total, sku)
 		}
 	}

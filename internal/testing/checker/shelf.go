@@ -2,22 +2,34 @@ package checker
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// shelf lists the units that really entered and left the simulated warehouse. Counts are computed from it, never from the service's totals.
-type shelf []movement
+// This file has the true shelves of the simulated warehouse, and the promises about them.
+
+// shelf lists the units that really came and went. Counts are computed from it, never from the service's totals.
+type shelf struct {
+	movements []movement
+	// counted is the time of the latest count or total that the service has taken, and byTotal is set if that was a total.
+	counted time.Time
+	byTotal bool
+}
 
 type movement struct {
 	at    time.Time
 	units int64
+	// mistaken is how many more units a caller said had left than were there.
+	mistaken int64
+	// report is the late message about it, and nil if the service knew at once.
+	report *message
 }
 
-func (s shelf) at(t time.Time) (units int64) {
-	for _, m := range s {
+func (m movement) unreported() bool { return m.report != nil && m.report.arrived.IsZero() }
+
+func (s *shelf) at(t time.Time) (units int64) {
+	for _, m := range s.movements {
 		if !m.at.After(t) {
 			units += m.units
 		}
@@ -25,70 +37,116 @@ func (s shelf) at(t time.Time) (units int64) {
 	return units
 }
 
-// moveShelves records in the simulated warehouse the movement that the cause of an event reported.
-func (snap *snapshot) moveShelves(e *pb.Event, cause Step) {
-	at := snap.now.Add(-cause.Late.duration())
-	move := func(sku string, units int64) {
-		snap.edit(sku, func(s *stock) { s.shelf = append(slices.Clip(s.shelf), movement{at, units}) })
-	}
-	switch cause.Do {
-	case doInit:
-		move(cause.SKU, e.GetDelta())
-	case doAdjust:
-		move(cause.SKU, cause.N)
-	case doCount:
-		at = snap.now.Add(-cause.Ms.duration())
-		move(cause.SKU, -cause.N)
-	case doShip:
-		for sku, n := range snap.units(e.GetShipped()) {
-			move(sku, -n)
-		}
-	case doReturn:
-		for sku, n := range snap.units(e.GetShipped()) {
-			move(sku, n)
-		}
-		for sku, n := range snap.units(e.GetReturned()) {
-			if cause.WriteOff {
-				move(sku, -min(n, snap.stocks[sku].shelf.at(snap.now)))
-			}
-		}
+// move puts units on the shelf or takes them off. It cannot take more than are there.
+func (s *shelf) move(at time.Time, units int64, report *message) {
+	if units != 0 {
+		moved := max(units, -s.at(at))
+		s.movements = append(s.movements, movement{at: at, units: moved, mistaken: moved - units, report: report})
 	}
 }
 
-// matchesShelf and notOversold together promise that no unit is sold that is not on the shelf.
+// known reports whether the service has been told all that it needs to know the shelf. A count stands in for every earlier
+// message. A total does not stand in for parcels and returns, because it does not say how many of its units have been shipped.
+func (s *shelf) known() bool {
+	for _, m := range s.movements {
+		if m.unreported() && (m.at.After(s.counted) || s.byTotal && m.report.shipsOrTakesBack()) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *shelf) mistakenSinceCount() (units int64) {
+	for _, m := range s.movements {
+		if m.at.After(s.counted) {
+			units += m.mistaken
+		}
+	}
+	return units
+}
+
+// shelfChanges returns how a call changes each shelf. A return or an exchange moves only what its events say had been shipped.
+func (snap *snapshot) shelfChanges(cause Step, events ...*pb.Event) map[string]int64 {
+	changes := cause.deltas()
+	add := func(items []*pb.Item, sign int64) {
+		for sku, n := range snap.units(items) {
+			changes[sku] += sign * n
+		}
+	}
+	for _, e := range events {
+		switch {
+		case e.GetKind() == pb.EventKind_EVENT_KIND_SHIPPED:
+			add(e.GetShipped(), -1)
+		case e.GetKind() == pb.EventKind_EVENT_KIND_RETURNED:
+			if add(e.GetShipped(), 1); cause.WriteOff {
+				add(e.GetReturned(), -1)
+			}
+		}
+	}
+	return changes
+}
+
+// matchesShelf and notOversold together promise that no unit is sold that is not on the shelf. After a mistaken loss the service
+// may have fewer units than the shelf, since it cannot tell such a loss from one whose delivery has yet to be reported.
 func matchesShelf(c change) error {
-	for sku, s := range c.after.stocks {
-		if there := s.shelf.at(c.after.now); s.total-s.shipped != there {
+	for sku, s := range c.end.stocks {
+		shelf, onHand := c.warehouse.shelves[sku], s.total-s.shipped
+		if there := shelf.at(c.warehouse.now); shelf.known() && (onHand > there || onHand < there-shelf.mistakenSinceCount()) {
 			return fmt.Errorf("%s has a total of %d with %d shipped, and %d are on the shelf", sku, s.total, s.shipped, there)
 		}
 	}
 	return nil
 }
 
-// unshipped returns how many units of each SKU and pool a sale has neither shipped nor returned.
-func (snap *snapshot) unshipped(o order) map[string]int64 {
-	units := snap.units(o.GetItems())
-	for sku, n := range snap.units(slices.Concat(o.GetReturned(), o.GetShipped())) {
-		units[sku] -= n
-	}
-	return units
-}
-
-// awaitsShipment reports whether a sale has units left to ship, in a game that has a warehouse.
-func (p *player) awaitsShipment(o order) bool {
-	return p.warehouse && o.in(sold) && sum(o.GetItems()) > sum(o.GetReturned())+sum(o.GetShipped())
-}
-
-// mayBeMissing reports whether a count has found that some unshipped units of a step's sale may not be there.
-func (p *player) mayBeMissing(s Step) bool {
-	needed := p.state.unshipped(p.state.orders[s.ID])
-	for sku, stock := range p.state.stocks {
-		if len(p.group) > 1 {
-			needed[sku] = stock.used() - stock.shipped
-		}
-		if needed[sku] > stock.shelf.at(p.now) {
-			return true
+func coversShipments(c change) error {
+	for sku, s := range c.end.stocks {
+		if s.total < s.shipped {
+			return fmt.Errorf("%s has a total of %d with %d shipped", sku, s.total, s.shipped)
 		}
 	}
-	return false
+	return nil
+}
+
+// deliveredWhole holds even after a mistaken loss, and while other messages are on their way.
+func deliveredWhole(c change) error {
+	sku := c.GetStock().GetSku()
+	delivered := c.cause.deltas()[sku]
+	if delivered <= 0 || c.GetDelta() == delivered {
+		return nil
+	}
+	if at := c.cause.at; !at.IsZero() {
+		if !at.After(c.before.stocks[sku].counted) {
+			return nil
+		}
+		for _, m := range c.warehouse.shelves[sku].movements {
+			if m.units-m.mistaken < 0 && !m.at.Before(at) {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("%d units of %s came after its last count and loss, and its total changed by %d", delivered, sku, c.GetDelta())
+}
+
+// keepsShipments checks which units of an exchange are shipped ones, in the old sale and in the new.
+func keepsShipments(c change) error {
+	if c.cause.Exchange == "" || c.GetKind() != pb.EventKind_EVENT_KIND_SOLD {
+		return nil
+	}
+	was, back := c.before.orders[c.cause.Exchange], c.last.orders[c.cause.Exchange].changed
+	is := c.end.orders[c.cause.ID]
+	stay := map[string]int64{}
+	for sku, n := range quantities(back.GetReturned()) {
+		shipped := max(0, n-was.unshipped()[sku])
+		if c.cause.Shipped {
+			shipped = min(n, quantities(was.GetShipped())[sku])
+		}
+		stay[sku] = min(shipped, quantities(is.GetItems())[sku])
+		if shipped != quantities(back.GetShipped())[sku] || shipped > stay[sku] && !c.cause.Shipped {
+			return fmt.Errorf("%s gave back %v, of which %v had been shipped, for %v", describe(was.Reservation), back.GetReturned(), back.GetShipped(), is.GetItems())
+		}
+	}
+	if !sameUnits(is.GetShipped(), itemsOf(linesOf(stay))) {
+		return fmt.Errorf("%s should have kept %v as shipped", describe(is.Reservation), stay)
+	}
+	return nil
 }

@@ -22,15 +22,17 @@ const (
 
 // snapshot is the state of a catalog after some event. Its counts are summed from the reservations, never copied from the service.
 type snapshot struct {
-	now       time.Time
-	sequence  int64
-	rules     *pb.Rules
-	retention time.Duration
+	now                      time.Time
+	sequence                 int64
+	rules                    *pb.Rules
+	retention, saleRetention time.Duration
+	// hasWarehouse is set once the catalog has had a shipment or a count of a shelf.
+	hasWarehouse bool
 	// everRetained is set once the catalog has had a retention.
 	everRetained bool
 	stocks       map[string]stock
 	orders       map[string]order
-	// owned counts each buyer's units, and seats counts the orders that have each seat. Both outlive pruning.
+	// owned counts each buyer's units, and seats counts the orders that have each seat. Both can outlive pruning.
 	owned map[holding]int64
 	seats map[seat]int
 	// requests records when each request id took effect.
@@ -58,8 +60,11 @@ type stock struct {
 	pools                      []*pb.Item
 	rows                       []int32
 	created                    int64
-	shelf                      shelf
+	// counted is when it was last created, counted or given a total.
+	counted time.Time
 }
+
+func (s stock) seated() bool { return len(s.rows) > 0 }
 
 func (s stock) used() int64 { return s.held + s.sold }
 
@@ -81,6 +86,24 @@ type order struct {
 
 func (o order) in(states ...pb.State) bool { return slices.Contains(states, o.GetState()) }
 
+// remaining returns how many units of each SKU a sale has not returned.
+func (o order) remaining() map[string]int64 {
+	if !o.in(sold) {
+		return map[string]int64{}
+	}
+	return without(quantities(o.GetItems()), o.GetReturned())
+}
+
+func (o order) unshipped() map[string]int64 { return without(o.remaining(), o.GetShipped()) }
+
+// movable returns the units that a message of the warehouse can be about. It always says whether they had been shipped.
+func (o order) movable(s Step) map[string]int64 {
+	if s.Shipped {
+		return quantities(o.GetShipped())
+	}
+	return o.unshipped()
+}
+
 func newSnapshot() *snapshot {
 	return &snapshot{
 		stocks: map[string]stock{}, orders: map[string]order{},
@@ -100,12 +123,13 @@ func (snap *snapshot) with(e *pb.Event, cause Step) *snapshot {
 		next.applyStock(e, cause)
 	case e.GetCatalog() != nil:
 		next.rules, next.retention = e.GetCatalog().GetRules(), e.GetCatalog().GetRetention().AsDuration()
+		next.saleRetention = e.GetCatalog().GetSaleRetention().AsDuration()
 		next.everRetained = snap.everRetained || next.retention > 0
 	}
 	if e.GetRequestId() != "" {
 		next.requests[request{e.GetKind(), e.GetRequestId()}] = snap.now
 	}
-	next.moveShelves(e, cause)
+	next.hasWarehouse = snap.hasWarehouse || cause.Do == doShip || cause.Do == doCount
 	next.followDraw(snap, e)
 	return &next
 }
@@ -115,6 +139,9 @@ func (snap *snapshot) applyStock(e *pb.Event, cause Step) {
 	s := snap.stocks[sku]
 	if e.GetKind() == pb.EventKind_EVENT_KIND_STOCK_CREATED {
 		s = stock{pools: itemsOf(cause.Lines), rows: cause.Rows, created: e.GetSequence()}
+	}
+	if cause.Do == doInit || cause.Do == doCount || cause.Do == doSetTotal {
+		s.counted = cause.at
 	}
 	s.total, s.rules = s.total+e.GetDelta(), e.GetStock().GetRules()
 	if snap.stocks[sku] = s; e.GetKind() == pb.EventKind_EVENT_KIND_STOCK_DELETED {
@@ -133,6 +160,10 @@ func (snap *snapshot) applyOrder(e *pb.Event, cause Step) {
 	o.Reservation, o.changed = r, e
 	o.hadUnits = o.hadUnits || o.in(held, sold)
 	snap.orders[r.GetReservationId()] = o
+	if old := snap.orders[cause.Replaces]; old.in(expired) || snap.overdue(old) {
+		old.releasedAfterExpiry = true
+		snap.orders[cause.Replaces] = old
+	}
 	for _, item := range e.GetWrittenOff() {
 		snap.edit(item.GetSku(), func(s *stock) { s.total -= item.GetQuantity() })
 	}
@@ -200,6 +231,18 @@ func quantities(items []*pb.Item) map[string]int64 {
 	return bySKU
 }
 
+// without takes items away from the units of each SKU.
+func without(units map[string]int64, items []*pb.Item) map[string]int64 {
+	for _, item := range items {
+		units[item.GetSku()] -= item.GetQuantity()
+	}
+	return units
+}
+
+func covers(units map[string]int64, items []*pb.Item) bool {
+	return !slices.ContainsFunc(items, func(item *pb.Item) bool { return item.GetQuantity() > units[item.GetSku()] })
+}
+
 func sameUnits(a, b []*pb.Item) bool { return maps.Equal(quantities(a), quantities(b)) }
 
 func sum(items []*pb.Item) (n int64) {
@@ -227,8 +270,8 @@ func (snap *snapshot) checkSwept() error {
 func (snap *snapshot) agreesWith(got *pb.Stock) error {
 	s, known := snap.stocks[got.GetSku()]
 	want := &pb.Stock{
-		Sku: got.GetSku(), Total: s.total, Held: s.held, Sold: s.sold, Shipped: s.shipped, OnHand: max(0, s.total-s.shipped),
-		Available: s.free(), Shortfall: max(0, s.used()-s.total), Rules: s.rules, DrawsFrom: s.pools, Seated: len(s.rows) > 0,
+		Sku: got.GetSku(), Total: s.total, Held: s.held, Sold: s.sold, Shipped: s.shipped, OnHand: s.total - s.shipped,
+		Available: s.free(), Shortfall: max(0, s.used()-s.total), Rules: s.rules, DrawsFrom: s.pools, Seated: s.seated(),
 	}
 	for _, pool := range s.pools {
 		want.Available = min(want.GetAvailable(), snap.stocks[pool.GetSku()].free()/pool.GetQuantity())

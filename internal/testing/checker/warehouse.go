@@ -1,0 +1,195 @@
+package checker
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// This file has the simulated warehouse. A step that is marked Late happens on its shelves at once, and leaves a truthful
+// message, which a later Send step passes on. Any other call moves the shelves when the ledger shows that it took effect.
+
+// maxRefusals is how often a message is refused before the warehouse gives it up. A return is refused until its parcel has been
+// reported, and a parcel for good if its order has been cancelled meanwhile.
+const maxRefusals = 3
+
+type warehouse struct {
+	// now is the time of the present group. It is a microsecond later for each group, which only the shelves notice.
+	now     time.Time
+	shelves map[string]*shelf
+	// outbox has the messages that have yet to arrive, and arrived has those that are safe to repeat.
+	outbox, arrived []*message
+	// requests counts the request ids so far.
+	requests int
+}
+
+// message is a call that reports what happened in the warehouse.
+type message struct {
+	Step
+	arrived  time.Time
+	refusals int
+}
+
+func (m *message) shipsOrTakesBack() bool { return m.Do == doShip || m.Do == doReturn && m.Shipped }
+
+func (w *warehouse) newRequest() string {
+	w.requests++
+	return fmt.Sprint("w", w.requests)
+}
+
+// post moves the shelves, and leaves the message about it. Nothing happens if a shelf lacks the units.
+func (w *warehouse) post(s Step, changes map[string]int64) {
+	for sku, units := range changes {
+		if shelf := w.shelves[sku]; shelf == nil || shelf.at(w.now)+units < 0 {
+			return
+		}
+	}
+	m := &message{Step: s}
+	m.Late, m.Request, m.at, m.message = false, w.newRequest(), w.now, m
+	for sku, units := range changes {
+		w.shelves[sku].move(w.now, units, m)
+	}
+	w.outbox = append(w.outbox, m)
+}
+
+func (w *warehouse) remove(m *message) {
+	w.outbox = slices.DeleteFunc(w.outbox, func(other *message) bool { return other == m })
+}
+
+// refuse puts a message at the back of the outbox. It needs a new request id, because the old one would get the same refusal.
+func (w *warehouse) refuse(m *message) {
+	w.remove(m)
+	if m.refusals++; m.refusals < maxRefusals && m.Do != doCount {
+		m.Request, w.outbox = w.newRequest(), append(w.outbox, m)
+	}
+}
+
+// pickMessage turns a Send step into the call of the Nth message. With Retry, it is one that has already arrived.
+func (p *player) pickMessage(s Step) (_ Step, send bool) {
+	from := p.warehouse.outbox
+	if s.Retry {
+		from = p.warehouse.arrived
+	}
+	if len(from) == 0 {
+		return s, false
+	}
+	call := from[int(s.N)%len(from)].Step
+	call.Replica = s.Replica
+	return call, true
+}
+
+// moveStock makes a delivery, a loss or a transfer.
+func (p *player) moveStock(s Step) (_ Step, send bool) {
+	if !s.Late {
+		return s, true
+	}
+	changes := s.deltas()
+	for sku := range changes {
+		if p.state.stocks[sku].seated() {
+			return s, false
+		}
+	}
+	s.AllowShortfall = true
+	p.warehouse.post(s, changes)
+	return s, false
+}
+
+// moveSale packs a parcel, or takes back or writes off units of a sale. It goes by the warehouse's own view of the sale, which
+// includes the messages that have yet to arrive.
+func (p *player) moveSale(s Step) (_ Step, send bool) {
+	o := p.state.orders[s.ID]
+	if !s.Late || !o.in(sold) {
+		return s, !s.Late
+	}
+	s.Unshipped = s.Do == doReturn && !s.Shipped
+	there := o.movable(s)
+	for _, m := range p.warehouse.outbox {
+		for _, line := range m.Lines {
+			switch {
+			case m.ID != s.ID:
+			case m.Shipped == s.Shipped:
+				there[line.SKU] -= line.N
+			case m.Do == doShip:
+				there[line.SKU] += line.N
+			}
+		}
+	}
+	if len(s.Lines) == 0 {
+		s.Lines = linesOf(there)
+	}
+	items := itemsOf(s.Lines)
+	seats := s.Do == doReturn && slices.ContainsFunc(s.Lines, func(line Line) bool { return p.state.stocks[line.SKU].seated() })
+	if len(items) == 0 || !covers(there, items) || seats {
+		return s, false
+	}
+	fact := &pb.Event{Kind: pb.EventKind_EVENT_KIND_RETURNED, Returned: items}
+	if s.Do == doShip {
+		fact.Kind = pb.EventKind_EVENT_KIND_SHIPPED
+	}
+	if !s.Unshipped {
+		fact.Shipped = items
+	}
+	p.warehouse.post(s, p.state.shelfChanges(s, fact))
+	return s, false
+}
+
+// takeCount counts a shelf as the previous group left it. N units turn out to have gone without any message. That happens only to
+// a count that is alone in its group, because two counts of one moment must agree.
+func (p *player) takeCount(s Step) (_ Step, send bool) {
+	w, stolen := p.warehouse, s.N
+	m := &message{Step: s}
+	m.Late, m.N, m.at, m.message = false, 0, w.now.Add(-time.Microsecond), m
+	if shelf := w.shelves[s.SKU]; shelf != nil {
+		if stock := p.state.stocks[s.SKU]; len(p.group) == 1 && m.at.After(stock.counted) && !stock.seated() {
+			shelf.move(m.at, -min(stolen, shelf.at(m.at)), &message{})
+		}
+		m.N = shelf.at(m.at)
+	}
+	w.outbox = append(w.outbox, m)
+	return m.Step, !s.Late
+}
+
+// takeTotal works out the total that a system of record has, which knows of the parcels and returns that the service does not.
+func (p *player) takeTotal(s Step) (_ Step, send bool) {
+	shelf := p.warehouse.shelves[s.SKU]
+	if shelf == nil {
+		return s, false
+	}
+	s.N = shelf.at(p.warehouse.now) + p.state.stocks[s.SKU].shipped
+	for _, m := range shelf.movements {
+		if m.unreported() && m.report.shipsOrTakesBack() {
+			s.N -= m.units
+		}
+	}
+	return s, s.N >= 0
+}
+
+// follow notes what the events of one call mean for the warehouse. snap is the snapshot after them.
+func (w *warehouse) follow(snap *snapshot, cause Step, events []*pb.Event) error {
+	switch sku := events[0].GetStock().GetSku(); events[0].GetKind() {
+	case pb.EventKind_EVENT_KIND_STOCK_CREATED:
+		w.shelves[sku] = &shelf{}
+		w.shelves[sku].move(w.now, events[0].GetDelta(), nil)
+	case pb.EventKind_EVENT_KIND_STOCK_DELETED:
+		// A parcel or a return must not be taken for one of a later sale that has the same id, of a later SKU that has the same name.
+		w.outbox = slices.DeleteFunc(w.outbox, func(m *message) bool { return m.ID != "" })
+		delete(w.shelves, sku)
+	case pb.EventKind_EVENT_KIND_TOTAL_SET:
+		w.shelves[sku].counted, w.shelves[sku].byTotal = snap.stocks[sku].counted, cause.Do == doSetTotal
+	}
+	m := cause.message
+	if m == nil {
+		for sku, units := range snap.shelfChanges(cause, events...) {
+			w.shelves[sku].move(w.now, units, nil)
+		}
+		return nil
+	}
+	if !m.arrived.IsZero() {
+		return fmt.Errorf("%v took effect again", m.Step)
+	}
+	w.remove(m)
+	m.arrived, w.arrived = snap.now, append(w.arrived, m)
+	return nil
+}
