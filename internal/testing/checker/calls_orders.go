@@ -105,8 +105,10 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	} else if s.Hold > 0 {
 		kind = pb.EventKind_EVENT_KIND_HELD
 	}
+	made := proto.CloneOf(r)
+	made.Shipped = nil // The shipped units that an exchange passes on have an event of their own.
 	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
-		return about(kind, s.ID)(e) && r.GetBuyerId() == s.Buyer && proto.Equal(e.GetReservation(), r)
+		return about(kind, s.ID)(e) && r.GetBuyerId() == s.Buyer && proto.Equal(e.GetReservation(), made)
 	}}
 	a.mayLog = func(e *pb.Event) bool {
 		return e.GetReplacedBy() == s.ID && e.GetReservation().GetReservationId() == s.Replaces+s.Exchange
