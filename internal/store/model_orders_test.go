@@ -36,7 +36,7 @@ func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorRe
 	}
 
 	p := &plan{model: m, buyer: req.GetBuyerId()}
-	giveBack, reason := p.swap(content)
+	giveBack, reason := p.swap(req)
 	if reason = cmp.Or(m.missing(0), reason); reason == 0 {
 		reason = m.fault(content.GetItems(), p.buyer)
 	}
@@ -50,7 +50,9 @@ func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorRe
 	refusal := p.refusal(o)
 	switch {
 	case o.outcome == 0:
-		giveBack()
+		if reason := giveBack(r); reason != 0 {
+			return nil, reason
+		}
 		m.give(r, p.taken)
 		refusal = nil
 	case content.GetWait() != nil && (o.outcome == soldOut || o.outcome == notOpen):
@@ -66,23 +68,30 @@ func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorRe
 	return refusal, 0
 }
 
-// swap notes what an order gives back, and returns the function that does so.
-func (p *plan) swap(order *pb.ReserveRequest) (giveBack func(), _ pb.ErrorReason) {
+// swap notes what an order gives back, and returns the function that does so once the new cart is planned.
+func (p *plan) swap(order *pb.ReserveRequest) (giveBack func(next *modelRecord) pb.ErrorReason, _ pb.ErrorReason) {
 	id, state := order.GetReplaces(), held
 	if id == "" {
 		id, state = order.GetExchange().GetReservationId(), sold
 	}
-	if id == "" {
-		return func() {}, 0
-	}
 	old, reason := p.find(id, state)
-	if reason != 0 {
+	switch {
+	case id == "":
+		return func(*modelRecord) pb.ErrorReason { return 0 }, 0
+	case reason == wrongState && state == held && old.GetState() == expired:
+		return func(*modelRecord) pb.ErrorReason { old.givenUp = true; return 0 }, 0
+	case reason != 0:
 		return nil, reason
-	}
-	p.back, giveBack = old.GetItems(), func() { old.State, old.ExpireTime, old.changed = released, nil, p.now }
-	if state == sold {
+	case state == held:
+		p.back, giveBack = old.GetItems(), func(*modelRecord) pb.ErrorReason {
+			old.State, old.ExpireTime, old.changed = released, nil, p.now
+			return 0
+		}
+	default:
 		p.back, reason = old.returning(order.GetExchange().GetItems(), false)
-		giveBack = func() { p.takeBack(old, p.back, false) }
+		giveBack = func(next *modelRecord) pb.ErrorReason {
+			return p.exchange(old, next, p.back, p.taken, order.GetExchange().GetShipped())
+		}
 	}
 	if old.GetBuyerId() == p.buyer {
 		p.ownBack = p.back
@@ -276,113 +285,4 @@ func (m *model) extend(id string, to time.Time) (*pb.Reservation, pb.ErrorReason
 		r.ExpireTime, r.changed = timestamppb.New(to), m.now
 	}
 	return m.get(id)
-}
-
-// within returns the items asked for, or all there are if none were, and whether there are that many.
-func within(asked, there []*pb.Item) ([]*pb.Item, bool) {
-	if len(asked) == 0 {
-		return there, len(there) > 0
-	}
-	return merged(asked), len(merged(asked, there...)) == 0
-}
-
-// returning returns the units that a return would take, with their seats.
-func (r *modelRecord) returning(asked []*pb.Item, onlyShipped bool) ([]*pb.Item, pb.ErrorReason) {
-	const excess = pb.ErrorReason_ERROR_REASON_RETURN_EXCEEDS_SOLD
-	there := r.remaining()
-	if onlyShipped {
-		there = merged(r.GetShipped())
-	}
-	back, ok := within(asked, there)
-	if !ok {
-		return nil, excess
-	}
-	for _, item := range back {
-		switch left := seatsOf(r.remaining(), item.GetSku()); {
-		case slices.ContainsFunc(item.GetSeats(), func(seat *pb.Seat) bool { return !slices.ContainsFunc(left, sameSeat(seat)) }):
-			return nil, excess
-		case len(item.GetSeats()) == 0 && len(left) > int(item.GetQuantity()):
-			return nil, invalid
-		case len(item.GetSeats()) == 0:
-			item.Seats = left
-		}
-	}
-	return back, 0
-}
-
-func (m *model) moveShelf(items []*pb.Item, sign int64) {
-	for sku, s := range m.skus {
-		s.movements = append(s.movements, movement{m.now, sign * m.units(items, sku)})
-	}
-}
-
-func withoutSeats(items []*pb.Item) (plain []*pb.Item) {
-	for _, item := range items {
-		plain = append(plain, &pb.Item{Sku: item.GetSku(), Quantity: item.GetQuantity()})
-	}
-	return plain
-}
-
-func (m *model) takeBack(r *modelRecord, back []*pb.Item, onlyShipped bool) {
-	shipped := withoutSeats(back)
-	if !onlyShipped {
-		shipped = merged(shipped, merged(r.remaining(), r.GetShipped()...)...)
-	}
-	m.moveShelf(shipped, 1)
-	r.Shipped, r.Returned, r.changed = merged(r.GetShipped(), shipped...), merged(slices.Concat(r.GetReturned(), back)), m.now
-	if len(r.remaining()) == 0 {
-		r.State = pb.State_STATE_RETURNED
-	}
-}
-
-func (m *model) returnItems(req *pb.ReturnItemsRequest) (*pb.ReturnItemsResponse, pb.ErrorReason) {
-	if req.GetShipped() && req.GetUnshipped() {
-		return nil, invalid
-	}
-	asked := proto.CloneOf(req)
-	asked.Items = merged(req.GetItems())
-	first, replayed := m.once("return "+req.GetRequestId(), asked, func(answer *modelRequest) {
-		r, reason := m.find(req.GetReservationId(), sold)
-		var back []*pb.Item
-		if reason == 0 {
-			back, reason = r.returning(req.GetItems(), req.GetShipped())
-		}
-		if req.GetWriteOff() && slices.ContainsFunc(back, func(item *pb.Item) bool { return len(item.GetSeats()) > 0 }) {
-			reason = invalid
-		}
-		if reason == 0 && req.GetUnshipped() && len(merged(back, merged(r.remaining(), r.GetShipped()...)...)) > 0 {
-			reason = pb.ErrorReason_ERROR_REASON_RETURN_EXCEEDS_SOLD
-		}
-		if answer.reason = reason; reason != 0 {
-			return
-		}
-		if m.takeBack(r, back, req.GetShipped()); req.GetWriteOff() {
-			m.moveShelf(back, -1)
-			for sku, s := range m.skus {
-				s.total = max(0, s.total-m.units(back, sku))
-			}
-		}
-		answer.reservation, _ = m.get(req.GetReservationId())
-	})
-	return &pb.ReturnItemsResponse{Reservation: first.reservation, Replayed: replayed}, first.reason
-}
-
-func (m *model) shipItems(req *pb.ShipItemsRequest) (*pb.ShipItemsResponse, pb.ErrorReason) {
-	asked := proto.CloneOf(req)
-	asked.Items = merged(req.GetItems())
-	first, replayed := m.once("ship "+req.GetRequestId(), asked, func(answer *modelRequest) {
-		r, reason := m.find(req.GetReservationId(), sold)
-		if answer.reason = reason; reason != 0 {
-			return
-		}
-		items, ok := within(req.GetItems(), merged(withoutSeats(r.remaining()), r.GetShipped()...))
-		if !ok {
-			answer.reason = pb.ErrorReason_ERROR_REASON_SHIPMENT_EXCEEDS_SOLD
-			return
-		}
-		m.moveShelf(items, -1)
-		r.Shipped, r.changed = merged(slices.Concat(r.GetShipped(), items)), m.now
-		answer.reservation, _ = m.get(req.GetReservationId())
-	})
-	return &pb.ShipItemsResponse{Reservation: first.reservation, Replayed: replayed}, first.reason
 }

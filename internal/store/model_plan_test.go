@@ -67,7 +67,7 @@ func (p *plan) owned() []*pb.Item {
 	if p.buyer == "" {
 		return nil
 	}
-	return p.itemsOf(p.buyer, held, sold)
+	return p.tally(p.buyer)
 }
 
 // overLimit holds if a cart would leave the buyer with more than a limit, and with more than before.
@@ -138,7 +138,7 @@ func (p *plan) cart(lines []*pb.Item) obstacle {
 }
 
 func (p *plan) isFree(sku string) func(row string, number int32) bool {
-	taken := slices.Concat(seatsOf(merged(p.itemsOf("", held, sold), p.back...), sku), seatsOf(p.taken, sku))
+	taken := slices.Concat(seatsOf(merged(p.itemsOf(held, sold), p.back...), sku), seatsOf(p.taken, sku))
 	return func(row string, number int32) bool {
 		at := slices.IndexFunc(p.skus[sku].first.GetRows(), func(r *pb.Row) bool { return r.GetName() == row })
 		return number >= 1 && number <= p.skus[sku].first.GetRows()[at].GetSeats() && !slices.ContainsFunc(taken, sameSeat(&pb.Seat{Row: row, Number: number}))
@@ -234,11 +234,15 @@ func (m *model) fault(lines []*pb.Item, buyer string) pb.ErrorReason {
 			}
 		}
 	}
-	limited := func(sku string) bool { return m.skus[sku].rules.GetPerBuyerLimit() > 0 }
-	if buyer == "" && (m.rules.GetPerBuyerLimit() > 0 || slices.ContainsFunc(m.touched(lines), limited)) {
+	if buyer == "" && m.isLimited(lines...) {
 		return pb.ErrorReason_ERROR_REASON_BUYER_REQUIRED
 	}
 	return 0
+}
+
+// isLimited reports whether the catalog, a SKU that some lines name or one of its pools has a limit for each buyer.
+func (m *model) isLimited(lines ...*pb.Item) bool {
+	return m.rules.GetPerBuyerLimit() > 0 || slices.ContainsFunc(m.touched(lines), func(sku string) bool { return m.skus[sku].rules.GetPerBuyerLimit() > 0 })
 }
 
 // inOrder returns a cart's lines as they are taken: those with no choice by SKU, named seats first, then the others.

@@ -15,14 +15,20 @@ import (
 // model is the API of one catalog, written to be read. It keeps no counters, seat maps
 // or queues: all of them are worked out from the reservations whenever they are needed.
 type model struct {
-	now       time.Time
-	exists    bool
-	rules     *pb.Rules
-	retention time.Duration
-	skus      map[string]*modelSKU
-	records   map[string]*modelRecord
-	pruned    []*modelRecord // sales that still count
-	requests  map[string]*modelRequest
+	now                      time.Time
+	exists                   bool
+	rules                    *pb.Rules
+	retention, saleRetention time.Duration
+	skus                     map[string]*modelSKU
+	records                  map[string]*modelRecord
+	pruned                   []*modelRecord // sales that still count
+	requests                 map[string]*modelRequest
+
+	// hasWarehouse is set by the first shipment or count of a shelf.
+	hasWarehouse bool
+	// shelfEvents are the ledger's events that move a shelf, and prunedTo is the time up to which events have been pruned.
+	shelfEvents []*pb.Event
+	prunedTo    time.Time
 
 	// joins counts waiters, and draw is the count at which the present draw began.
 	joins, draw int64
@@ -36,14 +42,7 @@ type modelSKU struct {
 	total, version int64
 	rules          *pb.Rules
 	first          *pb.InitStockRequest
-	counted        time.Time
-	movements      []movement
-}
-
-// movement is units that came onto the shelf, or left it.
-type movement struct {
-	at    time.Time
-	units int64
+	modelShelf
 }
 
 type modelRecord struct {
@@ -56,16 +55,18 @@ type modelRecord struct {
 	waited bool
 	// unopened is how many of a waiter's SKUs had yet to open when the list was last served.
 	unopened int
-	// givenUp is set on a hold that was released after it expired.
+	// givenUp is set on a hold that was released or replaced after it expired.
 	givenUp bool
 	// orphaned is set once one of its SKUs has been deleted.
 	orphaned bool
+	// tallied is what a pruned sale still counts against its buyer's limits.
+	tallied []*pb.Item
 }
 
 type modelRequest struct {
-	asked       proto.Message
+	asked       []proto.Message
 	at          time.Time
-	stock       *pb.Stock
+	stocks      []*pb.Stock
 	reservation *pb.Reservation
 	reason      pb.ErrorReason
 }
@@ -86,6 +87,9 @@ const (
 	released = pb.State_STATE_RELEASED
 	expired  = pb.State_STATE_EXPIRED
 	waiting  = pb.State_STATE_WAITING
+	returned = pb.State_STATE_RETURNED
+
+	adjusted = pb.EventKind_EVENT_KIND_STOCK_ADJUSTED
 
 	reserved = pb.Outcome_OUTCOME_RESERVED
 	soldOut  = pb.Outcome_OUTCOME_SOLD_OUT
@@ -151,11 +155,26 @@ func seatsOf(items []*pb.Item, sku string) (seats []*pb.Seat) {
 
 func (r *modelRecord) remaining() []*pb.Item { return merged(r.GetItems(), r.GetReturned()...) }
 
-// itemsOf lists what reservations in some states have. An empty buyer means any.
-func (m *model) itemsOf(buyer string, states ...pb.State) (items []*pb.Item) {
+// itemsOf lists what reservations in some states have.
+func (m *model) itemsOf(states ...pb.State) (items []*pb.Item) {
 	for _, r := range slices.Concat(slices.Collect(maps.Values(m.records)), m.pruned) {
-		if slices.Contains(states, r.GetState()) && (buyer == "" || buyer == r.GetBuyerId()) {
+		if slices.Contains(states, r.GetState()) {
 			items = append(items, r.remaining()...)
+		}
+	}
+	return items
+}
+
+// tally lists what counts against a buyer's limits.
+func (m *model) tally(buyer string) (items []*pb.Item) {
+	for _, r := range m.records {
+		if r.GetBuyerId() == buyer && (r.GetState() == held || r.GetState() == sold) {
+			items = append(items, r.remaining()...)
+		}
+	}
+	for _, r := range m.pruned {
+		if r.GetBuyerId() == buyer {
+			items = append(items, r.tallied...)
 		}
 	}
 	return items
@@ -182,7 +201,7 @@ func (m *model) units(items []*pb.Item, sku string) int64 {
 }
 
 func (m *model) free(sku string) int64 {
-	return max(0, m.skus[sku].total-m.units(m.itemsOf("", held, sold), sku))
+	return max(0, m.skus[sku].total-m.units(m.itemsOf(held, sold), sku))
 }
 
 func (m *model) shipped(sku string) (n int64) {
@@ -205,10 +224,10 @@ func (m *model) stock(sku string) (*pb.Stock, pb.ErrorReason) {
 		return nil, m.missing(noSKU)
 	}
 	stock := &pb.Stock{
-		Sku: sku, Total: s.total, Held: m.units(m.itemsOf("", held), sku), Sold: m.units(m.itemsOf("", sold), sku), Available: m.free(sku),
+		Sku: sku, Total: s.total, Held: m.units(m.itemsOf(held), sku), Sold: m.units(m.itemsOf(sold), sku), Available: m.free(sku),
 		Rules: orNil(s.rules), DrawsFrom: m.pools(sku), Shipped: m.shipped(sku), Seated: len(s.first.GetRows()) > 0,
 	}
-	stock.Shortfall, stock.OnHand = max(0, stock.GetHeld()+stock.GetSold()-s.total), max(0, s.total-stock.GetShipped())
+	stock.Shortfall, stock.OnHand = max(0, stock.GetHeld()+stock.GetSold()-s.total), s.total-stock.GetShipped()
 	for _, pool := range m.pools(sku) {
 		stock.Available = min(stock.GetAvailable(), m.free(pool.GetSku())/pool.GetQuantity())
 	}
@@ -247,11 +266,26 @@ func (m *model) advance(to time.Time) {
 	}
 }
 
-func (m *model) prune() {
-	old := func(t time.Time) bool { return m.retention > 0 && !t.Add(m.retention).After(m.now) }
-	maps.DeleteFunc(m.requests, func(_ string, r *modelRequest) bool { return old(r.at) })
+// prune removes what is due. With a sale retention, a sale may stay up to 1% longer, so isGone decides during that time.
+func (m *model) prune(isGone func(id string) bool) {
+	if m.retention == 0 {
+		return
+	}
+	old := func(t time.Time, age time.Duration) bool { return !t.Add(age).After(m.now) }
+	if to := m.now.Add(-m.retention); to.After(m.prunedTo) {
+		m.prunedTo = to
+	}
+	maps.DeleteFunc(m.requests, func(_ string, r *modelRequest) bool { return old(r.at, m.retention) })
+	m.shelfEvents = slices.DeleteFunc(m.shelfEvents, func(e *pb.Event) bool { return old(e.GetTime().AsTime(), m.retention) })
 	for id, r := range m.records {
-		if r.GetState() != held && r.GetState() != waiting && old(r.changed) {
+		isSale, keep := r.GetState() == sold || r.GetState() == returned, max(m.retention, m.saleRetention)
+		switch {
+		case r.GetState() == held || r.GetState() == waiting || !old(r.changed, m.retention):
+		case !isSale:
+			delete(m.records, id)
+		case m.hasWarehouse && len(r.unshipped()) > 0:
+		case old(r.changed, keep+m.saleRetention/100) || old(r.changed, keep) && isGone(id):
+			r.tallied = slices.DeleteFunc(r.remaining(), func(item *pb.Item) bool { return !m.isLimited(item) })
 			m.pruned = append(m.pruned, r)
 			delete(m.records, id)
 		}
@@ -271,15 +305,15 @@ func (m *model) initStock(req *pb.InitStockRequest) (*pb.InitStockResponse, pb.E
 		}
 	}
 	if s == nil {
-		m.exists, m.skus[req.GetSku()] = true, &modelSKU{total: req.GetQuantity(), rules: proto.CloneOf(req.GetRules()), first: req, counted: m.now}
+		m.exists, m.skus[req.GetSku()] = true, &modelSKU{total: req.GetQuantity(), rules: proto.CloneOf(req.GetRules()), first: req, modelShelf: modelShelf{counted: m.now}}
 	}
 	stock, _ := m.stock(req.GetSku())
 	return &pb.InitStockResponse{Stock: stock, Created: s == nil}, 0
 }
 
 // once runs decide for a new request id, and keeps its answer unless the request itself was at fault.
-func (m *model) once(key string, asked proto.Message, decide func(*modelRequest)) (*modelRequest, bool) {
-	if first := m.requests[key]; first != nil && !proto.Equal(first.asked, asked) {
+func (m *model) once(key string, asked []proto.Message, decide func(*modelRequest)) (*modelRequest, bool) {
+	if first := m.requests[key]; first != nil && !slices.EqualFunc(first.asked, asked, proto.Equal) {
 		return &modelRequest{reason: idReused}, false
 	} else if first != nil {
 		return first, true
@@ -289,52 +323,6 @@ func (m *model) once(key string, asked proto.Message, decide func(*modelRequest)
 		m.requests[key] = r
 	}
 	return r, false
-}
-
-func (m *model) adjust(req *pb.AdjustStockRequest) (*pb.AdjustStockResponse, pb.ErrorReason) {
-	r, replayed := m.once("adjust "+req.GetRequestId(), req, func(r *modelRequest) {
-		switch r.stock, r.reason = m.stock(req.GetSku()); {
-		case r.reason != 0:
-		case r.stock.GetSeated():
-			r.reason = invalid
-		case req.ExpectedAvailable != nil && req.GetExpectedAvailable() != r.stock.GetAvailable():
-			r.reason = staleCount
-		case m.free(req.GetSku())+req.GetDelta() < 0:
-			r.reason = pb.ErrorReason_ERROR_REASON_INSUFFICIENT_STOCK
-		default:
-			s := m.skus[req.GetSku()]
-			s.total, s.movements = s.total+req.GetDelta(), append(s.movements, movement{m.now, req.GetDelta()})
-			r.stock, _ = m.stock(req.GetSku())
-		}
-	})
-	return &pb.AdjustStockResponse{Stock: r.stock, Replayed: replayed}, r.reason
-}
-
-func (m *model) setTotal(req *pb.SetTotalRequest) (*pb.SetTotalResponse, pb.ErrorReason) {
-	stock, reason := m.stock(req.GetSku())
-	s, total, counted := m.skus[req.GetSku()], req.GetTotal(), m.now
-	if req.OnHand != nil {
-		counted = req.GetCountTime().AsTime()
-	}
-	switch {
-	case reason != 0 || stock.GetSeated():
-		return nil, cmp.Or(reason, invalid)
-	case req.GetVersion() != 0 && req.GetVersion() <= s.version, req.GetVersion() == 0 && counted.Equal(s.counted):
-		return &pb.SetTotalResponse{Stock: stock}, 0
-	case counted.Before(s.counted):
-		return nil, staleCount
-	case req.OnHand != nil:
-		total = req.GetOnHand()
-		for _, moved := range s.movements {
-			if moved.at.After(counted) {
-				total += moved.units
-			}
-		}
-		total = max(0, total) + stock.GetShipped()
-	}
-	s.total, s.version, s.counted = total, max(s.version, req.GetVersion()), counted
-	stock, _ = m.stock(req.GetSku())
-	return &pb.SetTotalResponse{Stock: stock, Applied: true}, 0
 }
 
 func updateRules(rules, from *pb.Rules, paths []string) {

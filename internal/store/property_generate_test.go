@@ -40,7 +40,9 @@ var (
 	anyMetadata  = rapid.SampledFrom([]map[string]string{
 		nil, nil, {"price": "9,50 €"}, {"price": "", "note": "a\tb\n\x1b\x1e\\\""}, {"long": strings.Repeat("\n", 600)}, {"more": strings.Repeat("x", 416)},
 	})
-	rulePaths = []string{"rules.per_buyer_limit", "rules.open_time", "rules.close_time", "rules.paused"}
+	rulePaths      = []string{"rules.per_buyer_limit", "rules.open_time", "rules.close_time", "rules.paused"}
+	retentionPaths = []string{"retention", "sale_retention"}
+	catalogPaths   = slices.Concat(retentionPaths, rulePaths)
 )
 
 // scrambled spreads its draws evenly, because rapid favours small numbers.
@@ -71,6 +73,10 @@ func anyMask(t *rapid.T, paths ...string) *fieldmaskpb.FieldMask {
 
 func anySeconds(t *rapid.T, most int) *durationpb.Duration {
 	return durationpb.New(time.Duration(rapid.IntRange(1, most).Draw(t, "seconds")) * time.Second)
+}
+
+func anySaleRetention(t *rapid.T) *durationpb.Duration {
+	return durationpb.New(rapid.SampledFrom([]time.Duration{2 * time.Second, 5 * time.Second, 0}).Draw(t, "sale retention"))
 }
 
 // anySKU is seldom one that does not exist.
@@ -178,6 +184,9 @@ func (g *game) anyOrder(t *rapid.T) *pb.ReserveRequest {
 		if repeat.Metadata = nil; oneIn(t, 2) {
 			slices.Reverse(repeat.GetItems())
 		}
+		if repeat.GetExchange() != nil {
+			repeat.Exchange.Shipped = oneIn(t, 2)
+		}
 		if oneIn(t, 4) {
 			repeat.BuyerId = "someone else"
 		}
@@ -209,12 +218,12 @@ func (g *game) anyKind(t *rapid.T, request *pb.ReserveRequest) {
 	}
 	switch kind := scrambled(t) % 8; {
 	case kind == 0:
-		if id := g.idMostlyIn(t, held); id != request.GetReservationId() {
+		if id := g.idMostlyIn(t, rapid.SampledFrom([]pb.State{held, held, expired}).Draw(t, "state")); id != request.GetReservationId() {
 			request.Replaces = id
 		}
 	case kind == 1:
 		if id := g.idMostlyIn(t, sold); id != request.GetReservationId() {
-			request.Hold, request.Exchange = nil, &pb.Exchange{ReservationId: id, Items: g.anyPartOf(t, id)}
+			request.Hold, request.Exchange = nil, &pb.Exchange{ReservationId: id, Items: g.anyPartOf(t, id), Shipped: oneIn(t, 2)}
 		}
 	case kind < 5 && request.GetBuyerId() != "":
 		request.Hold, request.Wait = anySeconds(t, 4), anySeconds(t, 12)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -45,6 +46,9 @@ func (g *game) readStock(t *rapid.T) {
 		got, token = append(got, page.GetStocks()...), page.GetNextPageToken()
 	}
 	agree(t, got, nil, want, 0)
+	named := []string{g.anySKU(t), "unknown", g.anySKU(t), g.anySKU(t)}
+	page, err := g.ListStock(g.ctx, &pb.ListStockRequest{Catalog: g.catalog, PageSize: 1, Skus: named})
+	agree(t, page, err, &pb.ListStockResponse{Stocks: slices.DeleteFunc(got, func(s *pb.Stock) bool { return !slices.Contains(named, s.GetSku()) })}, 0)
 	if len(names) > 0 {
 		ctx, cancel := context.WithCancel(g.ctx)
 		defer cancel()
@@ -109,16 +113,42 @@ func (g *game) readLedger(t *rapid.T, sequence int64) {
 		}
 	}
 	for id, r := range g.model.records {
-		if r.GetState() != held && r.GetState() != waiting || last[id] != nil { // a hold or a waiter outlives its events
+		if r.changed.After(g.model.prunedTo) || last[id] != nil { // A hold, a waiter or a sale can outlive its events.
 			agree(t, last[id], nil, r.Reservation, 0)
 		}
 	}
+	agree(t, shelfEventsIn(events), nil, g.model.shelfEvents, 0)
 	if len(events) > 1 {
 		at := rapid.IntRange(0, len(events)-2).Draw(t, "resume")
 		rest, err := g.events(g.catalog, events[at].GetCursor())
 		agree(t, rest, err, events[at+1:], 0)
 	}
 }
+
+// shelfEventsIn returns the events that move a shelf, in the form in which the model logs them. Nothing is promised about the
+// order of the SKUs in a write-off, or of the corrections after one event, so those are sorted.
+func shelfEventsIn(events []*pb.Event) (found []*pb.Event) {
+	corrections := 0
+	for _, e := range events {
+		if !slices.Contains([]pb.EventKind{adjusted, pb.EventKind_EVENT_KIND_TOTAL_SET, pb.EventKind_EVENT_KIND_SHIPPED, pb.EventKind_EVENT_KIND_RETURNED}, e.GetKind()) {
+			continue
+		}
+		e = proto.CloneOf(e)
+		if e.Sequence, e.Cursor, e.ReplacedBy, e.WrittenOff = 0, "", "", merged(e.GetWrittenOff()); e.GetStock() != nil {
+			e.Stock = &pb.Stock{Sku: e.GetStock().GetSku()}
+		} else {
+			e.Reservation = &pb.Reservation{ReservationId: e.GetReservation().GetReservationId()}
+		}
+		if corrections++; !isCorrection(e) {
+			corrections = 0
+		}
+		found = append(found, e)
+		slices.SortFunc(found[len(found)-corrections:], func(a, b *pb.Event) int { return strings.Compare(a.GetStock().GetSku(), b.GetStock().GetSku()) })
+	}
+	return found
+}
+
+func isCorrection(e *pb.Event) bool { return e.GetKind() == adjusted && e.GetRequestId() == "" }
 
 // shownBy says which of the things that the games are meant to reach an event shows.
 func shownBy(e *pb.Event) map[string]bool {
@@ -127,10 +157,14 @@ func shownBy(e *pb.Event) map[string]bool {
 		"an offer": offered, "an offer of seats": offered && seats,
 		"a waiter ended by a closing": e.GetCause() == closed, "a waiter ended by time": e.GetCause() == soldOut,
 		"a late payment": e.GetReacquired(), "a write-off": len(e.GetWrittenOff()) > 0,
-		"an exchange":               len(e.GetReturned()) > 0 && e.GetReplacedBy() != "",
-		"a swap of seats":           seats && e.GetReplaces() != "",
-		"a return of shipped units": len(e.GetReturned()) > 0 && len(e.GetShipped()) > 0,
-		"a return of some seats":    len(seatsOf(e.GetReturned(), hall)) > 0 && e.GetReservation().GetState() == sold,
+		"an exchange":                    len(e.GetReturned()) > 0 && e.GetReplacedBy() != "",
+		"a swap of seats":                seats && e.GetReplaces() != "",
+		"a return of shipped units":      len(e.GetReturned()) > 0 && len(e.GetShipped()) > 0,
+		"a total corrected upwards":      isCorrection(e) && e.GetDelta() > 0,
+		"an adjustment that a count had": e.GetRequestedDelta() > 0 && e.GetDelta() == 0,
+		"a loss that emptied a shelf":    e.GetRequestedDelta() < e.GetDelta() && e.GetDelta() < 0,
+		"shipped units passed on":        e.GetKind() == pb.EventKind_EVENT_KIND_SHIPPED && e.GetRequestId() == "",
+		"a return of some seats":         len(seatsOf(e.GetReturned(), hall)) > 0 && e.GetReservation().GetState() == sold,
 	}
 }
 

@@ -62,7 +62,7 @@ func playAgainstModel(t *testing.T, b backend, tiny bool) (seen map[string]bool)
 	rapid.Check(t, func(t *rapid.T) {
 		played++
 		r.setClock(epoch)
-		g := &game{rig: r, model: newModel(epoch), catalog: fmt.Sprint("game-", played), seen: seen}
+		g := &game{rig: r, model: newModel(epoch), catalog: fmt.Sprint("game-", played), seen: seen, warehouse: !oneIn(t, 3)}
 		g.stockUp(t)
 		t.Repeat(g.actions())
 		g.readAll(t)
@@ -78,6 +78,10 @@ type game struct {
 	orders  []*pb.ReserveRequest
 	// skus are those that this game is about.
 	skus []string
+	// warehouse is set in a game that ships and counts shelves. Only the others prune sales that have yet to ship.
+	warehouse bool
+	// adjusted is the latest adjustment.
+	adjusted *pb.BatchAdjustStockRequest
 	// seen has what the ledgers of all games have shown.
 	seen map[string]bool
 }
@@ -123,7 +127,7 @@ func (g *game) actions() map[string]func(*rapid.T) {
 		"GetSold":   g.getSold, "AdjustStock": g.adjust, "SetTotal": g.setTotal, "SetRules": g.setRules, "DeleteStock": g.deleteStock,
 		"UpdateCatalog": g.updateCatalog, "DeleteCatalog": g.deleteCatalog, "BatchReserve": g.batchReserve, "BatchConfirm": g.batchConfirm,
 		"Confirm": g.confirm, "Release": g.release, "Extend": g.extend, "ReturnItems": g.returnItems, "ShipItems": g.shipItems,
-		"GetReservation": g.getReservation, "advance": g.advance, "prune": g.prune,
+		"BatchAdjustStock": g.batchAdjust, "GetReservation": g.getReservation, "advance": g.advance, "prune": g.prune,
 		"read all": func(t *rapid.T) {
 			if oneIn(t, 3) {
 				g.readAll(t)
@@ -137,6 +141,9 @@ func (g *game) actions() map[string]func(*rapid.T) {
 			want, reason := g.model.reserve(request)
 			agree(t, got, err, want, reason)
 		}
+	}
+	if g.warehouse {
+		actions["ShipItems again"], actions["SetTotal again"] = g.shipItems, g.setTotal
 	}
 	actions[""] = g.serve // rapid runs this after every other action.
 	return actions
@@ -158,6 +165,9 @@ func (g *game) stockUp(t *rapid.T) {
 	for _, sku := range g.skus[:len(g.skus)-1] {
 		g.initStock(t, g.newStock(sku, 12, &pb.Rules{}))
 	}
+	if oneIn(t, 3) { // With no mask, the fields that are not zero are set.
+		g.applySettings(t, &pb.UpdateCatalogRequest{Catalog: g.catalog, Retention: durationpb.New(time.Second), SaleRetention: anySeconds(t, 5)}, retentionPaths)
+	}
 	if oneIn(t, 4) {
 		g.applyRules(t, &pb.SetRulesRequest{Prefix: new(""), Rules: &pb.Rules{OpenTime: timestamppb.New(epoch.Add(time.Second))}}, "rules.open_time")
 	}
@@ -177,36 +187,6 @@ func (g *game) getSold(t *rapid.T) {
 		Sold: s.GetSold(), Held: s.GetHeld(), Available: s.GetAvailable(), Total: s.GetTotal(), Shortfall: s.GetShortfall(),
 		Waiting: s.GetWaiting(), Shipped: s.GetShipped(), OnHand: s.GetOnHand(),
 	}, reason)
-}
-
-func (g *game) adjust(t *rapid.T) {
-	request := &pb.AdjustStockRequest{
-		Catalog: g.catalog, Sku: g.anySKU(t), RequestId: anyRequestID.Draw(t, "request"),
-		Delta: rapid.SampledFrom([]int64{8, -3, 1, -9}).Draw(t, "delta"), Reason: `a "recount", 再`,
-	}
-	if oneIn(t, 3) {
-		stock, _ := g.model.stock(request.GetSku())
-		request.ExpectedAvailable = new(stock.GetAvailable() + rapid.Int64Range(0, 1).Draw(t, "stale"))
-	}
-	got, err := g.AdjustStock(g.ctx, request)
-	want, reason := g.model.adjust(request)
-	agree(t, got, err, want, reason)
-}
-
-func (g *game) setTotal(t *rapid.T) {
-	request := &pb.SetTotalRequest{
-		Catalog: g.catalog, Sku: g.anySKU(t), Total: new(rapid.Int64Range(0, 30).Draw(t, "total")),
-		Version: rapid.SampledFrom([]int64{1, 2, 9, 10, math.MaxInt64 - 1, math.MaxInt64}).Draw(t, "version"),
-	}
-	if oneIn(t, 2) {
-		ago := rapid.SampledFrom([]time.Duration{time.Microsecond, 0, time.Second, 3 * time.Second}).Draw(t, "ago")
-		if request.OnHand, request.Total, request.CountTime = request.Total, nil, timestamppb.New(g.model.now.Add(-ago)); !oneIn(t, 4) {
-			request.Version = 0
-		}
-	}
-	got, err := g.SetTotal(g.ctx, request)
-	want, reason := g.model.setTotal(request)
-	agree(t, got, err, want, reason)
 }
 
 func (g *game) setRules(t *rapid.T) {
@@ -239,20 +219,33 @@ func (g *game) deleteStock(t *rapid.T) {
 
 func (g *game) updateCatalog(t *rapid.T) {
 	request := &pb.UpdateCatalogRequest{
-		Catalog: g.catalog, Rules: g.anyRules(t), UpdateMask: anyMask(t, slices.Concat([]string{"retention"}, rulePaths)...),
-		Retention: durationpb.New(rapid.SampledFrom([]time.Duration{time.Second, 3 * time.Second, 0}).Draw(t, "retention")),
+		Catalog: g.catalog, Rules: g.anyRules(t), UpdateMask: anyMask(t, catalogPaths...),
+		Retention:     durationpb.New(rapid.SampledFrom([]time.Duration{time.Second, 3 * time.Second, 0}).Draw(t, "retention")),
+		SaleRetention: anySaleRetention(t),
 	}
 	request.Rules.PerBuyerLimit *= 2
 	request.MustExist = oneIn(t, 2)
+	paths := request.GetUpdateMask().GetPaths()
+	if oneIn(t, 10) {
+		request.UpdateMask, paths = maskOf("*"), catalogPaths
+	}
+	g.applySettings(t, request, paths)
+}
+
+// applySettings sends a request whose mask stands for some paths.
+func (g *game) applySettings(t *rapid.T, request *pb.UpdateCatalogRequest, paths []string) {
 	got, err := g.UpdateCatalog(g.ctx, request)
 	if request.GetMustExist() && !g.model.exists {
 		agree(t, got, err, nil, noCatalog)
 		return
 	}
 	g.model.exists = true
-	updateRules(g.model.rules, request.GetRules(), request.GetUpdateMask().GetPaths())
-	if slices.Contains(request.GetUpdateMask().GetPaths(), "retention") {
+	updateRules(g.model.rules, request.GetRules(), paths)
+	if slices.Contains(paths, "retention") {
 		g.model.retention = request.GetRetention().AsDuration()
+	}
+	if slices.Contains(paths, "sale_retention") {
+		g.model.saleRetention = request.GetSaleRetention().AsDuration()
 	}
 	agree(t, got.GetCatalog(), err, g.wantCatalog(got.GetCatalog().GetSequence()), 0)
 }
@@ -261,6 +254,9 @@ func (g *game) wantCatalog(sequence int64) *pb.Catalog {
 	want := &pb.Catalog{Name: g.catalog, Rules: orNil(g.model.rules), Sequence: sequence}
 	if g.model.retention > 0 {
 		want.Retention = durationpb.New(g.model.retention)
+	}
+	if g.model.saleRetention > 0 {
+		want.SaleRetention = durationpb.New(g.model.saleRetention)
 	}
 	return want
 }
@@ -341,34 +337,6 @@ func (g *game) extend(t *rapid.T) {
 	agree(t, got.GetReservation(), err, want, reason)
 }
 
-func (g *game) returnItems(t *rapid.T) {
-	g.finishOffers(t)
-	id := g.idMostlyIn(t, sold)
-	request := &pb.ReturnItemsRequest{
-		Catalog: g.catalog, ReservationId: id, RequestId: anyRequestID.Draw(t, "request"), Items: g.anyPartOf(t, id),
-		WriteOff: oneIn(t, 4), Shipped: oneIn(t, 6),
-	}
-	if r := g.model.records[id]; r != nil && len(r.GetShipped()) > 0 {
-		request.Unshipped = oneIn(t, 2)
-	}
-	for again := true; again; again = oneIn(t, 5) {
-		got, err := g.ReturnItems(g.ctx, request)
-		want, reason := g.model.returnItems(request)
-		agree(t, got, err, want, reason)
-		g.serve(t)
-	}
-}
-
-func (g *game) shipItems(t *rapid.T) {
-	id := g.idMostlyIn(t, sold)
-	request := &pb.ShipItemsRequest{Catalog: g.catalog, ReservationId: id, RequestId: anyRequestID.Draw(t, "request"), Items: withoutSeats(g.anyPartOf(t, id))}
-	for again := true; again; again = oneIn(t, 5) {
-		got, err := g.ShipItems(g.ctx, request)
-		want, reason := g.model.shipItems(request)
-		agree(t, got, err, want, reason)
-	}
-}
-
 func (g *game) getReservation(t *rapid.T) {
 	id := g.idMostlyIn(t, waiting)
 	got, err := g.GetReservation(g.ctx, &pb.GetReservationRequest{Catalog: g.catalog, ReservationId: id})
@@ -388,5 +356,7 @@ func (g *game) prune(t *rapid.T) {
 	if err := g.store.PruneAll(g.ctx, g.catalog); err != nil && g.model.exists {
 		t.Fatal(err)
 	}
-	g.model.prune()
+	g.model.prune(func(id string) bool {
+		return reasonOf(errorOf(g.GetReservation(g.ctx, &pb.GetReservationRequest{Catalog: g.catalog, ReservationId: id}))) == noReservation
+	})
 }
