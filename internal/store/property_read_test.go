@@ -126,7 +126,7 @@ func (g *game) readLedger(t *rapid.T, sequence int64) {
 }
 
 // shelfEventsIn returns the events that move a shelf, in the form in which the model logs them. Nothing is promised about the
-// order of the SKUs in a write-off, or of the corrections after one event, so those are sorted.
+// reason of a correction, the order of the corrections after one event, or the order of the SKUs in a write-off.
 func shelfEventsIn(events []*pb.Event) (found []*pb.Event) {
 	corrections := 0
 	for _, e := range events {
@@ -139,7 +139,9 @@ func shelfEventsIn(events []*pb.Event) (found []*pb.Event) {
 		} else {
 			e.Reservation = &pb.Reservation{ReservationId: e.GetReservation().GetReservationId()}
 		}
-		if corrections++; !isCorrection(e) {
+		if isCorrection(e) {
+			corrections, e.Reason = corrections+1, ""
+		} else {
 			corrections = 0
 		}
 		found = append(found, e)
