@@ -123,7 +123,7 @@ func (m *model) returnItems(req *pb.ReturnItemsRequest) (*pb.ReturnItemsResponse
 		}
 		change := shelfChange{shipped: r.shippedAmong(back, req.GetShipped()), sign: -1, effective: req.GetEffectiveTime()}
 		if req.GetWriteOff() {
-			change.lost, change.scrapped = merged(back, change.shipped...), change.shipped
+			change.writtenOff = back
 		}
 		writtenOff, corrections := m.moveShelves(change)
 		e := m.takeBack(r, back, change.shipped)

@@ -23,8 +23,9 @@ type modelShelf struct {
 	byCount bool
 	// movements leaves out those that a count or a total had already.
 	movements []movement
-	// missing is how many units have left since the last count although the shelf was empty.
-	missing int64
+	// missing is how many units have left since the last count although the shelf was empty, and missingBy is when they had left.
+	missing   int64
+	missingBy time.Time
 }
 
 // movement is units that came onto the shelf, or left it.
@@ -38,14 +39,16 @@ func (s *modelShelf) isAfter(effective *timestamppb.Timestamp) bool {
 	return effective != nil && !effective.AsTime().After(s.counted)
 }
 
-// hasLeftSince reports whether units have left at or after an effective time.
-func (s *modelShelf) hasLeftSince(effective *timestamppb.Timestamp) bool {
-	return effective != nil && slices.ContainsFunc(s.movements, func(m movement) bool { return m.units < 0 && !m.at.Before(effective.AsTime()) })
-}
-
 // stop returns what a shelf has if it should have some units, which may be fewer than none.
 func (s *modelShelf) stop(units int64) int64 {
-	s.missing += max(0, -units)
+	if units < 0 {
+		s.missing, s.missingBy = s.missing-units, s.counted
+		for _, m := range s.movements {
+			if m.units < 0 && m.at.After(s.missingBy) {
+				s.missingBy = m.at
+			}
+		}
+	}
 	return max(0, units)
 }
 
@@ -57,24 +60,25 @@ func (m *model) onHand(sku string) int64 { return m.skus[sku].total - m.shipped(
 
 // moved returns what a shelf has after a movement that no count has.
 func (m *model) moved(s *modelSKU, onHand, units int64, effective *timestamppb.Timestamp) int64 {
-	if units > 0 && s.hasLeftSince(effective) {
+	if units > 0 && effective != nil && !effective.AsTime().After(s.missingBy) {
 		madeUp := min(units, s.missing)
 		onHand, s.missing = onHand-madeUp, s.missing-madeUp
 	}
 	at := m.now
 	if effective != nil {
 		at = effective.AsTime()
+	} else if !at.After(s.counted) {
+		at = s.counted.Add(time.Microsecond)
 	}
 	s.movements = append(s.movements, movement{at, units})
 	return s.stop(onHand + units)
 }
 
-// shelfChange is what a shipment or a return does. shipped has left the shelf, or with a negative sign is back on it. lost is
-// written off without having been shipped, and scrapped is written off as it comes back.
+// shelfChange is what a shipment or a return does. The units in shipped leave the shelf, or with a sign of -1 come back to it.
 type shelfChange struct {
-	shipped, lost, scrapped []*pb.Item
-	sign                    int64
-	effective               *timestamppb.Timestamp
+	shipped, writtenOff []*pb.Item
+	sign                int64
+	effective           *timestamppb.Timestamp
 }
 
 // moveShelves changes the totals for a shipment or a return, before the sale changes. It returns how far the totals fell by a
@@ -82,17 +86,20 @@ type shelfChange struct {
 func (m *model) moveShelves(c shelfChange) (writtenOff []*pb.Item, corrections []*pb.Event) {
 	for _, sku := range slices.Sorted(maps.Keys(m.skus)) {
 		s, onHand := m.skus[sku], m.onHand(sku)
-		shipped, lost, scrapped := c.sign*m.units(c.shipped, sku), m.units(c.lost, sku), m.units(c.scrapped, sku)
-		if units := -shipped - scrapped; units != 0 && (!s.byCount || !s.isAfter(c.effective)) {
-			onHand = m.moved(s, onHand, units, c.effective)
+		shipped, lost := c.sign*m.units(c.shipped, sku), m.units(c.writtenOff, sku)
+		units := -shipped - lost
+		if s.isAfter(c.effective) { // A count has all of this already. A total has the write-off, and does not say what had been shipped.
+			if units = -shipped; s.byCount {
+				units = 0
+			}
 		}
-		if lost > 0 && !s.isAfter(c.effective) {
-			onHand = m.moved(s, onHand, -lost, c.effective)
+		if units != 0 {
+			onHand = m.moved(s, onHand, units, c.effective)
 		}
 		delta := onHand + m.shipped(sku) + shipped - s.total
 		switch s.total += delta; {
 		case delta == 0:
-		case lost+scrapped > 0:
+		case lost > 0:
 			writtenOff = append(writtenOff, &pb.Item{Sku: sku, Quantity: -delta})
 		default:
 			corrections = append(corrections, &pb.Event{Kind: adjusted, Stock: &pb.Stock{Sku: sku}, Delta: delta, EffectiveTime: c.effective})

@@ -134,7 +134,9 @@ func (p *player) setTotal(s Step) []answer {
 
 func totalSet(s Step, response *pb.SetTotalResponse) []answer {
 	a := showsStock(response.GetStock())
-	a.step, a.mustLog = s, []eventTest{about(pb.EventKind_EVENT_KIND_TOTAL_SET, s.SKU)}
+	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
+		return about(pb.EventKind_EVENT_KIND_TOTAL_SET, s.SKU)(e) && e.GetEffectiveTime().AsTime().Equal(s.at)
+	}}
 	return []answer{a}
 }
 

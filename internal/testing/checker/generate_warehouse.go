@@ -12,9 +12,9 @@ func (g *generator) favourWarehouse() {
 		g.skus = shops[0]
 	}
 	g.weightedKinds = slices.Concat(
-		slices.Repeat([]string{doReserve, doReserve, doShip, doReturn, doAdjust, doCount}, 3),
+		slices.Repeat([]string{doReserve, doReserve, doShip, doReturn, doAdjust, pick(g, doCount, doCount, doSetTotal)}, 3),
 		slices.Repeat([]string{doSend}, min(g.late, 2+g.IntN(8))),
-		[]string{doBatchAdjust, doBatchAdjust, doJump, doPrune, pick(g, doSetTotal, doAudit)},
+		[]string{doBatchAdjust, doBatchAdjust, doJump, doPrune, pick(g, doSetTotal, doCount, doAudit)},
 	)
 }
 

@@ -22,6 +22,8 @@ type movement struct {
 	units int64
 	// mistaken is how many more units a caller said had left than were there.
 	mistaken int64
+	// shipped is how many of the SKU's units left in a parcel, or came back if it is negative.
+	shipped int64
 	// report is the late message about it, and nil if the service knew at once.
 	report *message
 }
@@ -37,11 +39,12 @@ func (s *shelf) at(t time.Time) (units int64) {
 	return units
 }
 
-// move puts units on the shelf or takes them off. It cannot take more than are there.
-func (s *shelf) move(at time.Time, units int64, report *message) {
-	if units != 0 {
-		moved := max(units, -s.at(at))
-		s.movements = append(s.movements, movement{at: at, units: moved, mistaken: moved - units, report: report})
+// add puts units on the shelf or takes them off. It cannot take more than are there.
+func (s *shelf) add(m movement) {
+	if m.units != 0 || m.shipped != 0 {
+		m.mistaken = max(0, -m.units-s.at(m.at))
+		m.units += m.mistaken
+		s.movements = append(s.movements, m)
 	}
 }
 
@@ -49,7 +52,7 @@ func (s *shelf) move(at time.Time, units int64, report *message) {
 // message. A total does not stand in for parcels and returns, because it does not say how many of its units have been shipped.
 func (s *shelf) known() bool {
 	for _, m := range s.movements {
-		if m.unreported() && (m.at.After(s.counted) || s.byTotal && m.report.shipsOrTakesBack()) {
+		if m.unreported() && (m.at.After(s.counted) || s.byTotal && m.shipped != 0) {
 			return false
 		}
 	}
@@ -65,25 +68,23 @@ func (s *shelf) mistakenSinceCount() (units int64) {
 	return units
 }
 
-// shelfChanges returns how a call changes each shelf. A return or an exchange moves only what its events say had been shipped.
-func (snap *snapshot) shelfChanges(cause Step, events ...*pb.Event) map[string]int64 {
-	changes := cause.deltas()
-	add := func(items []*pb.Item, sign int64) {
-		for sku, n := range snap.units(items) {
-			changes[sku] += sign * n
+// movementsOf returns what a call does to each shelf. A return or an exchange brings back only what its events say had been shipped.
+func (snap *snapshot) movementsOf(cause Step, events ...*pb.Event) map[string]movement {
+	all := map[string]movement{}
+	add := func(each map[string]int64, units, shipped int64) {
+		for sku, n := range each {
+			all[sku] = movement{units: all[sku].units + n*units, shipped: all[sku].shipped + n*shipped}
 		}
 	}
+	add(cause.deltas(), 1, 0)
 	for _, e := range events {
-		switch {
-		case e.GetKind() == pb.EventKind_EVENT_KIND_SHIPPED:
-			add(e.GetShipped(), -1)
-		case e.GetKind() == pb.EventKind_EVENT_KIND_RETURNED:
-			if add(e.GetShipped(), 1); cause.WriteOff {
-				add(e.GetReturned(), -1)
-			}
+		if e.GetKind() == pb.EventKind_EVENT_KIND_SHIPPED {
+			add(snap.units(e.GetShipped()), -1, 1)
+		} else if add(snap.units(e.GetShipped()), 1, -1); cause.WriteOff {
+			add(snap.units(e.GetReturned()), -1, 0)
 		}
 	}
-	return changes
+	return all
 }
 
 // matchesShelf and notOversold together promise that no unit is sold that is not on the shelf. After a mistaken loss the service

@@ -32,26 +32,29 @@ type message struct {
 	refusals int
 }
 
-func (m *message) shipsOrTakesBack() bool { return m.Do == doShip || m.Do == doReturn && m.Shipped }
-
 func (w *warehouse) newRequest() string {
 	w.requests++
 	return fmt.Sprint("w", w.requests)
 }
 
 // post moves the shelves, and leaves the message about it. Nothing happens if a shelf lacks the units.
-func (w *warehouse) post(s Step, changes map[string]int64) {
-	for sku, units := range changes {
-		if shelf := w.shelves[sku]; shelf == nil || shelf.at(w.now)+units < 0 {
+func (w *warehouse) post(s Step, movements map[string]movement) {
+	for sku, m := range movements {
+		if shelf := w.shelves[sku]; shelf == nil || shelf.at(w.now)+m.units < 0 {
 			return
 		}
 	}
 	m := &message{Step: s}
 	m.Late, m.Request, m.at, m.message = false, w.newRequest(), w.now, m
-	for sku, units := range changes {
-		w.shelves[sku].move(w.now, units, m)
-	}
+	w.move(movements, m)
 	w.outbox = append(w.outbox, m)
+}
+
+func (w *warehouse) move(movements map[string]movement, report *message) {
+	for sku, m := range movements {
+		m.at, m.report = w.now, report
+		w.shelves[sku].add(m)
+	}
 }
 
 func (w *warehouse) remove(m *message) {
@@ -85,14 +88,13 @@ func (p *player) moveStock(s Step) (_ Step, send bool) {
 	if !s.Late {
 		return s, true
 	}
-	changes := s.deltas()
-	for sku := range changes {
+	for sku := range s.deltas() {
 		if p.state.stocks[sku].seated() {
 			return s, false
 		}
 	}
 	s.AllowShortfall = true
-	p.warehouse.post(s, changes)
+	p.warehouse.post(s, p.state.movementsOf(s))
 	return s, false
 }
 
@@ -131,7 +133,7 @@ func (p *player) moveSale(s Step) (_ Step, send bool) {
 	if !s.Unshipped {
 		fact.Shipped = items
 	}
-	p.warehouse.post(s, p.state.shelfChanges(s, fact))
+	p.warehouse.post(s, p.state.movementsOf(s, fact))
 	return s, false
 }
 
@@ -143,7 +145,7 @@ func (p *player) takeCount(s Step) (_ Step, send bool) {
 	m.Late, m.N, m.at, m.message = false, 0, w.now.Add(-time.Microsecond), m
 	if shelf := w.shelves[s.SKU]; shelf != nil {
 		if stock := p.state.stocks[s.SKU]; len(p.group) == 1 && m.at.After(stock.counted) && !stock.seated() {
-			shelf.move(m.at, -min(stolen, shelf.at(m.at)), &message{})
+			shelf.add(movement{at: m.at, units: -min(stolen, shelf.at(m.at)), report: &message{}})
 		}
 		m.N = shelf.at(m.at)
 	}
@@ -159,8 +161,8 @@ func (p *player) takeTotal(s Step) (_ Step, send bool) {
 	}
 	s.N = shelf.at(p.warehouse.now) + p.state.stocks[s.SKU].shipped
 	for _, m := range shelf.movements {
-		if m.unreported() && m.report.shipsOrTakesBack() {
-			s.N -= m.units
+		if m.unreported() {
+			s.N += m.shipped
 		}
 	}
 	return s, s.N >= 0
@@ -171,7 +173,7 @@ func (w *warehouse) follow(snap *snapshot, cause Step, events []*pb.Event) error
 	switch sku := events[0].GetStock().GetSku(); events[0].GetKind() {
 	case pb.EventKind_EVENT_KIND_STOCK_CREATED:
 		w.shelves[sku] = &shelf{}
-		w.shelves[sku].move(w.now, events[0].GetDelta(), nil)
+		w.shelves[sku].add(movement{at: w.now, units: events[0].GetDelta()})
 	case pb.EventKind_EVENT_KIND_STOCK_DELETED:
 		// A parcel or a return must not be taken for one of a later sale that has the same id, of a later SKU that has the same name.
 		w.outbox = slices.DeleteFunc(w.outbox, func(m *message) bool { return m.ID != "" })
@@ -181,9 +183,7 @@ func (w *warehouse) follow(snap *snapshot, cause Step, events []*pb.Event) error
 	}
 	m := cause.message
 	if m == nil {
-		for sku, units := range snap.shelfChanges(cause, events...) {
-			w.shelves[sku].move(w.now, units, nil)
-		}
+		w.move(snap.movementsOf(cause, events...), nil)
 		return nil
 	}
 	if !m.arrived.IsZero() {
