@@ -28,10 +28,7 @@ func (p *player) sweep(s Step) []answer {
 }
 
 func (p *player) prune(s Step) []answer {
-	if err := p.World.Prune(p.ctx, s.Replica, p.catalog); err != nil {
-		return []answer{{failed: err}}
-	}
-	return p.list(s)
+	return []answer{{failed: p.World.Prune(p.ctx, s.Replica, p.catalog)}}
 }
 
 // list lists every reservation. It shows which records were pruned, and so which ids can be used again.
@@ -50,7 +47,7 @@ func (p *player) list(s Step) (answers []answer) {
 		request.PageToken = page.GetNextPageToken()
 	}
 	ids := slices.Sorted(maps.Keys(gone))
-	return append(answers, answer{text: func() string { return fmt.Sprint("gone: ", ids) }, record: func() error { return p.forget(ids, s.Do == doPrune) }})
+	return append(answers, answer{text: func() string { return fmt.Sprint("gone: ", ids) }, record: func() error { return p.forget(ids, hasPrune(p.group)) }})
 }
 
 func (p *player) audit(s Step) []answer {

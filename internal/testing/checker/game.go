@@ -74,6 +74,9 @@ type Step struct {
 	message *message
 }
 
+// someSale stands for a sale that suits the step, in the ID of a shipment or a return and in Exchange. N chooses among several.
+const someSale = "*"
+
 // Line is one line of a cart. Rows are named by their numbers, from 1.
 type Line struct {
 	SKU   string   `json:"sku"`

@@ -32,9 +32,9 @@ type generator struct {
 	// requests counts the request ids so far, and recent lists the ids of the orders so far.
 	requests int
 	recent   []string
-	// lastShipped is the id of the latest shipment.
-	lastShipped string
-	maxStock    int64
+	maxStock int64
+	// firstSales is how many sales the game starts with.
+	firstSales int
 	// These are percentages.
 	holds, waits, swaps, choices, together, late int
 }
@@ -85,7 +85,7 @@ func (g *generator) chooseProfile() {
 
 // favourPrunedSales makes a game in which a few buyers come back after their sales were pruned, while limits and retentions change.
 func (g *generator) favourPrunedSales() {
-	g.maxStock, g.ids, g.buyers, g.holds, g.waits, g.late = 30, 9, 2, 30, 0, 0
+	g.maxStock, g.ids, g.buyers, g.holds, g.waits, g.late, g.together = 30, 9, 2, 30, 0, 0, pick(g, 0, 80)
 	g.weightedKinds = []string{doReserve, doReserve, doReserve, doPrune, doPrune, doJump, doJump, doSetRules, doUpdateCatalog, doReturn, doAudit, pick(g, doShip, doConfirm)}
 }
 
@@ -99,6 +99,9 @@ func (g *generator) favourReusedIDs() {
 func (g *generator) setUp() (game Game) {
 	for _, sku := range g.skus {
 		game = append(game, g.stock(sku))
+	}
+	for i := range g.firstSales {
+		game = append(game, g.firstSale(fmt.Sprint("s", i))...)
 	}
 	if g.ids < 10 || g.chance(40) {
 		game = append(game, Step{Do: doUpdateCatalog, Rule: retention, Ms: pick[Millis](g, 1, 500, 1000)})

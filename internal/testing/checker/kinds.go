@@ -11,6 +11,8 @@ type kind struct {
 	send func(*player, Step) []answer
 	// alone keeps it out of groups of simultaneous calls.
 	alone bool
+	// besidePrune lets it share a group with a prune. It must use no id anew, since only the listing afterwards shows which were free.
+	besidePrune bool
 }
 
 const (
@@ -44,7 +46,7 @@ const (
 )
 
 var kinds = map[string]kind{
-	doReserve:      {weight: 24, generate: (*generator).order, send: (*player).reserve},
+	doReserve:      {weight: 24, generate: (*generator).order, act: (*player).pickExchange, send: (*player).reserve},
 	doBatchReserve: {weight: 8, generate: (*generator).orders, send: (*player).batchReserve},
 	doConfirm:      {weight: 8, generate: (*generator).payment, send: (*player).confirm},
 	doBatchConfirm: {weight: 2, generate: (*generator).payments, send: (*player).batchConfirm},
@@ -59,8 +61,8 @@ var kinds = map[string]kind{
 	doUpdateCatalog: {weight: 1, generate: (*generator).catalogRule, send: (*player).updateCatalog},
 	doListStock:     {weight: 2, generate: (*generator).listing, send: (*player).listStock},
 
-	doShip:        {weight: 5, generate: (*generator).shipment, act: (*player).moveSale, send: (*player).ship},
-	doReturn:      {weight: 5, generate: (*generator).giveBack, act: (*player).moveSale, send: (*player).returnItems},
+	doShip:        {weight: 5, generate: (*generator).shipment, act: (*player).moveSale, send: (*player).ship, besidePrune: true},
+	doReturn:      {weight: 5, generate: (*generator).giveBack, act: (*player).moveSale, send: (*player).returnItems, besidePrune: true},
 	doAdjust:      {weight: 6, generate: (*generator).adjustment, act: (*player).moveStock, send: (*player).adjust},
 	doBatchAdjust: {weight: 2, generate: (*generator).transfer, act: (*player).moveStock, send: (*player).batchAdjust},
 	doCount:       {weight: 3, generate: (*generator).count, act: (*player).takeCount, send: (*player).count},
@@ -73,7 +75,7 @@ var kinds = map[string]kind{
 	doDeleteReader:  {weight: 1, generate: (*generator).reader, send: (*player).deleteReader, alone: true},
 	doJump:          {weight: 16, generate: (*generator).jump, send: (*player).jump, alone: true},
 	doSweep:         {weight: 1, generate: noFields, send: (*player).sweep},
-	doPrune:         {weight: 8, generate: noFields, send: (*player).prune, alone: true},
+	doPrune:         {weight: 8, generate: noFields, send: (*player).prune, besidePrune: true},
 }
 
 func noFields(*generator) Step { return Step{} }

@@ -122,10 +122,18 @@ func (p *player) playAll(steps Game) *Failure {
 // groupSize returns how many of the first steps are sent at once.
 func groupSize(steps []Step) int {
 	size := 1
-	for size < min(len(steps), largestGroup) && steps[size].Together && !kinds[steps[size].Do].alone && !kinds[steps[0].Do].alone {
+	for size < min(len(steps), largestGroup) && steps[size].Together && fitTogether(steps[:size+1]) {
 		size++
 	}
 	return size
+}
+
+func hasPrune(group []Step) bool {
+	return slices.ContainsFunc(group, func(s Step) bool { return s.Do == doPrune })
+}
+
+func fitTogether(group []Step) bool {
+	return !slices.ContainsFunc(group, func(s Step) bool { return kinds[s.Do].alone || hasPrune(group) && !kinds[s.Do].besidePrune })
 }
 
 func (p *player) play(group []Step) *Failure {
@@ -154,7 +162,7 @@ func (p *player) play(group []Step) *Failure {
 	if group[0].Do == doJump {
 		return nil
 	}
-	if group[0].Do == doPrune {
+	if hasPrune(group) {
 		if err := p.afterPrune(); err != nil {
 			return broken(notLate, err)
 		}
@@ -200,6 +208,9 @@ func (p *player) send() []answer {
 		calls.Go(func() { answers[i] = kinds[s.Do].send(p, s) })
 	}
 	calls.Wait()
+	if last := len(p.group) - 1; hasPrune(p.group) {
+		answers[last] = append(answers[last], p.list(p.group[last])...)
+	}
 	for i, s := range p.group {
 		p.traceStep("", s)
 		for _, a := range answers[i] {

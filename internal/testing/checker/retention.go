@@ -66,13 +66,14 @@ func (snap *snapshot) dropTallies(o order) {
 	}
 }
 
-// afterPrune checks that nothing is left that was due. The warehouse stops repeating the messages whose request ids may be gone.
+// afterPrune checks that a prune that ran alone has left nothing that was due. The warehouse stops repeating the messages whose
+// request ids may be gone.
 func (p *player) afterPrune() error {
 	p.warehouse.arrived = slices.DeleteFunc(p.warehouse.arrived, func(m *message) bool {
 		return p.state.retention > 0 && p.now.Sub(m.arrived) >= p.state.retention
 	})
 	for _, o := range p.state.orders {
-		if _, must := p.prunable(o); must {
+		if _, must := p.prunable(o); must && len(p.group) == 1 {
 			return fmt.Errorf("the record of %s is still there", describe(o.Reservation))
 		}
 	}

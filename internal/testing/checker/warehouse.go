@@ -2,6 +2,7 @@ package checker
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -98,26 +99,52 @@ func (p *player) moveStock(s Step) (_ Step, send bool) {
 	return s, false
 }
 
-// moveSale packs a parcel, or takes back or writes off units of a sale. It goes by the warehouse's own view of the sale, which
-// includes the messages that have yet to arrive.
+// movable returns the units of a sale that a step could move. It goes by the warehouse's own view of the sale, which includes the
+// messages that have yet to arrive.
+func (w *warehouse) movable(o order, s Step) map[string]int64 {
+	units := o.movable(s)
+	for _, m := range w.outbox {
+		for _, line := range m.Lines {
+			switch {
+			case m.ID != o.GetReservationId():
+			case m.Shipped == s.Shipped:
+				units[line.SKU] -= line.N
+			case m.Do == doShip:
+				units[line.SKU] += line.N
+			}
+		}
+	}
+	return units
+}
+
+// pickSale returns an id as it is, and for someSale the id of a sale with units that a step could move, if there is one.
+func (p *player) pickSale(id string, s Step) string {
+	suitable := slices.DeleteFunc(slices.Sorted(maps.Keys(p.state.orders)), func(id string) bool {
+		return len(linesOf(p.warehouse.movable(p.state.orders[id], s))) == 0
+	})
+	if id != someSale || len(suitable) == 0 {
+		return id
+	}
+	return suitable[int(s.N)%len(suitable)]
+}
+
+// pickExchange looks for a sale with shipped units, since an exchange of those has the most to get right.
+func (p *player) pickExchange(s Step) (_ Step, send bool) {
+	if s.Exchange != "" {
+		s.Exchange = p.pickSale(s.Exchange, Step{Shipped: true})
+	}
+	return s, true
+}
+
+// moveSale packs a parcel, or takes back or writes off units of a sale.
 func (p *player) moveSale(s Step) (_ Step, send bool) {
+	s.ID, s.N = p.pickSale(s.ID, s), 0
 	o := p.state.orders[s.ID]
 	if !s.Late || !o.in(sold) {
 		return s, !s.Late
 	}
 	s.Unshipped = s.Do == doReturn && !s.Shipped
-	there := o.movable(s)
-	for _, m := range p.warehouse.outbox {
-		for _, line := range m.Lines {
-			switch {
-			case m.ID != s.ID:
-			case m.Shipped == s.Shipped:
-				there[line.SKU] -= line.N
-			case m.Do == doShip:
-				there[line.SKU] += line.N
-			}
-		}
-	}
+	there := p.warehouse.movable(o, s)
 	if len(s.Lines) == 0 {
 		s.Lines = linesOf(there)
 	}
