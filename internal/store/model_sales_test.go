@@ -102,7 +102,7 @@ func (m *model) returnItems(req *pb.ReturnItemsRequest) (*pb.ReturnItemsResponse
 		return nil, invalid
 	}
 	asked := proto.CloneOf(req)
-	asked.Items = merged(req.GetItems())
+	asked.Items, asked.EffectiveTime = merged(req.GetItems()), nil
 	first, replayed := m.once("return "+req.GetRequestId(), []proto.Message{asked}, func(answer *modelRequest) {
 		r, reason := m.find(req.GetReservationId(), sold)
 		var back []*pb.Item
@@ -136,7 +136,7 @@ func (m *model) returnItems(req *pb.ReturnItemsRequest) (*pb.ReturnItemsResponse
 
 func (m *model) shipItems(req *pb.ShipItemsRequest) (*pb.ShipItemsResponse, pb.ErrorReason) {
 	asked := proto.CloneOf(req)
-	asked.Items = merged(req.GetItems())
+	asked.Items, asked.EffectiveTime = merged(req.GetItems()), nil
 	first, replayed := m.once("ship "+req.GetRequestId(), []proto.Message{asked}, func(answer *modelRequest) {
 		r, reason := m.find(req.GetReservationId(), sold)
 		if m.exists && m.inFuture(req.GetEffectiveTime()) {

@@ -114,9 +114,9 @@ type adjustment struct {
 	expected *int64
 }
 
-// summed returns the request with one line for each SKU, in the order in which it first names them.
+// summed returns a request that has only one line for each SKU, in the order in which they are first named.
 func (a adjustment) summed() *pb.BatchAdjustStockRequest {
-	sums := &pb.BatchAdjustStockRequest{EffectiveTime: a.GetEffectiveTime(), AllowShortfall: a.GetAllowShortfall()}
+	sums := &pb.BatchAdjustStockRequest{}
 	for _, line := range a.GetAdjustments() {
 		if at := slices.IndexFunc(sums.GetAdjustments(), func(sum *pb.Adjustment) bool { return sum.GetSku() == line.GetSku() }); at >= 0 {
 			sums.Adjustments[at].Delta += line.GetDelta()
@@ -180,7 +180,9 @@ func (m *model) setTotal(req *pb.SetTotalRequest) (*pb.SetTotalResponse, pb.Erro
 	switch {
 	case reason != 0 || stock.GetSeated():
 		return nil, cmp.Or(reason, invalid)
-	case req.GetVersion() != 0 && req.GetVersion() <= s.version, req.GetVersion() == 0 && counted.Equal(s.counted):
+	case req.ExpectedTotal != nil && req.GetExpectedTotal() != s.total,
+		req.GetVersion() != 0 && req.GetVersion() <= s.version,
+		req.GetVersion() == 0 && req.OnHand != nil && counted.Equal(s.counted):
 		return &pb.SetTotalResponse{Stock: stock}, 0
 	case counted.Before(s.counted):
 		return nil, staleCount

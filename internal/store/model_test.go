@@ -36,6 +36,8 @@ type model struct {
 	waiterEnded bool
 	// offered is set by an offer, which a store may also make some calls later.
 	offered bool
+	// lapsed counts the holds that expired, which a store may take several calls to sweep.
+	lapsed int
 }
 
 type modelSKU struct {
@@ -261,6 +263,9 @@ func (m *model) advance(to time.Time) {
 	for _, r := range m.records {
 		if (r.GetState() == held || r.GetState() == waiting) && !r.GetExpireTime().AsTime().After(to) {
 			m.waiterEnded = m.waiterEnded || r.GetState() == waiting
+			if r.GetState() == held {
+				m.lapsed++
+			}
 			r.State, r.changed = expired, to
 		}
 	}

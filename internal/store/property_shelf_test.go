@@ -30,9 +30,10 @@ func (g *game) anyAdjustment(t *rapid.T) *pb.Adjustment {
 	return &pb.Adjustment{Sku: g.anySKU(t), Delta: []int64{8, 8, -3, 1, 3, -9, -20}[scrambled(t)%7]}
 }
 
-// anyAdjustments is sometimes the previous request, which may have gone to the other RPC.
+// anyAdjustments is sometimes the previous request with a new time, which may have gone to the other RPC.
 func (g *game) anyAdjustments(t *rapid.T, lines int) *pb.BatchAdjustStockRequest {
 	if g.adjusted != nil && oneIn(t, 5) {
+		g.adjusted.EffectiveTime, g.adjusted.AllowShortfall = g.anyEffectiveTime(t), oneIn(t, 2)
 		return g.adjusted
 	}
 	g.adjusted = &pb.BatchAdjustStockRequest{
@@ -83,6 +84,8 @@ func (g *game) setTotal(t *rapid.T) {
 		if request.OnHand, request.Total, request.CountTime = request.Total, nil, timestamppb.New(g.model.now.Add(-ago)); !oneIn(t, 4) {
 			request.Version = 0
 		}
+	} else if stock, _ := g.model.stock(request.GetSku()); oneIn(t, 2) {
+		request.Version, request.ExpectedTotal = 0, new(stock.GetTotal()+rapid.Int64Range(0, 1).Draw(t, "stale"))
 	}
 	got, err := g.SetTotal(g.ctx, request)
 	want, reason := g.model.setTotal(request)

@@ -137,6 +137,7 @@ func (g *game) actions() map[string]func(*rapid.T) {
 	for i := range 4 {
 		actions[fmt.Sprint("Reserve", i)] = func(t *rapid.T) {
 			request := g.anyOrder(t)
+			g.finishSweep(t, request)
 			got, err := g.Reserve(g.ctx, request)
 			want, reason := g.model.reserve(request)
 			agree(t, got, err, want, reason)
@@ -279,6 +280,7 @@ func (g *game) batchReserve(t *rapid.T) {
 			requests = append(requests, g.another(t, requests[len(requests)-1]))
 		}
 	}
+	g.finishSweep(t, requests...)
 	results := must(g.BatchReserve(g.ctx, &pb.BatchReserveRequest{Requests: requests})).GetResults()
 	for i, request := range requests {
 		want, reason := g.model.reserve(request)
@@ -322,6 +324,18 @@ func (g *game) finishOffers(t *rapid.T) {
 	}
 }
 
+// finishSweep makes the store free the units of all expired holds before it chooses seats or alternatives. While it is behind, it
+// chooses among the units that are free so far.
+func (g *game) finishSweep(t *rapid.T, orders ...*pb.ReserveRequest) {
+	chooses := func(line *pb.Item) bool {
+		return len(line.GetAlternatives()) > 0 || line.GetSku() == hall && len(line.GetSeats()) == 0
+	}
+	if g.model.lapsed > 1 && slices.ContainsFunc(orders, func(o *pb.ReserveRequest) bool { return slices.ContainsFunc(o.GetItems(), chooses) }) {
+		g.model.lapsed = 0
+		g.getSold(t)
+	}
+}
+
 func (g *game) release(t *rapid.T) {
 	g.finishOffers(t)
 	id := g.idMostlyIn(t, rapid.SampledFrom([]pb.State{held, held, waiting, expired, 0}).Draw(t, "state"))
@@ -347,6 +361,7 @@ func (g *game) getReservation(t *rapid.T) {
 // advance first reads a count, so that the store has swept at the times when the model expired.
 func (g *game) advance(t *rapid.T) {
 	g.getSold(t)
+	g.model.lapsed = 0
 	g.model.advance(g.model.now.Add(time.Duration(rapid.SampledFrom([]int{1000, 999, 1, 4000}).Draw(t, "ms")) * time.Millisecond))
 	g.setClock(g.model.now)
 }
