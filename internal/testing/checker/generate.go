@@ -35,6 +35,8 @@ type generator struct {
 	maxStock int64
 	// firstSales is how many sales the game starts with.
 	firstSales int
+	// prunesSales keeps the rules to buyer limits, and makes those and a sale retention likely from the start.
+	prunesSales bool
 	// These are percentages.
 	holds, waits, swaps, choices, together, late int
 }
@@ -80,13 +82,25 @@ func (g *generator) chooseProfile() {
 		g.favourWarehouse()
 	case profile < 50:
 		g.favourPrunedSales()
+	case profile < 55:
+		g.favourEditedCarts()
 	}
 }
 
 // favourPrunedSales makes a game in which a few buyers come back after their sales were pruned, while limits and retentions change.
 func (g *generator) favourPrunedSales() {
-	g.maxStock, g.ids, g.buyers, g.holds, g.waits, g.late, g.together = 30, 9, 2, 30, 0, 0, pick(g, 0, 80)
-	g.weightedKinds = []string{doReserve, doReserve, doReserve, doPrune, doPrune, doJump, doJump, doSetRules, doUpdateCatalog, doReturn, doAudit, pick(g, doShip, doConfirm)}
+	g.maxStock, g.ids, g.buyers, g.prunesSales = 50, 9, 2, true
+	g.holds, g.waits, g.swaps, g.late, g.together = 10, 0, 5, 0, pick(g, 0, 80)
+	g.weightedKinds = slices.Concat(
+		slices.Repeat([]string{doReserve, doReserve, doPrune, doJump}, 3),
+		[]string{doSetRules, doUpdateCatalog, doReturn, doAudit, doAdvanceReader, pick(g, doShip, doConfirm, doConfirm)},
+	)
+}
+
+// favourEditedCarts makes a game in which holds are replaced and paid for, often after they have expired.
+func (g *generator) favourEditedCarts() {
+	g.maxStock, g.ids, g.holds, g.waits, g.swaps = 20, 1000, 100, 0, 50
+	g.weightedKinds = []string{doReserve, doReserve, doReserve, doConfirm, doConfirm, doJump, doJump, doJump, doPrune}
 }
 
 // favourReusedIDs makes a game in which a few ids are held, ended and pruned again and again.
@@ -106,7 +120,7 @@ func (g *generator) setUp() (game Game) {
 	if g.ids < 10 || g.chance(40) {
 		game = append(game, Step{Do: doUpdateCatalog, Rule: retention, Ms: pick[Millis](g, 1, 500, 1000)})
 	}
-	if g.chance(40) {
+	if g.chance(30) || g.prunesSales && g.chance(50) {
 		game = append(game, Step{Do: doUpdateCatalog, Rule: saleRetention, Ms: g.saleRetention()})
 	}
 	if g.chance(30) {
@@ -115,7 +129,7 @@ func (g *generator) setUp() (game Game) {
 	if g.waits > 0 && g.chance(60) {
 		game = append(game, Step{Do: doSetRules, SKU: g.skus[len(g.skus)-1], Rule: openTime, Ms: pick[Millis](g, 2000, 8000, 30_000)})
 	}
-	if g.chance(25) {
+	if g.chance(25) || g.prunesSales && g.chance(50) {
 		game = append(game, Step{Do: doSetRules, SKU: g.sku(), Rule: buyerLimit, N: 1 + g.Int64N(3)})
 	}
 	return game
@@ -190,7 +204,7 @@ func (g *generator) order() Step {
 	}
 	switch other := g.oldID(); {
 	case other != s.ID && g.chance(g.swaps):
-		s.Replaces = other
+		s.Replaces, g.recent = other, append(g.recent, other)
 		if sale := g.saleID(); sale != s.ID && g.chance(100-g.holds/2) {
 			s.Replaces, s.Exchange, s.Hold, s.Back, s.Shipped = "", sale, 0, g.part(), g.chance(40)
 		}
@@ -244,7 +258,11 @@ func (g *generator) listing() Step {
 
 // rule sets a rule, or clears it with a zero.
 func (g *generator) rule() Step {
-	switch rule := pick(g, buyerLimit, buyerLimit, openTime, openTime, openTime, closeTime, paused); rule {
+	rule := pick(g, buyerLimit, buyerLimit, openTime, openTime, openTime, closeTime, paused)
+	if g.prunesSales {
+		rule = buyerLimit
+	}
+	switch rule {
 	case buyerLimit:
 		return Step{Rule: rule, N: g.Int64N(4)}
 	case paused:
@@ -260,7 +278,7 @@ func (g *generator) stockRule() Step {
 	return s
 }
 
-func (g *generator) saleRetention() Millis { return pick[Millis](g, 0, 1, 1000, 3000, 8000) }
+func (g *generator) saleRetention() Millis { return pick[Millis](g, 0, 1, 1000, 1000, 2000, 4000) }
 
 func (g *generator) catalogRule() Step {
 	if g.chance(20) {
