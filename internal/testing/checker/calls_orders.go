@@ -121,10 +121,10 @@ func refused(s Step, response *pb.ReserveResponse) answer {
 		switch {
 		case s.Retry && !response.GetRefusal().GetFinal():
 			return fmt.Errorf("the refusal of the retry %s is not final", s.ID)
+		case snap.surelyFits(itemsOf(s.Lines), s.Buyer):
+			return fmt.Errorf("%s got %v while its units were free, on sale and within every limit", s.ID, response.GetOutcome())
 		case response.GetOutcome() != pb.Outcome_OUTCOME_SOLD_OUT:
 			return nil
-		case snap.surelyFits(itemsOf(s.Lines), s.Buyer):
-			return fmt.Errorf("%s was refused as sold out while its units were free", s.ID)
 		}
 		return snap.checkSwept()
 	}}

@@ -33,6 +33,8 @@ type generator struct {
 	requests int
 	recent   []string
 	maxStock int64
+	// spans are the lengths of holds, waits and rules.
+	spans []Millis
 	// firstSales is how many sales the game starts with.
 	firstSales int
 	// prunesSales keeps the rules to buyer limits, and makes those and a sale retention likely from the start.
@@ -67,7 +69,7 @@ func (g *generator) chooseProfile() {
 	g.ids, g.buyers = pick(g, 2, 3, 5, 1000, 1000), pick(g, 2, 4, 20)
 	g.holds, g.waits, g.swaps = pick(g, 30, 70, 100), pick(g, 0, 0, 40, 90), pick(g, 0, 10, 30)
 	g.choices, g.together = pick(g, 0, 30, 60), pick(g, 0, 0, 20, 60)
-	g.late = pick(g, 0, 30, 80)
+	g.late, g.spans = pick(g, 0, 30, 80), []Millis{1000, 2000, 4000, 8000, 16_000}
 	for _, do := range slices.Sorted(maps.Keys(kinds)) {
 		factor := pick(g, 0, 1, 1, 3)
 		if do == doReserve || do == doJump {
@@ -99,7 +101,7 @@ func (g *generator) favourPrunedSales() {
 
 // favourEditedCarts makes a game in which holds are replaced and paid for, often after they have expired.
 func (g *generator) favourEditedCarts() {
-	g.maxStock, g.ids, g.holds, g.waits, g.swaps = 20, 1000, 100, 0, 50
+	g.maxStock, g.ids, g.holds, g.waits, g.swaps, g.spans = 20, 1000, 100, 0, 50, g.spans[:2]
 	g.weightedKinds = []string{doReserve, doReserve, doReserve, doConfirm, doConfirm, doJump, doJump, doJump, doPrune}
 }
 
@@ -172,7 +174,7 @@ func (g *generator) request() string {
 	return fmt.Sprint("q", g.requests)
 }
 
-func (g *generator) span() Millis { return pick[Millis](g, 1000, 2000, 4000, 8000, 16_000) }
+func (g *generator) span() Millis { return pick(g, g.spans...) }
 
 func (g *generator) line() Line {
 	line := Line{SKU: g.sku(), N: pick[int64](g, 1, 1, 1, 1, 2, 3)}
