@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,6 +42,7 @@ func scriptCases() []scriptCase {
 		hall.Rows = append(hall.Rows, inventory.Row{Name: fmt.Sprint(row), Seats: 50})
 	}
 	const reserved = inventory.OutcomeReserved
+	var drawn atomic.Int64
 	return []scriptCase{
 		{"lone", 1, 1, 1, plenty, nil, reserved},
 		{"catalogs", 200, 1, 1, plenty, nil, reserved},
@@ -69,6 +71,15 @@ func scriptCases() []scriptCase {
 			o.Items[0].SKU, o.Items[0].Alternatives = "none", []string{o.Items[0].SKU, "pool"}
 		}), reserved},
 		{"seats", 1, 250, 6, hall, checkout(func(o *inventory.Order) { o.Items[0].Quantity = 1 + rand.Int64N(4) }), reserved},
+		{"ticket-types", 1, 250, 6, hall, checkout(func(o *inventory.Order) {
+			sku, party := o.Items[0].SKU, 1+rand.Int64N(4)
+			o.Items = []inventory.Item{{SKU: sku + "/adult", Quantity: max(1, party-1)}, {SKU: sku + "/child", Quantity: 1}}[:min(2, party)]
+		}), reserved},
+		{"block", 1, 250, 6, hall, checkout(func(o *inventory.Order) {
+			o.Items[0].Quantity = 1 + rand.Int64N(4)
+			block := int(drawn.Add(o.Items[0].Quantity) / 900 % benchBlocks)
+			o.FromHold, o.Items[0].SKU = fmt.Sprint("block-", block), fmt.Sprint("sku-", block%6)
+		}), reserved},
 		{"metadata", 1, 250, 6, plenty, checkout(func(o *inventory.Order) {
 			o.Metadata = inventory.Metadata{"price": "129.00 EUR", "payment": strings.Repeat(o.ID, 4)}
 		}), reserved},
@@ -128,7 +139,28 @@ func (c *scriptCase) stockUp(ctx context.Context, s *Store, catalog string) erro
 		stock.SKU = fmt.Sprint("sku-", i)
 		making.Go(func() error { return create(stock) })
 	}
-	return making.Wait()
+	if err := making.Wait(); err != nil || len(c.stock.Rows) == 0 {
+		return err
+	}
+	return c.stockTheatre(ctx, s, catalog)
+}
+
+// benchBlocks is how many blocks of 1,000 seats the case "block" has.
+const benchBlocks = 540
+
+func (c *scriptCase) stockTheatre(ctx context.Context, s *Store, catalog string) (err error) {
+	for i := 0; c.name == "ticket-types" && i < 2*c.skus && err == nil; i++ {
+		hall := fmt.Sprint("sku-", i/2)
+		ticket := inventory.NewStock{SKU: hall + []string{"/adult", "/child"}[i%2], Total: 1e9, Pools: []inventory.Item{{SKU: hall, Quantity: 1}}}
+		_, _, err = s.InitStock(ctx, catalog, &ticket, inventory.Note{})
+	}
+	for i := 0; c.name == "block" && i < benchBlocks && err == nil; i++ {
+		seats := inventory.Item{SKU: fmt.Sprint("sku-", i%c.skus), Quantity: inventory.MaxCartSeats, Split: true}
+		block, result := inventory.Order{ID: fmt.Sprint("block-", i), Items: []inventory.Item{seats}, Hold: time.Hour, Override: true}, make([]inventory.Result, 1)
+		s.Reserve(ctx, []Orders{{Catalog: catalog, Orders: []inventory.Order{block}, Results: result}})
+		err = result[0].Err
+	}
+	return err
 }
 
 func (c *scriptCase) sellBatch(ctx context.Context, s *Store, catalog string) (failure error) {

@@ -46,21 +46,22 @@ function items.add_seats(seats, row, first, count)
   end
 end
 
+local function encode_item(item)
+  local seats, labels = item.seats, item.labels
+  if not seats then return item.sku .. '\t' .. text[item.quantity] .. (item.options or '') end
+  if #seats == 3 then
+    return item.sku .. '\t' .. text[item.quantity] .. F.SEAT .. seats[1] .. F.SEAT .. text[seats[2]] .. F.SEAT .. text[seats[3]] .. (labels and labels[1] or '')
+  end
+  local runs = {item.sku .. '\t' .. text[item.quantity]}
+  for i = 1, #seats, 3 do runs[#runs + 1] = seats[i] .. F.SEAT .. text[seats[i + 1]] .. F.SEAT .. text[seats[i + 2]] .. (labels and labels[i] or '') end
+  return table.concat(runs, F.SEAT)
+end
+
 -- encode writes each item with its seats, or else with the options that it was decoded with.
 function items.encode(list)
+  if not list[2] then return list[1] and encode_item(list[1]) or '' end
   local encoded = {}
-  for n, item in ipairs(list) do
-    local line, seats = item.sku .. '\t' .. text[item.quantity], item.seats
-    if seats then
-      local runs = {line}
-      for i = 1, #seats, 3 do
-        runs[#runs + 1] = seats[i] .. F.SEAT .. text[seats[i + 1]] .. F.SEAT .. text[seats[i + 2]] .. (item.labels and item.labels[i] or '')
-      end
-      encoded[n] = table.concat(runs, F.SEAT)
-    else
-      encoded[n] = line .. (item.options or '')
-    end
-  end
+  for n, item in ipairs(list) do encoded[n] = encode_item(item) end
   return table.concat(encoded, '\t')
 end
 

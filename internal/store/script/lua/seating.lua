@@ -4,7 +4,8 @@
 --   parties  the other lines, which sit together if they share a hall. A party has its hall's name, its size, its members and its run.
 --   taken    for each line that names seats, those that are not free
 --
--- Each line must see the seats that earlier lines took. So where there are several, they are marked as taken until seating.finish.
+-- Later lines must not get the seats in draft.seats. So where there may be any, those are marked as taken until seating.finish.
+local items = require('items')
 local reply = require('reply')
 local rows = require('rows')
 local seats = require('seats')
@@ -91,14 +92,12 @@ end
 -- join_party finds a block for a line together with the earlier lines in its hall, and reports whether there is one.
 local function join_party(draft, hall, name, sku, units)
   local party = draft.parties[name] or {name = name, hall = hall, size = 0}
-  mark(draft, hall, party.run, -1)
   local row, first = seats.side_by_side(draft.ctx, hall, party.size + units)
   if row then
     if party.size == 0 then draft.parties[#draft.parties + 1], draft.parties[name] = party, party end
     party[#party + 1], party.size = {sku = sku, quantity = units}, party.size + units
     party.run = {row, first, party.size}
   end
-  mark(draft, hall, party.run, 1)
   return row ~= nil
 end
 
@@ -110,9 +109,12 @@ function seating.pick(draft, line, sku, source, units, may_part)
   local hall = hall_named(ctx, draft.block, source.name)
   if join_party(draft, hall, source.name, sku, units) then return true end
   if not may_part then return false end
+  local others = draft.parties[source.name] and draft.parties[source.name].run
+  mark(draft, hall, others, 1)
   local row, first = seats.side_by_side(ctx, hall, units)
   local runs, lacking = {row, first, units}, 0
   if not row then runs, lacking = seats.first_free(ctx, hall, units) end
+  mark(draft, hall, others, -1)
   if lacking == 0 then seat_alone(draft, hall, sku, units, runs) end
   return lacking == 0
 end
@@ -124,20 +126,29 @@ local function deal(list, party, hall, row, first)
   end
 end
 
--- finish removes the marks, and leaves in draft.seats every item that has seats, if any has. It leaves draft.parties only if they are
--- all of those items.
+-- merged returns a list of items in which each SKU appears once.
+local function merged(list)
+  local result, by_sku = {}, {}
+  for _, item in ipairs(list) do
+    local sum = by_sku[item.sku] or {sku = item.sku, quantity = 0, seats = {}, hall = item.hall}
+    if not by_sku[item.sku] then by_sku[item.sku], result[#result + 1] = sum, sum end
+    sum.quantity = sum.quantity + item.quantity
+    for i = 1, #item.seats, 3 do items.add_seats(sum.seats, unpack(item.seats, i, i + 2)) end
+  end
+  return result
+end
+
+-- finish removes the marks, and leaves in draft.seats one item for each SKU that has seats, if any has. It leaves draft.parties only
+-- if they are all of those items.
 function seating.finish(draft)
   local list, parties = draft.seats, draft.parties
   for _, item in ipairs(list) do mark(draft, item.hall, item.seats, -1) end
   if list[1] then draft.parties = nil end
-  for _, party in ipairs(parties) do
-    mark(draft, party.hall, party.run, -1)
-    deal(list, party, party.hall, party.run[1], party.run[2])
-  end
-  draft.seats = list[1] and list
+  for _, party in ipairs(parties) do deal(list, party, party.hall, party.run[1], party.run[2]) end
+  draft.seats = list[1] and (list[2] and merged(list) or list)
 end
 
--- again seats the parties of an earlier draft anew, and returns the items, or nothing if one does not fit.
+-- again seats anew the parties of a cart without choices, and returns the items, or nothing if one does not fit.
 function seating.again(ctx, parties, block)
   local list = {}
   for _, party in ipairs(parties) do

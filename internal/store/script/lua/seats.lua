@@ -55,7 +55,7 @@ end
 
 -- row returns a hall's row with a name, or nothing.
 function seats.row(ctx, hall, name)
-  if not hall.rows[name] and not hall.is_part then
+  if not hall.rows[name] and not hall.whole then
     local number = db.read(ctx, 'HGET', F.KEY_SEATS, hall.sku .. F.ROW .. name)
     if number then seats.page(ctx, hall, tonumber(number)) end
   end
@@ -80,7 +80,7 @@ function seats.part(ctx, whole, runs)
     end
     part.pages[at], part.grades[at] = page, rows.grade(page)
   end
-  part.is_part, ctx.work = true, ctx.work + #runs / 3
+  part.whole, ctx.work = whole, ctx.work + #runs / 3
   return part
 end
 
@@ -147,44 +147,43 @@ local function regrade(hall, number)
   end
 end
 
--- change takes some runs of a hall, or with a sign of -1 frees them.
-function seats.change(ctx, hall, runs, sign)
+-- change_runs takes some runs of a hall, or with a sign of -1 frees them. It leaves the last page's grade to the caller, and returns
+-- that page's number. pending is such a page from a call before.
+local function change_runs(ctx, hall, runs, sign, pending)
   local change = sign < 0 and rows.free or rows.take
   for i = 1, #runs, 3 do
-    change(seats.row(ctx, hall, runs[i]), runs[i + 1], runs[i + 2])
-    local number = hall.page_of[runs[i]]
-    if hall.page_of[runs[i + 3] or ''] ~= number then regrade(hall, number) end
+    local name = runs[i]
+    change(hall.rows[name] or seats.row(ctx, hall, name), runs[i + 1], runs[i + 2])
+    if pending and pending ~= hall.page_of[name] then regrade(hall, pending) end
+    pending = hall.page_of[name]
   end
   ctx.work = ctx.work + 2 + #runs
+  return pending
+end
+
+-- change takes some runs of a hall, or with a sign of -1 frees them.
+function seats.change(ctx, hall, runs, sign)
+  regrade(hall, change_runs(ctx, hall, runs, sign))
 end
 
 -- move is change for a list of items with seats. The list may still be text.
 function seats.move(ctx, list, sign)
+  local hall, pending
   for _, item in ipairs(type(list) == 'string' and items.decode(list) or list) do
-    seats.change(ctx, item.hall or seats.hall_of(ctx, item.sku), item.seats, sign)
+    local own = item.hall or seats.hall_of(ctx, item.sku)
+    if hall and own ~= hall then regrade(hall, pending) end
+    hall, pending = own, change_runs(ctx, own, item.seats, sign, own == hall and pending)
   end
-end
-
--- merged returns a list of items in which each SKU appears once.
-local function merged(list)
-  local result, by_sku = {}, {}
-  for _, item in ipairs(list) do
-    local sum = by_sku[item.sku] or {sku = item.sku, quantity = 0, seats = {}, hall = item.hall}
-    if not by_sku[item.sku] then by_sku[item.sku], result[#result + 1] = sum, sum end
-    sum.quantity = sum.quantity + item.quantity
-    for i = 1, #item.seats, 3 do items.add_seats(sum.seats, unpack(item.seats, i, i + 2)) end
-  end
-  return result
+  if hall then regrade(hall, pending) end
 end
 
 -- encode returns the text of a list of items with seats, and adds their labels.
 function seats.encode(ctx, list)
-  if list[2] then list = merged(list) end
   for i = 1, ctx.in_format_3 and #list or 0 do
     local item = list[i]
-    local hall, runs = item.hall and seats.hall(ctx, item.hall.sku) or seats.hall_of(ctx, item.sku), item.seats
+    local hall, runs = item.hall and (item.hall.whole or item.hall) or seats.hall_of(ctx, item.sku), item.seats
     for k = 1, #runs, 3 do
-      if rows.has_labels(seats.row(ctx, hall, runs[k])) then
+      if rows.has_labels(hall.rows[runs[k]] or seats.row(ctx, hall, runs[k])) then
         item.labels = item.labels or {}
         item.labels[k] = require('labels').of(ctx, hall, unpack(runs, k, k + 2))
       end

@@ -6,8 +6,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -35,12 +33,7 @@ const (
 
 // releasedProgram builds the server of a release from the repository's history.
 func releasedProgram(t *testing.T, commit string) string {
-	if exec.Command("git", "-C", proctest.Root(t), "cat-file", "-e", commit).Run() != nil {
-		t.Skip("this checkout lacks the history of", commit)
-	}
-	build := exec.Command(filepath.Join(proctest.Root(t), "scripts", "release"), commit)
-	build.Stderr = os.Stderr
-	return filepath.Join(strings.TrimSpace(string(must(build.Output()))), "inventoryd")
+	return proctest.Released(t, commit, proctest.Inventoryd)
 }
 
 // formerProgram returns a program of the last release that wrote format 1.
