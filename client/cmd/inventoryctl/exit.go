@@ -66,7 +66,7 @@ var advice = map[inventoryv1.ErrorReason]string{
 	inventoryv1.ErrorReason_ERROR_REASON_SKU_NOT_FOUND:       "see `inventoryctl list` and `inventoryctl init`",
 	inventoryv1.ErrorReason_ERROR_REASON_SEAT_NOT_FOUND:      "see `inventoryctl seats`",
 	inventoryv1.ErrorReason_ERROR_REASON_READER_NOT_FOUND:    "see `inventoryctl readers`",
-	inventoryv1.ErrorReason_ERROR_REASON_SKU_EXISTS:          "see `inventoryctl adjust`, `set-rules` and `add-rows`; other changes need `delete-stock` or a new SKU",
+	inventoryv1.ErrorReason_ERROR_REASON_SKU_EXISTS:          "see `inventoryctl adjust`, `inventoryctl set-rules` and `inventoryctl add-rows`",
 	inventoryv1.ErrorReason_ERROR_REASON_BUYER_REQUIRED:      "add --buyer",
 	inventoryv1.ErrorReason_ERROR_REASON_CATALOG_FROZEN:      "see `inventoryctl thaw`",
 	inventoryv1.ErrorReason_ERROR_REASON_LEDGER_START_PRUNED: "add --accept-pruned to go on without those events",

@@ -95,12 +95,16 @@ func main() {
 	os.Exit(exitCodeOf(err))
 }
 
+func helpVars() kong.Vars {
+	return kong.Vars{"version": "inventoryctl " + version.String(), "kinds": kindNames()}
+}
+
 func run(ctx context.Context, args []string) error {
 	var line commandLine
 	parser := kong.Must(&line,
 		kong.Name("inventoryctl"),
 		kong.Description(description),
-		kong.Vars{"version": "inventoryctl " + version.String(), "kinds": kindNames()},
+		helpVars(),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
 		kong.TypeMapper(reflect.TypeFor[int64](), kong.MapperFunc(decodeDecimal)),
 		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),

@@ -8,7 +8,7 @@ import (
 
 func TestOnlyTheNamedCommandIsBuilt(t *testing.T) {
 	built := func(args ...string) []*kong.Node {
-		return kong.Must(new(commandLine), kong.IgnoreFields(otherCommands(args)...)).Model.Children
+		return kong.Must(new(commandLine), helpVars(), kong.IgnoreFields(otherCommands(args)...)).Model.Children
 	}
 	all := built()
 	for _, command := range all {

@@ -56,7 +56,8 @@ func (c *releaseCmd) Run(ctx context.Context, s *console, catalog *client.Catalo
 	}
 	// An id that made no order has none of these. An emptied hold may lack them too.
 	if len(r.GetItems()) == 0 && reservationNotes(r) == "" {
-		notef("Catalog %q has no order with this id, or only a hold with nothing left. Nothing was freed, and the id is ended.", catalog.Name())
+		notef("Catalog %q has no order with this id that has units: it made none, or the order was pruned, or other orders emptied it. "+
+			"Nothing was freed, and the id is ended.", catalog.Name())
 	}
 	return reservationLayout.print(s, &inventoryv1.ReleaseResponse{Reservation: r}, r)
 }

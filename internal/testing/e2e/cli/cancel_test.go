@@ -84,7 +84,7 @@ func TestAnEventIsCancelledDuringItsSale(t *testing.T) {
 			defer stop()
 			buyers.Go(func() { keepBuying(ctx, arena, ids) })
 
-			args := []string{"cancel-orders", target, "--reason=storm", "--yes", "--catalog", arena.Name()}
+			args := []string{"cancel-orders", target, "--reason=storm", "--yes"}
 			first := proctest.Start(t, inventoryctl(t, addr, append(args, "--json")...))
 			first.WaitLog("STATE_RELEASED")
 			first.Signal(syscall.SIGINT)
