@@ -62,7 +62,11 @@ func (c *cancelOrdersCmd) Run(ctx context.Context, s *console) error {
 		return err
 	}
 	turn := func(order buyerOrder) int { return slices.Index(cancelFirst, order.GetState()) }
-	if orders = slices.DeleteFunc(orders, func(order buyerOrder) bool { return turn(order) < 0 }); len(orders) == 0 {
+	// A hold that was confirmed after others had emptied it is a sale with nothing to return.
+	isDone := func(order buyerOrder) bool {
+		return turn(order) < 0 || order.GetState() == client.StateSold && len(order.GetItems()) == 0
+	}
+	if orders = slices.DeleteFunc(orders, isDone); len(orders) == 0 {
 		notef("The buyer has nothing waiting, held or sold.")
 		return nil
 	}

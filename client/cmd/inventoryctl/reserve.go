@@ -101,6 +101,9 @@ func (c *reserveCmd) Run(ctx context.Context, s *console, catalog *client.Catalo
 	if !c.Shipped {
 		result.Err = advise(result.Err, inventoryv1.ErrorReason_ERROR_REASON_RETURN_EXCEEDS_SOLD, "see --give-back and --shipped")
 	}
+	if c.FromHold != "" && errors.Is(result.Err, client.ErrSoldOut) {
+		result.Err = &advisedError{result.Err, "`inventoryctl reservation` shows what the hold has left"}
+	}
 	response := reserveResponse(result)
 	switch {
 	case response == nil && slices.ContainsFunc(c.Items[1:], isNumber):
