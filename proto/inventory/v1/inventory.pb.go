@@ -1157,7 +1157,9 @@ type Exchange struct {
 	// With or without this, shipped units of a SKU that the new cart takes pass to
 	// the new sale and stay shipped. Without it, giving back any other shipped unit
 	// is FAILED_PRECONDITION. A repeat does not compare it.
-	Shipped       bool `protobuf:"varint,3,opt,name=shipped,proto3" json:"shipped,omitempty"`
+	Shipped bool `protobuf:"varint,3,opt,name=shipped,proto3" json:"shipped,omitempty"`
+	// With shipped: when the units came back, as in ReturnItemsRequest.
+	EffectiveTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=effective_time,json=effectiveTime,proto3" json:"effective_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1211,6 +1213,13 @@ func (x *Exchange) GetShipped() bool {
 		return x.Shipped
 	}
 	return false
+}
+
+func (x *Exchange) GetEffectiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectiveTime
+	}
+	return nil
 }
 
 // Reservation is one checkout attempt that took stock or waits for it, or an id
@@ -4904,7 +4913,9 @@ type ReturnItemsRequest struct {
 	// Do not offer the units again: the total of each SKU, and of its pools, falls
 	// by as many in the same step. Seats cannot be written off.
 	WriteOff bool `protobuf:"varint,5,opt,name=write_off,json=writeOff,proto3" json:"write_off,omitempty"`
-	// Take only units that were shipped. Otherwise unshipped ones go first.
+	// Take only units that were shipped. Otherwise unshipped ones go first. With an
+	// effective_time, a refusal for want of shipped units is not kept as the answer,
+	// so the request can be sent again once its parcel has been reported.
 	Shipped bool `protobuf:"varint,6,opt,name=shipped,proto3" json:"shipped,omitempty"`
 	// A note for the ledger: at most 512 bytes, with no control characters.
 	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -5505,7 +5516,9 @@ type Event struct {
 	// changed by less if a count had the units already, or the shelf ran empty.
 	RequestedDelta int64 `protobuf:"varint,21,opt,name=requested_delta,json=requestedDelta,proto3" json:"requested_delta,omitempty"`
 	// For HOLD_REDUCED and HOLD_REFILLED: the units that left the hold or came back.
-	Moved         []*Item `protobuf:"bytes,22,rep,name=moved,proto3" json:"moved,omitempty"`
+	Moved []*Item `protobuf:"bytes,22,rep,name=moved,proto3" json:"moved,omitempty"`
+	// For TOTAL_SET: it was a count of the shelf, and not a total.
+	ShelfCount    bool `protobuf:"varint,23,opt,name=shelf_count,json=shelfCount,proto3" json:"shelf_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5692,6 +5705,13 @@ func (x *Event) GetMoved() []*Item {
 		return x.Moved
 	}
 	return nil
+}
+
+func (x *Event) GetShelfCount() bool {
+	if x != nil {
+		return x.ShelfCount
+	}
+	return false
 }
 
 // ReadEventsRequest says where to start reading.
@@ -6626,11 +6646,12 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05seats\x18\x02 \x01(\x05R\x05seats\x12\x16\n" +
 	"\x06labels\x18\x03 \x03(\tR\x06labels\x12\x16\n" +
-	"\x06aisles\x18\x04 \x03(\x05R\x06aisles\"u\n" +
+	"\x06aisles\x18\x04 \x03(\x05R\x06aisles\"\xb8\x01\n" +
 	"\bExchange\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12(\n" +
 	"\x05items\x18\x02 \x03(\v2\x12.inventory.v1.ItemR\x05items\x12\x18\n" +
-	"\ashipped\x18\x03 \x01(\bR\ashipped\"\xdc\x04\n" +
+	"\ashipped\x18\x03 \x01(\bR\ashipped\x12A\n" +
+	"\x0eeffective_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\"\xdc\x04\n" +
 	"\vReservation\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.inventory.v1.StateR\x05state\x12(\n" +
@@ -6943,7 +6964,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\"\x81\x01\n" +
 	"\x18ListReservationsResponse\x12=\n" +
 	"\freservations\x18\x01 \x03(\v2\x19.inventory.v1.ReservationR\freservations\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xe1\x06\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x82\a\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12+\n" +
@@ -6972,7 +6993,9 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x05actor\x18\x13 \x01(\tR\x05actor\x12A\n" +
 	"\x0eeffective_time\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\x12'\n" +
 	"\x0frequested_delta\x18\x15 \x01(\x03R\x0erequestedDelta\x12(\n" +
-	"\x05moved\x18\x16 \x03(\v2\x12.inventory.v1.ItemR\x05moved\"\xa7\x01\n" +
+	"\x05moved\x18\x16 \x03(\v2\x12.inventory.v1.ItemR\x05moved\x12\x1f\n" +
+	"\vshelf_count\x18\x17 \x01(\bR\n" +
+	"shelfCount\"\xa7\x01\n" +
 	"\x11ReadEventsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x16\n" +
@@ -7266,161 +7289,162 @@ var file_inventory_v1_inventory_proto_depIdxs = []int32{
 	92,  // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
 	9,   // 9: inventory.v1.Item.seats:type_name -> inventory.v1.Seat
 	8,   // 10: inventory.v1.Exchange.items:type_name -> inventory.v1.Item
-	0,   // 11: inventory.v1.Reservation.state:type_name -> inventory.v1.State
-	8,   // 12: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
-	91,  // 13: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
-	91,  // 14: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
-	8,   // 15: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
-	87,  // 16: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
-	8,   // 17: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
-	9,   // 18: inventory.v1.Refusal.seats:type_name -> inventory.v1.Seat
-	2,   // 19: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
-	0,   // 20: inventory.v1.Error.state:type_name -> inventory.v1.State
-	4,   // 21: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
-	8,   // 22: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
-	10,  // 23: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
-	5,   // 24: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
-	91,  // 25: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	5,   // 26: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
-	21,  // 27: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
-	91,  // 28: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	5,   // 29: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
-	91,  // 30: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
-	5,   // 31: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
-	10,  // 32: inventory.v1.AddRowsRequest.rows:type_name -> inventory.v1.Row
-	5,   // 33: inventory.v1.AddRowsResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 34: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
-	93,  // 35: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
-	5,   // 36: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
-	5,   // 37: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
-	5,   // 38: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
-	35,  // 39: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
-	5,   // 40: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 41: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
-	92,  // 42: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
-	93,  // 43: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
-	92,  // 44: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
-	6,   // 45: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
-	6,   // 46: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
-	8,   // 47: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
-	92,  // 48: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
-	92,  // 49: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
-	88,  // 50: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
-	11,  // 51: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
-	1,   // 52: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
-	12,  // 53: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
-	13,  // 54: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
-	49,  // 55: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
-	50,  // 56: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
-	14,  // 57: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
-	52,  // 58: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
-	89,  // 59: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
-	12,  // 60: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
-	90,  // 61: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
-	56,  // 62: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
-	54,  // 63: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
-	12,  // 64: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
-	14,  // 65: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
-	58,  // 66: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
-	12,  // 67: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
-	91,  // 68: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
-	12,  // 69: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 70: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
-	91,  // 71: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	12,  // 72: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 73: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
-	91,  // 74: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	12,  // 75: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	12,  // 76: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
-	0,   // 77: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
-	12,  // 78: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
-	91,  // 79: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,   // 80: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
-	12,  // 81: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
-	5,   // 82: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
-	6,   // 83: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
-	8,   // 84: inventory.v1.Event.returned:type_name -> inventory.v1.Item
-	8,   // 85: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
-	8,   // 86: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
-	1,   // 87: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
-	91,  // 88: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
-	8,   // 89: inventory.v1.Event.moved:type_name -> inventory.v1.Item
-	3,   // 90: inventory.v1.ReadEventsRequest.kinds:type_name -> inventory.v1.EventKind
-	72,  // 91: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
-	76,  // 92: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
-	92,  // 93: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
-	78,  // 94: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
-	78,  // 95: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
-	78,  // 96: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
-	15,  // 97: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
-	17,  // 98: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
-	19,  // 99: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
-	22,  // 100: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
-	24,  // 101: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
-	26,  // 102: inventory.v1.InventoryService.AddRows:input_type -> inventory.v1.AddRowsRequest
-	28,  // 103: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
-	30,  // 104: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
-	32,  // 105: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
-	34,  // 106: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
-	37,  // 107: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
-	39,  // 108: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
-	41,  // 109: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
-	43,  // 110: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
-	45,  // 111: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
-	47,  // 112: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
-	49,  // 113: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
-	51,  // 114: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
-	54,  // 115: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
-	57,  // 116: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
-	60,  // 117: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
-	62,  // 118: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
-	64,  // 119: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
-	66,  // 120: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
-	68,  // 121: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
-	70,  // 122: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
-	73,  // 123: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
-	75,  // 124: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
-	79,  // 125: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
-	81,  // 126: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
-	83,  // 127: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
-	85,  // 128: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
-	16,  // 129: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
-	18,  // 130: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
-	20,  // 131: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
-	23,  // 132: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
-	25,  // 133: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
-	27,  // 134: inventory.v1.InventoryService.AddRows:output_type -> inventory.v1.AddRowsResponse
-	29,  // 135: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
-	31,  // 136: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
-	33,  // 137: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
-	36,  // 138: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
-	38,  // 139: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
-	40,  // 140: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
-	42,  // 141: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
-	44,  // 142: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
-	46,  // 143: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
-	48,  // 144: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
-	50,  // 145: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
-	53,  // 146: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
-	55,  // 147: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
-	59,  // 148: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
-	61,  // 149: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
-	63,  // 150: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
-	65,  // 151: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
-	67,  // 152: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
-	69,  // 153: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
-	71,  // 154: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
-	74,  // 155: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
-	77,  // 156: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
-	80,  // 157: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
-	82,  // 158: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
-	84,  // 159: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
-	86,  // 160: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
-	129, // [129:161] is the sub-list for method output_type
-	97,  // [97:129] is the sub-list for method input_type
-	97,  // [97:97] is the sub-list for extension type_name
-	97,  // [97:97] is the sub-list for extension extendee
-	0,   // [0:97] is the sub-list for field type_name
+	91,  // 11: inventory.v1.Exchange.effective_time:type_name -> google.protobuf.Timestamp
+	0,   // 12: inventory.v1.Reservation.state:type_name -> inventory.v1.State
+	8,   // 13: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
+	91,  // 14: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
+	91,  // 15: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
+	8,   // 16: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
+	87,  // 17: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
+	8,   // 18: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
+	9,   // 19: inventory.v1.Refusal.seats:type_name -> inventory.v1.Seat
+	2,   // 20: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
+	0,   // 21: inventory.v1.Error.state:type_name -> inventory.v1.State
+	4,   // 22: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
+	8,   // 23: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
+	10,  // 24: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
+	5,   // 25: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
+	91,  // 26: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	5,   // 27: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
+	21,  // 28: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
+	91,  // 29: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	5,   // 30: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
+	91,  // 31: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
+	5,   // 32: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
+	10,  // 33: inventory.v1.AddRowsRequest.rows:type_name -> inventory.v1.Row
+	5,   // 34: inventory.v1.AddRowsResponse.stock:type_name -> inventory.v1.Stock
+	4,   // 35: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
+	93,  // 36: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
+	5,   // 37: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
+	5,   // 38: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
+	5,   // 39: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
+	35,  // 40: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
+	5,   // 41: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
+	4,   // 42: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
+	92,  // 43: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
+	93,  // 44: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
+	92,  // 45: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
+	6,   // 46: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
+	6,   // 47: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
+	8,   // 48: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
+	92,  // 49: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
+	92,  // 50: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
+	88,  // 51: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
+	11,  // 52: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
+	1,   // 53: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
+	12,  // 54: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
+	13,  // 55: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
+	49,  // 56: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
+	50,  // 57: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
+	14,  // 58: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
+	52,  // 59: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
+	89,  // 60: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
+	12,  // 61: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
+	90,  // 62: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
+	56,  // 63: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
+	54,  // 64: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
+	12,  // 65: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
+	14,  // 66: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
+	58,  // 67: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
+	12,  // 68: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
+	91,  // 69: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
+	12,  // 70: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 71: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
+	91,  // 72: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	12,  // 73: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	8,   // 74: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
+	91,  // 75: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	12,  // 76: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	12,  // 77: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
+	0,   // 78: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
+	12,  // 79: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
+	91,  // 80: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,   // 81: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
+	12,  // 82: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
+	5,   // 83: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
+	6,   // 84: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
+	8,   // 85: inventory.v1.Event.returned:type_name -> inventory.v1.Item
+	8,   // 86: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
+	8,   // 87: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
+	1,   // 88: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
+	91,  // 89: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
+	8,   // 90: inventory.v1.Event.moved:type_name -> inventory.v1.Item
+	3,   // 91: inventory.v1.ReadEventsRequest.kinds:type_name -> inventory.v1.EventKind
+	72,  // 92: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
+	76,  // 93: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
+	92,  // 94: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
+	78,  // 95: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
+	78,  // 96: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
+	78,  // 97: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
+	15,  // 98: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
+	17,  // 99: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
+	19,  // 100: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
+	22,  // 101: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
+	24,  // 102: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
+	26,  // 103: inventory.v1.InventoryService.AddRows:input_type -> inventory.v1.AddRowsRequest
+	28,  // 104: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
+	30,  // 105: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
+	32,  // 106: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
+	34,  // 107: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
+	37,  // 108: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
+	39,  // 109: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
+	41,  // 110: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
+	43,  // 111: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
+	45,  // 112: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
+	47,  // 113: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
+	49,  // 114: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
+	51,  // 115: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
+	54,  // 116: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
+	57,  // 117: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
+	60,  // 118: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
+	62,  // 119: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
+	64,  // 120: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
+	66,  // 121: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
+	68,  // 122: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
+	70,  // 123: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
+	73,  // 124: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
+	75,  // 125: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
+	79,  // 126: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
+	81,  // 127: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
+	83,  // 128: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
+	85,  // 129: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
+	16,  // 130: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
+	18,  // 131: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
+	20,  // 132: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
+	23,  // 133: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
+	25,  // 134: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
+	27,  // 135: inventory.v1.InventoryService.AddRows:output_type -> inventory.v1.AddRowsResponse
+	29,  // 136: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
+	31,  // 137: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
+	33,  // 138: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
+	36,  // 139: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
+	38,  // 140: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
+	40,  // 141: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
+	42,  // 142: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
+	44,  // 143: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
+	46,  // 144: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
+	48,  // 145: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
+	50,  // 146: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
+	53,  // 147: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
+	55,  // 148: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
+	59,  // 149: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
+	61,  // 150: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
+	63,  // 151: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
+	65,  // 152: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
+	67,  // 153: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
+	69,  // 154: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
+	71,  // 155: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
+	74,  // 156: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
+	77,  // 157: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
+	80,  // 158: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
+	82,  // 159: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
+	84,  // 160: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
+	86,  // 161: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
+	130, // [130:162] is the sub-list for method output_type
+	98,  // [98:130] is the sub-list for method input_type
+	98,  // [98:98] is the sub-list for extension type_name
+	98,  // [98:98] is the sub-list for extension extendee
+	0,   // [0:98] is the sub-list for field type_name
 }
 
 func init() { file_inventory_v1_inventory_proto_init() }
