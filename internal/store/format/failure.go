@@ -76,7 +76,7 @@ var failures = []failure{
 	{"SEAT_TWICE", "seat twice", invalid("items must not name seat {1} of row {2} twice")},
 	{"", inventory.CauseRowExists, says(inventory.ReasonSKUExists,
 		"the SKU already has a row {detail}, and this call is not a repeat of the one that added it; rows cannot be changed, so add only new names")},
-	{"NOT_SEATED", "unseated", invalid("SKU {detail} has no numbered seats")},
+	{"NOT_SEATED", "unseated", invalid("SKU {detail} has no numbered seats of its own; if it is a ticket type, its hall has them")},
 	{"", inventory.CauseNameTheSeats, invalid("name the seats of SKU {detail} that come back, or return all that remain")},
 	{"", inventory.CauseCountInFuture, invalid("count_time must not be in the future; check the clock of the system that counted")},
 	{"", inventory.CauseMovedInFuture, invalid("effective_time must not be in the future; check the clock of the system that sent it")},
