@@ -1,7 +1,9 @@
 package checker
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -49,7 +51,7 @@ func rejectedFor(id string, e *pb.Error, states ...pb.State) answer {
 func (p *player) request(s Step) *pb.ReserveRequest {
 	request := &pb.ReserveRequest{
 		Catalog: p.catalog, ReservationId: s.ID, Items: itemsOf(s.Lines), BuyerId: s.Buyer,
-		Hold: s.Hold.orNil(), Wait: s.Wait.orNil(), IsRetry: s.Retry, Replaces: s.Replaces,
+		Hold: s.Hold.orNil(), Wait: s.Wait.orNil(), IsRetry: s.Retry, Replaces: s.Replaces, FromHold: s.FromHold, Override: s.Override,
 	}
 	if s.Exchange != "" {
 		request.Exchange = &pb.Exchange{ReservationId: s.Exchange, Items: itemsOf(s.Back), Shipped: s.Shipped}
@@ -77,14 +79,31 @@ func (p *player) batchReserve(s Step) (answers []answer) {
 	return answers
 }
 
+// rejectedOrder returns the answer for an error of a Reserve, which may be about any of the reservations that it names.
+func rejectedOrder(s Step, e *pb.Error) answer {
+	a := rejected(e)
+	a.check = func(snap *snapshot) (err error) {
+		for _, named := range []struct {
+			id     string
+			states []pb.State
+		}{{s.Replaces, []pb.State{held, expired}}, {s.Exchange, []pb.State{sold}}, {s.FromHold, []pb.State{held}}} {
+			if named.id == "" {
+				continue
+			}
+			if err = rejectedFor(named.id, e, named.states...).check(snap); err == nil {
+				break
+			}
+		}
+		return err
+	}
+	return a
+}
+
 func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	if e != nil {
 		// The service cannot say that the earlier attempts of a retry were not applied. A game never sends them.
 		e.NotApplied = e.GetNotApplied() || s.Retry && codes.Code(e.GetCode()) != codes.Unavailable
-		if s.Replaces != "" {
-			return rejectedFor(s.Replaces, e, held, expired)
-		}
-		return rejected(e)
+		return rejectedOrder(s, e)
 	}
 	r := response.GetReservation()
 	if r == nil {
@@ -108,7 +127,8 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	made := proto.CloneOf(r)
 	made.Shipped = nil // The shipped units that an exchange passes on have an event of their own.
 	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
-		return about(kind, s.ID)(e) && r.GetBuyerId() == s.Buyer && proto.Equal(e.GetReservation(), made)
+		asSent := r.GetBuyerId() == s.Buyer && r.GetFromHold() == s.FromHold && r.GetOverride() == s.Override
+		return about(kind, s.ID)(e) && asSent && proto.Equal(e.GetReservation(), made)
 	}}
 	a.mayLog = func(e *pb.Event) bool {
 		return e.GetReplacedBy() == s.ID && e.GetReservation().GetReservationId() == s.Replaces+s.Exchange
@@ -118,20 +138,52 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 
 func refused(s Step, response *pb.ReserveResponse) answer {
 	a := answer{text: textOf(response), check: func(snap *snapshot) error {
+		block := snap.orders[s.FromHold]
+		buyer := shopper{snap, s.Buyer, s.Override, block}
 		switch {
+		case s.FromHold != "" && (!block.in(held) || snap.overdue(block)):
+			return fmt.Errorf("%s got %v from %s", s.ID, response.GetOutcome(), describe(block.Reservation))
+		case s.Override && response.GetOutcome() != pb.Outcome_OUTCOME_SOLD_OUT,
+			s.FromHold != "" && (response.GetOutcome() == pb.Outcome_OUTCOME_CLOSED || response.GetOutcome() == pb.Outcome_OUTCOME_NOT_OPEN):
+			return fmt.Errorf("%s got %v, which does not apply to it", s.ID, response.GetOutcome())
 		case s.Retry && !response.GetRefusal().GetFinal():
 			return fmt.Errorf("the refusal of the retry %s is not final", s.ID)
-		case snap.surelyFits(itemsOf(s.Lines), s.Buyer):
+		case buyer.surelyGets(itemsOf(s.Lines)):
 			return fmt.Errorf("%s got %v while its units were free, on sale and within every limit", s.ID, response.GetOutcome())
 		case response.GetOutcome() != pb.Outcome_OUTCOME_SOLD_OUT:
 			return nil
 		}
-		return snap.checkSwept()
+		return cmp.Or(snap.checkSwept(), buyer.checkTakenSeats(s, response.GetRefusal()))
 	}}
 	if response.GetRefusal().GetFinal() {
 		a.mustLog = []eventTest{about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)}
 	}
 	return a
+}
+
+// checkTakenSeats checks the seats in a refusal. Each must have been named and not to be had. All such seats of the refusal's SKU must
+// be there, unless a swap may have given them back.
+func (b shopper) checkTakenSeats(s Step, refusal *pb.Refusal) error {
+	shown := &pb.Item{Sku: refusal.GetSku(), Seats: refusal.GetSeats()}
+	listed := b.seatsOf(shown)
+	unexplained := slices.Clone(listed)
+	for _, line := range itemsOf(s.Lines) {
+		for _, at := range b.seatsOf(line) {
+			if b.canHave(line.GetSku(), at) {
+				continue
+			}
+			if !slices.Contains(listed, at) && b.seatSource(b.block, line.GetSku()) == refusal.GetSku() && s.Replaces+s.Exchange == "" {
+				return fmt.Errorf("the refusal {%v} lacks the seat %v", refusal, at)
+			}
+			if i := slices.Index(unexplained, at); i >= 0 {
+				unexplained = slices.Delete(unexplained, i, i+1)
+			}
+		}
+	}
+	if len(unexplained) > 0 {
+		return fmt.Errorf("the refusal {%v} has the seats %v, which were free or not named", refusal, unexplained)
+	}
+	return b.checkLabels(shown)
 }
 
 func (p *player) confirm(s Step) []answer {

@@ -19,6 +19,8 @@ const (
 	openTime      = "open_time"
 	closeTime     = "close_time"
 	paused        = "paused"
+	minPerOrder   = "min_per_order"
+	maxPerOrder   = "max_per_order"
 	retention     = "retention"
 	saleRetention = "sale_retention"
 )
@@ -36,11 +38,8 @@ func showsStock(stocks ...*pb.Stock) answer {
 }
 
 func (p *player) initStock(s Step) []answer {
-	request, total := &pb.InitStockRequest{Catalog: p.catalog, Sku: s.SKU, DrawsFrom: itemsOf(s.Lines)}, s.N
-	for i, seats := range s.Rows {
-		request.Rows, total = append(request.Rows, &pb.Row{Name: fmt.Sprint(i + 1), Seats: seats}), total+int64(seats)
-	}
-	request.Quantity = &total
+	total := s.N + seatsIn(s.Rows)
+	request := &pb.InitStockRequest{Catalog: p.catalog, Sku: s.SKU, Quantity: &total, DrawsFrom: itemsOf(s.Lines), Rows: rowsOf(s.Rows)}
 	response, err := p.api(s).InitStock(p.ctx, request)
 	if err != nil {
 		return rejection(err)
@@ -55,6 +54,28 @@ func (p *player) initStock(s Step) []answer {
 	return []answer{a}
 }
 
+func (p *player) addRows(s Step) []answer {
+	response, err := p.api(s).AddRows(p.ctx, &pb.AddRowsRequest{Catalog: p.catalog, Sku: s.SKU, Rows: rowsOf(s.Rows)})
+	if err != nil {
+		return rejection(err)
+	}
+	a := showsStock(response.GetStock())
+	if response.GetAdded() {
+		a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
+			return about(pb.EventKind_EVENT_KIND_STOCK_ADJUSTED, s.SKU)(e) && e.GetRequestId() == "" && e.GetDelta() == seatsIn(s.Rows)
+		}}
+	}
+	return []answer{a, {check: func(snap *snapshot) error {
+		for _, row := range s.Rows {
+			named := slices.DeleteFunc(slices.Clone(snap.stocks[s.SKU].rows), func(other Row) bool { return other.Name != row.Name })
+			if len(named) != 1 || named[0].Seats != row.Seats {
+				return fmt.Errorf("after %v, the hall has the rows %v", s, snap.stocks[s.SKU].rows)
+			}
+		}
+		return nil
+	}}}
+}
+
 func (p *player) deleteStock(s Step) []answer {
 	if _, err := p.api(s).DeleteStock(p.ctx, &pb.DeleteStockRequest{Catalog: p.catalog, Sku: s.SKU}); err != nil {
 		return rejection(err)
@@ -64,7 +85,7 @@ func (p *player) deleteStock(s Step) []answer {
 
 // rules sets every rule to the step's value. The mask from maskOf selects the one that applies.
 func (p *player) rules(s Step) *pb.Rules {
-	rules := &pb.Rules{PerBuyerLimit: s.N, Paused: s.N > 0}
+	rules := &pb.Rules{PerBuyerLimit: s.N, Paused: s.N > 0, MinPerOrder: s.N, MaxPerOrder: s.N}
 	if s.Ms != 0 {
 		rules.OpenTime = timestamppb.New(p.now.Add(s.Ms.duration()))
 		rules.CloseTime = rules.GetOpenTime()
@@ -93,7 +114,9 @@ func (p *player) updateCatalog(s Step) []answer {
 	_, err := p.api(s).UpdateCatalog(p.ctx, &pb.UpdateCatalogRequest{
 		Catalog: p.catalog, Rules: p.rules(s), Retention: s.Ms.orNil(), SaleRetention: s.Ms.orNil(), UpdateMask: maskOf(s),
 	})
-	if err != nil {
+	if err != nil && (s.Rule == minPerOrder || s.Rule == maxPerOrder) { // The other bound may rule it out.
+		return rejection(err)
+	} else if err != nil {
 		return []answer{{failed: err}}
 	}
 	return []answer{{mayLog: about(pb.EventKind_EVENT_KIND_CATALOG_UPDATED, "")}}

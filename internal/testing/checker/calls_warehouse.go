@@ -20,11 +20,13 @@ func (s Step) effectiveTime() *timestamppb.Timestamp {
 	return timestamppb.New(s.at)
 }
 
-// deltas returns what an adjustment asks for each SKU. It is empty for any other step.
+// deltas returns what an adjustment or AddRows asks for each SKU. It is empty for any other step.
 func (s Step) deltas() map[string]int64 {
 	switch s.Do {
 	case doAdjust:
 		return map[string]int64{s.SKU: s.N}
+	case doAddRows:
+		return map[string]int64{s.SKU: seatsIn(s.Rows)}
 	case doBatchAdjust:
 		return quantities(itemsOf(s.Lines))
 	}

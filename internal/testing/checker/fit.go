@@ -1,7 +1,6 @@
 package checker
 
 import (
-	"fmt"
 	"slices"
 
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -12,6 +11,8 @@ import (
 func choices(line *pb.Item) []string {
 	return append([]string{line.GetSku()}, line.GetAlternatives()...)
 }
+
+func hasChoice(line *pb.Item) bool { return len(line.GetAlternatives()) > 0 }
 
 // touches reports whether a cart names a SKU as a line, an alternative or a pool.
 func (snap *snapshot) touches(cart []*pb.Item, sku string) bool {
@@ -43,37 +44,85 @@ func (snap *snapshot) yetToOpen(r *pb.Rules) bool {
 	return r.GetOpenTime().AsTime().After(snap.now) && !snap.closed(r)
 }
 
-func (snap *snapshot) selling(sku string) bool {
-	return !slices.ContainsFunc(snap.rulesOf(sku), func(r *pb.Rules) bool { return r.GetPaused() || snap.closed(r) || snap.yetToOpen(r) })
+// shopper is somebody who orders at one moment.
+type shopper struct {
+	*snapshot
+	buyer    string
+	override bool
+	// block is the hold that the order takes from, if it names one.
+	block order
 }
 
-// surelyFits reports whether every line of a cart can be served, even if the other lines make the worst choices for it.
+func (b shopper) hasBlock() bool { return b.block.Reservation != nil }
+
+func (b shopper) mayBuy(sku string) bool {
+	return b.override || !slices.ContainsFunc(b.rulesOf(sku), func(r *pb.Rules) bool {
+		return r.GetPaused() || !b.hasBlock() && (b.closed(r) || b.yetToOpen(r))
+	})
+}
+
+// bound returns those of some rules that apply to the shopper.
+func (b shopper) bound(rules *pb.Rules) *pb.Rules {
+	if b.override {
+		return nil
+	}
+	return rules
+}
+
+// ownsBlock reports whether the units from the block are in the buyer's tallies already.
+func (b shopper) ownsBlock() bool { return b.hasBlock() && b.block.GetBuyerId() == b.buyer }
+
+// surelyFits is surelyGets for an ordinary buyer.
 func (snap *snapshot) surelyFits(cart []*pb.Item, buyer string) bool {
-	if limit := snap.rules.GetPerBuyerLimit(); limit > 0 && snap.owned[holding{buyer: buyer}]+sum(cart) > limit {
+	return shopper{snapshot: snap, buyer: buyer}.surelyGets(cart)
+}
+
+// surelyGets reports whether every line of a cart can be served, even if the other lines make the worst choices for it.
+func (b shopper) surelyGets(cart []*pb.Item) bool {
+	rules := b.bound(b.rules)
+	if limit := rules.GetPerBuyerLimit(); limit > 0 && !b.ownsBlock() && b.owned[holding{buyer: b.buyer}]+sum(cart) > limit {
+		return false
+	}
+	if !rightSize(rules, sum(cart)) || b.mayMissMinimum(cart) {
 		return false
 	}
 	for i, line := range cart {
-		if !snap.lineFits(line, slices.Concat(cart[:i], cart[i+1:]), buyer) {
+		if !b.lineFits(line, slices.Concat(cart[:i], cart[i+1:])) {
 			return false
 		}
 	}
 	return true
 }
 
-func (snap *snapshot) lineFits(line *pb.Item, others []*pb.Item, buyer string) bool {
-	pooled := slices.ContainsFunc(choices(line), func(sku string) bool { return len(snap.stocks[sku].pools) > 0 })
+// mayMissMinimum reports whether a cart of several parts names a SKU whose minimum it does not reach without making a choice.
+func (b shopper) mayMissMinimum(cart []*pb.Item) bool {
+	if len(cart) == 1 && !cart[0].GetSplit() {
+		return false
+	}
+	certain := b.units(slices.DeleteFunc(slices.Clone(cart), hasChoice))
+	for sku, s := range b.stocks {
+		if b.touches(cart, sku) && b.bound(s.rules).GetMinPerOrder() > max(1, certain[sku]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b shopper) lineFits(line *pb.Item, others []*pb.Item) bool {
+	pooled := slices.ContainsFunc(choices(line), func(sku string) bool { return len(b.stocks[sku].pools) > 0 })
 	var shares int64
 	for _, sku := range choices(line) {
-		fits := snap.selling(sku) && snap.seatsFit(line, sku, others)
+		fits := b.mayBuy(sku) && b.seatsFit(line, sku, others)
 		if fits && line.GetSplit() && !pooled {
-			shares += snap.room(sku, others, buyer)
+			shares += b.room(sku, sku, others)
 		}
-		for counter, each := range snap.counters(sku) {
+		for counter, each := range b.counters(sku) {
 			need := each * line.GetQuantity()
 			if line.GetSplit() {
-				need = snap.maxUnits(line, counter) // An earlier share of the line may have drawn from the same pool.
+				need = b.maxUnits(line, counter) // An earlier share of the line may have drawn from the same pool.
 			}
-			fits = fits && need <= snap.room(counter, others, buyer)
+			tooFew := len(others) == 0 && need < b.bound(b.stocks[counter].rules).GetMinPerOrder()
+			fits = fits && !tooFew && need <= b.room(sku, counter, others)
 		}
 		if fits {
 			return true
@@ -82,49 +131,72 @@ func (snap *snapshot) lineFits(line *pb.Item, others []*pb.Item, buyer string) b
 	return shares >= line.GetQuantity()
 }
 
-// room returns how many units of a SKU or a pool are left for a buyer if the other lines take as many as they can.
-func (snap *snapshot) room(counter string, others []*pb.Item, buyer string) int64 {
-	room := snap.stocks[counter].free()
-	if limit := snap.stocks[counter].rules.GetPerBuyerLimit(); limit > 0 {
-		room = min(room, limit-snap.owned[holding{buyer, counter}])
+// supply returns how many units of itself or of one of its pools there are for a SKU, and whether they are in the block.
+func (b shopper) supply(sku, counter string) (units int64, inBlock bool) {
+	sources, has := b.sources(b.block, sku), quantities(b.block.GetItems())
+	switch {
+	case b.hasBlock() && len(sources) == 0:
+		return 0, false
+	case sources[sku] > 0:
+		return has[sku] * b.counters(sku)[counter], true
+	case sources[counter] > 0:
+		return has[counter], true
+	}
+	return b.stocks[counter].free(), false
+}
+
+// room returns how much of that supply is left for the shopper if the other lines take as many units as they can.
+func (b shopper) room(sku, counter string, others []*pb.Item) int64 {
+	room, inBlock := b.supply(sku, counter)
+	rules := b.bound(b.stocks[counter].rules)
+	if limit := rules.GetPerBuyerLimit(); limit > 0 && (!inBlock || !b.ownsBlock()) {
+		room = min(room, limit-b.owned[holding{b.buyer, counter}])
+	}
+	if most := rules.GetMaxPerOrder(); most > 0 {
+		room = min(room, most)
 	}
 	for _, other := range others {
-		room -= snap.maxUnits(other, counter)
+		room -= b.maxUnits(other, counter)
 	}
 	return max(0, room)
 }
 
-func (snap *snapshot) seatsOf(sku string) (seats []seat) {
-	for i, size := range snap.stocks[sku].rows {
-		for number := range size {
-			seats = append(seats, seat{sku, fmt.Sprint(i + 1), number + 1})
-		}
+// canHave reports whether a seat is there for a line of a SKU.
+func (b shopper) canHave(sku string, at seat) bool {
+	if !b.hasBlock() {
+		return b.seats[at] == 0
 	}
-	return seats
+	return slices.ContainsFunc(b.block.GetItems(), func(item *pb.Item) bool {
+		return item.GetSku() == b.seatSource(b.block, sku) && slices.Contains(b.seatsOf(item), at)
+	})
 }
 
-// seatsFit reports whether the seats that a line names are free. For a line that names none, enough seats must be free side by side.
-func (snap *snapshot) seatsFit(line *pb.Item, sku string, others []*pb.Item) bool {
-	switch {
-	case !snap.stocks[sku].seated():
-		return true
-	case snap.touches(others, sku):
-		return false
-	case line.GetSplit():
-		return true
-	case len(line.GetSeats()) > 0:
-		return !slices.ContainsFunc(line.GetSeats(), func(s *pb.Seat) bool { return snap.seats[seat{sku, s.GetRow(), s.GetNumber()}] > 0 })
+// seatsFit reports whether the seats that a line names are free. For a line that names none, enough seats must be free side by side
+// for it and for all other lines that may sit in the hall, apart from those that the cart names.
+func (b shopper) seatsFit(line *pb.Item, sku string, others []*pb.Item) bool {
+	hall := b.hallOf(sku)
+	if hall == "" || len(line.GetSeats()) > 0 {
+		return !slices.ContainsFunc(b.seatsOf(line), func(at seat) bool { return !b.canHave(sku, at) })
 	}
-	var run int64
-	for _, at := range snap.seatsOf(sku) {
-		if at.number == 1 {
-			run = 0
+	party, named := line.GetQuantity(), b.seatsOf(others...)
+	for _, other := range others {
+		if len(other.GetSeats()) == 0 {
+			party += b.maxUnits(other, hall)
 		}
-		if run++; snap.seats[at] > 0 {
-			run = 0
-		}
-		if run == line.GetQuantity() {
-			return true
+	}
+	takesAll := len(named) == 0 && party == quantities(b.block.GetItems())[b.seatSource(b.block, sku)]
+	if party == line.GetQuantity() && (line.GetSplit() || takesAll) {
+		return true
+	}
+	for _, section := range b.sections(hall) {
+		var run int64
+		for _, at := range section {
+			if run++; !b.canHave(sku, at) || slices.Contains(named, at) {
+				run = 0
+			}
+			if run == party {
+				return true
+			}
 		}
 	}
 	return false

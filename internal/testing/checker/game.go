@@ -43,8 +43,8 @@ type Step struct {
 	Rule    string `json:"rule,omitzero"`
 	N       int64  `json:"n,omitzero"`
 	// Lines is a cart, a part of a sale, a batch of adjustments, or the pools of a new SKU.
-	Lines []Line  `json:"lines,omitzero"`
-	Rows  []int32 `json:"rows,omitzero"`
+	Lines []Line `json:"lines,omitzero"`
+	Rows  []Row  `json:"rows,omitzero"`
 
 	Hold Millis `json:"hold,omitzero"`
 	Wait Millis `json:"wait,omitzero"`
@@ -55,6 +55,8 @@ type Step struct {
 
 	Replaces  string `json:"replaces,omitzero"`
 	Exchange  string `json:"exchange,omitzero"`
+	FromHold  string `json:"from_hold,omitzero"`
+	Override  bool   `json:"override,omitzero"`
 	Retry     bool   `json:"retry,omitzero"`
 	Reacquire bool   `json:"reacquire,omitzero"`
 	WriteOff  bool   `json:"write_off,omitzero"`
@@ -77,7 +79,10 @@ type Step struct {
 // someSale stands for a sale that suits the step, in the ID of a shipment or a return and in Exchange. N chooses among several.
 const someSale = "*"
 
-// Line is one line of a cart. Rows are named by their numbers, from 1.
+// someHold stands for a live hold in FromHold, or for none if there is none.
+const someHold = "*"
+
+// Line is one line of a cart.
 type Line struct {
 	SKU   string   `json:"sku"`
 	N     int64    `json:"n"`
@@ -86,6 +91,8 @@ type Line struct {
 	// Row and Seat name the first of N seats side by side.
 	Row  int   `json:"row,omitzero"`
 	Seat int32 `json:"seat,omitzero"`
+	// ByLabel sends the labels of those seats in place of their numbers.
+	ByLabel bool `json:"by_label,omitzero"`
 }
 
 // Millis is a duration in milliseconds.
@@ -132,7 +139,11 @@ func itemsOf(lines []Line) (items []*pb.Item) {
 	for _, line := range lines {
 		item := &pb.Item{Sku: line.SKU, Quantity: line.N, Alternatives: line.Or, Split: line.Split}
 		for i := int32(0); line.Row > 0 && i < int32(line.N); i++ {
-			item.Seats = append(item.Seats, &pb.Seat{Row: fmt.Sprint(line.Row), Number: line.Seat + i})
+			named := &pb.Seat{Row: fmt.Sprint(line.Row), Number: line.Seat + i}
+			if line.ByLabel {
+				named.Number, named.Label = 0, labelOf(named.GetNumber())
+			}
+			item.Seats = append(item.Seats, named)
 		}
 		items = append(items, item)
 	}

@@ -7,17 +7,17 @@ import (
 	"slices"
 )
 
-const hall = "hall"
-
 var (
 	// A shop's pools come before the SKUs that draw from them.
 	shops = [][]string{{"a"}, {"a", "b"}, {"a", "b"}, {"a", "b", "c"}, {"a", "early", "late"}, {"a", "b", "early", "twin"}, {"a", hall}, {"a", hall, "late"}}
 	pools = map[string][]Line{
-		"early": {{SKU: "a", N: 1}},
-		"late":  {{SKU: "a", N: 1}},
-		"twin":  {{SKU: "a", N: 2}, {SKU: "b", N: 1}},
+		"early":  {{SKU: "a", N: 1}},
+		"late":   {{SKU: "a", N: 1}},
+		"twin":   {{SKU: "a", N: 2}, {SKU: "b", N: 1}},
+		"adult":  {{SKU: hall, N: 1}},
+		"child":  {{SKU: hall, N: 1}},
+		"dinner": {{SKU: "a", N: 1}, {SKU: hall, N: 1}},
 	}
-	hallRows = []int32{3, 2}
 )
 
 // generator generates one game. Each game has its own profile, which leaves out some features
@@ -39,8 +39,10 @@ type generator struct {
 	firstSales int
 	// prunesSales keeps the rules to buyer limits, and makes those and a sale retention likely from the start.
 	prunesSales bool
+	// firstBlock starts the game with a block, and sizes lets it have order sizes.
+	firstBlock, sizes bool
 	// These are percentages.
-	holds, waits, swaps, choices, together, late int
+	holds, waits, swaps, choices, together, late, blocks, overrides int
 }
 
 // Generate returns the game of a seed.
@@ -70,6 +72,10 @@ func (g *generator) chooseProfile() {
 	g.holds, g.waits, g.swaps = pick(g, 30, 70, 100), pick(g, 0, 0, 40, 90), pick(g, 0, 10, 30)
 	g.choices, g.together = pick(g, 0, 30, 60), pick(g, 0, 0, 20, 60)
 	g.late, g.spans = pick(g, 0, 30, 80), []Millis{1000, 2000, 4000, 8000, 16_000}
+	g.blocks, g.overrides, g.sizes = pick(g, 0, 0, 20), pick(g, 0, 0, 20), g.chance(40)
+	if g.chance(25) {
+		g.skus = pick(g, theatres...)
+	}
 	for _, do := range slices.Sorted(maps.Keys(kinds)) {
 		factor := pick(g, 0, 1, 1, 3)
 		if do == doReserve || do == doJump {
@@ -86,6 +92,8 @@ func (g *generator) chooseProfile() {
 		g.favourPrunedSales()
 	case profile < 55:
 		g.favourEditedCarts()
+	case profile < 75:
+		g.favourBlocks()
 	}
 }
 
@@ -119,6 +127,12 @@ func (g *generator) setUp() (game Game) {
 	for i := range g.firstSales {
 		game = append(game, g.firstSale(fmt.Sprint("s", i))...)
 	}
+	if g.firstBlock {
+		game = append(game, g.block())
+	}
+	if g.sizes {
+		game = append(game, Step{Do: doSetRules, SKU: g.sku(), Rule: pick(g, minPerOrder, maxPerOrder), N: 2})
+	}
 	if g.ids < 10 || g.chance(40) {
 		game = append(game, Step{Do: doUpdateCatalog, Rule: retention, Ms: pick[Millis](g, 1, 500, 1000)})
 	}
@@ -149,7 +163,7 @@ func (g *generator) stock(sku string) Step {
 		s.N += 2
 	}
 	if sku == hall {
-		if s.N, s.Rows = 0, hallRows; g.chance(30) {
+		if s.N, s.Rows = 0, hallRows[:2]; g.chance(30) && !slices.Contains(g.skus, "adult") {
 			s.Lines = pools["early"]
 		}
 	}
@@ -179,9 +193,8 @@ func (g *generator) span() Millis { return pick(g, g.spans...) }
 func (g *generator) line() Line {
 	line := Line{SKU: g.sku(), N: pick[int64](g, 1, 1, 1, 1, 2, 3)}
 	switch {
-	case line.SKU == hall && g.chance(30):
-		line.Row, line.N = 1+g.IntN(len(hallRows)), min(line.N, 2)
-		line.Seat = 1 + g.Int32N(hallRows[line.Row-1]-int32(line.N)+1)
+	case hasSeats(line.SKU) && g.chance(30):
+		g.nameSeats(&line)
 	case g.chance(g.choices):
 		for range 2 {
 			if sku := g.sku(); sku != line.SKU && !slices.Contains(line.Or, sku) {
@@ -198,11 +211,14 @@ func (g *generator) order() Step {
 	if g.chance(5) {
 		s.ID = g.oldID()
 	}
-	if g.chance(15) {
+	for len(s.Lines) < 3 && (g.chance(15) || hasSeats(s.Lines[0].SKU) && g.chance(20)) {
 		s.Lines = append(s.Lines, g.line())
 	}
 	if g.chance(g.holds) {
 		s.Hold = g.span()
+	}
+	if s.Override = g.chance(g.overrides); g.chance(g.blocks) {
+		s.FromHold, s.N = pick(g, g.oldID(), someHold, someHold, someHold), pick[int64](g, 0, 0, 0, 1, 2, 3)
 	}
 	switch other := g.oldID(); {
 	case other != s.ID && g.chance(g.swaps):
@@ -210,7 +226,7 @@ func (g *generator) order() Step {
 		if sale := g.saleID(); sale != s.ID && g.chance(100-g.holds/2) {
 			s.Replaces, s.Exchange, s.Hold, s.Back, s.Shipped = "", sale, 0, g.part(), g.chance(40)
 		}
-	case g.chance(g.waits):
+	case g.chance(g.waits) && s.FromHold == "" && !s.Override:
 		s.Hold, s.Wait = g.span(), 2*g.span()
 	}
 	if s.Wait > 0 || g.chance(80) {
@@ -263,9 +279,11 @@ func (g *generator) rule() Step {
 	rule := pick(g, buyerLimit, buyerLimit, openTime, openTime, openTime, closeTime, paused)
 	if g.prunesSales {
 		rule = buyerLimit
+	} else if g.sizes && g.chance(40) {
+		rule = pick(g, minPerOrder, maxPerOrder)
 	}
 	switch rule {
-	case buyerLimit:
+	case buyerLimit, minPerOrder, maxPerOrder:
 		return Step{Rule: rule, N: g.Int64N(4)}
 	case paused:
 		return Step{Rule: rule, N: pick[int64](g, 0, 0, 1)}

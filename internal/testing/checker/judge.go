@@ -86,6 +86,9 @@ func (p *player) judge(answers []answer, events []*pb.Event) *Failure {
 		}
 		events, moments = events[size:], append(moments, p.state)
 	}
+	if failure := p.state.checkBlocks(); failure != nil {
+		return failure
+	}
 	for _, a := range answers {
 		if len(a.mustLog) > 0 {
 			return broken(allAsked, fmt.Errorf("no event confirms %s", a.text()))
@@ -122,10 +125,13 @@ func (p *player) judgeCommit(cause Step, events []*pb.Event) *Failure {
 // A commit is a swap, a batch of adjustments, a shipment or a return with its corrections, or else a single event.
 func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ error) {
 	var by *answer
+	var swapping bool
 	for i, e := range events {
 		switch {
+		case isAboutBlock(e) && (i == 0 || swapping): // The promises about blocks explain it.
+			continue
 		case by != nil && (by.confirm(e) || followsFrom(by.step, e)):
-		case i > 0 && events[i-1].GetReplacedBy() == "":
+		case i > 0 && !swapping:
 			return cause, i, nil
 		default:
 			var explained bool
@@ -135,6 +141,7 @@ func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ e
 				cause = by.step
 			}
 		}
+		swapping = e.GetReplacedBy() != ""
 	}
 	return cause, len(events), nil
 }
@@ -179,6 +186,9 @@ func describe(r *pb.Reservation) string {
 	if len(r.GetReturned())+len(r.GetShipped()) > 0 {
 		text += fmt.Sprint(" returned ", r.GetReturned(), " shipped ", r.GetShipped())
 	}
+	if r.GetFromHold() != "" {
+		text += " from " + r.GetFromHold()
+	}
 	if r.GetExpireTime() != nil {
 		text += fmt.Sprint(" until ", r.GetExpireTime().AsTime().Sub(start))
 	}
@@ -188,6 +198,8 @@ func describe(r *pb.Reservation) string {
 func describeEvent(e *pb.Event) string {
 	kind := strings.TrimPrefix(e.GetKind().String(), "EVENT_KIND_")
 	switch {
+	case isAboutBlock(e):
+		return fmt.Sprint(kind, " by ", e.GetMoved(), ": ", describe(e.GetReservation()))
 	case e.GetReservation() != nil:
 		return kind + ": " + describe(e.GetReservation())
 	case e.GetStock() != nil:

@@ -27,6 +27,7 @@ const (
 	doGet           = "GetReservation"
 	doList          = "ListReservations"
 	doInit          = "InitStock"
+	doAddRows       = "AddRows"
 	doDelete        = "DeleteStock"
 	doAdjust        = "AdjustStock"
 	doBatchAdjust   = "BatchAdjustStock"
@@ -47,7 +48,7 @@ const (
 
 var kinds = map[string]kind{
 	doReserve:      {weight: 24, generate: (*generator).order, act: (*player).pickExchange, send: (*player).reserve},
-	doBatchReserve: {weight: 8, generate: (*generator).orders, send: (*player).batchReserve},
+	doBatchReserve: {weight: 8, generate: (*generator).orders, act: (*player).pickBlocks, send: (*player).batchReserve},
 	doConfirm:      {weight: 8, generate: (*generator).payment, send: (*player).confirm},
 	doBatchConfirm: {weight: 2, generate: (*generator).payments, send: (*player).batchConfirm},
 	doRelease:      {weight: 10, generate: (*generator).oldOrder, send: (*player).release},
@@ -56,6 +57,7 @@ var kinds = map[string]kind{
 	doList:         {weight: 1, generate: noFields, send: (*player).list, alone: true},
 
 	doInit:          {weight: 2, generate: (*generator).anyStock, send: (*player).initStock},
+	doAddRows:       {weight: 1, generate: (*generator).moreRows, send: (*player).addRows},
 	doDelete:        {weight: 1, generate: (*generator).anySKU, send: (*player).deleteStock},
 	doSetRules:      {weight: 4, generate: (*generator).stockRule, send: (*player).setRules},
 	doUpdateCatalog: {weight: 1, generate: (*generator).catalogRule, send: (*player).updateCatalog},

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -24,6 +26,8 @@ var promises = []struct {
 }{
 	{"the ledger has no gaps", gapless},
 	{"an ended order never sells", endedStaysEnded},
+	{onlyFromBlock, takesFromBlock},
+	{backToBlock, refillsBlock},
 	{"an order moves only as its state allows", validTransition},
 	{onlyOnce, requestOnce},
 	{"an order gets what it asked for", asAsked},
@@ -32,7 +36,10 @@ var promises = []struct {
 	{"units are conserved", conserved},
 	{"nothing is oversold", notOversold},
 	{"no seat is taken twice", seatsOnce},
+	{"every seat exists, and has its label", seatsExist},
+	{"a party sits together, and not across an aisle", sitsTogether},
 	{"buyer limits hold", limitsHold},
+	{"order sizes hold", sizesHold},
 	{"nothing sells while it is paused, unopened or closed", onlyWhileOnSale},
 	{"nobody waits for units that are free", noNeedlessWait},
 	{"nobody overtakes a waiter", noOvertaking},
@@ -91,6 +98,8 @@ var transitions = map[pb.EventKind]struct{ from, to []pb.State }{
 	pb.EventKind_EVENT_KIND_EXPIRED:   {[]pb.State{held, waiting}, []pb.State{expired}},
 	pb.EventKind_EVENT_KIND_SHIPPED:   {[]pb.State{sold}, []pb.State{sold}},
 	pb.EventKind_EVENT_KIND_RETURNED:  {[]pb.State{sold}, []pb.State{sold, returned}},
+	holdReduced:                       {[]pb.State{held}, []pb.State{held}},
+	holdRefilled:                      {[]pb.State{held}, []pb.State{held}},
 }
 
 func validTransition(c change) error {
@@ -104,13 +113,15 @@ func validTransition(c change) error {
 	switch {
 	case !was.in(move.from...) || !is.in(move.to...):
 		why = "the event does not fit these states"
+	case isAboutBlock(c.Event): // A block that is overdue may still get back what expired before it.
+		return nil
 	case c.last.overdue(was) != is.in(expired) && (!early || !is.in(expired)):
 		why = "an order expires when it is overdue, and only then"
-	case was.hadUnits && !sameUnits(was.GetItems(), is.GetItems()):
+	case was.hadUnits && !proto.Equal(&pb.Exchange{Items: was.GetItems()}, &pb.Exchange{Items: is.GetItems()}):
 		why = "its items changed"
 	case was.in(held) && is.in(held) && is.GetExpireTime().AsTime().Before(was.GetExpireTime().AsTime()):
 		why = "its hold got shorter"
-	case is.in(sold, returned) && is.in(returned) != sameUnits(is.GetItems(), is.GetReturned()):
+	case is.in(sold, returned) && is.in(returned) != (len(is.GetItems()) > 0 && sameUnits(is.GetItems(), is.GetReturned())):
 		why = "a sale is RETURNED when all its units are back, and only then"
 	default:
 		return nil
@@ -127,8 +138,9 @@ func requestOnce(c change) error {
 	return nil
 }
 
+// asAsked leaves a late payment to validTransition, since a block may have less than it asked for.
 func asAsked(c change) error {
-	if !c.takes() {
+	if !c.takes() || c.GetReacquired() {
 		return nil
 	}
 	o := c.is()
@@ -141,16 +153,17 @@ func asAsked(c change) error {
 		if len(line.GetAlternatives()) == 0 {
 			least[line.GetSku()] += line.GetQuantity()
 		}
-		for _, named := range line.GetSeats() {
-			at := seat{line.GetSku(), named.GetRow(), named.GetNumber()}
-			right = right && c.after.seats[at] > c.last.seats[at]
+		for _, at := range c.after.seatsOf(line) {
+			right = right && slices.ContainsFunc(o.GetItems(), func(item *pb.Item) bool {
+				return item.GetSku() == line.GetSku() && slices.Contains(c.after.seatsOf(item), at)
+			})
 		}
 	}
 	for sku := range most {
 		right = right && got[sku] >= least[sku]
 	}
 	for _, item := range o.GetItems() {
-		seated := c.after.stocks[item.GetSku()].seated()
+		seated := c.after.hallOf(item.GetSku()) != ""
 		right = right && item.GetQuantity() <= most[item.GetSku()] && (!seated || len(item.GetSeats()) == int(item.GetQuantity()))
 	}
 	if !right {
@@ -193,7 +206,7 @@ func conserved(c change) error {
 	return c.last.agreesWith(c.GetStock())
 }
 
-// notOversold lets only a count, a total or a loss with allow_shortfall make a shortfall greater.
+// notOversold lets only a count, a total or a loss with allow_shortfall make a shortfall greater. An override may not.
 func notOversold(c change) error {
 	for sku, s := range c.end.stocks {
 		was := c.before.stocks[sku]
@@ -204,37 +217,67 @@ func notOversold(c change) error {
 	return nil
 }
 
-func seatsOnce(c change) error {
-	for at, owners := range c.after.seats {
-		if owners < 0 || owners > 1 || owners == 1 && !slices.Contains(c.after.seatsOf(at.sku), at) {
-			return fmt.Errorf("%d orders have the seat %v", owners, at)
-		}
-	}
-	return nil
-}
-
-// limitsHold allows a buyer to stay over a limit that was set later, but not to get more.
+// limitsHold allows a buyer to stay over a limit that was set later, but not to get more. A block may get its own units back.
 func limitsHold(c change) error {
+	if !c.takes() || c.is().GetOverride() {
+		return nil
+	}
 	for h, units := range c.after.owned {
 		limit := c.after.stocks[h.sku].rules.GetPerBuyerLimit()
 		if h.sku == "" {
 			limit = c.after.rules.GetPerBuyerLimit()
 		}
-		if limit > 0 && units > c.before.owned[h] && (units > limit || h.buyer == "") {
+		if limit > 0 && units > max(c.before.owned[h], c.last.owned[h]) && (units > limit || h.buyer == "") {
 			return fmt.Errorf("the buyer %q has %d units of %q under a limit of %d", h.buyer, units, h.sku, limit)
 		}
 	}
 	return nil
 }
 
+func rightSize(rules *pb.Rules, units int64) bool {
+	return units >= rules.GetMinPerOrder() && (rules.GetMaxPerOrder() == 0 || units <= rules.GetMaxPerOrder())
+}
+
+// sizesHold also keeps a cart that has no choices off the waiting list if its size is wrong.
+func sizesHold(c change) error {
+	o := c.is()
+	joins := o.in(waiting) && !slices.ContainsFunc(o.cart, hasChoice)
+	if !c.takes() && !joins || c.GetReacquired() || o.GetOverride() {
+		return nil
+	}
+	if !rightSize(c.last.rules, sum(o.GetItems())) {
+		return fmt.Errorf("%s breaks the catalog's rules {%v}", describe(o.Reservation), c.last.rules)
+	}
+	for sku, units := range c.last.units(o.GetItems()) {
+		if rules := c.last.stocks[sku].rules; !rightSize(rules, units) {
+			return fmt.Errorf("%s breaks the rules of %s, {%v}", describe(o.Reservation), sku, rules)
+		}
+	}
+	return nil
+}
+
+// givenBack returns the units of a SKU that a swap gave back for its new cart. Those that went to a block count only for a cart from it.
+func (c change) givenBack(sku string) int64 {
+	was, is := c.before.orders[c.GetReplaces()], c.last.orders[c.GetReplaces()]
+	if _, toBlock := c.before.returnsTo(was); is.changed == was.changed || toBlock && was.GetFromHold() != c.is().GetFromHold() {
+		return 0
+	}
+	if was.in(held) {
+		return quantities(was.GetItems())[sku]
+	}
+	return quantities(is.changed.GetReturned())[sku]
+}
+
 // onlyWhileOnSale makes exceptions for a late payment, and for units that a swap gives back.
 func onlyWhileOnSale(c change) error {
+	o := c.is()
 	if !c.takes() || c.GetReacquired() {
 		return nil
 	}
-	for _, item := range c.is().GetItems() {
-		if sku := item.GetSku(); !c.last.selling(sku) && item.GetQuantity() > c.before.stocks[sku].used()-c.last.stocks[sku].used() {
-			return fmt.Errorf("%s took %s, which is not on sale", c.is().GetReservationId(), sku)
+	buyer := shopper{c.last, o.GetBuyerId(), o.GetOverride(), c.last.orders[o.GetFromHold()]}
+	for _, item := range o.GetItems() {
+		if sku := item.GetSku(); !buyer.mayBuy(sku) && item.GetQuantity() > c.givenBack(sku) {
+			return fmt.Errorf("%s took %s, which is not on sale", o.GetReservationId(), sku)
 		}
 	}
 	return nil

@@ -53,6 +53,8 @@ func simpler(s Step) (all []Step) {
 	edit(s.Together, func(s *Step) { s.Together = false })
 	edit(s.Replica != 0, func(s *Step) { s.Replica = 0 })
 	edit(s.Retry, func(s *Step) { s.Retry = false })
+	edit(s.Override, func(s *Step) { s.Override = false })
+	edit(s.FromHold != "", func(s *Step) { s.FromHold = "" })
 	edit(s.Late, func(s *Step) { s.Late = false })
 	edit(s.AllowShortfall, func(s *Step) { s.AllowShortfall = false })
 	edit(len(s.Back) > 0, func(s *Step) { s.Back = nil })

@@ -44,11 +44,6 @@ type snapshot struct {
 // holding identifies a buyer's units of a SKU or a pool. An empty sku means the whole catalog.
 type holding struct{ buyer, sku string }
 
-type seat struct {
-	sku, row string
-	number   int32
-}
-
 type request struct {
 	kind pb.EventKind
 	id   string
@@ -58,7 +53,7 @@ type stock struct {
 	total, held, sold, shipped int64
 	rules                      *pb.Rules
 	pools                      []*pb.Item
-	rows                       []int32
+	rows                       []Row
 	created                    int64
 	// counted is when it was last created, counted or given a total.
 	counted time.Time
@@ -82,6 +77,7 @@ type order struct {
 	// releasedAfterExpiry rules out a late payment.
 	releasedAfterExpiry bool
 	entry               entry
+	blockState
 }
 
 func (o order) in(states ...pb.State) bool { return slices.Contains(states, o.GetState()) }
@@ -117,6 +113,8 @@ func (snap *snapshot) with(e *pb.Event, cause Step) *snapshot {
 	next.stocks, next.orders, next.owned = maps.Clone(snap.stocks), maps.Clone(snap.orders), maps.Clone(snap.owned)
 	next.seats, next.requests, next.sequence = maps.Clone(snap.seats), maps.Clone(snap.requests), e.GetSequence()
 	switch {
+	case isAboutBlock(e):
+		next.applyBlockEvent(e)
 	case e.GetReservation() != nil:
 		next.applyOrder(e, cause)
 	case e.GetStock() != nil:
@@ -140,6 +138,9 @@ func (snap *snapshot) applyStock(e *pb.Event, cause Step) {
 	if e.GetKind() == pb.EventKind_EVENT_KIND_STOCK_CREATED {
 		s = stock{pools: itemsOf(cause.Lines), rows: cause.Rows, created: e.GetSequence()}
 	}
+	if cause.Do == doAddRows {
+		s.rows = slices.Concat(s.rows, cause.Rows)
+	}
 	if cause.Do == doInit || cause.Do == doCount || cause.Do == doSetTotal {
 		s.counted = cause.at
 	}
@@ -157,9 +158,12 @@ func (snap *snapshot) applyOrder(e *pb.Event, cause Step) {
 	}
 	snap.addToCounts(o.Reservation, -1)
 	snap.addToCounts(r, 1)
-	o.Reservation, o.changed = r, e
-	o.hadUnits = o.hadUnits || o.in(held, sold)
+	was := o
+	if o.Reservation, o.changed = r, e; !o.hadUnits && o.in(held, sold) {
+		o.hadUnits, o.lines = true, quantities(r.GetItems())
+	}
 	snap.orders[r.GetReservationId()] = o
+	snap.followBlock(was, o)
 	if old := snap.orders[cause.Replaces]; old.in(expired) || snap.overdue(old) {
 		old.releasedAfterExpiry = true
 		snap.orders[cause.Replaces] = old
@@ -191,8 +195,8 @@ func (snap *snapshot) addToCounts(r *pb.Reservation, sign int64) {
 		}
 		for _, item := range items {
 			snap.owned[holding{buyer: r.GetBuyerId()}] += sign * item.GetQuantity()
-			for _, each := range item.GetSeats() {
-				snap.seats[seat{item.GetSku(), each.GetRow(), each.GetNumber()}] += int(sign)
+			for _, at := range snap.seatsOf(item) {
+				snap.seats[at] += int(sign)
 			}
 		}
 	}

@@ -27,9 +27,11 @@ func (snap *snapshot) waiters() (all []order) {
 			all = append(all, o)
 		}
 	}
-	slices.SortFunc(all, func(x, y order) int { return cmp.Compare(x.firstSequence, y.firstSequence) })
+	slices.SortFunc(all, byAge)
 	return all
 }
+
+func byAge(x, y order) int { return cmp.Compare(x.firstSequence, y.firstSequence) }
 
 func (snap *snapshot) unopened(sku string) bool {
 	return slices.ContainsFunc(snap.rulesOf(sku), snap.yetToOpen)
@@ -79,7 +81,7 @@ func (o order) mayPass(w order, sku string) bool {
 }
 
 func noOvertaking(c change) error {
-	if !c.takes() {
+	if _, _, fromBlock := c.last.takenFrom(c.is()); !c.takes() || fromBlock {
 		return nil
 	}
 	snap := c.before

@@ -133,7 +133,7 @@ func (p *player) pickExchange(s Step) (_ Step, send bool) {
 	if s.Exchange != "" {
 		s.Exchange = p.pickSale(s.Exchange, Step{Shipped: true})
 	}
-	return s, true
+	return p.pickBlock(s), true
 }
 
 // moveSale packs a parcel, or takes back or writes off units of a sale.
@@ -149,7 +149,7 @@ func (p *player) moveSale(s Step) (_ Step, send bool) {
 		s.Lines = linesOf(there)
 	}
 	items := itemsOf(s.Lines)
-	seats := s.Do == doReturn && slices.ContainsFunc(s.Lines, func(line Line) bool { return p.state.stocks[line.SKU].seated() })
+	seats := s.Do == doReturn && slices.ContainsFunc(s.Lines, func(line Line) bool { return p.state.hallOf(line.SKU) != "" })
 	if len(items) == 0 || !covers(there, items) || seats {
 		return s, false
 	}
