@@ -25,7 +25,10 @@ func (r *modelRecord) response(replayed bool) *pb.ReserveResponse {
 
 func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorReason) {
 	defer m.serve()
-	content := &pb.ReserveRequest{Items: inOrder(req.GetItems()), BuyerId: req.GetBuyerId(), Hold: req.GetHold(), Replaces: req.GetReplaces(), Wait: req.GetWait()}
+	content := &pb.ReserveRequest{
+		Items: inOrder(req.GetItems()), BuyerId: req.GetBuyerId(), Hold: req.GetHold(), Replaces: req.GetReplaces(), Wait: req.GetWait(),
+		FromHold: req.GetFromHold(), Override: req.GetOverride(),
+	}
 	if exchange := req.GetExchange(); exchange != nil {
 		content.Exchange = &pb.Exchange{ReservationId: exchange.GetReservationId(), Items: merged(exchange.GetItems())}
 	}
@@ -35,16 +38,23 @@ func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorRe
 		return r.response(true), 0
 	}
 
-	p := &plan{model: m, buyer: req.GetBuyerId()}
+	p := m.planFor(req.GetBuyerId(), req.GetOverride())
+	block, noBlock := m.find(req.GetFromHold(), held)
+	if req.GetFromHold() == "" {
+		noBlock = 0
+	} else if noBlock == 0 {
+		p.takeFrom(block)
+	}
 	giveBack, reason := p.swap(req)
-	if reason = cmp.Or(m.missing(0), reason); reason == 0 {
-		reason = m.fault(content.GetItems(), p.buyer)
+	if reason = cmp.Or(m.missing(0), noBlock, reason); reason == 0 {
+		reason = m.fault(content.GetItems(), p.buyer, req.GetOverride())
 	}
 	if reason != 0 {
 		return nil, reason
 	}
-	r := &modelRecord{content: content, changed: m.now, Reservation: &pb.Reservation{
+	r := &modelRecord{content: content, changed: m.now, block: block, Reservation: &pb.Reservation{
 		ReservationId: req.GetReservationId(), BuyerId: p.buyer, CreateTime: timestamppb.New(m.now), Metadata: maps.Clone(req.GetMetadata()),
+		FromHold: req.GetFromHold(), Override: req.GetOverride(),
 	}}
 	o := p.cart(content.GetItems())
 	refusal := p.refusal(o)
@@ -53,6 +63,7 @@ func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorRe
 		if reason := giveBack(r); reason != 0 {
 			return nil, reason
 		}
+		m.move(holdReduced, block, p.taken)
 		m.give(r, p.taken)
 		refusal = nil
 	case content.GetWait() != nil && (o.outcome == soldOut || o.outcome == notOpen):
@@ -66,6 +77,15 @@ func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorRe
 		m.endID(req.GetReservationId())
 	}
 	return refusal, 0
+}
+
+// planFor starts a plan for a buyer. An override minds only the stock.
+func (m *model) planFor(buyer string, override bool) *plan {
+	p := &plan{model: m, buyer: buyer}
+	if override {
+		p.ignored = []pb.Outcome{closed, notOpen, paused, wrongSize, buyerLimit}
+	}
+	return p
 }
 
 // swap notes what an order gives back, and returns the function that does so once the new cart is planned.
@@ -83,24 +103,22 @@ func (p *plan) swap(order *pb.ReserveRequest) (giveBack func(next *modelRecord) 
 	case reason != 0:
 		return nil, reason
 	case state == held:
-		p.back, giveBack = old.GetItems(), func(*modelRecord) pb.ErrorReason {
-			old.State, old.ExpireTime, old.changed = released, nil, p.now
-			return 0
-		}
+		p.giveBackHold(old)
+		giveBack = func(*modelRecord) pb.ErrorReason { p.releaseNow(old); return 0 }
 	default:
 		p.back, reason = old.returning(order.GetExchange().GetItems(), false)
-		giveBack = func(next *modelRecord) pb.ErrorReason {
+		p.freed, giveBack = p.back, func(next *modelRecord) pb.ErrorReason {
 			return p.exchange(old, next, p.back, p.taken, order.GetExchange().GetShipped())
 		}
 	}
 	if old.GetBuyerId() == p.buyer {
-		p.ownBack = p.back
+		p.ownBack = p.freed
 	}
 	return giveBack, reason
 }
 
 func (m *model) give(r *modelRecord, taken []*pb.Item) {
-	r.State, r.Items, r.waited, r.changed = sold, merged(taken), false, m.now
+	r.State, r.Items, r.lines, r.waited, r.changed = sold, merged(taken), choicesOf(taken...), false, m.now
 	if hold := r.content.GetHold(); hold != nil {
 		r.State, r.ExpireTime = held, timestamppb.New(m.now.Add(hold.AsDuration()))
 	}
@@ -225,29 +243,41 @@ func (m *model) lookUp(id string) (*pb.Reservation, pb.ErrorReason) {
 	return found, 0
 }
 
-// canReacquire reports whether an expired hold can have the same units again.
-func (m *model) canReacquire(r *modelRecord) bool {
-	if r.waited || r.givenUp || r.orphaned || m.fault(r.GetItems(), r.GetBuyerId()) != 0 {
-		return false
+// canReacquire reports whether an expired hold can have the same units again. It returns its block if they come from there.
+func (m *model) canReacquire(r *modelRecord) (*modelRecord, bool) {
+	if r.waited || r.givenUp || r.orphaned || len(r.GetItems()) > 0 && m.fault(r.GetItems(), r.GetBuyerId(), r.GetOverride()) != 0 {
+		return nil, false
 	}
 	gates := []pb.Outcome{closed, notOpen, paused}
-	fits := func(ignored []pb.Outcome) bool {
-		return (&plan{model: m, buyer: r.GetBuyerId(), ignored: ignored}).cart(r.GetItems()).outcome == 0
+	fits := func(block *modelRecord, ignored ...pb.Outcome) bool {
+		p := m.planFor(r.GetBuyerId(), r.GetOverride())
+		if p.ignored = slices.Concat(p.ignored, ignored, []pb.Outcome{wrongSize}); block != nil {
+			p.takeFrom(block)
+		}
+		return p.cart(r.GetItems()).outcome == 0
+	}
+	if block := r.blockAt(m.now); block != nil && fits(block, gates...) {
+		return block, true
 	}
 	owed := slices.ContainsFunc(m.waiters(), func(w *modelRecord) bool {
 		outcome, _ := m.planWaiter(w, gates...)
 		return outcome == 0 && slices.ContainsFunc(m.touched(w.GetItems()), func(sku string) bool { return slices.Contains(m.touched(r.GetItems()), sku) })
 	})
-	return fits(nil) || !owed && fits(gates)
+	return nil, fits(nil) || !owed && fits(nil, gates...)
 }
 
 func (m *model) confirm(payment *pb.Confirmation) (*pb.Reservation, pb.ErrorReason) {
 	defer m.serve()
 	r, reason := m.find(payment.GetReservationId(), held)
+	var block *modelRecord
 	switch {
 	case reason == wrongState && r.GetState() == sold:
 		return m.get(payment.GetReservationId())
-	case reason == wrongState && r.GetState() == expired && payment.GetReacquire() && m.canReacquire(r):
+	case reason == wrongState && r.GetState() == expired && payment.GetReacquire():
+		var ok bool
+		if block, ok = m.canReacquire(r); !ok {
+			return nil, reason
+		}
 	case reason != 0:
 		return nil, reason
 	}
@@ -256,6 +286,7 @@ func (m *model) confirm(payment *pb.Confirmation) (*pb.Reservation, pb.ErrorReas
 	if maps.Copy(metadata, payment.GetMetadata()); metadata.Check() != nil {
 		return nil, invalid
 	}
+	m.move(holdReduced, block, r.GetItems())
 	r.State, r.ExpireTime, r.Metadata, r.changed = sold, nil, metadata, m.now
 	return m.get(payment.GetReservationId())
 }
@@ -269,7 +300,7 @@ func (m *model) release(id string) (*pb.Reservation, pb.ErrorReason) {
 	case r.GetState() == expired:
 		r.givenUp = true
 	case r.GetState() == held || r.GetState() == waiting:
-		r.State, r.ExpireTime, r.changed = released, nil, m.now
+		m.releaseNow(r)
 	default:
 		return nil, wrongState
 	}

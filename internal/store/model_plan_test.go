@@ -2,7 +2,6 @@ package store_test
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -13,10 +12,11 @@ const (
 	notOpen    = pb.Outcome_OUTCOME_NOT_OPEN
 	paused     = pb.Outcome_OUTCOME_PAUSED
 	buyerLimit = pb.Outcome_OUTCOME_BUYER_LIMIT
+	wrongSize  = pb.Outcome_OUTCOME_ORDER_SIZE
 )
 
 // refusalRanks lists the refusals from the lowest precedence to the highest.
-var refusalRanks = []pb.Outcome{0, soldOut, buyerLimit, paused, notOpen, closed}
+var refusalRanks = []pb.Outcome{0, soldOut, buyerLimit, wrongSize, paused, notOpen, closed}
 
 // obstacle is a refusal and the SKU that it is about, which is empty for the catalog.
 type obstacle struct {
@@ -43,9 +43,15 @@ type plan struct {
 	*model
 	buyer   string
 	ignored []pb.Outcome
-	// back is what a swap gives back, and ownBack the same if it was this buyer's.
-	back, ownBack []*pb.Item
-	taken         []*pb.Item
+	// freed is what a swap gives up, and refill what of that goes to a block. ownBack and ownRefill are the same if they
+	// leave or reach this buyer. back is what the new cart may take again even if it is not on sale.
+	freed, refill, ownBack, ownRefill, back []*pb.Item
+	// block is the hold to take from, and inBlock is what it has.
+	block        *modelRecord
+	inBlock      []*pb.Item
+	lines, taken []*pb.Item
+	// parties has those of the taken items that sit together, by the source of their seats.
+	parties map[string][]*pb.Item
 }
 
 func (p *plan) unless(applies bool, outcome pb.Outcome, sku string) obstacle {
@@ -75,17 +81,42 @@ func overLimit(limit, owned, back, asked int64) bool {
 	return limit > 0 && asked > back && owned-back+asked > limit
 }
 
+// ownMoved returns what some items take from a block of the same buyer.
+func (p *plan) ownMoved(items []*pb.Item) []*pb.Item {
+	if p.block == nil || p.block.GetBuyerId() != p.buyer {
+		return nil
+	}
+	return p.drawn(p.block, items)
+}
+
 func (p *plan) limit(items []*pb.Item, sku string) obstacle {
-	over := overLimit(p.skus[sku].rules.GetPerBuyerLimit(), p.units(p.owned(), sku), p.units(p.ownBack, sku), p.units(items, sku))
-	return p.unless(over, buyerLimit, sku)
+	back := p.units(p.ownBack, sku) - p.units(p.ownRefill, sku) + p.units(p.ownMoved(items), sku)
+	return p.unless(overLimit(p.skus[sku].rules.GetPerBuyerLimit(), p.units(p.owned(), sku), back, p.units(items, sku)), buyerLimit, sku)
+}
+
+// size returns the obstacle to a cart that takes some units, and may come to take more.
+func (p *plan) size(rules *pb.Rules, units, more int64, sku string) obstacle {
+	return p.unless(units+more < rules.GetMinPerOrder() || rules.GetMaxPerOrder() > 0 && units > rules.GetMaxPerOrder(), wrongSize, sku)
+}
+
+// mayTake returns the most that some lines can take of a SKU or a pool.
+func (p *plan) mayTake(lines []*pb.Item, counter string) (units int64) {
+	for _, line := range lines {
+		var most int64
+		for _, sku := range choicesOf(line) {
+			most = max(most, p.units([]*pb.Item{{Sku: sku, Quantity: line.GetQuantity()}}, counter))
+		}
+		units += most
+	}
+	return units
 }
 
 func (p *plan) givenBack(sku string, quantity int64) bool {
 	return quantityOf(p.taken, sku)+quantity <= quantityOf(p.back, sku)
 }
 
-// against returns the obstacle to adding some units of a SKU to the cart.
-func (p *plan) against(sku string, quantity int64) obstacle {
+// against returns the obstacle to adding some units of a SKU to the cart, before some later lines.
+func (p *plan) against(sku string, quantity int64, later []*pb.Item) obstacle {
 	with, gated := append(slices.Clip(p.taken), &pb.Item{Sku: sku, Quantity: quantity}), !p.givenBack(sku, quantity)
 	var found []obstacle
 	if gated {
@@ -95,25 +126,31 @@ func (p *plan) against(sku string, quantity int64) obstacle {
 		if gated {
 			found = append(found, p.gate(p.skus[name].rules, name))
 		}
-		found = append(found, p.limit(with, name), p.unless(p.units(with, name) > p.free(name)+p.units(p.back, name), soldOut, name))
+		found = append(found, p.size(p.skus[name].rules, p.units(with, name), p.mayTake(later, name), name), p.limit(with, name), p.lacks(with, sku, name))
 	}
 	return worst(found...)
 }
 
 // fill takes a line from the first SKU that has it, or with split from each in turn.
-func (p *plan) fill(line *pb.Item) (mildest obstacle) {
+func (p *plan) fill(line *pb.Item, later []*pb.Item) (mildest obstacle) {
 	wanted := line.GetQuantity()
 	for i, sku := range slices.Concat([]string{line.GetSku()}, line.GetAlternatives()) {
-		refusal, item := p.against(sku, wanted), &pb.Item{Sku: sku, Quantity: wanted}
-		for item.GetQuantity() > 0 && p.against(sku, item.GetQuantity()).outcome != 0 {
+		against := func(quantity int64) obstacle {
+			rest := &pb.Item{Quantity: wanted - quantity, Alternatives: line.GetAlternatives()[i:]}
+			if len(rest.GetAlternatives()) == 0 {
+				return p.against(sku, quantity, later)
+			}
+			rest.Sku = rest.GetAlternatives()[0]
+			return p.against(sku, quantity, append(slices.Clip(later), rest))
+		}
+		refusal, item := against(wanted), &pb.Item{Sku: sku, Quantity: wanted}
+		for item.GetQuantity() > 0 && against(item.GetQuantity()).outcome != 0 {
 			if item.Quantity--; !line.GetSplit() {
 				item.Quantity = 0
 			}
 		}
-		if rows := p.skus[sku].first.GetRows(); len(rows) > 0 && item.GetQuantity() > 0 && !slices.Contains(p.ignored, soldOut) {
-			if item.Seats = p.seats(sku, rows, item.GetQuantity(), line); item.Seats == nil {
-				refusal, item.Quantity = obstacle{soldOut, sku}, 0
-			}
+		if p.hallOf(sku) != "" && item.GetQuantity() > 0 && !slices.Contains(p.ignored, soldOut) && !p.seat(item, line) {
+			refusal, item.Quantity = obstacle{soldOut, p.seatSource(sku)}, 0
 		}
 		if item.GetQuantity() > 0 {
 			p.taken = append(p.taken, item)
@@ -130,67 +167,22 @@ func (p *plan) fill(line *pb.Item) (mildest obstacle) {
 
 // cart plans lines in order. It returns what stands in their way, and leaves what they take in taken.
 func (p *plan) cart(lines []*pb.Item) obstacle {
-	found := []obstacle{p.unless(overLimit(p.rules.GetPerBuyerLimit(), sum(p.owned()), sum(p.ownBack), sum(lines)), buyerLimit, "")}
-	for _, line := range lines {
-		found = append(found, p.fill(line))
+	p.lines, p.parties = lines, map[string][]*pb.Item{}
+	found := []obstacle{p.size(p.rules, sum(lines), 0, ""), {}}
+	for i, line := range lines {
+		found = append(found, p.fill(line, lines[i+1:]))
 	}
-	return worst(found...)
-}
-
-func (p *plan) isFree(sku string) func(row string, number int32) bool {
-	taken := slices.Concat(seatsOf(merged(p.itemsOf(held, sold), p.back...), sku), seatsOf(p.taken, sku))
-	return func(row string, number int32) bool {
-		at := slices.IndexFunc(p.skus[sku].first.GetRows(), func(r *pb.Row) bool { return r.GetName() == row })
-		return number >= 1 && number <= p.skus[sku].first.GetRows()[at].GetSeats() && !slices.ContainsFunc(taken, sameSeat(&pb.Seat{Row: row, Number: number}))
-	}
-}
-
-// seats looks at every place for a party.
-func (p *plan) seats(sku string, rows []*pb.Row, party int64, line *pb.Item) []*pb.Seat {
-	isFree := p.isFree(sku)
-	allFree := func(seats []*pb.Seat) bool {
-		return !slices.ContainsFunc(seats, func(s *pb.Seat) bool { return !isFree(s.GetRow(), s.GetNumber()) })
-	}
-	if named := line.GetSeats(); len(named) > 0 && allFree(named) {
-		return named
-	} else if len(named) > 0 {
-		return nil
-	}
-	type block struct {
-		seats    []*pb.Seat
-		strands  int
-		row      int
-		distance float64
-	}
-	var blocks []block
-	var singles []*pb.Seat
-	for i, row := range rows {
-		name, size := row.GetName(), int32(party)
-		for first := int32(1); first <= row.GetSeats(); first++ {
-			b := block{row: i, distance: math.Abs(float64(2*first+size-1) - float64(row.GetSeats()+1))}
-			for n := range size {
-				b.seats = append(b.seats, &pb.Seat{Row: name, Number: first + n})
-			}
-			if isFree(name, first-1) && !isFree(name, first-2) || isFree(name, first+size) && !isFree(name, first+size+1) {
-				b.strands = 1
-			}
-			if allFree(b.seats) {
-				blocks = append(blocks, b)
-			}
-			if isFree(name, first) {
-				singles = append(singles, b.seats[0])
-			}
+	if sum(p.taken) == sum(lines) {
+		for _, name := range p.touched(p.taken) {
+			found = append(found, p.size(p.skus[name].rules, p.units(p.taken, name), 0, name))
 		}
 	}
-	switch {
-	case len(blocks) > 0:
-		return slices.MinFunc(blocks, func(a, b block) int {
-			return cmp.Or(a.strands-b.strands, a.row-b.row, cmp.Compare(a.distance, b.distance))
-		}).seats
-	case (line.GetSplit() || p.givenBack(sku, party)) && int64(len(singles)) >= party:
-		return singles[:party]
+	back := sum(p.ownBack) - sum(p.ownRefill)
+	if p.block != nil && p.block.GetBuyerId() == p.buyer {
+		back += sum(lines)
 	}
-	return nil
+	found[1] = p.unless(overLimit(p.rules.GetPerBuyerLimit(), sum(p.owned()), back, sum(lines)), buyerLimit, "")
+	return worst(found...)
 }
 
 // refusal returns the response for an obstacle.
@@ -198,6 +190,12 @@ func (p *plan) refusal(o obstacle) *pb.ReserveResponse {
 	stock, _ := p.stock(o.sku)
 	refusal := &pb.Refusal{Sku: o.sku, Available: stock.GetAvailable(), Held: stock.GetHeld()}
 	switch {
+	case o.outcome == soldOut:
+		refusal.Seats = p.takenSeats(o.sku)
+	case o.outcome == wrongSize && o.sku == "":
+		refusal.MinPerOrder, refusal.MaxPerOrder = p.rules.GetMinPerOrder(), p.rules.GetMaxPerOrder()
+	case o.outcome == wrongSize:
+		refusal.MinPerOrder, refusal.MaxPerOrder = stock.GetRules().GetMinPerOrder(), stock.GetRules().GetMaxPerOrder()
 	case o.outcome == buyerLimit && o.sku == "":
 		refusal.Limit, refusal.BuyerHas = p.rules.GetPerBuyerLimit(), sum(p.owned())
 	case o.outcome == buyerLimit:
@@ -217,24 +215,16 @@ func (m *model) touched(lines []*pb.Item) (names []string) {
 }
 
 // fault returns the error of a cart that no stock could fill.
-func (m *model) fault(lines []*pb.Item, buyer string) pb.ErrorReason {
+func (m *model) fault(lines []*pb.Item, buyer string, override bool) pb.ErrorReason {
 	for _, line := range lines {
 		if m.skus[line.GetSku()] == nil || slices.ContainsFunc(line.GetAlternatives(), func(sku string) bool { return m.skus[sku] == nil }) {
 			return noSKU
 		}
 	}
-	for _, line := range lines {
-		rows := m.skus[line.GetSku()].first.GetRows()
-		for _, seat := range line.GetSeats() {
-			if len(rows) == 0 {
-				return invalid
-			}
-			if !slices.ContainsFunc(rows, func(r *pb.Row) bool { return r.GetName() == seat.GetRow() && seat.GetNumber() <= r.GetSeats() }) {
-				return pb.ErrorReason_ERROR_REASON_SEAT_NOT_FOUND
-			}
-		}
+	if reason := m.seatFault(lines); reason != 0 {
+		return reason
 	}
-	if buyer == "" && m.isLimited(lines...) {
+	if buyer == "" && !override && m.isLimited(lines...) {
 		return pb.ErrorReason_ERROR_REASON_BUYER_REQUIRED
 	}
 	return 0

@@ -47,8 +47,9 @@ func (r *modelRecord) returning(asked []*pb.Item, onlyShipped bool) ([]*pb.Item,
 		return nil, excess
 	}
 	for _, item := range back {
-		switch left := seatsOf(r.remaining(), item.GetSku()); {
-		case slices.ContainsFunc(item.GetSeats(), func(seat *pb.Seat) bool { return !slices.ContainsFunc(left, sameSeat(seat)) }):
+		left := seatsOf(r.remaining(), item.GetSku())
+		switch item.Seats, ok = resolved(item.GetSeats(), left); {
+		case !ok:
 			return nil, excess
 		case len(item.GetSeats()) == 0 && len(left) > int(item.GetQuantity()):
 			return nil, invalid

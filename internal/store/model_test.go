@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -29,6 +28,8 @@ type model struct {
 	// shelfEvents are the ledger's events that move a shelf, and prunedTo is the time up to which events have been pruned.
 	shelfEvents []*pb.Event
 	prunedTo    time.Time
+	// moves has what the ledger must show to have left each block, or to have come back.
+	moves map[blockMove][]*pb.Item
 
 	// joins counts waiters, and draw is the count at which the present draw began.
 	joins, draw int64
@@ -44,6 +45,7 @@ type modelSKU struct {
 	total, version int64
 	rules          *pb.Rules
 	first          *pb.InitStockRequest
+	rows           []*pb.Row
 	modelShelf
 }
 
@@ -63,6 +65,9 @@ type modelRecord struct {
 	orphaned bool
 	// tallied is what a pruned sale still counts against its buyer's limits.
 	tallied []*pb.Item
+	// block is the hold that it took from, and lines has the SKUs that it first took.
+	block *modelRecord
+	lines []string
 }
 
 type modelRequest struct {
@@ -99,7 +104,7 @@ const (
 
 func newModel(now time.Time) *model {
 	return &model{
-		now: now, rules: &pb.Rules{},
+		now: now, rules: &pb.Rules{}, moves: map[blockMove][]*pb.Item{},
 		skus: map[string]*modelSKU{}, records: map[string]*modelRecord{}, requests: map[string]*modelRequest{},
 	}
 }
@@ -120,10 +125,6 @@ func sum(items []*pb.Item) (n int64) {
 	return n
 }
 
-func sameSeat(a *pb.Seat) func(*pb.Seat) bool {
-	return func(b *pb.Seat) bool { return proto.Equal(a, b) }
-}
-
 // merged adds up items by SKU, and then takes others away.
 func merged(items []*pb.Item, less ...*pb.Item) (result []*pb.Item) {
 	bySKU := map[string]*pb.Item{}
@@ -135,10 +136,7 @@ func merged(items []*pb.Item, less ...*pb.Item) (result []*pb.Item) {
 	for _, sku := range slices.Sorted(maps.Keys(bySKU)) {
 		line := bySKU[sku]
 		line.Quantity -= quantityOf(less, sku)
-		line.Seats = slices.DeleteFunc(line.GetSeats(), func(seat *pb.Seat) bool { return slices.ContainsFunc(seatsOf(less, sku), sameSeat(seat)) })
-		slices.SortFunc(line.GetSeats(), func(a, b *pb.Seat) int {
-			return cmp.Or(strings.Compare(a.GetRow(), b.GetRow()), cmp.Compare(a.GetNumber(), b.GetNumber()))
-		})
+		line.Seats = sortedSeats(except(line.GetSeats(), seatsOf(less, sku)...))
 		if line.GetQuantity() > 0 {
 			result = append(result, line)
 		}
@@ -260,11 +258,13 @@ func (m *model) missing(reason pb.ErrorReason) pb.ErrorReason {
 
 func (m *model) advance(to time.Time) {
 	m.now = to
-	for _, r := range m.records {
+	byExpiry := func(a, b *modelRecord) int { return a.GetExpireTime().AsTime().Compare(b.GetExpireTime().AsTime()) }
+	for _, r := range slices.SortedFunc(maps.Values(m.records), byExpiry) {
 		if (r.GetState() == held || r.GetState() == waiting) && !r.GetExpireTime().AsTime().After(to) {
 			m.waiterEnded = m.waiterEnded || r.GetState() == waiting
 			if r.GetState() == held {
 				m.lapsed++
+				m.move(holdRefilled, r.blockAt(r.GetExpireTime().AsTime()), r.GetItems())
 			}
 			r.State, r.changed = expired, to
 		}
@@ -282,6 +282,7 @@ func (m *model) prune(isGone func(id string) bool) {
 	}
 	maps.DeleteFunc(m.requests, func(_ string, r *modelRequest) bool { return old(r.at, m.retention) })
 	m.shelfEvents = slices.DeleteFunc(m.shelfEvents, func(e *pb.Event) bool { return old(e.GetTime().AsTime(), m.retention) })
+	maps.DeleteFunc(m.moves, func(move blockMove, _ []*pb.Item) bool { return old(time.UnixMilli(move.millis), m.retention) })
 	for id, r := range m.records {
 		isSale, keep := r.GetState() == sold || r.GetState() == returned, max(m.retention, m.saleRetention)
 		switch {
@@ -305,12 +306,12 @@ func (m *model) initStock(req *pb.InitStockRequest) (*pb.InitStockResponse, pb.E
 	for _, item := range req.GetDrawsFrom() {
 		if pool := m.skus[item.GetSku()]; pool == nil {
 			return nil, noSKU
-		} else if len(pool.first.GetDrawsFrom())+len(pool.first.GetRows()) > 0 {
+		} else if len(pool.first.GetDrawsFrom()) > 0 || len(pool.rows) > 0 && item.GetQuantity() > 1 {
 			return nil, invalid
 		}
 	}
 	if s == nil {
-		m.exists, m.skus[req.GetSku()] = true, &modelSKU{total: req.GetQuantity(), rules: proto.CloneOf(req.GetRules()), first: req, modelShelf: modelShelf{counted: m.now}}
+		m.exists, m.skus[req.GetSku()] = true, &modelSKU{total: req.GetQuantity(), rules: proto.CloneOf(req.GetRules()), first: req, rows: req.GetRows(), modelShelf: modelShelf{counted: m.now}}
 	}
 	stock, _ := m.stock(req.GetSku())
 	return &pb.InitStockResponse{Stock: stock, Created: s == nil}, 0
@@ -328,41 +329,6 @@ func (m *model) once(key string, asked []proto.Message, decide func(*modelReques
 		m.requests[key] = r
 	}
 	return r, false
-}
-
-func updateRules(rules, from *pb.Rules, paths []string) {
-	for _, path := range paths {
-		switch path {
-		case "rules.per_buyer_limit":
-			rules.PerBuyerLimit = from.GetPerBuyerLimit()
-		case "rules.open_time":
-			rules.OpenTime = from.GetOpenTime()
-		case "rules.close_time":
-			rules.CloseTime = from.GetCloseTime()
-		case "rules.paused":
-			rules.Paused = from.GetPaused()
-		}
-	}
-}
-
-func (m *model) setRules(req *pb.SetRulesRequest) (*pb.SetRulesResponse, pb.ErrorReason) {
-	skus := slices.Compact(slices.Sorted(slices.Values(req.GetSkus())))
-	if req.GetSku() != "" {
-		skus = []string{req.GetSku()}
-	}
-	for sku := range m.skus {
-		if req.Prefix != nil && strings.HasPrefix(sku, req.GetPrefix()) {
-			skus = append(skus, sku)
-		}
-	}
-	if !m.exists || slices.ContainsFunc(skus, func(sku string) bool { return m.skus[sku] == nil }) {
-		return nil, m.missing(noSKU)
-	}
-	for _, sku := range skus {
-		updateRules(m.skus[sku].rules, req.GetRules(), req.GetUpdateMask().GetPaths())
-	}
-	stock, _ := m.stock(req.GetSku())
-	return &pb.SetRulesResponse{Stock: stock, Matched: int64(len(skus))}, 0
 }
 
 func (m *model) deleteStock(sku string) pb.ErrorReason {

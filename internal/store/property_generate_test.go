@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,8 +19,6 @@ import (
 
 // This file generates the requests of the model test.
 
-const hall = "the hall"
-
 var (
 	// A shop's SKUs are made in order, but for the last, which a game may make later.
 	shops = [][]string{
@@ -27,20 +26,25 @@ var (
 		{"a", "票{1}", "tier", "twin", `q"\,: z`},
 		{"a", hall, "tier"},
 		{"a", "票{1}", hall, "tier", "twin", "upon a tier"},
+		{hall, "adult", "young", "couple"},
+		{"a", hall, "adult", "dinner", "young"},
 	}
 	poolsOf = map[string][]*pb.Item{
 		"tier":        {{Sku: "a", Quantity: 1}},
 		"twin":        {{Sku: "a", Quantity: 2}, {Sku: "票{1}", Quantity: 1}},
 		"upon a tier": {{Sku: "tier", Quantity: 1}},
+		"adult":       {{Sku: hall, Quantity: 1}},
+		"young":       {{Sku: hall, Quantity: 1}},
+		"couple":      {{Sku: hall, Quantity: 2}},
+		"dinner":      {{Sku: "a", Quantity: 1}, {Sku: hall, Quantity: 1}},
 	}
-	hallRows = []*pb.Row{{Name: "Z/1", Seats: 5}, {Name: `票"`, Seats: 9}, {Name: "A", Seats: 2}}
 
 	anyBuyer     = rapid.SampledFrom([]string{"", "ann", "ann", "b,ø\"b", "cy", "di", "ed"})
 	anyRequestID = rapid.StringMatching(`[a-z][12]`)
 	anyMetadata  = rapid.SampledFrom([]map[string]string{
 		nil, nil, {"price": "9,50 €"}, {"price": "", "note": "a\tb\n\x1b\x1e\\\""}, {"long": strings.Repeat("\n", 600)}, {"more": strings.Repeat("x", 416)},
 	})
-	rulePaths      = []string{"rules.per_buyer_limit", "rules.open_time", "rules.close_time", "rules.paused"}
+	rulePaths      = []string{"rules.per_buyer_limit", "rules.open_time", "rules.close_time", "rules.paused", "rules.min_per_order", "rules.max_per_order"}
 	retentionPaths = []string{"retention", "sale_retention"}
 	catalogPaths   = slices.Concat(retentionPaths, rulePaths)
 )
@@ -56,6 +60,9 @@ func (g *game) anyTime(t *rapid.T) time.Time {
 
 func (g *game) anyRules(t *rapid.T) *pb.Rules {
 	rules := &pb.Rules{PerBuyerLimit: rapid.SampledFrom([]int64{0, 6, 0, 3, 1, 4}).Draw(t, "limit"), Paused: oneIn(t, 8)}
+	if oneIn(t, 3) {
+		rules.MinPerOrder, rules.MaxPerOrder = int64(scrambled(t)%4), []int64{0, 3, 4}[scrambled(t)%3]
+	}
 	if oneIn(t, 6) {
 		rules.OpenTime = timestamppb.New(g.anyTime(t))
 	}
@@ -91,7 +98,7 @@ func (g *game) anySKU(t *rapid.T) string {
 func (g *game) newStock(sku string, quantity int64, rules *pb.Rules) *pb.InitStockRequest {
 	request := &pb.InitStockRequest{Catalog: g.catalog, Sku: sku, Quantity: &quantity, Rules: rules, DrawsFrom: poolsOf[sku]}
 	if sku == hall {
-		if request.Rows, request.Quantity = hallRows, new(int64(16)); len(g.skus) > 3 {
+		if request.Rows, request.Quantity = hallRows[:3], new(int64(16)); slices.Contains(g.skus, "twin") {
 			request.DrawsFrom = []*pb.Item{{Sku: "票{1}", Quantity: 1}}
 		}
 	}
@@ -109,10 +116,12 @@ func (g *game) anyNewStock(t *rapid.T, sku string) *pb.InitStockRequest {
 	return request
 }
 
+func (g *game) nextID() string { return fmt.Sprintf("{%d}", len(g.orders)) }
+
 // anyID is mostly that of a recent order, and sometimes that of the next.
 func (g *game) anyID(t *rapid.T) string {
 	if oneIn(t, 10) {
-		return fmt.Sprintf("{%d}", len(g.orders))
+		return g.nextID()
 	}
 	return fmt.Sprintf("{%d}", len(g.orders)-rapid.IntRange(1, 6).Draw(t, "back"))
 }
@@ -143,7 +152,9 @@ func (g *game) anyPartOf(t *rapid.T, id string) []*pb.Item {
 	line := rapid.SampledFrom(r.GetItems()).Draw(t, "line")
 	part := &pb.Item{Sku: line.GetSku(), Quantity: rapid.Int64Range(1, line.GetQuantity()).Draw(t, "quantity")}
 	if seats := line.GetSeats(); len(seats) > 0 && !oneIn(t, 5) {
-		part.Seats = seats[rapid.Int64Range(0, line.GetQuantity()-part.GetQuantity()).Draw(t, "from"):][:part.GetQuantity()]
+		for _, seat := range seats[rapid.Int64Range(0, line.GetQuantity()-part.GetQuantity()).Draw(t, "from"):][:part.GetQuantity()] {
+			part.Seats = append(part.Seats, anyNameOf(t, seat))
+		}
 	}
 	return []*pb.Item{part}
 }
@@ -157,15 +168,12 @@ func (g *game) anyPayment(t *rapid.T) *pb.Confirmation {
 	return payment
 }
 
-// anyLine is line n of a cart. Its seats are in a row that no other line names.
+// anyLine is line n of a cart.
 func (g *game) anyLine(t *rapid.T, n int) *pb.Item {
 	line := &pb.Item{Sku: g.anySKU(t), Quantity: 1 + int64(scrambled(t)%4)}
 	switch {
-	case line.GetSku() == hall && oneIn(t, 3) || oneIn(t, 100):
-		first, step := 1+int32(scrambled(t)%uint32(hallRows[n].GetSeats())), 1+int32(scrambled(t)%2)
-		for number := first; len(line.GetSeats()) < int(line.GetQuantity()) && (number <= hallRows[n].GetSeats() || oneIn(t, 20)); number += step {
-			line.Seats = append(line.Seats, &pb.Seat{Row: hallRows[n].GetName(), Number: number})
-		}
+	case hasSeats(line.GetSku()) && oneIn(t, 3) || oneIn(t, 100):
+		line.Seats = anySeats(t, n, line.GetQuantity())
 		line.Quantity = int64(len(line.GetSeats()))
 	case oneIn(t, 3):
 		for range scrambled(t) % 3 {
@@ -193,7 +201,7 @@ func (g *game) anyOrder(t *rapid.T) *pb.ReserveRequest {
 		return repeat
 	}
 	request := &pb.ReserveRequest{
-		Catalog: g.catalog, ReservationId: fmt.Sprintf("{%d}", len(g.orders)), IsRetry: oneIn(t, 6), BuyerId: anyBuyer.Draw(t, "buyer"),
+		Catalog: g.catalog, ReservationId: g.nextID(), IsRetry: oneIn(t, 6), BuyerId: anyBuyer.Draw(t, "buyer"),
 	}
 	if oneIn(t, 3) {
 		request.Metadata = anyMetadata.Draw(t, "metadata")
@@ -202,7 +210,7 @@ func (g *game) anyOrder(t *rapid.T) *pb.ReserveRequest {
 	for n := range max(1, int(scrambled(t)%4)) {
 		request.Items = append(request.Items, g.anyLine(t, n))
 	}
-	if id := request.GetReplaces() + request.GetExchange().GetReservationId(); id != "" && oneIn(t, 2) {
+	if id := cmp.Or(request.GetReplaces()+request.GetExchange().GetReservationId(), request.GetFromHold()); id != "" && oneIn(t, 2) {
 		if part := g.anyPartOf(t, id); part != nil {
 			request.Items = part
 		}
@@ -211,7 +219,7 @@ func (g *game) anyOrder(t *rapid.T) *pb.ReserveRequest {
 	return request
 }
 
-// anyKind makes an order a sale, a hold, a wait or a swap.
+// anyKind makes an order a sale, a hold, a wait or a swap. It may be by staff, or from a block.
 func (g *game) anyKind(t *rapid.T, request *pb.ReserveRequest) {
 	if !oneIn(t, 3) {
 		request.Hold = anySeconds(t, 4)
@@ -228,7 +236,10 @@ func (g *game) anyKind(t *rapid.T, request *pb.ReserveRequest) {
 	case kind < 5 && request.GetBuyerId() != "":
 		request.Hold, request.Wait = anySeconds(t, 4), anySeconds(t, 12)
 	}
-	if old := g.model.records[request.GetReplaces()+request.GetExchange().GetReservationId()]; old != nil && !oneIn(t, 3) {
+	if request.GetWait() == nil && g.theatre {
+		g.anyPrivilege(t, request)
+	}
+	if old := g.model.records[cmp.Or(request.GetReplaces()+request.GetExchange().GetReservationId(), request.GetFromHold())]; old != nil && !oneIn(t, 3) {
 		request.BuyerId = old.GetBuyerId()
 	}
 }
@@ -237,12 +248,12 @@ func (g *game) anyKind(t *rapid.T, request *pb.ReserveRequest) {
 func (g *game) another(t *rapid.T, like *pb.ReserveRequest) *pb.ReserveRequest {
 	request := proto.CloneOf(like)
 	if !oneIn(t, 6) {
-		request.ReservationId = fmt.Sprintf("{%d}", len(g.orders))
+		request.ReservationId = g.nextID()
 	}
 	if request.GetBuyerId() != "" && !oneIn(t, 4) {
 		request.BuyerId = fmt.Sprint("new ", len(g.orders))
 	}
-	if id := request.GetReservationId(); id == request.GetReplaces() || id == request.GetExchange().GetReservationId() {
+	if id := request.GetReservationId(); id == request.GetReplaces() || id == request.GetFromHold() || id == request.GetExchange().GetReservationId() {
 		return like
 	}
 	g.orders = append(g.orders, request)

@@ -2,6 +2,8 @@ package store_test
 
 import (
 	"context"
+	"errors"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -18,8 +20,8 @@ func (g *game) readAll(t *rapid.T) {
 	agree(t, audit.GetDifferences(), err, nil, g.model.missing(0))
 	thaw, err := g.ThawCatalog(g.ctx, &pb.ThawCatalogRequest{Catalog: g.catalog})
 	agree(t, thaw.GetThawed(), err, false, g.model.missing(0))
-	listed := must(g.ListCatalogs(g.ctx, &pb.ListCatalogsRequest{PageSize: 1000})).GetCatalogs()
-	listed = slices.DeleteFunc(listed, func(c *pb.Catalog) bool { return c.GetName() != g.catalog })
+	// The catalogs of earlier games have lower numbers, so none has this name as a prefix.
+	listed := must(g.ListCatalogs(g.ctx, &pb.ListCatalogsRequest{Prefix: g.catalog})).GetCatalogs()
 	if !g.model.exists {
 		agree(t, len(listed), nil, 0, 0)
 		return
@@ -62,15 +64,17 @@ func (g *game) readSeats(t *rapid.T) {
 	if !stock.GetSeated() {
 		return
 	}
-	want, isFree := &pb.WatchSeatsResponse{Stock: stock}, (&plan{model: g.model}).isFree(hall)
-	for i, row := range hallRows {
+	want, seats := &pb.WatchSeatsResponse{Stock: stock}, g.model.freeSeats(hall)
+	for i, row := range g.model.skus[hall].rows {
 		free := make([]byte, (row.GetSeats()+7)/8)
 		for n := range row.GetSeats() {
-			if isFree(row.GetName(), n+1) {
+			if slices.ContainsFunc(seats, sameSeat(seatAt(row, n+1))) {
 				free[n/8] |= 1 << (n % 8)
 			}
 		}
-		want.Rows = append(want.Rows, &pb.RowMap{Index: int32(i), Name: row.GetName(), Seats: row.GetSeats(), Free: free})
+		want.Rows = append(want.Rows, &pb.RowMap{
+			Index: int32(i), Name: row.GetName(), Seats: row.GetSeats(), Free: free, Labels: row.GetLabels(), Aisles: row.GetAisles(),
+		})
 	}
 	ctx, cancel := context.WithCancel(g.ctx)
 	defer cancel()
@@ -118,10 +122,30 @@ func (g *game) readLedger(t *rapid.T, sequence int64) {
 		}
 	}
 	agree(t, shelfEventsIn(events), nil, g.model.shelfEvents, 0)
+	g.readMoves(t, events)
+	g.readRuleChanges(t, events)
 	if len(events) > 1 {
 		at := rapid.IntRange(0, len(events)-2).Draw(t, "resume")
 		rest, err := g.events(g.catalog, events[at].GetCursor())
 		agree(t, rest, err, events[at+1:], 0)
+	}
+}
+
+// readRuleChanges reads only the events of two kinds, which must have their reason.
+func (g *game) readRuleChanges(t *rapid.T, all []*pb.Event) {
+	kinds := []pb.EventKind{pb.EventKind_EVENT_KIND_RULES_SET, pb.EventKind_EVENT_KIND_CATALOG_UPDATED}
+	stream := must(g.ReadEvents(g.ctx, &pb.ReadEventsRequest{Catalog: g.catalog, Kinds: kinds}))
+	var got []*pb.Event
+	page, err := stream.Recv()
+	for ; err == nil; page, err = stream.Recv() {
+		got = append(got, page.GetEvents()...)
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	agree(t, got, nil, slices.DeleteFunc(slices.Clone(all), func(e *pb.Event) bool { return !slices.Contains(kinds, e.GetKind()) }), 0)
+	for _, e := range got {
+		agree(t, e.GetReason(), nil, anyReason, 0)
 	}
 }
 
@@ -133,13 +157,14 @@ func shelfEventsIn(events []*pb.Event) (found []*pb.Event) {
 		if !slices.Contains([]pb.EventKind{adjusted, pb.EventKind_EVENT_KIND_TOTAL_SET, pb.EventKind_EVENT_KIND_SHIPPED, pb.EventKind_EVENT_KIND_RETURNED}, e.GetKind()) {
 			continue
 		}
+		corrects := isCorrection(e)
 		e = proto.CloneOf(e)
 		if e.Sequence, e.Cursor, e.ReplacedBy, e.WrittenOff = 0, "", "", merged(e.GetWrittenOff()); e.GetStock() != nil {
 			e.Stock = &pb.Stock{Sku: e.GetStock().GetSku()}
 		} else {
 			e.Reservation = &pb.Reservation{ReservationId: e.GetReservation().GetReservationId()}
 		}
-		if isCorrection(e) {
+		if corrects {
 			corrections, e.Reason = corrections+1, ""
 		} else {
 			corrections = 0
@@ -150,15 +175,22 @@ func shelfEventsIn(events []*pb.Event) (found []*pb.Event) {
 	return found
 }
 
-func isCorrection(e *pb.Event) bool { return e.GetKind() == adjusted && e.GetRequestId() == "" }
+func isCorrection(e *pb.Event) bool {
+	return e.GetKind() == adjusted && e.GetRequestId() == "" && !e.GetStock().GetSeated()
+}
 
 // shownBy says which of the things that the games are meant to reach an event shows.
 func shownBy(e *pb.Event) map[string]bool {
-	seats, offered := len(seatsOf(e.GetReservation().GetItems(), hall)) > 0, e.GetKind() == pb.EventKind_EVENT_KIND_OFFERED
+	seats, offered := len(allSeatsOf(e.GetReservation().GetItems())) > 0, e.GetKind() == pb.EventKind_EVENT_KIND_OFFERED
 	return map[string]bool{
 		"an offer": offered, "an offer of seats": offered && seats,
 		"a waiter ended by a closing": e.GetCause() == closed, "a waiter ended by time": e.GetCause() == soldOut,
 		"a late payment": e.GetReacquired(), "a write-off": len(e.GetWrittenOff()) > 0,
+		"seats from a block":             e.GetKind() == holdReduced && len(allSeatsOf(e.GetMoved())) > 0,
+		"a nested block":                 e.GetKind() == holdReduced && e.GetReservation().GetFromHold() != "",
+		"a refilled block":               e.GetKind() == holdRefilled,
+		"a swap from a block":            e.GetReplaces() != "" && e.GetReservation().GetFromHold() != "",
+		"added rows":                     e.GetKind() == adjusted && e.GetStock().GetSeated(),
 		"an exchange":                    len(e.GetReturned()) > 0 && e.GetReplacedBy() != "",
 		"a swap of seats":                seats && e.GetReplaces() != "",
 		"a return of shipped units":      len(e.GetReturned()) > 0 && len(e.GetShipped()) > 0,
@@ -166,7 +198,7 @@ func shownBy(e *pb.Event) map[string]bool {
 		"an adjustment that a count had": e.GetRequestedDelta() > 0 && e.GetDelta() == 0,
 		"a loss that emptied a shelf":    e.GetRequestedDelta() < e.GetDelta() && e.GetDelta() < 0,
 		"shipped units passed on":        e.GetKind() == pb.EventKind_EVENT_KIND_SHIPPED && e.GetRequestId() == "",
-		"a return of some seats":         len(seatsOf(e.GetReturned(), hall)) > 0 && e.GetReservation().GetState() == sold,
+		"a return of some seats":         len(allSeatsOf(e.GetReturned())) > 0 && e.GetReservation().GetState() == sold,
 	}
 }
 

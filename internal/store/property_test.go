@@ -62,7 +62,7 @@ func playAgainstModel(t *testing.T, b backend, tiny bool) (seen map[string]bool)
 	rapid.Check(t, func(t *rapid.T) {
 		played++
 		r.setClock(epoch)
-		g := &game{rig: r, model: newModel(epoch), catalog: fmt.Sprint("game-", played), seen: seen, warehouse: !oneIn(t, 3)}
+		g := &game{rig: r, model: newModel(epoch), catalog: fmt.Sprint("game-", played), seen: seen, warehouse: !oneIn(t, 3), theatre: !oneIn(t, 3)}
 		g.stockUp(t)
 		t.Repeat(g.actions())
 		g.readAll(t)
@@ -80,6 +80,8 @@ type game struct {
 	skus []string
 	// warehouse is set in a game that ships and counts shelves. Only the others prune sales that have yet to ship.
 	warehouse bool
+	// theatre is set in a game that has blocks and orders by staff.
+	theatre bool
 	// adjusted is the latest adjustment.
 	adjusted *pb.BatchAdjustStockRequest
 	// seen has what the ledgers of all games have shown.
@@ -135,13 +137,13 @@ func (g *game) actions() map[string]func(*rapid.T) {
 		},
 	}
 	for i := range 4 {
-		actions[fmt.Sprint("Reserve", i)] = func(t *rapid.T) {
-			request := g.anyOrder(t)
-			g.finishSweep(t, request)
-			got, err := g.Reserve(g.ctx, request)
-			want, reason := g.model.reserve(request)
-			agree(t, got, err, want, reason)
-		}
+		actions[fmt.Sprint("Reserve", i)] = func(t *rapid.T) { g.reserve(t, g.anyOrder(t)) }
+	}
+	if g.theatre {
+		actions["block"], actions["Reserve again"] = g.makeBlock, actions["Reserve0"]
+	}
+	if slices.Contains(g.skus, hall) {
+		actions["AddRows"] = g.addRows
 	}
 	if g.warehouse {
 		actions["ShipItems again"], actions["SetTotal again"] = g.shipItems, g.setTotal
@@ -204,7 +206,7 @@ func (g *game) setRules(t *rapid.T) {
 }
 
 func (g *game) applyRules(t *rapid.T, request *pb.SetRulesRequest, paths ...string) {
-	request.Catalog, request.UpdateMask = g.catalog, maskOf(paths...)
+	request.Catalog, request.UpdateMask, request.Reason = g.catalog, maskOf(paths...), anyReason
 	got, err := g.SetRules(g.ctx, request)
 	want, reason := g.model.setRules(request)
 	agree(t, got, err, want, reason)
@@ -235,6 +237,7 @@ func (g *game) updateCatalog(t *rapid.T) {
 
 // applySettings sends a request whose mask stands for some paths.
 func (g *game) applySettings(t *rapid.T, request *pb.UpdateCatalogRequest, paths []string) {
+	request.Reason = anyReason
 	got, err := g.UpdateCatalog(g.ctx, request)
 	if request.GetMustExist() && !g.model.exists {
 		agree(t, got, err, nil, noCatalog)
@@ -272,6 +275,14 @@ func (g *game) deleteCatalog(t *rapid.T) {
 	}
 }
 
+func (g *game) reserve(t *rapid.T, request *pb.ReserveRequest) {
+	g.finishSweep(t, request)
+	got, err := g.Reserve(g.ctx, request)
+	t.Log(request, " = ", got, err)
+	want, reason := g.model.reserve(request)
+	agree(t, got, err, want, reason)
+}
+
 func (g *game) batchReserve(t *rapid.T) {
 	var requests []*pb.ReserveRequest
 	for range rapid.IntRange(2, 6).Draw(t, "size") {
@@ -283,6 +294,7 @@ func (g *game) batchReserve(t *rapid.T) {
 	g.finishSweep(t, requests...)
 	results := must(g.BatchReserve(g.ctx, &pb.BatchReserveRequest{Requests: requests})).GetResults()
 	for i, request := range requests {
+		t.Log(request, " = ", results[i])
 		want, reason := g.model.reserve(request)
 		agreeInBatch(t, results[i].GetResponse(), results[i].GetError(), want, reason)
 	}
@@ -328,7 +340,7 @@ func (g *game) finishOffers(t *rapid.T) {
 // chooses among the units that are free so far.
 func (g *game) finishSweep(t *rapid.T, orders ...*pb.ReserveRequest) {
 	chooses := func(line *pb.Item) bool {
-		return len(line.GetAlternatives()) > 0 || line.GetSku() == hall && len(line.GetSeats()) == 0
+		return len(line.GetAlternatives()) > 0 || hasSeats(line.GetSku()) && len(line.GetSeats()) == 0
 	}
 	if g.model.lapsed > 1 && slices.ContainsFunc(orders, func(o *pb.ReserveRequest) bool { return slices.ContainsFunc(o.GetItems(), chooses) }) {
 		g.model.lapsed = 0
