@@ -198,7 +198,7 @@ func (m *model) setTotal(req *pb.SetTotalRequest) (*pb.SetTotalResponse, pb.Erro
 	s.total, s.version = s.stop(onHand)+stock.GetShipped(), max(s.version, req.GetVersion())
 	m.log(&pb.Event{
 		Kind: pb.EventKind_EVENT_KIND_TOTAL_SET, Stock: &pb.Stock{Sku: req.GetSku()}, Delta: s.total - stock.GetTotal(),
-		Version: s.version, Reason: req.GetReason(), EffectiveTime: timestamppb.New(counted),
+		Version: s.version, Reason: req.GetReason(), EffectiveTime: timestamppb.New(counted), ShelfCount: s.byCount,
 	})
 	stock, _ = m.stock(req.GetSku())
 	return &pb.SetTotalResponse{Stock: stock, Applied: true}, 0
