@@ -78,6 +78,8 @@ func (p *plan) swap(order *pb.ReserveRequest) (giveBack func(next *modelRecord) 
 	switch {
 	case id == "":
 		return func(*modelRecord) pb.ErrorReason { return 0 }, 0
+	case p.inFuture(order.GetExchange().GetEffectiveTime()):
+		return nil, invalid
 	case reason == wrongState && state == held && old.GetState() == expired:
 		return func(*modelRecord) pb.ErrorReason { old.givenUp = true; return 0 }, 0
 	case reason != 0:
@@ -90,7 +92,7 @@ func (p *plan) swap(order *pb.ReserveRequest) (giveBack func(next *modelRecord) 
 	default:
 		p.back, reason = old.returning(order.GetExchange().GetItems(), false)
 		giveBack = func(next *modelRecord) pb.ErrorReason {
-			return p.exchange(old, next, p.back, p.taken, order.GetExchange().GetShipped())
+			return p.exchange(old, next, p.back, p.taken, order.GetExchange())
 		}
 	}
 	if old.GetBuyerId() == p.buyer {

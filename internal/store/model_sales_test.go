@@ -83,15 +83,18 @@ func (m *model) ship(r *modelRecord, items []*pb.Item) *pb.Event {
 }
 
 // exchange gives back units of an old sale, for a new one that takes some items. Shipped units that it takes stay shipped.
-func (m *model) exchange(old, next *modelRecord, back, taken []*pb.Item, areBack bool) pb.ErrorReason {
+func (m *model) exchange(old, next *modelRecord, back, taken []*pb.Item, how *pb.Exchange) pb.ErrorReason {
+	areBack := how.GetShipped()
 	shipped := old.shippedAmong(back, areBack)
 	passed := common(shipped, taken)
 	onShelf := merged(shipped, passed...)
 	if len(onShelf) > 0 && !areBack {
 		return excess
 	}
-	m.moveShelves(shelfChange{shipped: onShelf, sign: -1})
-	if m.log(m.takeBack(old, back, shipped)); len(passed) > 0 {
+	_, corrections := m.moveShelves(shelfChange{shipped: onShelf, sign: -1, effective: how.GetEffectiveTime()})
+	e := m.takeBack(old, back, shipped)
+	e.EffectiveTime = how.GetEffectiveTime()
+	if m.log(append([]*pb.Event{e}, corrections...)...); len(passed) > 0 {
 		m.log(m.ship(next, passed))
 	}
 	return 0
@@ -108,6 +111,8 @@ func (m *model) returnItems(req *pb.ReturnItemsRequest) (*pb.ReturnItemsResponse
 		var back []*pb.Item
 		if reason == 0 {
 			back, reason = r.returning(req.GetItems(), req.GetShipped())
+			_, enough := within(req.GetItems(), r.GetShipped())
+			answer.tooEarly = !enough && req.GetShipped() && req.GetEffectiveTime() != nil
 		}
 		if req.GetWriteOff() && slices.ContainsFunc(back, func(item *pb.Item) bool { return len(item.GetSeats()) > 0 }) {
 			reason = invalid

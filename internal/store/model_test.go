@@ -71,6 +71,8 @@ type modelRequest struct {
 	stocks      []*pb.Stock
 	reservation *pb.Reservation
 	reason      pb.ErrorReason
+	// tooEarly marks the refusal of a return that may have overtaken its shipment, which is not kept.
+	tooEarly bool
 }
 
 const (
@@ -324,7 +326,7 @@ func (m *model) once(key string, asked []proto.Message, decide func(*modelReques
 		return first, true
 	}
 	r := &modelRequest{asked: asked, at: m.now}
-	if decide(r); !slices.Contains([]pb.ErrorReason{noCatalog, noSKU, noReservation, invalid}, r.reason) {
+	if decide(r); !r.tooEarly && !slices.Contains([]pb.ErrorReason{noCatalog, noSKU, noReservation, invalid}, r.reason) {
 		m.requests[key] = r
 	}
 	return r, false

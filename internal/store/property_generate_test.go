@@ -185,7 +185,7 @@ func (g *game) anyOrder(t *rapid.T) *pb.ReserveRequest {
 			slices.Reverse(repeat.GetItems())
 		}
 		if repeat.GetExchange() != nil {
-			repeat.Exchange.Shipped = oneIn(t, 2)
+			g.anyWayBack(t, repeat.GetExchange())
 		}
 		if oneIn(t, 4) {
 			repeat.BuyerId = "someone else"
@@ -223,13 +223,21 @@ func (g *game) anyKind(t *rapid.T, request *pb.ReserveRequest) {
 		}
 	case kind == 1:
 		if id := g.idMostlyIn(t, sold); id != request.GetReservationId() {
-			request.Hold, request.Exchange = nil, &pb.Exchange{ReservationId: id, Items: g.anyPartOf(t, id), Shipped: oneIn(t, 2)}
+			request.Hold, request.Exchange = nil, &pb.Exchange{ReservationId: id, Items: g.anyPartOf(t, id)}
+			g.anyWayBack(t, request.GetExchange())
 		}
 	case kind < 5 && request.GetBuyerId() != "":
 		request.Hold, request.Wait = anySeconds(t, 4), anySeconds(t, 12)
 	}
 	if old := g.model.records[request.GetReplaces()+request.GetExchange().GetReservationId()]; old != nil && !oneIn(t, 3) {
 		request.BuyerId = old.GetBuyerId()
+	}
+}
+
+// anyWayBack says whether the shipped units of an exchange are back, and since when.
+func (g *game) anyWayBack(t *rapid.T, exchange *pb.Exchange) {
+	if exchange.Shipped, exchange.EffectiveTime = oneIn(t, 2), nil; exchange.GetShipped() {
+		exchange.EffectiveTime = g.anyEffectiveTime(t)
 	}
 }
 

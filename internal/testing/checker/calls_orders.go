@@ -52,7 +52,7 @@ func (p *player) request(s Step) *pb.ReserveRequest {
 		Hold: s.Hold.orNil(), Wait: s.Wait.orNil(), IsRetry: s.Retry, Replaces: s.Replaces,
 	}
 	if s.Exchange != "" {
-		request.Exchange = &pb.Exchange{ReservationId: s.Exchange, Items: itemsOf(s.Back), Shipped: s.Shipped}
+		request.Exchange = &pb.Exchange{ReservationId: s.Exchange, Items: itemsOf(s.Back), Shipped: s.Shipped, EffectiveTime: s.effectiveTime()}
 	}
 	return request
 }

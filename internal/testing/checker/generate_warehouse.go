@@ -71,4 +71,11 @@ func (g *generator) count() Step {
 	return Step{SKU: g.sku(), N: pick[int64](g, 0, 0, 0, 0, 0, 1, 2, 20), Late: g.chance(g.late)}
 }
 
-func (g *generator) sending() Step { return Step{N: g.Int64N(6), Retry: g.chance(15)} }
+// sending passes on a message. If it has a cart and the message is a return, it may go as an exchange.
+func (g *generator) sending() Step {
+	s := Step{N: g.Int64N(6), Retry: g.chance(15)}
+	if g.chance(g.swaps) {
+		s.ID, s.Buyer, s.Lines = "x"+g.request(), "u0", []Line{{SKU: g.sku(), N: 1}}
+	}
+	return s
+}

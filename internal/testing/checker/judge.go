@@ -122,12 +122,15 @@ func (p *player) judgeCommit(cause Step, events []*pb.Event) *Failure {
 // A commit is a swap, a batch of adjustments, a shipment or a return with its corrections, or else a single event.
 func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ error) {
 	var by *answer
+	swapping := false
 	for i, e := range events {
 		switch {
 		case by != nil && (by.confirm(e) || followsFrom(by.step, e)):
-		case i > 0 && events[i-1].GetReplacedBy() == "":
+		case swapping && isCorrection(e):
+		case i > 0 && !swapping:
 			return cause, i, nil
 		default:
+			swapping = e.GetReplacedBy() != ""
 			var explained bool
 			if by, explained = explain(answers, e); !explained {
 				return cause, i + 1, fmt.Errorf("no answer explains %s", describeEvent(e))
@@ -141,9 +144,12 @@ func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ e
 
 // followsFrom reports whether an event is one that the service may add to those that a call asked for.
 func followsFrom(cause Step, e *pb.Event) bool {
-	corrects := e.GetKind() == pb.EventKind_EVENT_KIND_STOCK_ADJUSTED && (cause.Do == doShip || cause.Do == doReturn)
-	passesOn := cause.Exchange != "" && about(pb.EventKind_EVENT_KIND_SHIPPED, cause.ID)(e)
-	return e.GetRequestId() == "" && (corrects || passesOn)
+	passesOn := cause.Exchange != "" && about(pb.EventKind_EVENT_KIND_SHIPPED, cause.ID)(e) && e.GetRequestId() == ""
+	return passesOn || isCorrection(e) && (cause.Do == doShip || cause.Do == doReturn)
+}
+
+func isCorrection(e *pb.Event) bool {
+	return e.GetKind() == pb.EventKind_EVENT_KIND_STOCK_ADJUSTED && e.GetRequestId() == ""
 }
 
 // confirm reports whether the call must have logged an event. It does so only once for each.

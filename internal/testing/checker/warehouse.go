@@ -80,8 +80,21 @@ func (p *player) pickMessage(s Step) (_ Step, send bool) {
 		return s, false
 	}
 	call := from[int(s.N)%len(from)].Step
-	call.Replica = s.Replica
+	if call.Replica = s.Replica; p.canExchange(s, call) {
+		call.Do, call.Exchange, call.Back = doReserve, call.ID, call.Lines
+		call.ID, call.Lines, call.Buyer, call.Request = s.ID, s.Lines, s.Buyer, ""
+	}
 	return call, true
+}
+
+// canExchange reports whether a Send step that has a cart can report a parcel's return as an exchange for that cart. The units must
+// be known to have been shipped, and the cart must not take them over.
+func (p *player) canExchange(s, back Step) bool {
+	if len(s.Lines) == 0 || s.Retry || len(p.group) > 1 || back.Do != doReturn || !back.Shipped || back.WriteOff {
+		return false
+	}
+	items := itemsOf(back.Lines)
+	return covers(p.state.orders[back.ID].movable(back), items) && !slices.ContainsFunc(s.Lines, func(line Line) bool { return quantities(items)[line.SKU] > 0 })
 }
 
 // moveStock makes a delivery, a loss or a transfer.
@@ -217,6 +230,8 @@ func (w *warehouse) follow(snap *snapshot, cause Step, events []*pb.Event) error
 		return fmt.Errorf("%v took effect again", m.Step)
 	}
 	w.remove(m)
-	m.arrived, w.arrived = snap.now, append(w.arrived, m)
+	if m.arrived = snap.now; cause.Do == m.Do { // A return that arrived as an exchange has not used its request id.
+		w.arrived = append(w.arrived, m)
+	}
 	return nil
 }
