@@ -46,7 +46,7 @@ func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorRe
 		p.takeFrom(block)
 	}
 	giveBack, reason := p.swap(req)
-	if reason = cmp.Or(m.missing(0), noBlock, reason); reason == 0 {
+	if reason = cmp.Or(m.missing(0), reason, noBlock); reason == 0 {
 		reason = m.fault(content.GetItems(), p.buyer, req.GetOverride())
 	}
 	if reason != 0 {
@@ -98,6 +98,8 @@ func (p *plan) swap(order *pb.ReserveRequest) (giveBack func(next *modelRecord) 
 	switch {
 	case id == "":
 		return func(*modelRecord) pb.ErrorReason { return 0 }, 0
+	case p.inFuture(order.GetExchange().GetEffectiveTime()):
+		return nil, invalid
 	case reason == wrongState && state == held && old.GetState() == expired:
 		return func(*modelRecord) pb.ErrorReason { old.givenUp = true; return 0 }, 0
 	case reason != 0:
@@ -108,7 +110,7 @@ func (p *plan) swap(order *pb.ReserveRequest) (giveBack func(next *modelRecord) 
 	default:
 		p.back, reason = old.returning(order.GetExchange().GetItems(), false)
 		p.freed, giveBack = p.back, func(next *modelRecord) pb.ErrorReason {
-			return p.exchange(old, next, p.back, p.taken, order.GetExchange().GetShipped())
+			return p.exchange(old, next, p.back, p.taken, order.GetExchange())
 		}
 	}
 	if old.GetBuyerId() == p.buyer {

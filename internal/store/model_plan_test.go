@@ -189,6 +189,9 @@ func (p *plan) cart(lines []*pb.Item) obstacle {
 func (p *plan) refusal(o obstacle) *pb.ReserveResponse {
 	stock, _ := p.stock(o.sku)
 	refusal := &pb.Refusal{Sku: o.sku, Available: stock.GetAvailable(), Held: stock.GetHeld()}
+	if p.block != nil && o.sku != "" && (slices.Contains(p.block.lines, o.sku) || len(p.sources(p.block, o.sku)) == 0) {
+		refusal.Available = quantityOf(p.block.GetItems(), o.sku)
+	}
 	switch {
 	case o.outcome == soldOut:
 		refusal.Seats = p.takenSeats(o.sku)
