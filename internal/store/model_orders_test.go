@@ -46,8 +46,10 @@ func (m *model) reserve(req *pb.ReserveRequest) (*pb.ReserveResponse, pb.ErrorRe
 		p.takeFrom(block)
 	}
 	giveBack, reason := p.swap(req)
-	if reason = cmp.Or(m.missing(0), reason, noBlock); reason == 0 {
-		reason = m.fault(content.GetItems(), p.buyer, req.GetOverride())
+	if reason = cmp.Or(m.missing(0), reason); reason == 0 {
+		if reason = m.fault(content.GetItems(), p.buyer, req.GetOverride()); reason == 0 || reason == noBuyer {
+			reason = cmp.Or(noBlock, reason)
+		}
 	}
 	if reason != 0 {
 		return nil, reason
@@ -162,7 +164,7 @@ func (m *model) join(r *modelRecord) *pb.ReserveResponse {
 			return other.GetBuyerId() == p.buyer && slices.Contains(m.touched(other.GetItems()), sku)
 		}) {
 			refusal := p.refusal(obstacle{soldOut, sku})
-			refusal.Outcome, refusal.Refusal.AlreadyWaiting = buyerLimit, true
+			refusal.Outcome, refusal.Refusal.AlreadyWaiting, refusal.Refusal.Seats = buyerLimit, true, nil
 			return refusal
 		}
 	}

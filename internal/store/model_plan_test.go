@@ -81,16 +81,15 @@ func overLimit(limit, owned, back, asked int64) bool {
 	return limit > 0 && asked > back && owned-back+asked > limit
 }
 
-// ownMoved returns what some items take from a block of the same buyer.
-func (p *plan) ownMoved(items []*pb.Item) []*pb.Item {
-	if p.block == nil || p.block.GetBuyerId() != p.buyer {
-		return nil
-	}
-	return p.drawn(p.block, items)
-}
+func (p *plan) ownsBlock() bool { return p.block != nil && p.block.GetBuyerId() == p.buyer }
 
 func (p *plan) limit(items []*pb.Item, sku string) obstacle {
-	back := p.units(p.ownBack, sku) - p.units(p.ownRefill, sku) + p.units(p.ownMoved(items), sku)
+	back := p.units(p.ownBack, sku) - p.units(p.ownRefill, sku)
+	if p.ownsBlock() { // Only the own units of a SKU that the block has no line for are new to the buyer.
+		if back += p.units(items, sku); !slices.Contains(p.block.lines, sku) {
+			back -= quantityOf(items, sku)
+		}
+	}
 	return p.unless(overLimit(p.skus[sku].rules.GetPerBuyerLimit(), p.units(p.owned(), sku), back, p.units(items, sku)), buyerLimit, sku)
 }
 
@@ -178,8 +177,8 @@ func (p *plan) cart(lines []*pb.Item) obstacle {
 		}
 	}
 	back := sum(p.ownBack) - sum(p.ownRefill)
-	if p.block != nil && p.block.GetBuyerId() == p.buyer {
-		back += sum(lines)
+	if p.ownsBlock() {
+		back += sum(p.inBlock)
 	}
 	found[1] = p.unless(overLimit(p.rules.GetPerBuyerLimit(), sum(p.owned()), back, sum(lines)), buyerLimit, "")
 	return worst(found...)
@@ -189,7 +188,7 @@ func (p *plan) cart(lines []*pb.Item) obstacle {
 func (p *plan) refusal(o obstacle) *pb.ReserveResponse {
 	stock, _ := p.stock(o.sku)
 	refusal := &pb.Refusal{Sku: o.sku, Available: stock.GetAvailable(), Held: stock.GetHeld()}
-	if p.block != nil && o.sku != "" && (slices.Contains(p.block.lines, o.sku) || len(p.sources(p.block, o.sku)) == 0) {
+	if o.outcome == soldOut && p.asksBlockFor(o.sku) {
 		refusal.Available = quantityOf(p.block.GetItems(), o.sku)
 	}
 	switch {
@@ -228,7 +227,7 @@ func (m *model) fault(lines []*pb.Item, buyer string, override bool) pb.ErrorRea
 		return reason
 	}
 	if buyer == "" && !override && m.isLimited(lines...) {
-		return pb.ErrorReason_ERROR_REASON_BUYER_REQUIRED
+		return noBuyer
 	}
 	return 0
 }

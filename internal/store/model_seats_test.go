@@ -114,9 +114,14 @@ func (m *model) freeSeats(hall string, back ...*pb.Item) []*pb.Seat {
 	return except(m.allSeats(hall), allSeatsOf(merged(m.itemsOf(held, sold), back...))...)
 }
 
+// asksBlockFor reports whether a SKU itself must come from the block, because that has its line or lacks those of its pools.
+func (p *plan) asksBlockFor(sku string) bool {
+	return p.block != nil && (slices.Contains(p.block.lines, sku) || len(p.sources(p.block, sku)) == 0)
+}
+
 // seatSource returns the hall in which a SKU finds its seats, or the line of the block.
 func (p *plan) seatSource(sku string) string {
-	if p.block != nil && slices.Contains(p.block.lines, sku) && p.hallOf(sku) != "" {
+	if p.asksBlockFor(sku) && p.hallOf(sku) != "" {
 		return sku
 	}
 	return p.hallOf(sku)
@@ -124,7 +129,7 @@ func (p *plan) seatSource(sku string) string {
 
 // offeredSeats returns the seats that a source had for the cart at first, best row first.
 func (p *plan) offeredSeats(source string) []*pb.Seat {
-	if p.block == nil || !slices.Contains(p.block.lines, source) {
+	if !p.asksBlockFor(source) {
 		return except(p.freeSeats(source, p.freed...), allSeatsOf(p.refill)...)
 	}
 	all := p.allSeats(p.hallOf(source))
@@ -160,7 +165,7 @@ func (p *plan) seat(item, line *pb.Item) bool {
 	}
 	rows := p.skus[p.hallOf(source)].rows
 	seats := bestBlock(rows, free, sum(party))
-	if seats == nil && p.block != nil && slices.Contains(p.block.lines, source) && int64(len(free)) == sum(party) {
+	if seats == nil && p.asksBlockFor(source) && int64(len(free)) == sum(party) {
 		seats = free
 	}
 	if seats != nil {

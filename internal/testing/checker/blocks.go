@@ -152,7 +152,8 @@ func takesFromBlock(c change) error {
 	return nil
 }
 
-// refillsBlock also checks that a block is not sold or passed up to its own block without the units of a hold that expired before.
+// refillsBlock also checks that a block does not end without the units of a hold that expired before it. That makes no difference only if
+// it is released into the free stock.
 func refillsBlock(c change) error {
 	was := c.was()
 	if c.GetKind() == holdRefilled {
@@ -161,7 +162,7 @@ func refillsBlock(c change) error {
 		}
 		return nil
 	}
-	if _, nested := c.last.returnsTo(was); !was.in(held) || c.is().in(held) || !nested && !c.is().in(sold) {
+	if _, nested := c.last.returnsTo(was); !was.in(held) || c.is().in(held) || !nested && c.is().in(released) {
 		return nil
 	}
 	for _, o := range c.last.orders {
