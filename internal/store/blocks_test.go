@@ -119,6 +119,54 @@ func TestReplacedHoldGoesBackToItsBlockFirst(t *testing.T) {
 	r.wantItems("block", "")
 }
 
+func TestLatePaymentsGetNoMoreThanACodeHas(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
+	r.initWith("a", 10, &pb.Rules{OpenTime: timestamppb.New(epoch.Add(day))})
+	r.block("code", item("a", 2))
+	for i, id := range []string{"first", "second"} {
+		r.reserve(from("code", holdOf(id, time.Second, item("a", 2))), reserved)
+		r.setClock(epoch.Add(time.Duration(i+1) * time.Second))
+	}
+	must(r.Confirm(r.ctx, &pb.ConfirmRequest{ReservationId: "first", Reacquire: true}))
+	second := &pb.ConfirmRequest{ReservationId: "second", Reacquire: true}
+	wantReason(t, errorOf(r.Confirm(r.ctx, second)), wrongState)
+	r.setClock(epoch.Add(day))
+	must(r.Confirm(r.ctx, second)) // Now anybody may buy.
+}
+
+func TestFamilyTakesTheLastSeatsOfABlock(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
+	r.initHall("hall", &pb.Row{Name: "A", Seats: 5})
+	r.initWith("adult", 9, nil, item("hall", 1))
+	r.initWith("child", 9, nil, item("hall", 1))
+	r.block("code", seated("hall", &pb.Seat{Row: "A", Number: 1}, &pb.Seat{Row: "A", Number: 3}, &pb.Seat{Row: "A", Number: 5}))
+	r.reserve(from("code", orderOf("pair", item("adult", 2))), soldOut)
+	r.wantTaken(from("code", orderOf("family", item("adult", 2), item("child", 1))), "adult=2 A1 A3, child=1 A5")
+	r.wantItems("code", "")
+}
+
+func TestEditedCartsOnALargeBlockAreSpreadOverScriptCalls(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
+	lines := r.initCart(500, 9)
+	r.block("block", lines...)
+	var first, edited []*pb.ReserveRequest
+	for i, line := range lines[:40] {
+		first = append(first, from("block", holdOf(fmt.Sprint(i), time.Minute, item(line.GetSku(), 1))))
+		edited = append(edited, from("block", holdOf(fmt.Sprint("edited", i), time.Minute, item(line.GetSku(), 1))))
+		edited[i].Replaces = fmt.Sprint(i)
+	}
+	r.batch(first...)
+	// Each of these stores the block's 500 lines twice, which is a third of a call's work or more.
+	if calls := r.countCalls("evalsha", func() { r.batch(edited...) }); calls < len(edited)/4 {
+		t.Errorf("%d edits took %d script calls", len(edited), calls)
+	}
+	r.wantConsistent()
+}
+
 func TestExchangeTakesFromABlock(t *testing.T) {
 	t.Parallel()
 	r := newManualRig(t, realRedis.start(t), usualCalls)

@@ -64,6 +64,15 @@ func TestOrderSizeCountsAllLinesOfAPoolOrACatalog(t *testing.T) {
 	wantReason(t, errorOf(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "other", Rules: &pb.Rules{MinPerOrder: 3, MaxPerOrder: 2}})), invalid)
 }
 
+func TestSplitLineMeetsItsPoolsMinimumWithAllItsParts(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
+	r.initWith("pool", 100, &pb.Rules{MinPerOrder: 4})
+	r.initWith("early", 2, nil, item("pool", 1))
+	r.initWith("regular", 50, nil, item("pool", 1))
+	r.wantTaken(orderOf("split", &pb.Item{Sku: "early", Quantity: 4, Alternatives: []string{"regular"}, Split: true}), "early=2, regular=2")
+}
+
 func TestWaiterOfTheWrongSizeWaitsUntilTheRuleIsLifted(t *testing.T) {
 	t.Parallel()
 	r := newManualRig(t, realRedis.start(t), usualCalls)

@@ -118,8 +118,9 @@ func shelfCount(ctx context.Context, c script.Catalog, r *inventory.Recount, not
 	if rejection := r.Rejection(shelf, view.Time); rejection != nil {
 		return nil, format.ErrorOf(c.Name, rejection)
 	}
-	seen, lastPage, err := &shelf.Moved, format.Seen{}, error(nil)
+	seen, lastPage := &shelf.Moved, format.Seen{}
 	if shelf.Changed.After(r.Counted) {
+		var err error
 		if seen, lastPage, err = c.Seen(ctx, r.SKU, r.Counted); err != nil {
 			return nil, err
 		}

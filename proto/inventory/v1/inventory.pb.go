@@ -3885,9 +3885,10 @@ type ReserveRequest struct {
 	// them the outcome is OUTCOME_SOLD_OUT. Times and waiters do not apply; pauses,
 	// limits and order sizes do. It rules out wait.
 	//
-	// A line takes from the hold's line of the same SKU. If there is none, and the
-	// hold has a line for each of the SKU's pools, it takes from those, and its own
-	// units from the free stock. So a ticket type can be sold from a hold of its hall.
+	// A line takes from the hold's line of the same SKU. If there is none, the SKU
+	// has no rows, and the hold has a line for each of its pools, it takes from those,
+	// and its own units from the free stock. So a ticket type can be sold from a hold
+	// of its hall.
 	//
 	// If this order is a hold, and is released or expires, its units go back to the
 	// first hold while that lives. Units that are returned after a sale do not.

@@ -28,7 +28,7 @@ type flags struct {
 	InMemory    bool     `group:"Storage" help:"For trials and tests: needs no Redis and keeps nothing"`
 	Durability  string   `group:"Storage" default:"strict" enum:"strict,replicated,relaxed" help:"strict, for your own Redis, waits for its disk and any replicas; replicated, for a managed one, for at least one replica; relaxed for nothing"`
 
-	TokensFile     string `group:"Access" placeholder:"FILE" help:"Require a bearer token. Each line is TOKEN read|reserve|admin [CATALOG,CATALOG] [name=NAME]"`
+	TokensFile     string `group:"Access" placeholder:"FILE" help:"Require a bearer token. Each line is TOKEN read|reserve|staff|admin [CATALOG,CATALOG] [name=NAME]"`
 	TLSCert        string `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve TLS with this PEM certificate chain"`
 	TLSKey         string `group:"Access" name:"tls-key" placeholder:"FILE" help:"The certificate's PEM key"`
 	TLSClientCA    string `group:"Access" name:"tls-client-ca" placeholder:"FILE" help:"Require a client certificate signed by one of these authorities"`

@@ -52,8 +52,8 @@ function blocks.open(ctx, id)
   return nil, r and r.state ~= F.HELD and holds.wrong_state(r) or F.AGAIN
 end
 
--- behind returns the block that a reservation took from, if that was still held at a time. A hold that was made later has only the
--- same id.
+-- behind returns the block that a reservation took from, if that was still held at a time. The id of a pruned block may have
+-- been used again, so a hold that is younger than the reservation does not count.
 function blocks.behind(ctx, r, time)
   local id = records.options(r.content)
   local block = id and find(ctx, id, time)
@@ -61,11 +61,11 @@ function blocks.behind(ctx, r, time)
 end
 
 -- sources returns the lines of a block that one unit of a SKU takes from, as a list of {line, units}, or false if it lacks one. That
--- is the SKU's own line, and then whole is set, or else the line of each of its pools. seated is the line that has any seats.
+-- is the SKU's own line, and then is_own is set, or else the line of each of its pools. seated is the line that has any seats.
 function blocks.sources(block, sku, pools)
   local list, own = block.sources[sku], block.by_sku[sku]
   if list ~= nil then return list end
-  list = own and {{line = own, units = 1}, whole = true, seated = own} or pools ~= '' and {}
+  list = own and {{line = own, units = 1}, is_own = true, seated = own} or pools ~= '' and {}
   for name, units in string.gmatch(own and '' or pools, F.POOL_PATTERN) do
     local line = list and block.by_sku[name]
     if line then list[#list + 1], list.seated = {line = line, units = tonumber(units)}, units == F.SEATED_POOL and line or list.seated end
@@ -73,6 +73,11 @@ function blocks.sources(block, sku, pools)
   end
   block.sources[sku] = list
   return list
+end
+
+-- sources_of is sources for a stock. Seats cannot come from a hold of the pools of the SKU that has them.
+function blocks.sources_of(block, stock)
+  return blocks.sources(block, stock.name, stock.terms.layout == '' and stock.terms.pools or '')
 end
 
 -- portion returns what the items of an order's content take from a block, as a list of {line, units}. It also has:
@@ -90,7 +95,7 @@ function blocks.portion(ctx, block, content)
       if part.units == 0 then portion[#portion + 1], parts[source.line] = part, part end
       part.units = part.units + item.quantity * source.units
     end
-    if not sources.whole then
+    if not sources.is_own then
       table.insert(portion.free, require('counters').want(ctx, item.sku))
       table.insert(portion.free, item.quantity)
     end
@@ -163,18 +168,20 @@ local function store(ctx, block)
   r.extras = tagged(F.EXTRA_SEATS, seated) .. tagged(F.EXTRA_EMPTIED, items.encode(emptied)) .. block.others
   local detail = moved .. tagged(F.PART .. F.TAG_SEATS, moved_seats)
   if block.sign < 0 then apply.amend(ctx, block.logged, F.REDUCED .. detail, r) else apply.reservation(ctx, F.REFILLED .. detail, r) end
-  block.sign = nil
+  block.sign, ctx.work = nil, ctx.work + #block.lines / 2 + (#r.content + #r.extras) / 64
 end
 
--- move gives a block the units and the items with seats of an order's content, or takes them from it if sign is -1.
-function blocks.move(ctx, block, content, seated, sign)
+-- move gives a block the units and the seats of an order, or takes them from it if sign is -1.
+local function move(ctx, block, r, sign)
+  local portion, seated = blocks.portion(ctx, block, r.content), r.seats or items.decode((records.extra(r.extras, F.EXTRA_SEATS)))
+  if not portion[1] then return end
   if block.sign ~= sign then
     store(ctx, block)
     block.sign, block.moved = sign, {}
     ctx.in_format_3 = true
     if sign < 0 then block.logged = ledger.leave_room(ctx, block.r.id) end
   end
-  local portion, moved = blocks.portion(ctx, block, content), block.moved
+  local moved = block.moved
   blocks.shift(ctx, portion, seated, sign)
   apply.held_units(ctx, block.r.buyer, portion.claim, sign)
   for _, part in ipairs(portion) do
@@ -185,10 +192,30 @@ function blocks.move(ctx, block, content, seated, sign)
     end
     moved[line].quantity = moved[line].quantity + part.units
   end
-  for _, item in ipairs(seated or NONE) do
+  for _, item in ipairs(seated) do
     local sum = moved[portion.seated[item.sku]]
     sum.runs = append(sum.runs or {}, item.seats)
   end
+end
+
+-- apply_in_place is apply.reservation for an order whose seats stay taken in the hall.
+local function apply_in_place(ctx, kind, r)
+  r.seats = ''
+  local record = apply.reservation(ctx, kind, r)
+  r.seats = nil
+  return record
+end
+
+-- take is apply.reservation for an order that gets its units from a block.
+function blocks.take(ctx, block, kind, r)
+  move(ctx, block, r, -1)
+  return apply_in_place(ctx, kind, r)
+end
+
+-- give_back is apply.reservation for a hold that ends, and whose units go back to a block.
+function blocks.give_back(ctx, block, kind, r)
+  apply_in_place(ctx, kind, r)
+  move(ctx, block, r, 1)
 end
 
 -- close stores a block and forgets it. That must come before anything else reads or changes its record.

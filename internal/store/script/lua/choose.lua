@@ -6,6 +6,7 @@
 --   1..n   the stocks that the lines have taken so far, in order
 --   took   the units taken of each of those stocks
 --   used   the units taken of each counter, including pools
+--   at     the position of the current line, choice that of its stock, and wanted the units that the line still needs
 --   later  the units that the lines after the current one could take of each counter, once any has an order size
 --   mode   the plan's mode, and check a copy that is set for each counter
 --   swap   what the order gives back; see swaps.lua
@@ -48,6 +49,19 @@ local function later_units(draft)
   return draft.later
 end
 
+-- rest_of_line returns what a split line could take of a counter through its further stocks, if the current one gives it some units.
+local function rest_of_line(draft, counter, units)
+  local line, most = draft.lines[draft.at], 0
+  for i = draft.choice + 1, line.split and #line.stocks or 0 do
+    if line.stocks[i] == counter then most = math.max(most, 1) end
+    for _, pool in ipairs(terms.pools(draft.ctx, line.stocks[i])) do
+      if pool.stock == counter then most = math.max(most, pool.units) end
+    end
+    draft.ctx.work = draft.ctx.work + 0.05
+  end
+  return most * (draft.wanted - units)
+end
+
 -- counter_obstacle calls plan.obstacle for units of a line, where one unit of the line takes each units of the counter. Units that are
 -- in_block need not be free, and do not count again for the block's own buyer.
 local function counter_obstacle(draft, stock, units, each, in_block)
@@ -56,7 +70,7 @@ local function counter_obstacle(draft, stock, units, each, in_block)
   draft.ctx.work = draft.ctx.work + 0.5
   check.stock, check.limits = mode.stock and not in_block, mode.limits and not (in_block and draft.own_block)
   check.back, check.own_back = draft.swap.back[stock] or 0, draft.swap.own_back[stock] or 0
-  check.more = stock.terms.rules.size and later_units(draft)[stock] or 0
+  check.more = stock.terms.rules.size and (later_units(draft)[stock] or 0) + rest_of_line(draft, stock, units) or 0
   local refusal, allowed = plan.obstacle(draft.ctx, check, draft.buyer, stock, needed)
   if mode.high then record_bound(draft, stock, refusal, needed, allowed) end
   return refusal, allowed and math.floor((allowed - used) / each)
@@ -69,7 +83,7 @@ local function covered(draft, stock)
 end
 
 local function sources_of(draft, stock)
-  return require('blocks').sources(draft.block, stock.name, stock.terms.pools)
+  return require('blocks').sources_of(draft.block, stock)
 end
 
 -- left_in_block returns how many more units of a stock the draft's block can give, and the stock that limits them.
@@ -112,14 +126,26 @@ local function most_allowed(draft, stock, units)
   return 0
 end
 
+-- takes_all reports whether the first choices of a cart's lines add up to all the seats of one line of its block.
+local function takes_all(draft, source)
+  if not draft.asked_of then
+    draft.asked_of = {}
+    for _, line in ipairs(draft.lines) do
+      local own = require('seating').source(draft, line.stocks[1])
+      if own then draft.asked_of[own] = (draft.asked_of[own] or 0) + line.quantity end
+    end
+  end
+  return draft.asked_of[source] == draft.block.by_sku[source.name].quantity
+end
+
 -- no_seats finds seats for some units of a line. If there are none, it returns the stock that lacks them. A line need not sit with
--- the others if it may split, keeps seats that it gives back, or takes all that a block has left.
+-- the others if it may split, keeps seats that it gives back, or the cart takes all that a block has left.
 --
 -- Any freed seat could change the result, and so could any taken seat if it succeeded, so the bounds are set to match every change.
 local function no_seats(draft, line, stock, units)
   local seating, mode = require('seating'), draft.mode
   local source = seating.source(draft, stock)
-  local may_part = line.split or units <= covered(draft, stock) or draft.block and units == left_in_block(draft, stock)
+  local may_part = line.split or units <= covered(draft, stock) or draft.block and (units == left_in_block(draft, stock) or takes_all(draft, source))
   local found = seating.pick(draft, line, stock.name, source, units, may_part)
   if mode.high then mode.high[source], mode.low[source] = 0, found and math.huge or mode.low[source] end
   return not found and source
@@ -141,7 +167,8 @@ end
 local function fill(draft, line)
   local wanted, lowest, blocker = line.quantity, nil, nil
   draft.split = line.split
-  for _, stock in ipairs(line.stocks) do
+  for choice, stock in ipairs(line.stocks) do
+    draft.choice, draft.wanted = choice, wanted
     local refusal, cause, most = worst_obstacle(draft, stock, wanted)
     local units = refusal == F.OPEN and wanted or line.split and most_allowed(draft, stock, most) or 0
     local full = units > 0 and draft.seats and terms.hall(draft.ctx, stock) and no_seats(draft, line, stock, units)
@@ -215,8 +242,8 @@ end
 function choose.try(ctx, lines, buyer, mode, swap, block)
   swap = swap or NO_SWAP
   local draft = {
-    ctx = ctx, buyer = buyer, lines = lines, at = 0, mode = mode, check = plan.mode({}, mode), used = {}, took = {}, split = false,
-    swap = swap, own_units = swap.own_units,
+    ctx = ctx, buyer = buyer, lines = lines, at = 0, choice = 0, wanted = 0, mode = mode,
+    check = plan.mode({}, mode), used = {}, took = {}, split = false, swap = swap, own_units = swap.own_units,
   }
   if block then draft.block, draft.from_block, draft.own_block = block, {}, block.r.buyer == buyer end
   local seating = mode.stock and has_seats(ctx, lines) and require('seating')

@@ -19,7 +19,7 @@ local function add_page(ctx, hall, layout, at)
       line = row[2][2]
       row[2][2], labelled = line ~= '' and 1 or 0, labelled or line ~= ''
     end
-    rows.free(row, 1, rows.size(row))
+    rows.free_all(row)
     db.put(ctx, 'HSET', F.KEY_SEATS, hall.sku .. F.ROW .. row[1], numbers.text[number])
     page[#page + 1], lines[#lines + 1] = row, line
     size, at = size + rows.size(row), at + 2

@@ -11,10 +11,8 @@ local decode = records.decode
 -- back.
 local function finish(ctx, kind, r, state, time)
   local block = ctx.in_format_3 and r.state == F.HELD and records.options(r.content) and require('blocks').behind(ctx, r, tonumber(time))
-  r.state, r.seats = state, block and ''
-  apply.reservation(ctx, kind, r)
-  r.seats = nil
-  if block then require('blocks').move(ctx, block, r.content, require('items').decode((records.extra(r.extras, F.EXTRA_SEATS))), 1) end
+  r.state = state
+  if block then require('blocks').give_back(ctx, block, kind, r) else apply.reservation(ctx, kind, r) end
 end
 
 -- release ends a hold or a wait. detail is appended to the event: the id of the order that replaces it, or tagged parts.

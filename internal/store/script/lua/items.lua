@@ -46,14 +46,16 @@ function items.add_seats(seats, row, first, count)
   end
 end
 
+local NO_LABELS = {}
+
 local function encode_item(item)
-  local seats, labels = item.seats, item.labels
-  if not seats then return item.sku .. '\t' .. text[item.quantity] .. (item.options or '') end
+  local sku, quantity, seats, labels = item.sku, text[item.quantity], item.seats, item.labels or NO_LABELS
+  if not seats then return sku .. '\t' .. quantity .. (item.options or '') end
   if #seats == 3 then
-    return item.sku .. '\t' .. text[item.quantity] .. F.SEAT .. seats[1] .. F.SEAT .. text[seats[2]] .. F.SEAT .. text[seats[3]] .. (labels and labels[1] or '')
+    return sku .. '\t' .. quantity .. F.SEAT .. seats[1] .. F.SEAT .. text[seats[2]] .. F.SEAT .. text[seats[3]] .. (labels[1] or '')
   end
-  local runs = {item.sku .. '\t' .. text[item.quantity]}
-  for i = 1, #seats, 3 do runs[#runs + 1] = seats[i] .. F.SEAT .. text[seats[i + 1]] .. F.SEAT .. text[seats[i + 2]] .. (labels and labels[i] or '') end
+  local runs = {sku .. '\t' .. quantity}
+  for i = 1, #seats, 3 do runs[#runs + 1] = seats[i] .. F.SEAT .. text[seats[i + 1]] .. F.SEAT .. text[seats[i + 2]] .. (labels[i] or '') end
   return table.concat(runs, F.SEAT)
 end
 

@@ -46,9 +46,11 @@ local function same_units(ctx, r)
   return cart
 end
 
--- from_free_stock returns nothing if a cart may take its units from the free stock, and otherwise the answer.
+-- from_free_stock returns nothing if a cart may take its units from the free stock, and otherwise the answer. A hold that came from a
+-- block never had a claim on that, so it gets them only if anybody could.
 local function from_free_stock(ctx, r, cart, buyer, mode)
   if choose.try(ctx, cart.lines, buyer, plan.SALE) == F.OPEN then return end
+  if records.options(r.content) and not cart.override then return holds.wrong_state(r) end
   if choose.try(ctx, cart.lines, buyer, mode) ~= F.OPEN then return holds.wrong_state(r) end
   -- While a sale is paused or unopened, free units may already be owed to a waiter.
   local owed = ctx.head.list and require('waiters').are_owed(ctx, cart.counters)
@@ -68,11 +70,9 @@ function late.reacquire(ctx, r, metadata)
 
   if metadata ~= '' then r.extras = require('metadata').add(r.extras, metadata) end
   if not r.extras then return reply.failure(F.TOO_MUCH_METADATA) end
-  if block then require('blocks').move(ctx, block, r.content, items.decode((records.extra(r.extras, F.EXTRA_SEATS))), -1) end
-  r.state, r.expires, r.seats = F.SOLD, '', block and ''
-  local record = apply.reservation(ctx, F.REACQUIRED, r)
-  r.seats = nil
-  return record
+  r.state, r.expires = F.SOLD, ''
+  if block then return require('blocks').take(ctx, block, F.REACQUIRED, r) end
+  return apply.reservation(ctx, F.REACQUIRED, r)
 end
 
 return late

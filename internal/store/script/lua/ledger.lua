@@ -38,11 +38,13 @@ function ledger.log(ctx, kind, content, claim, status, buyer, extras, subjects, 
   size, events = at + 4, events + count
 end
 
--- leave_room logs an event about a reservation whose texts are not known yet, and returns its position for fill_in.
+-- leave_room logs an event about a reservation whose texts are not known yet, and returns its position for fill_in. The event gets a
+-- line for each of them, and the next event spells out its status.
 function ledger.leave_room(ctx, id)
-  ledger.log(ctx, '', '', false, '?', '', F.EXTRA, id, 1)
+  local start = ctx.entry and size or 1
+  ledger.log(ctx, '', '', false, '', '', F.EXTRA, id, 1)
   last_status = nil
-  return size - 6
+  return start
 end
 
 function ledger.fill_in(ctx, at, kind, content, status, buyer, extras)

@@ -79,12 +79,13 @@ local function take(ctx, id, buyer_id, cart, extras, note, claim, seats)
   r.id, r.buyer, r.content, r.extras, r.claim, r.seats = id, buyer_id, claim.content, extras, claim, false
   r.state, r.created, r.expires = hold and F.HELD or F.SOLD, ctx.now_hex, hold and text[ctx.now + hold] or ''
   if seats then require('seats').assign(ctx, r, seats) end
-  if claim ~= cart and cart.block then
-    require('blocks').move(ctx, cart.block, claim.content, seats, -1)
-    r.seats = ''
+  if note then kind = kind .. note end
+  if claim == cart then
+    apply_reservation(ctx, kind, r)
+    return F.AS_ASKED
   end
-  local raw = apply_reservation(ctx, note and kind .. note or kind, r)
-  return claim == cart and F.AS_ASKED or raw
+  if cart.override then ctx.in_format_3 = true end
+  return cart.block and require('blocks').take(ctx, cart.block, kind, r) or apply_reservation(ctx, kind, r)
 end
 
 -- prepare reads all that an order needs beyond a plain cart. It returns its swap, if it has one, and any answer that stops it.

@@ -72,6 +72,17 @@ rows.free = by_section(function(row, first, last, start, finish)
   table.insert(row, at, first)
 end)
 
+-- free_all gives a row that has no runs yet one for each section.
+function rows.free_all(row)
+  local shape, start = row[2], 1
+  for i = FIRST_AISLE, type(shape) == 'table' and #shape or 0 do
+    row[#row + 1] = start
+    row[#row + 1], start = shape[i], shape[i] + 1
+  end
+  row[#row + 1] = start
+  row[#row + 1] = rows.size(row)
+end
+
 -- block returns the first seat of the block nearest the middle that fits a party, or nothing. A tie goes to the lower number. With
 -- no_single, the block must not leave a single free seat at either end of its run.
 --

@@ -57,7 +57,7 @@ end
 -- source returns the stock whose seats a SKU's line takes: its hall, or with a block the block's line. It may be nothing.
 function seating.source(draft, stock)
   if not draft.block then return terms.hall(draft.ctx, stock) end
-  local sources = require('blocks').sources(draft.block, stock.name, stock.terms.pools)
+  local sources = require('blocks').sources_of(draft.block, stock)
   return sources and sources.seated and draft.ctx.stocks[sources.seated.sku]
 end
 

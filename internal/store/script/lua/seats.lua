@@ -147,8 +147,8 @@ local function regrade(hall, number)
   end
 end
 
--- change_runs takes some runs of a hall, or with a sign of -1 frees them. It leaves the last page's grade to the caller, and returns
--- that page's number. pending is such a page from a call before.
+-- change_runs takes some runs of a hall, or with a sign of -1 frees them. Grading a page is slow, so it is put off while the next run
+-- is on the same page. The page that still needs a grade is passed in as pending, and returned.
 local function change_runs(ctx, hall, runs, sign, pending)
   local change = sign < 0 and rows.free or rows.take
   for i = 1, #runs, 3 do
@@ -157,7 +157,7 @@ local function change_runs(ctx, hall, runs, sign, pending)
     if pending and pending ~= hall.page_of[name] then regrade(hall, pending) end
     pending = hall.page_of[name]
   end
-  ctx.work = ctx.work + 2 + #runs
+  ctx.work = ctx.work + 2 + #runs + #hall.rows[runs[1]] / 32
   return pending
 end
 

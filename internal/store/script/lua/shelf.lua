@@ -98,6 +98,15 @@ function shelf.move(ctx, stock, move)
   return after(ctx, stock, history, units, move.time)
 end
 
+-- not_added returns how many of some shipped units that came back at a time would not add to the shelf, because a count has them already
+-- or they make up missing ones.
+function shelf.not_added(ctx, stock, units, time)
+  local history = shelf.history(ctx, stock)
+  if history.of_shelf and time <= history.counted then return units end
+  local missing, left = missing_of(ctx, stock, history)
+  return time <= left and math.min(units, missing) or 0
+end
+
 -- forget ends the history of a SKU that is being deleted. The replica removes its movements.
 function shelf.forget(ctx, stock)
   set_missing(ctx, stock, 0)

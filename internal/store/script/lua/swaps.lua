@@ -23,7 +23,7 @@ end
 local function describe(ctx, swap, taken, seats)
   local claim = claims.of(ctx, taken)
   swap.seats, swap.back, swap.lines = seats ~= '' and items.decode(seats), by_counter(claim), {}
-  swap.own_back, swap.own_units = swap.same_buyer and swap.back or {}, swap.same_buyer and claim.units or 0
+  swap.own_back, swap.own_units = swap.same_buyer and by_counter(claim) or {}, swap.same_buyer and claim.units or 0
   for sku, quantity in string.gmatch(taken, F.ITEM_PATTERN) do swap.lines[ctx.stocks[sku]] = tonumber(quantity) end
   counters.load(ctx)
   return swap
@@ -34,6 +34,7 @@ local function through_block(ctx, swap, block, cart)
   local portion = require('blocks').portion(ctx, block, swap.r.content)
   if records.options(cart.content) == block.r.id then swap.portion, swap.block_seats = portion, swap.seats else swap.lines = {} end
   swap.back, swap.seats = by_counter(portion.free), false
+  -- Units that go back to the buyer's own block still count against the buyer's limits.
   if swap.same_buyer and block.r.buyer == swap.r.buyer and not swap.portion then
     swap.own_back, swap.own_units = swap.back, math.max(0, swap.own_units - portion.claim.units)
   end
@@ -46,6 +47,31 @@ function swaps.suppose(ctx, swap, sign)
   if swap.portion then require('blocks').shift(ctx, swap.portion, swap.block_seats, sign) end
 end
 
+-- passing returns the shipped items of an exchange that pass to some lines, given by SKU. It also returns a SKU of which some do not.
+local function passing(sale, lines)
+  local passed, others = {}, nil
+  for _, item in ipairs(items.decode(sale.shipped)) do
+    local wanted = lines[item.sku] and lines[item.sku].quantity or 0
+    others, item.quantity = others or item.quantity > wanted and item.sku, math.min(item.quantity, wanted)
+    if item.quantity > 0 then passed[#passed + 1] = item end
+  end
+  return passed, others
+end
+
+-- leave_out_counted takes off an exchange's free units those that came back earlier and will not add to their shelves. The units that
+-- are sure to pass to the new cart never reach a shelf.
+local function leave_out_counted(ctx, swap, cart)
+  local sure = {}
+  for _, line in ipairs(items.decode(string.match(cart.content, '^[^\r]*'))) do
+    if not line.names then sure[line.sku] = {quantity = line.quantity + (sure[line.sku] and sure[line.sku].quantity or 0)} end
+  end
+  local passed = by_counter(claims.of(ctx, items.encode((passing(swap.change.sale, sure)))))
+  for _, edit in ipairs(swap.change.stocks) do
+    local stock = ctx.stocks[edit.sku]
+    swap.back[stock] = swap.back[stock] - require('shelf').not_added(ctx, stock, edit.move.units - (passed[stock] or 0), edit.move.time)
+  end
+end
+
 -- open returns the swap of an order, or nil and the answer that stops the order. For an exchange, the replica
 -- has already decided the return and sent it as a change, which may hold a refusal.
 function swaps.open(ctx, options, buyer_id, cart)
@@ -53,7 +79,9 @@ function swaps.open(ctx, options, buyer_id, cart)
   if change then
     local stop = require('change').check(ctx, change) or change.refusal
     if stop then return nil, stop end
-    return describe(ctx, {change = change, same_buyer = change.sale.buyer == buyer_id}, change.sale.back, change.sale.seats)
+    local swap = describe(ctx, {change = change, same_buyer = change.sale.buyer == buyer_id}, change.sale.back, change.sale.seats)
+    if change.sale.shipped and change.not_before then leave_out_counted(ctx, swap, cart) end
+    return swap
   end
 
   records.read_ahead(ctx, {id}, 1)
@@ -68,36 +96,27 @@ end
 
 -- pass_shipped finds the shipped units of an exchange that the new claim takes too, and keeps them in swap.passed. It returns a
 -- failure if any others were shipped and are not back.
-local function pass_shipped(swap, claim)
-  local sale = swap.change.sale
-  local shipped, taken = items.decode(sale.shipped), items.decode(claims.taken(claim.content))
-  local wanted, passed = items.by_sku(taken), {}
-  for _, item in ipairs(shipped) do
-    local line = wanted[item.sku] or {quantity = 0}
-    if item.quantity > line.quantity and not sale.shipped_back then return reply.failure(F.NOT_BACK, item.sku) end
-    item.quantity = math.min(item.quantity, line.quantity)
-    if item.quantity > 0 then passed[#passed + 1], line.shipped = item, item.quantity end
-  end
-  for i, line in ipairs(taken) do taken[i] = numbers.text[line.shipped or 0] end
-  swap.passed = passed[1] and {items = items.encode(passed), counts = table.concat(taken, ',')}
-end
-
--- keep_off_shelves takes the passed units out of an exchange's movements, because they stay shipped.
-local function keep_off_shelves(ctx, swap)
-  local passed, claim = {}, claims.of(ctx, swap.passed.items)
-  for i = 1, #claim, 2 do passed[claim[i].name] = claim[i + 1] end
+local function pass_shipped(ctx, swap, claim)
+  local taken = items.decode(claims.taken(claim.content))
+  local passed, others = passing(swap.change.sale, items.by_sku(taken))
+  if others and not swap.change.sale.shipped_back then return reply.failure(F.NOT_BACK, others) end
+  if not passed[1] then return end
+  local by_sku, text = items.by_sku(passed), items.encode(passed)
+  for i, line in ipairs(taken) do taken[i] = numbers.text[by_sku[line.sku] and by_sku[line.sku].quantity or 0] end
+  swap.passed = {items = text, counts = table.concat(taken, ',')}
+  -- These units stay shipped, so they are no movement on the shelves.
+  local units = by_counter(claims.of(ctx, text))
   for _, edit in ipairs(swap.change.stocks) do
-    local units = passed[edit.sku] or 0
-    edit.move.units, edit.move.shipped = edit.move.units - units, edit.move.shipped + units
+    local staying = units[ctx.stocks[edit.sku]] or 0
+    edit.move.units, edit.move.shipped = edit.move.units - staying, edit.move.shipped + staying
   end
 end
 
 -- close gives the swap's units back for a claim, or returns a failure and changes nothing.
 function swaps.close(ctx, swap, new_id, claim)
   if swap.change then
-    local stop = swap.change.sale.shipped and pass_shipped(swap, claim)
+    local stop = swap.change.sale.shipped and pass_shipped(ctx, swap, claim)
     if stop then return stop end
-    if swap.passed then keep_off_shelves(ctx, swap) end
     require('change').make(ctx, swap.change)
   elseif swap.r.state == F.EXPIRED then
     holds.give_up(ctx, swap.r)
