@@ -1,6 +1,7 @@
 package seating
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -82,17 +83,46 @@ func count(start, end, step int, name func(int) string) (labels []string, _ erro
 func formatLabels(labels []string) string {
 	var parts []string
 	for len(labels) > 0 {
-		// The start of a range is a range too, so the longest can be found by halving.
-		n := 2 + sort.Search(len(labels)-2, func(i int) bool { return rangeOf(labels[:3+i]) == "" })
-		part := escape(labels[0])
-		if n < 3 {
-			n = 1
-		} else {
-			part = rangeOf(labels[:n])
-		}
+		part, n := firstPart(labels)
 		parts, labels = append(parts, part), labels[n:]
 	}
 	return strings.Join(parts, ",")
+}
+
+// firstPart returns the range that the labels start with, or else the first of them, and how many it stands for.
+func firstPart(labels []string) (text string, n int) {
+	if evenlySpaced(labels[:min(len(labels), 3)]) < 3 || rangeOf(labels[:3]) == "" {
+		return escape(labels[0]), 1
+	}
+	n = evenlySpaced(labels)
+	if text = rangeOf(labels[:n]); text != "" {
+		return text, n
+	}
+	// Leading zeros or the end of the alphabet cut it short. The start of a range is a range too, so halving finds where.
+	n = 3 + sort.Search(n-3, func(i int) bool { return rangeOf(labels[:4+i]) == "" })
+	return rangeOf(labels[:n]), n
+}
+
+// evenlySpaced counts the first labels that rise or fall in equal steps of one or two, as those of any range do.
+func evenlySpaced(labels []string) int {
+	stem, first := position(labels[0])
+	step := 0
+	for i := 1; i < len(labels); i++ {
+		nextStem, next := position(labels[i])
+		if step = cmp.Or(step, next-first); nextStem != stem || step == 0 || max(step, -step) > 2 || next != first+i*step {
+			return i
+		}
+	}
+	return len(labels)
+}
+
+// position splits a label into its stem and its number. Without a number, its last byte stands for one.
+func position(label string) (stem string, number int) {
+	if parts := numbered.FindStringSubmatch(label); parts != nil {
+		number, _ = strconv.Atoi(parts[2]) // The pattern allows only digits that fit.
+		return parts[1], number
+	}
+	return label[:len(label)-1], int(label[len(label)-1])
 }
 
 // rangeOf returns the range that stands for exactly these labels, or "" if there is none.

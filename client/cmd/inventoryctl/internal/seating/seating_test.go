@@ -102,3 +102,23 @@ func TestSeatsAreReadAsTheyAreWritten(t *testing.T) {
 		}
 	}
 }
+
+// Allocations stand for the work, because they do not vary from run to run.
+func TestALongRowTakesNoMoreWorkForEachLabel(t *testing.T) {
+	for name, label := range map[string]func(i int) string{
+		"no ranges":    func(i int) string { return fmt.Sprint(i * 7 % 500) },
+		"short ranges": func(i int) string { return fmt.Sprint(i/4*7%125*4 + i%4) },
+		"one range":    func(i int) string { return fmt.Sprint("W", 1000+i) },
+	} {
+		work := func(seats int) float64 {
+			labels := make([]string, seats)
+			for i := range labels {
+				labels[i] = label(i)
+			}
+			return testing.AllocsPerRun(1, func() { formatLabels(labels) }) / float64(seats)
+		}
+		if short, long := work(12), work(500); long > 2*short {
+			t.Errorf("%s: a label takes %.0f allocations in a long row, and %.0f in a short one", name, long, short)
+		}
+	}
+}
