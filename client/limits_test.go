@@ -43,6 +43,7 @@ func TestBatchesStayWithinTheLimits(t *testing.T) {
 		"metadata that weighs none": {5001, client.Order{Items: []client.Item{line}, Metadata: metadataOf(1, 118)}},
 		"from a hold":               {5001, client.Order{Items: []client.Item{line}, Metadata: metadataOf(1, 118), FromHold: longest, Override: true}},
 		"exchanges":                 {40, client.Order{Items: []client.Item{line}, Exchange: &client.Exchange{ReservationID: longest, Items: []client.Item{seated}}}},
+		"dated exchanges":           {5001, client.Order{Items: []client.Item{line}, Metadata: metadataOf(1, 118), Exchange: &client.Exchange{ReservationID: longest, Shipped: true, EffectiveTime: time.Now()}}},
 		"heavier than a batch":      {2, client.Order{Items: heaviest, Exchange: &client.Exchange{ReservationID: longest, Items: heaviest}}},
 	} {
 		t.Run(name, func(t *testing.T) {

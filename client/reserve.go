@@ -55,6 +55,8 @@ type Exchange struct {
 	// Shipped says that shipped units are back on the shelf, and gives those back first. Without it,
 	// a shipped unit can only pass to the new sale, where it stays shipped.
 	Shipped bool
+	// EffectiveTime is when the shipped units came back, and needs Shipped. The zero time means now.
+	EffectiveTime time.Time
 }
 
 // Result is the answer to one entry of a batch.
@@ -179,7 +181,10 @@ func (c *Catalog) reserveJob(o *Order) (*reserveJob, error) {
 		m.Wait = durationpb.New(o.Wait)
 	}
 	if o.Exchange != nil {
-		m.Exchange = &inventoryv1.Exchange{ReservationId: o.Exchange.ReservationID, Items: itemMessages(o.Exchange.Items), Shipped: o.Exchange.Shipped}
+		m.Exchange = &inventoryv1.Exchange{
+			ReservationId: o.Exchange.ReservationID, Items: itemMessages(o.Exchange.Items),
+			Shipped: o.Exchange.Shipped, EffectiveTime: timestampOrNil(o.Exchange.EffectiveTime),
+		}
 	}
 	return j, nil
 }

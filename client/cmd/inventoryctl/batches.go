@@ -121,6 +121,9 @@ func decodeOrder(decoder *json.Decoder, catalog string) (order client.Order, _ e
 	}
 	if exchange := request.GetExchange(); exchange != nil {
 		order.Exchange = &client.Exchange{ReservationID: exchange.GetReservationId(), Items: itemsOf(exchange.GetItems()), Shipped: exchange.GetShipped()}
+		if at := exchange.GetEffectiveTime(); at != nil {
+			order.Exchange.EffectiveTime = at.AsTime()
+		}
 	}
 	return order, nil
 }

@@ -25,7 +25,7 @@ type cancelOrdersCmd struct {
 func (cancelOrdersCmd) Help() string {
 	return `It ends waits, releases holds and returns sales. It refunds nothing.
 
-A buyer's units go back on sale. A sale of theirs with shipped units is left as it is, since those are not on the shelf.
+A buyer's units go back on sale, and their expired holds can no longer be paid late. A sale of theirs with shipped units is left as it is, since those are not on the shelf.
 
 With --all or --sku it first closes and pauses the sale, and rules out late payments. Shipped units stay sold. ` +
 		`A SKU takes with it the SKUs that draw from it. Sales and blocks keep their other SKUs, but any other hold or wait ends whole. ` +
@@ -50,8 +50,9 @@ func (c *cancelOrdersCmd) Validate() error {
 }
 
 // cancelFirst lists the states that can be cancelled, in the order of cancelling. Waiters come
-// first, or they could be offered the units that the buyer's other orders free.
-var cancelFirst = []client.State{client.StateWaiting, client.StateHeld, client.StateSold}
+// first, or they could be offered the units that the buyer's other orders free. A late payment
+// could take those too, so expired holds are next.
+var cancelFirst = []client.State{client.StateWaiting, client.StateExpired, client.StateHeld, client.StateSold}
 
 func (c *cancelOrdersCmd) Run(ctx context.Context, s *console) error {
 	if c.Buyer == nil {
@@ -81,12 +82,21 @@ func (c *cancelOrdersCmd) Run(ctx context.Context, s *console) error {
 	if err := c.ask(ctx, fmt.Sprintf("cancel %s of buyer %q", plural(len(orders), "order"), *c.Buyer)); err != nil {
 		return err
 	}
-	errs := make([]error, len(orders))
+	errs, givenUp := make([]error, len(orders)), 0
 	for i := range orders {
 		orders[i].cancel(ctx, c.Reason)
 		errs[i] = orders[i].err
+		givenUp += countTrue(errs[i] == nil && orders[i].GetState() == client.StateExpired)
+	}
+	if givenUp > 0 {
+		notef("%s", givenUpText(givenUp))
 	}
 	return errors.Join(worstOf(errs), printOrders(s, orders))
+}
+
+// givenUpText speaks for expired orders, whose state does not show that they were released.
+func givenUpText(orders int) string {
+	return fmt.Sprintf("Ruled out a late payment for %s.", plural(orders, "expired order"))
 }
 
 // cancel acts on the order's current state, because it may have been paid, shipped or returned

@@ -245,7 +245,7 @@ func hadChanged(err error) bool {
 
 func (c *saleCancellation) summary() string {
 	return fmt.Sprintf("Returned %s and released %s.", plural(c.returned, "sale"), plural(c.released, "hold")) +
-		when(len(c.givenUp) > 0, fmt.Sprintf(" Ruled out a late payment for %s.", plural(len(c.givenUp), "expired order")))
+		when(len(c.givenUp) > 0, " "+givenUpText(len(c.givenUp)))
 }
 
 // unshipped returns the units of some lines of a sale that are neither returned nor shipped.

@@ -32,6 +32,7 @@ type reserveCmd struct {
 	GiveBack     []cartLine      `group:"Changing an order" sep:"none" placeholder:"SKU[=QUANTITY]" help:"Only these units of that sale. May be repeated."`
 	GiveBackSeat []seating.Seats `group:"Changing an order" sep:"none" placeholder:"ROW:SEATS" help:"The seats of the last --give-back. May be repeated."`
 	Shipped      bool            `group:"Changing an order" help:"The sale's shipped units are back on the shelf, and are given back first."`
+	At           timeValue       `group:"Changing an order" placeholder:"TIME" help:"When they came back: a time with its zone, or a time ago such as --at=-15m (default: now)."`
 }
 
 func (reserveCmd) Help() string {
@@ -46,7 +47,7 @@ Examples:
 	inventoryctl reserve stalls --seat A:1-10 --override --hold 30d --id promoter
 	inventoryctl reserve stalls=2 --from-hold promoter --buyer ada
 	inventoryctl reserve sneaker --buyer ada --hold 1h --wait 7d
-	inventoryctl reserve sneaker-43 --exchange order-17 --give-back sneaker-42 --shipped`
+	inventoryctl reserve sneaker-43 --exchange order-17 --give-back sneaker-42 --shipped --at=-2h`
 }
 
 func (c *reserveCmd) Validate() error {
@@ -59,6 +60,8 @@ func (c *reserveCmd) Validate() error {
 		return errors.New("--wait must be positive, and needs --hold and --buyer")
 	case (len(c.GiveBack) > 0 || c.Shipped) && c.Exchange == "":
 		return errors.New("--give-back and --shipped need --exchange")
+	case !c.At.at.IsZero() && !c.Shipped:
+		return errors.New("--at needs --exchange and --shipped")
 	default:
 		return checkSeats("--give-back-seat", c.GiveBack, c.GiveBackSeat)
 	}
@@ -78,7 +81,7 @@ func (c *reserveCmd) order(ctx context.Context, catalog *client.Catalog) (order 
 		order.Wait = *c.Wait
 	}
 	if c.Exchange != "" {
-		order.Exchange = &client.Exchange{ReservationID: c.Exchange, Shipped: c.Shipped}
+		order.Exchange = &client.Exchange{ReservationID: c.Exchange, Shipped: c.Shipped, EffectiveTime: c.At.at}
 		order.Exchange.Items, err = cartWithSeats(ctx, catalog, c.GiveBack, c.GiveBackSeat)
 	}
 	return order, err
