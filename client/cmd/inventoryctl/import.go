@@ -102,7 +102,8 @@ func (c *importCmd) Run(ctx context.Context, s *console) error {
 			return err
 		}
 		if err := errors.Join(plan.apply(ctx, c.callers(c.Update)), plan.journal.close()); err != nil {
-			notef("The import stopped part of the way. Run it again to finish%s.", when(plan.undoCommand != "", ", or undo it with the command above"))
+			next := cmp.Or(when(errors.Is(err, errOldServer), "Upgrade every replica of the server, and then import again"), "Run it again to finish")
+			notef("The import stopped part of the way. %s%s.", next, when(plan.undoCommand != "", ", or undo it with the command above"))
 			return cmp.Or(ctx.Err(), err)
 		}
 	}

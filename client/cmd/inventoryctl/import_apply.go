@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/progress"
@@ -178,11 +179,19 @@ func (p *importPlan) needsJournal() bool {
 	})
 }
 
+var errOldServer = errors.New("the server is too old to update a total or the available units")
+
 // recount sends a row's quantity. A total goes without a version, because one invented here could
 // outrank those of a system of record.
 func (p *importPlan) recount(ctx context.Context, row *importRow) (_ *client.Stock, applied bool, _ error) {
 	if p.isShelfCount(row) {
 		return p.catalog.SetOnHand(ctx, client.ShelfCount{SKU: row.SKU, OnHand: row.Quantity, Time: row.Counted, Reason: p.id.reason()})
 	}
-	return p.catalog.SetTotalWith(ctx, client.NewTotal{SKU: row.SKU, Total: p.newTotal(row), Expected: new(row.existing.GetTotal()), Reason: p.id.reason()})
+	total := client.NewTotal{SKU: row.SKU, Total: p.newTotal(row), Expected: new(row.existing.GetTotal()), Reason: p.id.reason()}
+	stock, applied, err := p.catalog.SetTotalWith(ctx, total)
+	// A replica that does not know the expected total asks for a version.
+	if errors.Is(err, client.ErrInvalid) && strings.Contains(err.Error(), "version must be at least 1") {
+		err = errOldServer
+	}
+	return stock, applied, err
 }

@@ -23,7 +23,7 @@ type undoImportCmd struct {
 }
 
 func (undoImportCmd) Help() string {
-	return `Each import --update prints the command that undoes it. Sales, shipments and deliveries since the import stay counted. A SKU that has been counted again, and a rule that has been changed again, are left alone. Rows of seats that it added to a SKU cannot be removed. An undo is safe to run again.
+	return `Each import --update prints the command that undoes it. Sales, shipments and deliveries since the import stay counted. A SKU that has been counted again, and a rule that has been changed again, are left alone. Rows of seats that it added to a SKU cannot be removed. An undo is safe to run again, and then also takes in the movements from before the import that have been reported since.
 
 Examples:
 
@@ -41,7 +41,7 @@ func (c *undoImportCmd) Run(ctx context.Context, s *console, catalog *client.Cat
 			return withExit(exitUsage, err)
 		}
 	}
-	u := &undo{newImportHistory(c.ID, catalog, entries), c.callers(true)}
+	u := &undo{importHistory: newImportHistory(c.ID, catalog, entries), callers: c.callers(true)}
 	if err := u.refresh(ctx); err != nil {
 		return err
 	}
@@ -67,6 +67,8 @@ func (c *undoImportCmd) Run(ctx context.Context, s *console, catalog *client.Cat
 type undo struct {
 	*importHistory
 	callers int
+	// changedCatalog says that this run has restored the catalog's rules.
+	changedCatalog bool
 }
 
 // refresh brings the history up to date, and lists its SKUs.
@@ -154,20 +156,23 @@ func (u *undo) adjust(ctx context.Context, s *skuHistory) error {
 	units, at := s.count.undoing()
 	_, _, err := u.catalog.AdjustStock(ctx, client.Adjustment{
 		SKU: s.sku, Delta: units, EffectiveTime: at, AllowShortfall: true,
-		RequestID: s.count.requestID(u.id), Reason: "undo of " + u.id.reason(),
+		RequestID: s.count.requestID(u.id), Reason: undoReason(u.id.reason()),
 	})
+	s.changed = true
 	return err
 }
 
 func (u *undo) restoreCatalogRules(ctx context.Context) (err error) {
 	if settings := settingsOf(u.catalogRules.undoing().changes()); len(settings) > 0 {
 		_, err = u.catalog.Update(ctx, append(settings, client.MustExist())...)
+		u.changedCatalog = true
 	}
 	return err
 }
 
 func (u *undo) restoreRules(ctx context.Context, s *skuHistory) error {
 	_, err := u.catalog.SetRules(ctx, s.sku, s.rules.undoing().changes()...)
+	s.changed = true
 	return err
 }
 
@@ -180,5 +185,6 @@ func (u *undo) deleteIfUnused(ctx context.Context, s *skuHistory) error {
 	err = u.catalog.DeleteStock(ctx, s.sku)
 	failure, _ := errors.AsType[*client.Error](err)
 	s.deletionRefused = failure != nil && failure.Reason == inventoryv1.ErrorReason_ERROR_REASON_IN_USE
+	s.changed = s.changed || err == nil
 	return err
 }

@@ -5,12 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
-	"time"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/progress"
@@ -28,8 +23,7 @@ type importHistory struct {
 
 	skus         map[string]*skuHistory
 	catalogRules ruleHistory
-	// movedAt is the effective time of the latest shipment or return, whose corrections follow it.
-	movedAt *timestamppb.Timestamp
+	movements    movementReader
 }
 
 // skuHistory is about a SKU that the import changed, or was about to.
@@ -50,12 +44,14 @@ type skuHistory struct {
 	added bool
 	// deletionRefused says that the server has kept it as being in use.
 	deletionRefused bool
+	// changed says that this run of the undo has changed it.
+	changed bool
 	// stock is the SKU as it was last listed.
 	stock *client.Stock
 }
 
 func newImportHistory(id importID, catalog *client.Catalog, entries []journalEntry) *importHistory {
-	h := &importHistory{id: id, catalog: catalog, cursor: id.cursor, skus: map[string]*skuHistory{}}
+	h := &importHistory{id: id, catalog: catalog, cursor: id.cursor, skus: map[string]*skuHistory{}, movements: movementReader{catalog: catalog}}
 	for _, entry := range entries {
 		rules := ruleHistory{original: entry.From, imported: entry.To}
 		if entry.SKU == "" {
@@ -72,7 +68,7 @@ func (h *importHistory) catchUp(ctx context.Context) error {
 	err := h.read(ctx, h.cursor, math.MaxInt64, func(event *client.Event) error {
 		h.see(event)
 		h.cursor = event.GetCursor()
-		return h.seeWriteOffs(ctx, event)
+		return h.seeMovements(ctx, event)
 	})
 	if failure, _ := errors.AsType[*client.Error](err); failure != nil && failure.Reason == inventoryv1.ErrorReason_ERROR_REASON_CURSOR_OUT_OF_RANGE {
 		return withExit(exitRefused, fmt.Errorf(
@@ -103,8 +99,6 @@ func (h *importHistory) see(event *client.Event) {
 	switch kind, sku := event.GetKind(), event.GetStock().GetSku(); {
 	case kind == inventoryv1.EventKind_EVENT_KIND_CATALOG_UPDATED:
 		h.catalogRules.see(stockfile.RulesOf(event.GetCatalog().GetRules()))
-	case kind == inventoryv1.EventKind_EVENT_KIND_SHIPPED, kind == inventoryv1.EventKind_EVENT_KIND_RETURNED:
-		h.movedAt = event.GetEffectiveTime()
 	case kind == inventoryv1.EventKind_EVENT_KIND_TOTAL_SET && event.GetReason() == h.id.reason():
 		h.skus[sku] = cmp.Or(h.skus[sku], &skuHistory{sku: sku})
 		h.skus[sku].count = newCountHistory(event)
@@ -136,50 +130,29 @@ func (h *importHistory) seeChange(s *skuHistory, event *client.Event) {
 		case s.count == nil || s.count.superseded:
 		case event.GetRequestId() == s.count.requestID(h.id):
 			s.count.seeUndo(event)
-		case event.GetRequestId() == "":
-			s.count.correct(event.GetDelta(), h.movedAt)
+		case event.GetRequestId() == "": // This corrects the total for the shipment or return before it.
+			s.count.see(movement{}, event.GetDelta())
 		default:
-			s.count.correct(event.GetDelta()-cmp.Or(event.GetRequestedDelta(), event.GetDelta()), event.GetEffectiveTime())
+			s.count.see(movement{at: event.GetEffectiveTime(), shelf: cmp.Or(event.GetRequestedDelta(), event.GetDelta())}, event.GetDelta())
 		}
 	}
 }
 
-// seeWriteOffs notes the totals that fell by less than was written off, those of pools included.
-func (h *importHistory) seeWriteOffs(ctx context.Context, event *client.Event) error {
-	if !slices.ContainsFunc(event.GetWrittenOff(), func(fell *inventoryv1.Item) bool { return h.countOf(fell.GetSku()) != nil }) {
-		return nil
-	}
-	returned := map[string]int64{}
-	for _, item := range event.GetReturned() {
-		returned[item.GetSku()] = item.GetQuantity()
-	}
-	asked := maps.Clone(returned)
-	for stock, err := range h.catalog.ListSKUs(ctx, slices.Collect(maps.Keys(returned))...) {
-		if err != nil {
-			return err
-		}
-		for _, pool := range stock.GetDrawsFrom() {
-			asked[pool.GetSku()] += pool.GetQuantity() * returned[stock.GetSku()]
+// seeMovements passes a shipment or a return on to the counts of its SKUs and their pools.
+func (h *importHistory) seeMovements(ctx context.Context, event *client.Event) error {
+	moves, err := h.movements.read(ctx, event)
+	writtenOff := bySKU(event.GetWrittenOff())
+	for sku, m := range moves {
+		if s := h.skus[sku]; s != nil && s.count != nil && !s.count.superseded && !s.deleted {
+			s.count.see(m, -writtenOff[sku].Quantity)
 		}
 	}
-	for _, fell := range event.GetWrittenOff() {
-		if count := h.countOf(fell.GetSku()); count != nil {
-			count.correct(max(0, asked[fell.GetSku()]-fell.GetQuantity()), event.GetEffectiveTime())
-		}
-	}
-	return nil
-}
-
-// countOf returns the import's count of a SKU, or nil.
-func (h *importHistory) countOf(sku string) *countHistory {
-	if s := h.skus[sku]; s != nil {
-		return s.count
-	}
-	return nil
+	return err
 }
 
 // findEarlierCounts finds the count before the import's, for each SKU that has late movements. It
-// has to read the ledger from its start. A count that has been pruned is taken to be older than they are.
+// has to read the ledger from its start. A count that has been pruned is taken to be older than they
+// are, and one that has been undone is passed over.
 func (h *importHistory) findEarlierCounts(ctx context.Context) error {
 	wanted, end := map[string]*countHistory{}, int64(0)
 	for sku, s := range h.skus {
@@ -190,28 +163,25 @@ func (h *importHistory) findEarlierCounts(ctx context.Context) error {
 	if len(wanted) == 0 {
 		return nil
 	}
+	type undoable struct {
+		reason string
+		before stockCount
+	}
+	last := map[*countHistory]undoable{}
 	return h.read(ctx, "", end, func(event *client.Event) error {
-		counts := event.GetKind() == inventoryv1.EventKind_EVENT_KIND_TOTAL_SET || event.GetKind() == inventoryv1.EventKind_EVENT_KIND_STOCK_CREATED
-		if count := wanted[event.GetStock().GetSku()]; counts && count != nil && event.GetSequence() < count.sequence {
-			count.earlier = countTime(event)
+		switch count, kind := wanted[event.GetStock().GetSku()], event.GetKind(); {
+		case count == nil || event.GetSequence() >= count.sequence:
+		case kind == inventoryv1.EventKind_EVENT_KIND_TOTAL_SET, kind == inventoryv1.EventKind_EVENT_KIND_STOCK_CREATED:
+			last[count], count.earlier = undoable{event.GetReason(), count.earlier}, stockCountOf(event)
+		case event.GetReason() == undoReason(last[count].reason):
+			count.earlier = last[count].before
 		}
 		return nil
 	})
 }
 
-// countTime returns the time up to which movements are in a count or a creation.
-func countTime(event *client.Event) time.Time {
-	if at := event.GetEffectiveTime(); at != nil {
-		return at.AsTime()
-	}
-	return lastMicrosecond(event)
-}
-
-// lastMicrosecond returns the latest time at which an event may have happened. The ledger keeps
-// milliseconds, and shelves keep microseconds.
-func lastMicrosecond(event *client.Event) time.Time {
-	return event.GetTime().AsTime().Add(time.Millisecond - time.Microsecond)
-}
+// undoReason is the reason of the adjustments that undo a count with this reason.
+func undoReason(reason string) string { return "undo of " + reason }
 
 // ruleHistory is about the rules of a SKU or a catalog.
 type ruleHistory struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/display"
 )
 
-// undoReport is what an undo would do, or what all its runs have done.
+// undoReport is what an undo would do, or what one run of it has done.
 type undoReport struct {
 	DryRun   bool `json:"dry_run"`
 	Restored int  `json:"restored"`
@@ -20,7 +20,9 @@ type undoReport struct {
 	// LeftAlone counts the SKUs that keep some change of the import's, or one that has replaced it.
 	LeftAlone int `json:"left_alone"`
 	// Short counts the SKUs with more units held and sold than their total.
-	Short        int        `json:"short"`
+	Short int `json:"short"`
+	// Unshipped counts the SKUs whose wrong count of the shelf could still hide a shipment.
+	Unshipped    int        `json:"unshipped"`
 	CatalogRules string     `json:"catalog_rules,omitempty"`
 	Rows         []undoNote `json:"rows"` // the SKUs that need a look and, in a dry run, the changes
 
@@ -56,9 +58,9 @@ func (u *undo) plan() *undoReport {
 	return report
 }
 
-// result describes what has been undone.
+// result describes what this run has undone.
 func (u *undo) result() *undoReport {
-	report := &undoReport{CatalogRules: phrases(when(u.catalogRules.restored, "restored"), u.catalogRules.leftAlone())}
+	report := &undoReport{CatalogRules: phrases(when(u.changedCatalog, "restored"), u.catalogRules.leftAlone()), changesCatalog: u.changedCatalog}
 	u.fill(report, (*skuHistory).result)
 	return report
 }
@@ -67,6 +69,7 @@ func (u *undo) fill(report *undoReport, describe func(*skuHistory) undoNote) {
 	report.Rows = []undoNote{}
 	for _, sku := range slices.Sorted(maps.Keys(u.skus)) {
 		s := u.skus[sku]
+		report.Unshipped += countTrue(s.mayHideShipment())
 		note, left := describe(s), s.leftAlone()
 		switch {
 		case note.Action == undoRestore:
@@ -112,13 +115,18 @@ func (s *skuHistory) plan() undoNote {
 
 func (s *skuHistory) result() undoNote {
 	switch {
-	case s.deleted && s.created:
+	case s.changed && s.deleted && s.created:
 		return undoNote{Action: undoDelete}
-	case !s.deleted && (s.rules.restored || s.count != nil && s.count.undos > 0):
+	case s.changed && !s.deleted && (s.rules.restored || s.count != nil && s.count.undos > 0):
 		return undoNote{Action: undoRestore, Shortfall: s.stock.GetShortfall(), Detail: when(s.created, "created by the import, and kept as it is in use")}
 	default:
 		return undoNote{}
 	}
+}
+
+// mayHideShipment says whether the server could yet take a parcel to be in the import's count of the shelf.
+func (s *skuHistory) mayHideShipment() bool {
+	return s.count != nil && s.count.ofShelf && !s.count.superseded && !s.deleted && s.stock.GetSold() > s.stock.GetShipped()
 }
 
 func (s *skuHistory) inUse() bool {
@@ -184,12 +192,19 @@ func (r *undoReport) print(s *console) error {
 	if verdict != nil {
 		verdict = withExit(exitRefused, verdict)
 	}
+	if r.Unshipped > 0 && !r.DryRun {
+		notef("Units of %s are sold and not shipped. A parcel that left before the wrong count, and is reported from now on, "+
+			"puts its units on sale again. Count those shelves, or run this undo again after such a report.", plural(r.Unshipped, "SKU"))
+	}
 	if s.JSON {
 		return errors.Join(verdict, s.printJSON(r))
 	}
 	printUndoNotes(s.out, r.Rows)
 	if r.CatalogRules != "" {
 		verdict = errors.Join(verdict, s.printf("The catalog's rules: %s.", r.CatalogRules))
+	}
+	if !r.DryRun && !r.changesAnything() {
+		return verdict
 	}
 	restore, remove := "Restored", "deleted"
 	if r.DryRun {

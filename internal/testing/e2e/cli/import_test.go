@@ -16,7 +16,7 @@ import (
 
 func TestImport(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"import", "import-update", "import-pools", "import-theatre", "undo"} {
+	for _, name := range []string{"import", "import-update", "import-pools", "import-theatre", "undo", "undo-late"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			runScript(t, name, "INVENTORY_ADDR="+proctest.StartReplica(t).Addr())

@@ -13,6 +13,7 @@ import (
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 )
 
 func numberedSKU(i int) string { return fmt.Sprintf("item-%07d", i) }
@@ -75,10 +76,21 @@ func nextMillisecond() time.Time {
 	return at
 }
 
-// Two catalogs get the same movements, and only one of them gets a wrong feed and its undo.
 func TestUndoLeavesTheShelvesAsIfThereHadBeenNoImport(t *testing.T) {
 	t.Parallel()
-	const skus = 300
+	for _, last := range []string{"creation", "total", "on-hand"} {
+		for _, wrong := range []string{"total", "on-hand"} {
+			t.Run(wrong+" after "+last, func(t *testing.T) {
+				t.Parallel()
+				undoInOneTwin(t, last, wrong)
+			})
+		}
+	}
+}
+
+// undoInOneTwin gives two catalogs the same movements, and only one of them a wrong feed and its undo.
+func undoInOneTwin(t *testing.T, lastKind, wrongKind string) {
+	const skus = 100
 	seed, _ := proctest.Soak(t)
 	random, ctx := rand.New(rand.NewPCG(seed, 0)), t.Context()
 	addr := proctest.StartReplica(t).Addr()
@@ -97,38 +109,55 @@ func TestUndoLeavesTheShelvesAsIfThereHadBeenNoImport(t *testing.T) {
 		}
 	}
 	// Each SKU is a pool, and has an order for itself and for a pair. The true shelf never runs empty.
-	first := numberedFile(t, skus, "quantity", always("60"))
+	beforeCreation := nextMillisecond()
+	first := numberedFile(t, skus, "quantity", always("200"))
 	both(func(c *client.Catalog) (err error) {
 		output(t, addr, "import", first, "-c", c.Name())
 		for i := 0; i < skus && err == nil; i++ {
 			sku := numberedSKU(i)
-			pair := client.NewStock{SKU: sku + "/pair", Quantity: 100, DrawsFrom: []client.Item{{SKU: sku, Quantity: 2}}}
+			pair := client.NewStock{SKU: sku + "/pair", Quantity: 1000, DrawsFrom: []client.Item{{SKU: sku, Quantity: 2}}}
 			if _, _, err = c.InitStockWith(ctx, pair); err == nil {
-				_, err = c.Reserve(ctx, client.Order{ID: sku, Items: []client.Item{{SKU: sku, Quantity: 20}, {SKU: pair.SKU, Quantity: 20}}})
+				_, err = c.Reserve(ctx, client.Order{ID: sku, Items: []client.Item{{SKU: sku, Quantity: 50}, {SKU: pair.SKU, Quantity: 50}}})
 			}
+			if err == nil {
+				_, _, err = c.ShipItems(ctx, client.Shipment{ReservationID: sku, Items: []client.Item{{SKU: sku, Quantity: 20}, {SKU: pair.SKU, Quantity: 20}}})
+			}
+		}
+		if err == nil {
+			_, _, err = c.InitStock(ctx, "voucher", 1_000_000)
 		}
 		return err
 	})
+	nextMillisecond()
 	beforeLastCount := nextMillisecond()
-	lastCount := countedAt(nextMillisecond())
-	both(func(c *client.Catalog) error {
-		output(t, addr, "import", first, "-c", c.Name(), "--update", "--yes", lastCount)
-		return nil
-	})
+	flags := func(kind string, at time.Time) string {
+		return map[string]string{"total": "--quantity-is=total", "on-hand": countedAt(at)}[kind]
+	}
+	if last := flags(lastKind, nextMillisecond()); last != "" {
+		both(func(c *client.Catalog) error {
+			output(t, addr, "import", numberedFile(t, skus, "quantity", always("210")), "-c", c.Name(), "--update", "--yes", last)
+			return nil
+		})
+	}
+	nextMillisecond()
 	beforeWrongCount, wrongCount, afterWrongCount := nextMillisecond(), nextMillisecond(), nextMillisecond()
 	move := func() {
-		for range 2 * skus {
+		for range 3 * skus {
 			sku, units := numberedSKU(random.IntN(skus)), 1+random.Int64N(2)
-			at := []time.Time{{}, {}, beforeLastCount, beforeWrongCount, afterWrongCount}[random.IntN(5)]
-			items, kind := []client.Item{{SKU: sku + []string{"", "/pair"}[random.IntN(2)], Quantity: units}}, random.IntN(5)
+			at := []time.Time{{}, beforeCreation, beforeLastCount, beforeWrongCount, afterWrongCount}[random.IntN(5)]
+			items, kind := []client.Item{{SKU: sku + []string{"", "/pair"}[random.IntN(2)], Quantity: units}}, random.IntN(9)
 			both(func(c *client.Catalog) (err error) {
-				switch kind {
+				switch back := (&client.Exchange{ReservationID: sku, Items: items, Shipped: true, EffectiveTime: at}); kind {
 				case 0:
 					_, _, err = c.AdjustStock(ctx, client.Adjustment{SKU: sku, Delta: units, EffectiveTime: at})
 				case 1:
 					_, _, err = c.AdjustStock(ctx, client.Adjustment{SKU: sku, Delta: -units, EffectiveTime: at, AllowShortfall: true})
-				case 2:
-					_, _, err = c.ReturnItems(ctx, client.Return{ReservationID: sku, Items: items, WriteOff: true, EffectiveTime: at})
+				case 2, 3, 4:
+					_, _, err = c.ReturnItems(ctx, client.Return{ReservationID: sku, Items: items, WriteOff: kind != 4, Shipped: kind != 2, EffectiveTime: at})
+				case 5:
+					_, err = c.Reserve(ctx, client.Order{Items: []client.Item{{SKU: "voucher", Quantity: 1}}, Exchange: back})
+				case 6: // One of the units stays shipped.
+					_, err = c.Reserve(ctx, client.Order{Items: []client.Item{{SKU: items[0].SKU, Quantity: 1}}, Exchange: back})
 				default:
 					_, _, err = c.ShipItems(ctx, client.Shipment{ReservationID: sku, Items: items, EffectiveTime: at})
 				}
@@ -137,19 +166,30 @@ func TestUndoLeavesTheShelvesAsIfThereHadBeenNoImport(t *testing.T) {
 		}
 	}
 	move()
-	wrong := numberedFile(t, skus, "quantity", func(i int) string { return []string{"0", "0", "2", "60", "600"}[i%5] })
-	undo := undoOf(t, output(t, addr, "import", wrong, "-c", "wronged", "--update", "--yes", countedAt(wrongCount)))
-	move()
-	paste(t, addr, undo)
+	before := stocksOf(t, wronged)
+	wrong := numberedFile(t, skus, "quantity", func(i int) string {
+		shelf := []int64{0, 0, 2, 150, 600}[i%5]
+		if wrongKind == "total" {
+			shelf += before[numberedSKU(i)].GetShipped()
+		}
+		return fmt.Sprint(shelf)
+	})
+	undo := undoOf(t, output(t, addr, "import", wrong, "-c", "wronged", "--update", "--yes", flags(wrongKind, wrongCount)))
+	changed := stocksOf(t, wronged)
 
-	got := stocksOf(t, wronged)
-	for sku, want := range stocksOf(t, spared) {
-		if got[sku].GetTotal() != want.GetTotal() || got[sku].GetOnHand() != want.GetOnHand() {
-			t.Errorf("seed %d: got %v, want %v", seed, got[sku], want)
+	// The later runs take in the messages that arrived after the first.
+	for run := range 3 {
+		move()
+		paste(t, addr, undo)
+		got := stocksOf(t, wronged)
+		for sku, want := range stocksOf(t, spared) {
+			if got[sku].GetTotal() != want.GetTotal() || got[sku].GetOnHand() != want.GetOnHand() {
+				t.Fatalf("seed %d, run %d: got %v, want %v; the import had left %v", seed, run, got[sku], want, changed[sku])
+			}
 		}
 	}
-	if out := paste(t, addr, undo); !strings.Contains(out, "Nothing of the import is left") {
-		t.Errorf("a second undo says\n%s", out)
+	if out := paste(t, addr, undo); !strings.Contains(out, "Nothing of the import is left") || strings.Contains(out, "Restored") {
+		t.Errorf("one more undo says\n%s", out)
 	}
 	output(t, addr, "audit", "-c", "wronged")
 }
@@ -223,5 +263,19 @@ func TestUndoRefusesOnceTheLedgerIsPruned(t *testing.T) {
 	cmd := pasted(t, addr, undo)
 	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 3 || !strings.Contains(string(out), "no longer reaches back to the import") {
 		t.Errorf("the undo exits with %d and says\n%s", cmd.ProcessState.ExitCode(), out)
+	}
+}
+
+func TestAnUpdateAsksForANewerServer(t *testing.T) {
+	t.Parallel()
+	program := proctest.Released(t, "4db8f88", proctest.Inventoryd)
+	addr := proctest.StartServer(t, proctest.Server{Program: program, Args: []string{"--redis", redistest.Start(t).URL()}}).Addr()
+	output(t, addr, "init", numberedSKU(0), "10")
+	for _, kind := range []string{"total", "available"} {
+		cmd := inventoryctl(t, addr, "import", numberedFile(t, 1, "quantity", always("50")), "--update", "--yes", "--quantity-is", kind)
+		out, _ := cmd.CombinedOutput()
+		if text := string(out); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(text, "Upgrade every replica") || strings.Contains(text, "version must") {
+			t.Errorf("an update of %s exits with %d and says\n%s", kind, cmd.ProcessState.ExitCode(), out)
+		}
 	}
 }
