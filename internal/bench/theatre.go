@@ -27,6 +27,7 @@ func theatre(scale float64) []scenario {
 	plain := selling("seats", halls(false))
 	return []scenario{
 		against("checkout-block", "Real checkout of seats from a block of 1,000", selling("a block", blocks(orders)), plain),
+		against("checkout-seated-pool", "Real checkout of one ticket type on a seated pool", selling("a seated pool", adultTickets), plain),
 		against("checkout-ticket-types", "Real checkout of adult and child tickets in one hall", selling("ticket types", ticketTypes), plain),
 		against("checkout-codes", "Real checkout of codes, each a hold of its own", selling("codes", presaleCodes(orders)), plain),
 	}
@@ -51,6 +52,12 @@ var ticketTypes = checkout.Variant{
 			order.Items = append(order.Items, client.Item{SKU: hall + "/child", Quantity: 1})
 		}
 	},
+}
+
+// adultTickets is ticketTypes with no children, so that each cart has one line like those of plain seats.
+var adultTickets = checkout.Variant{
+	Create: ticketTypes.Create,
+	Change: func(order *client.Order) { order.Items[0] = client.Item{SKU: order.Items[0].SKU + "/adult", Quantity: partySize()} },
 }
 
 // holdID and hallOf name the holds that staff make, which go to the halls in turn.

@@ -71,6 +71,9 @@ func scriptCases() []scriptCase {
 			o.Items[0].SKU, o.Items[0].Alternatives = "none", []string{o.Items[0].SKU, "pool"}
 		}), reserved},
 		{"seats", 1, 250, 6, hall, checkout(func(o *inventory.Order) { o.Items[0].Quantity = 1 + rand.Int64N(4) }), reserved},
+		{"ticket-type", 1, 250, 6, hall, checkout(func(o *inventory.Order) {
+			o.Items[0].SKU, o.Items[0].Quantity = o.Items[0].SKU+"/adult", 1+rand.Int64N(4)
+		}), reserved},
 		{"ticket-types", 1, 250, 6, hall, checkout(func(o *inventory.Order) {
 			sku, party := o.Items[0].SKU, 1+rand.Int64N(4)
 			o.Items = []inventory.Item{{SKU: sku + "/adult", Quantity: max(1, party-1)}, {SKU: sku + "/child", Quantity: 1}}[:min(2, party)]
@@ -149,7 +152,7 @@ func (c *scriptCase) stockUp(ctx context.Context, s *Store, catalog string) erro
 const benchBlocks = 540
 
 func (c *scriptCase) stockTheatre(ctx context.Context, s *Store, catalog string) (err error) {
-	for i := 0; c.name == "ticket-types" && i < 2*c.skus && err == nil; i++ {
+	for i := 0; strings.HasPrefix(c.name, "ticket-type") && i < 2*c.skus && err == nil; i++ {
 		hall := fmt.Sprint("sku-", i/2)
 		ticket := inventory.NewStock{SKU: hall + []string{"/adult", "/child"}[i%2], Total: 1e9, Pools: []inventory.Item{{SKU: hall, Quantity: 1}}}
 		_, _, err = s.InitStock(ctx, catalog, &ticket, inventory.Note{})

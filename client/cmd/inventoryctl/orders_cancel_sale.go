@@ -227,7 +227,7 @@ func (c *saleCancellation) record(before, after *client.Reservation, err error) 
 		return nil
 	}
 	c.returned += countTrue(before.GetState() == client.StateSold)
-	c.released += countTrue(before.GetState() == client.StateHeld)
+	c.released += countTrue(before.GetState() == client.StateHeld && after.GetState() != client.StateHeld)
 	if c.console.JSON {
 		return printOrders(c.console, []buyerOrder{{Reservation: after, catalog: c.catalog}})
 	}
