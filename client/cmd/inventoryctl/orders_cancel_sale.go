@@ -227,7 +227,7 @@ func (c *saleCancellation) record(before, after *client.Reservation, err error) 
 		return nil
 	}
 	c.returned += countTrue(before.GetState() == client.StateSold)
-	c.released += countTrue(before.GetState() == client.StateHeld)
+	c.released += countTrue(before.GetState() == client.StateHeld && after.GetState() != client.StateHeld)
 	if c.console.JSON {
 		return printOrders(c.console, []buyerOrder{{Reservation: after, catalog: c.catalog}})
 	}
@@ -245,7 +245,7 @@ func hadChanged(err error) bool {
 
 func (c *saleCancellation) summary() string {
 	return fmt.Sprintf("Returned %s and released %s.", plural(c.returned, "sale"), plural(c.released, "hold")) +
-		when(len(c.givenUp) > 0, fmt.Sprintf(" Ruled out a late payment for %s.", plural(len(c.givenUp), "expired order")))
+		when(len(c.givenUp) > 0, " "+givenUpText(len(c.givenUp)))
 }
 
 // unshipped returns the units of some lines of a sale that are neither returned nor shipped.
