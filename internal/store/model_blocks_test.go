@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,7 +27,7 @@ func (m *model) sources(block *modelRecord, sku string) []*pb.Item {
 	if slices.Contains(block.lines, sku) {
 		return []*pb.Item{{Sku: sku, Quantity: 1}}
 	}
-	if slices.ContainsFunc(m.pools(sku), func(pool *pb.Item) bool { return !slices.Contains(block.lines, pool.GetSku()) }) {
+	if len(m.skus[sku].rows) > 0 || slices.ContainsFunc(m.pools(sku), func(pool *pb.Item) bool { return !slices.Contains(block.lines, pool.GetSku()) }) {
 		return nil
 	}
 	return m.pools(sku)
@@ -98,18 +99,25 @@ func (p *plan) giveBackHold(old *modelRecord) {
 	}
 }
 
-// lacks returns the obstacle if there are too few units for some items, the last of which is of a SKU. It looks at one of its counters.
-func (p *plan) lacks(items []*pb.Item, sku, counter string) obstacle {
-	moved := p.drawn(p.block, items)
-	switch {
-	case p.block == nil:
-	case len(p.sources(p.block, sku)) == 0:
-		return obstacle{soldOut, sku}
-	case quantityOf(p.sources(p.block, sku), counter) > 0:
-		return p.unless(quantityOf(moved, counter) > quantityOf(p.inBlock, counter), soldOut, counter)
-	case counter != sku:
+// blockLacks returns the obstacle if the block has too few units for some items, the last of which is of a SKU. It names the line
+// that allows the fewest.
+func (p *plan) blockLacks(items []*pb.Item, sku string) obstacle {
+	if p.block == nil {
 		return obstacle{}
 	}
-	free := p.free(counter) + p.units(p.freed, counter) - p.units(p.refill, counter)
-	return p.unless(p.units(items, counter)-p.units(moved, counter) > free, soldOut, counter)
+	sources := p.sources(p.block, sku)
+	if len(sources) == 0 {
+		return obstacle{soldOut, sku}
+	}
+	left := merged(p.inBlock, p.drawn(p.block, items[:len(items)-1])...)
+	room := func(source *pb.Item) int64 { return quantityOf(left, source.GetSku()) / source.GetQuantity() }
+	tightest := slices.MinFunc(sources, func(a, b *pb.Item) int { return cmp.Compare(room(a), room(b)) })
+	return p.unless(room(tightest) < items[len(items)-1].GetQuantity(), soldOut, tightest.GetSku())
+}
+
+// stockLacks returns the obstacle if a SKU or a pool has too few free units for what some items do not take from the block.
+func (p *plan) stockLacks(items []*pb.Item, counter string) obstacle {
+	free := p.free(counter) + p.units(p.freed, counter) - p.units(p.refill, counter) - p.absorbed[counter]
+	need := p.units(items, counter) - p.units(p.drawn(p.block, items), counter)
+	return p.unless(need > max(0, free), soldOut, counter)
 }

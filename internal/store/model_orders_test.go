@@ -111,6 +111,7 @@ func (p *plan) swap(order *pb.ReserveRequest) (giveBack func(next *modelRecord) 
 		giveBack = func(*modelRecord) pb.ErrorReason { p.releaseNow(old); return 0 }
 	default:
 		p.back, reason = old.returning(order.GetExchange().GetItems(), false)
+		p.absorbed = p.absorbedIn(order, old.shippedAmong(p.back, true))
 		p.freed, giveBack = p.back, func(next *modelRecord) pb.ErrorReason {
 			return p.exchange(old, next, p.back, p.taken, order.GetExchange())
 		}
@@ -262,6 +263,9 @@ func (m *model) canReacquire(r *modelRecord) (*modelRecord, bool) {
 	}
 	if block := r.blockAt(m.now); block != nil && fits(block, gates...) {
 		return block, true
+	}
+	if r.GetFromHold() != "" && !r.GetOverride() {
+		return nil, m.planFor(r.GetBuyerId(), false).cart(r.GetItems()).outcome == 0
 	}
 	owed := slices.ContainsFunc(m.waiters(), func(w *modelRecord) bool {
 		outcome, _ := m.planWaiter(w, gates...)

@@ -46,6 +46,8 @@ type plan struct {
 	// freed is what a swap gives up, and refill what of that goes to a block. ownBack and ownRefill are the same if they
 	// leave or reach this buyer. back is what the new cart may take again even if it is not on sale.
 	freed, refill, ownBack, ownRefill, back []*pb.Item
+	// absorbed is how many of the freed units of each SKU and pool will not add to its shelf.
+	absorbed map[string]int64
 	// block is the hold to take from, and inBlock is what it has.
 	block        *modelRecord
 	inBlock      []*pb.Item
@@ -117,7 +119,7 @@ func (p *plan) givenBack(sku string, quantity int64) bool {
 // against returns the obstacle to adding some units of a SKU to the cart, before some later lines.
 func (p *plan) against(sku string, quantity int64, later []*pb.Item) obstacle {
 	with, gated := append(slices.Clip(p.taken), &pb.Item{Sku: sku, Quantity: quantity}), !p.givenBack(sku, quantity)
-	var found []obstacle
+	found := []obstacle{p.blockLacks(with, sku)}
 	if gated {
 		found = append(found, p.gate(p.rules, ""))
 	}
@@ -125,7 +127,7 @@ func (p *plan) against(sku string, quantity int64, later []*pb.Item) obstacle {
 		if gated {
 			found = append(found, p.gate(p.skus[name].rules, name))
 		}
-		found = append(found, p.size(p.skus[name].rules, p.units(with, name), p.mayTake(later, name), name), p.limit(with, name), p.lacks(with, sku, name))
+		found = append(found, p.size(p.skus[name].rules, p.units(with, name), p.mayTake(later, name), name), p.limit(with, name), p.stockLacks(with, name))
 	}
 	return worst(found...)
 }
@@ -178,7 +180,7 @@ func (p *plan) cart(lines []*pb.Item) obstacle {
 	}
 	back := sum(p.ownBack) - sum(p.ownRefill)
 	if p.ownsBlock() {
-		back += sum(p.inBlock)
+		back += sum(p.drawn(p.block, p.taken))
 	}
 	found[1] = p.unless(overLimit(p.rules.GetPerBuyerLimit(), sum(p.owned()), back, sum(lines)), buyerLimit, "")
 	return worst(found...)

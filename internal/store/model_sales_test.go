@@ -83,6 +83,22 @@ func (m *model) ship(r *modelRecord, items []*pb.Item) *pb.Event {
 	return &pb.Event{Kind: pb.EventKind_EVENT_KIND_SHIPPED, Reservation: &pb.Reservation{ReservationId: r.GetReservationId()}, Shipped: items}
 }
 
+// absorbedIn returns how many of the shipped units that an exchange brings back are in a count already, or make up missing ones.
+// It leaves out those that are sure to pass to the new sale.
+func (m *model) absorbedIn(order *pb.ReserveRequest, shipped []*pb.Item) map[string]int64 {
+	absorbed, effective := map[string]int64{}, order.GetExchange().GetEffectiveTime()
+	certain := slices.DeleteFunc(slices.Clone(order.GetItems()), func(line *pb.Item) bool { return len(line.GetAlternatives()) > 0 })
+	for sku, s := range m.skus {
+		switch units := m.units(merged(shipped, certain...), sku); {
+		case s.byCount && s.isAfter(effective):
+			absorbed[sku] = units
+		case effective != nil && !effective.AsTime().After(s.missingBy):
+			absorbed[sku] = min(units, s.missing)
+		}
+	}
+	return absorbed
+}
+
 // exchange gives back units of an old sale, for a new one that takes some items. Shipped units that it takes stay shipped.
 func (m *model) exchange(old, next *modelRecord, back, taken []*pb.Item, how *pb.Exchange) pb.ErrorReason {
 	areBack := how.GetShipped()

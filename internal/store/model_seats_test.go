@@ -165,9 +165,6 @@ func (p *plan) seat(item, line *pb.Item) bool {
 	}
 	rows := p.skus[p.hallOf(source)].rows
 	seats := bestBlock(rows, free, sum(party))
-	if seats == nil && p.asksBlockFor(source) && int64(len(free)) == sum(party) {
-		seats = free
-	}
 	if seats != nil {
 		for _, member := range party {
 			member.Seats, seats = seats[:member.GetQuantity()], seats[member.GetQuantity():]
@@ -175,13 +172,19 @@ func (p *plan) seat(item, line *pb.Item) bool {
 		p.parties[source] = party
 		return true
 	}
-	if !line.GetSplit() && !p.givenBack(item.GetSku(), item.GetQuantity()) || int64(len(apart)) < item.GetQuantity() {
+	if !line.GetSplit() && !p.givenBack(item.GetSku(), item.GetQuantity()) && !p.empties(source, item, apart) || int64(len(apart)) < item.GetQuantity() {
 		return false
 	}
 	if item.Seats = bestBlock(rows, apart, item.GetQuantity()); item.Seats == nil {
 		item.Seats = apart[:item.GetQuantity()]
 	}
 	return true
+}
+
+// empties reports whether an item takes the last seats of a block's line, or the cart's first choices ask for all of that line.
+func (p *plan) empties(source string, item *pb.Item, left []*pb.Seat) bool {
+	asked := slices.DeleteFunc(slices.Clone(p.lines), func(line *pb.Item) bool { return p.seatSource(line.GetSku()) != source })
+	return p.block != nil && (int64(len(left)) == item.GetQuantity() || sum(asked) == quantityOf(p.inBlock, source))
 }
 
 // runsOf returns the longest runs of a row's free seats that no aisle cuts.
@@ -229,12 +232,14 @@ func bestBlock(rows []*pb.Row, free []*pb.Seat, party int64) []*pb.Seat {
 	}).seats
 }
 
-// takenSeats returns the seats that the cart names in a source, and cannot have.
-func (p *plan) takenSeats(source string) []*pb.Seat {
-	if source == "" || p.hallOf(source) == "" || len(p.namedIn(source)) == 0 {
-		return nil
+// takenSeats returns the seats that the cart names for a SKU or in a hall, and cannot have.
+func (p *plan) takenSeats(sku string) (seats []*pb.Seat) {
+	for _, line := range p.lines {
+		if named, _ := p.named(line); len(named) > 0 && (line.GetSku() == sku || p.seatSource(line.GetSku()) == sku) {
+			seats = append(seats, except(named, p.offeredSeats(p.seatSource(line.GetSku()))...)...)
+		}
 	}
-	return sortedSeats(except(p.namedIn(source), p.offeredSeats(source)...))
+	return sortedSeats(seats)
 }
 
 func (m *model) addRows(req *pb.AddRowsRequest) (*pb.AddRowsResponse, pb.ErrorReason) {

@@ -85,7 +85,7 @@ const (
 	noCatalog     = pb.ErrorReason_ERROR_REASON_CATALOG_NOT_FOUND
 	noSKU         = pb.ErrorReason_ERROR_REASON_SKU_NOT_FOUND
 	noReservation = pb.ErrorReason_ERROR_REASON_RESERVATION_NOT_FOUND
-	noBuyer = pb.ErrorReason_ERROR_REASON_BUYER_REQUIRED
+	noBuyer       = pb.ErrorReason_ERROR_REASON_BUYER_REQUIRED
 	wrongState    = pb.ErrorReason_ERROR_REASON_WRONG_STATE
 	idReused      = pb.ErrorReason_ERROR_REASON_ID_REUSED
 	inUse         = pb.ErrorReason_ERROR_REASON_IN_USE

@@ -174,6 +174,9 @@ func (g *game) stockUp(t *rapid.T) {
 	if oneIn(t, 4) {
 		g.applyRules(t, &pb.SetRulesRequest{Prefix: new(""), Rules: &pb.Rules{OpenTime: timestamppb.New(epoch.Add(time.Second))}}, "rules.open_time")
 	}
+	if oneIn(t, 6) {
+		g.applyRules(t, &pb.SetRulesRequest{Sku: g.skus[1], Rules: &pb.Rules{CloseTime: timestamppb.New(epoch.Add(3 * time.Second))}}, "rules.close_time")
+	}
 }
 
 func (g *game) initStock(t *rapid.T, request *pb.InitStockRequest) {

@@ -28,7 +28,7 @@ func hasSeats(sku string) bool { return sku == hall || quantityOf(poolsOf[sku], 
 // anyNameOf names a seat by its number, its label or both.
 func anyNameOf(t *rapid.T, seat *pb.Seat) *pb.Seat {
 	switch way := scrambled(t) % 3; {
-	case seat.GetLabel() == "" || way == 0:
+	case seat.GetLabel() == "" || way == 0 && seat.GetNumber() > 0:
 		return &pb.Seat{Row: seat.GetRow(), Number: seat.GetNumber()}
 	case way == 1:
 		return &pb.Seat{Row: seat.GetRow(), Label: seat.GetLabel()}

@@ -50,7 +50,7 @@ func (snap *snapshot) sources(block order, sku string) map[string]int64 {
 		return map[string]int64{sku: 1}
 	}
 	pools := snap.stocks[sku].pools
-	if slices.ContainsFunc(pools, func(pool *pb.Item) bool { return block.lines[pool.GetSku()] == 0 }) {
+	if snap.stocks[sku].seated() || slices.ContainsFunc(pools, func(pool *pb.Item) bool { return block.lines[pool.GetSku()] == 0 }) {
 		return nil
 	}
 	return quantities(pools)

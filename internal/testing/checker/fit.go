@@ -163,8 +163,8 @@ func (b shopper) room(sku, counter string, others []*pb.Item) int64 {
 
 // canHave reports whether a seat is there for a line of a SKU.
 func (b shopper) canHave(sku string, at seat) bool {
-	if _, inBlock := b.supply(sku, at.hall); !inBlock {
-		return b.seats[at] == 0 && (!b.hasBlock() || len(b.sources(b.block, sku)) > 0)
+	if !b.hasBlock() {
+		return b.seats[at] == 0
 	}
 	return slices.ContainsFunc(b.block.GetItems(), func(item *pb.Item) bool {
 		return item.GetSku() == b.seatSource(b.block, sku) && slices.Contains(b.seatsOf(item), at)

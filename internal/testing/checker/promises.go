@@ -234,6 +234,13 @@ func limitsHold(c change) error {
 	return nil
 }
 
+// excusesRules reports whether the event is a late payment that times, pauses and order sizes do not stop. They do stop one that
+// takes free units in place of a block's.
+func (c change) excusesRules() bool {
+	_, _, fromBlock := c.last.takenFrom(c.is())
+	return c.GetReacquired() && (fromBlock || c.is().GetFromHold() == "")
+}
+
 func rightSize(rules *pb.Rules, units int64) bool {
 	return units >= rules.GetMinPerOrder() && (rules.GetMaxPerOrder() == 0 || units <= rules.GetMaxPerOrder())
 }
@@ -242,7 +249,7 @@ func rightSize(rules *pb.Rules, units int64) bool {
 func sizesHold(c change) error {
 	o := c.is()
 	joins := o.in(waiting) && !slices.ContainsFunc(o.cart, hasChoice)
-	if !c.takes() && !joins || c.GetReacquired() || o.GetOverride() {
+	if !c.takes() && !joins || c.excusesRules() || o.GetOverride() {
 		return nil
 	}
 	if !rightSize(c.last.rules, sum(o.GetItems())) {
@@ -271,10 +278,13 @@ func (c change) givenBack(sku string) int64 {
 // onlyWhileOnSale makes exceptions for a late payment, and for units that a swap gives back.
 func onlyWhileOnSale(c change) error {
 	o := c.is()
-	if !c.takes() || c.GetReacquired() {
+	if !c.takes() || c.excusesRules() {
 		return nil
 	}
-	buyer := shopper{c.last, o.GetBuyerId(), o.GetOverride(), c.last.orders[o.GetFromHold()]}
+	buyer := shopper{snapshot: c.last, override: o.GetOverride()}
+	if block, _, ok := c.last.takenFrom(o); ok {
+		buyer.block = block
+	}
 	for _, item := range o.GetItems() {
 		if sku := item.GetSku(); !buyer.mayBuy(sku) && item.GetQuantity() > c.givenBack(sku) {
 			return fmt.Errorf("%s took %s, which is not on sale", o.GetReservationId(), sku)

@@ -126,8 +126,8 @@ type party struct {
 	together []seat
 }
 
-// sitsTogether allows a SKU to sit apart if a line with split names it, if a swap gives back seats of it, or if the cart empties a
-// line of a block. Such seats may lie between the others.
+// sitsTogether allows a SKU to sit apart if a line with split names it, if a swap gives back seats of it, or if the cart asks for
+// or takes all of a block's line. Such seats may lie between the others.
 func sitsTogether(c change) error {
 	if !c.takes() || c.GetReacquired() {
 		return nil
@@ -139,7 +139,14 @@ func sitsTogether(c change) error {
 		sku := item.GetSku()
 		chosen := slices.DeleteFunc(c.after.seatsOf(item), func(at seat) bool { return slices.Contains(named, at) })
 		source := c.after.seatSource(block, sku)
-		emptied := fromBlock && quantities(c.after.orders[o.GetFromHold()].GetItems())[source] == 0
+		var asked int64
+		for _, line := range o.cart {
+			if c.after.seatSource(block, line.GetSku()) == source {
+				asked += line.GetQuantity()
+			}
+		}
+		has := quantities(block.GetItems())[source]
+		emptied := fromBlock && (asked == has || quantities(c.after.orders[o.GetFromHold()].GetItems())[source] == 0)
 		split := slices.ContainsFunc(o.cart, func(line *pb.Item) bool { return line.GetSplit() && slices.Contains(choices(line), sku) })
 		p := parties[source]
 		if p.size += int32(len(chosen)); !emptied && !split && c.givenBack(sku) == 0 {
