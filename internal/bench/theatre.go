@@ -57,7 +57,9 @@ var ticketTypes = checkout.Variant{
 // adultTickets is ticketTypes with no children, so that each cart has one line like those of plain seats.
 var adultTickets = checkout.Variant{
 	Create: ticketTypes.Create,
-	Change: func(order *client.Order) { order.Items[0] = client.Item{SKU: order.Items[0].SKU + "/adult", Quantity: partySize()} },
+	Change: func(order *client.Order) {
+		order.Items[0] = client.Item{SKU: order.Items[0].SKU + "/adult", Quantity: partySize()}
+	},
 }
 
 // holdID and hallOf name the holds that staff make, which go to the halls in turn.

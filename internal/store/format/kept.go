@@ -54,10 +54,11 @@ func DecodeKeptSales(member string) (KeptSales, error) {
 	return k, s.check("list of kept sales", member)
 }
 
-// DecodeKeptCount decodes the checkpoint's count of kept sales, and KeptCount encodes it.
+// DecodeKeptCount decodes the checkpoint's count of kept sales.
 func DecodeKeptCount(raw string) (int64, error) {
 	s := scanner{rest: raw}
 	return s.number(','), s.check("checkpoint", raw)
 }
 
+// KeptCount encodes the checkpoint's count of kept sales.
 func KeptCount(n int64) string { return digits(n) }
