@@ -254,24 +254,24 @@ func (m *model) canReacquire(r *modelRecord) (*modelRecord, bool) {
 		return nil, false
 	}
 	gates := []pb.Outcome{closed, notOpen, paused}
-	fits := func(block *modelRecord, ignored ...pb.Outcome) bool {
+	fits := func(block *modelRecord) bool {
 		p := m.planFor(r.GetBuyerId(), r.GetOverride())
-		if p.ignored = slices.Concat(p.ignored, ignored, []pb.Outcome{wrongSize}); block != nil {
+		if p.ignored = slices.Concat(p.ignored, gates, []pb.Outcome{wrongSize}); block != nil {
 			p.takeFrom(block)
 		}
 		return p.cart(r.GetItems()).outcome == 0
 	}
-	if block := r.blockAt(m.now); block != nil && fits(block, gates...) {
+	if block := r.blockAt(m.now); block != nil && fits(block) {
 		return block, true
 	}
-	if r.GetFromHold() != "" && !r.GetOverride() {
-		return nil, m.planFor(r.GetBuyerId(), false).cart(r.GetItems()).outcome == 0
+	if onSale := m.planFor(r.GetBuyerId(), false).cart(r.GetItems()).outcome == 0; onSale || r.GetFromHold() != "" && !r.GetOverride() {
+		return nil, onSale
 	}
 	owed := slices.ContainsFunc(m.waiters(), func(w *modelRecord) bool {
 		outcome, _ := m.planWaiter(w, gates...)
 		return outcome == 0 && slices.ContainsFunc(m.touched(w.GetItems()), func(sku string) bool { return slices.Contains(m.touched(r.GetItems()), sku) })
 	})
-	return nil, fits(nil) || !owed && fits(nil, gates...)
+	return nil, !owed && fits(nil)
 }
 
 func (m *model) confirm(payment *pb.Confirmation) (*pb.Reservation, pb.ErrorReason) {

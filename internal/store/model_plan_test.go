@@ -192,6 +192,11 @@ func (p *plan) refusal(o obstacle) *pb.ReserveResponse {
 	refusal := &pb.Refusal{Sku: o.sku, Available: stock.GetAvailable(), Held: stock.GetHeld()}
 	if o.outcome == soldOut && p.asksBlockFor(o.sku) {
 		refusal.Available = quantityOf(p.block.GetItems(), o.sku)
+	} else if o.outcome == soldOut && p.block != nil { // Its own quota is short.
+		refusal.Available = p.free(o.sku)
+		for _, pool := range p.pools(o.sku) {
+			refusal.Available = min(refusal.GetAvailable(), quantityOf(p.block.GetItems(), pool.GetSku())/pool.GetQuantity())
+		}
 	}
 	switch {
 	case o.outcome == soldOut:

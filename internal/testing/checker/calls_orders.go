@@ -208,7 +208,11 @@ func (p *player) batchConfirm(s Step) (answers []answer) {
 
 func confirmed(s Step, r *pb.Reservation, e *pb.Error) answer {
 	if e != nil {
-		return rejectedFor(s.ID, e, held, sold)
+		a := rejectedFor(s.ID, e, held, sold)
+		if isTrue := a.check; s.Reacquire {
+			a.check = func(snap *snapshot) error { return cmp.Or(isTrue(snap), snap.checkRefusedPayment(snap.orders[s.ID])) }
+		}
+		return a
 	}
 	a := showsReservation(r, sold)
 	a.mayLog = func(e *pb.Event) bool {

@@ -32,16 +32,17 @@ func (g *generator) favourBlocks() {
 	}
 	g.maxStock, g.ids, g.buyers, g.firstBlock = pick[int64](g, 6, 12), pick(g, 6, 1000, 1000), pick(g, 1, 2, 4), true
 	g.blocks, g.holds, g.waits, g.late = pick(g, 50, 80), pick(g, 70, 90), pick(g, 0, 60), 0
+	g.spans = g.spans[:pick(g, 2, 4)]
 	g.weightedKinds = slices.Concat(
 		slices.Repeat([]string{doReserve, doReserve, doBatchReserve, doRelease, doJump}, 3),
-		[]string{doConfirm, doConfirm, doBatchConfirm, doExtend, doReturn, doSetRules, doPrune},
+		[]string{doConfirm, doConfirm, doBatchConfirm, doBatchConfirm, doExtend, doReturn, doSetRules, doPrune},
 		[]string{pick(g, doSetRules, doUpdateCatalog, doAddRows), pick(g, doAudit, doListStock, doGet, doAdjust, doSweep)},
 	)
 }
 
 // block returns a large hold by staff, of one SKU or two.
 func (g *generator) block() Step {
-	s := Step{Do: doReserve, ID: "o0", Override: true, Hold: 4 * g.span(), Buyer: pick(g, "", "u0")}
+	s := Step{Do: doReserve, ID: "o0", Override: true, Hold: pick[Millis](g, 4, 30) * g.span(), Buyer: pick(g, "", "u0")}
 	for _, sku := range []string{g.skus[0], g.sku()}[:1+g.IntN(2)] {
 		s.Lines = append(s.Lines, Line{SKU: sku, N: 2 + g.Int64N(3), Split: true})
 	}
