@@ -94,7 +94,7 @@ func (p *plan) giveBackHold(old *modelRecord) {
 	if block != nil && block == p.block {
 		p.inBlock = merged(slices.Concat(p.inBlock, refill))
 	}
-	if block != nil && block.GetBuyerId() == p.buyer {
+	if block != nil && block != p.block && block.GetBuyerId() == p.buyer && old.GetBuyerId() == p.buyer {
 		p.ownRefill = refill
 	}
 }

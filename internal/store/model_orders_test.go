@@ -250,7 +250,7 @@ func (m *model) lookUp(id string) (*pb.Reservation, pb.ErrorReason) {
 
 // canReacquire reports whether an expired hold can have the same units again. It returns its block if they come from there.
 func (m *model) canReacquire(r *modelRecord) (*modelRecord, bool) {
-	if r.waited || r.givenUp || r.orphaned || len(r.GetItems()) > 0 && m.fault(r.GetItems(), r.GetBuyerId(), r.GetOverride()) != 0 {
+	if r.waited || r.givenUp || r.orphaned || m.fault(r.GetItems(), r.GetBuyerId(), r.GetOverride()) != 0 {
 		return nil, false
 	}
 	gates := []pb.Outcome{closed, notOpen, paused}

@@ -43,8 +43,8 @@ type plan struct {
 	*model
 	buyer   string
 	ignored []pb.Outcome
-	// freed is what a swap gives up, and refill what of that goes to a block. ownBack and ownRefill are the same if they
-	// leave or reach this buyer. back is what the new cart may take again even if it is not on sale.
+	// freed is what a swap gives up, and refill what of that goes to a block. ownBack is what of freed was this buyer's, and
+	// ownRefill what of that stays so in another block. back is what the new cart may take again even if it is not on sale.
 	freed, refill, ownBack, ownRefill, back []*pb.Item
 	// absorbed is how many of the freed units of each SKU and pool will not add to its shelf.
 	absorbed map[string]int64
@@ -178,7 +178,7 @@ func (p *plan) cart(lines []*pb.Item) obstacle {
 			found = append(found, p.size(p.skus[name].rules, p.units(p.taken, name), 0, name))
 		}
 	}
-	back := sum(p.ownBack) - sum(p.ownRefill)
+	back := max(0, sum(p.ownBack)-sum(p.ownRefill))
 	if p.ownsBlock() {
 		back += sum(p.drawn(p.block, p.taken))
 	}

@@ -82,6 +82,9 @@ const someSale = "*"
 // someHold stands for a live hold in FromHold, or for none if there is none.
 const someHold = "*"
 
+// someExpired stands for an expired hold in the ID of a payment. N chooses among several.
+const someExpired = "*"
+
 // Line is one line of a cart.
 type Line struct {
 	SKU   string   `json:"sku"`

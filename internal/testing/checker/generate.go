@@ -260,6 +260,14 @@ func (g *generator) orders() Step {
 
 func (g *generator) payment() Step { return Step{ID: g.oldID(), Reacquire: g.chance(60)} }
 
+// singlePayment often leaves it to the player to find a hold that has expired.
+func (g *generator) singlePayment() Step {
+	if g.chance(40) {
+		return Step{ID: someExpired, N: g.Int64N(4), Reacquire: true}
+	}
+	return g.payment()
+}
+
 func (g *generator) payments() Step {
 	return Step{Batch: []Step{g.payment(), g.payment(), g.payment()}}
 }

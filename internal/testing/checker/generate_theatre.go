@@ -35,7 +35,7 @@ func (g *generator) favourBlocks() {
 	g.spans = g.spans[:pick(g, 2, 4)]
 	g.weightedKinds = slices.Concat(
 		slices.Repeat([]string{doReserve, doReserve, doBatchReserve, doRelease, doJump}, 3),
-		[]string{doConfirm, doConfirm, doBatchConfirm, doBatchConfirm, doExtend, doReturn, doSetRules, doPrune},
+		[]string{doConfirm, doConfirm, doConfirm, doBatchConfirm, doExtend, doReturn, doSetRules, doPrune},
 		[]string{pick(g, doSetRules, doUpdateCatalog, doAddRows), pick(g, doAudit, doListStock, doGet, doAdjust, doSweep)},
 	)
 }
@@ -62,15 +62,28 @@ func (g *generator) moreRows() Step {
 	return Step{SKU: pick(g, hall, hall, hall, g.sku()), Rows: hallRows[first:max(first+1, pick(g, 3, 4))]}
 }
 
-// pickBlock puts a live hold in the place of someHold. N chooses among them, and the older ones come first.
+// pickOrder returns the id of the Nth oldest order that suits, counting in a circle. It is empty if none does.
+func (p *player) pickOrder(n int64, suits func(order) bool) string {
+	all := slices.DeleteFunc(slices.SortedFunc(maps.Values(p.state.orders), byAge), func(o order) bool { return !suits(o) })
+	if len(all) == 0 {
+		return ""
+	}
+	return all[int(n)%len(all)].GetReservationId()
+}
+
+// pickExpired includes the holds that are overdue, and have yet to be swept.
+func (p *player) pickExpired(s Step) (_ Step, send bool) {
+	if s.ID == someExpired {
+		s.ID = p.pickOrder(s.N, func(o order) bool { return o.hadUnits && o.in(held, expired) && !o.GetExpireTime().AsTime().After(p.now) })
+	}
+	return s, s.ID != ""
+}
+
 func (p *player) pickBlock(s Step) Step {
-	holds := slices.DeleteFunc(slices.Collect(maps.Values(p.state.orders)), func(o order) bool {
-		return !o.in(held) || o.GetReservationId() == s.ID || o.GetReservationId() == s.Replaces
-	})
-	if slices.SortFunc(holds, byAge); s.FromHold == someHold {
-		if s.FromHold = ""; len(holds) > 0 {
-			s.FromHold = holds[int(s.N)%len(holds)].GetReservationId()
-		}
+	if s.FromHold == someHold {
+		s.FromHold = p.pickOrder(s.N, func(o order) bool {
+			return o.in(held) && o.GetReservationId() != s.ID && o.GetReservationId() != s.Replaces
+		})
 	}
 	return s
 }

@@ -49,7 +49,7 @@ const (
 var kinds = map[string]kind{
 	doReserve:      {weight: 24, generate: (*generator).order, act: (*player).pickExchange, send: (*player).reserve},
 	doBatchReserve: {weight: 8, generate: (*generator).orders, act: (*player).pickBlocks, send: (*player).batchReserve},
-	doConfirm:      {weight: 8, generate: (*generator).payment, send: (*player).confirm},
+	doConfirm:      {weight: 8, generate: (*generator).singlePayment, act: (*player).pickExpired, send: (*player).confirm},
 	doBatchConfirm: {weight: 2, generate: (*generator).payments, send: (*player).batchConfirm},
 	doRelease:      {weight: 10, generate: (*generator).oldOrder, send: (*player).release},
 	doExtend:       {weight: 5, generate: (*generator).extension, send: (*player).extend},

@@ -217,7 +217,8 @@ func notOversold(c change) error {
 	return nil
 }
 
-// limitsHold allows a buyer to stay over a limit that was set later, but not to get more. A block may get its own units back.
+// limitsHold allows a buyer to stay over a limit that was set later, but not to get more. What a swap gives back to the
+// buyer's block does not count against its new cart.
 func limitsHold(c change) error {
 	if !c.takes() || c.is().GetOverride() {
 		return nil
@@ -227,7 +228,8 @@ func limitsHold(c change) error {
 		if h.sku == "" {
 			limit = c.after.rules.GetPerBuyerLimit()
 		}
-		if limit > 0 && units > max(c.before.owned[h], c.last.owned[h]) && (units > limit || h.buyer == "") {
+		units -= max(0, c.last.owned[h]-c.before.owned[h])
+		if limit > 0 && units > c.before.owned[h] && (units > limit || h.buyer == "") {
 			return fmt.Errorf("the buyer %q has %d units of %q under a limit of %d", h.buyer, units, h.sku, limit)
 		}
 	}
