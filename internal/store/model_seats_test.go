@@ -136,10 +136,10 @@ func (p *plan) offeredSeats(source string) []*pb.Seat {
 	return except(all, except(all, seatsOf(p.inBlock, source)...)...)
 }
 
-// namedIn returns the seats that the cart names in a source.
-func (p *plan) namedIn(source string) (seats []*pb.Seat) {
+// namedIn returns the seats that the cart names in a source, leaving out the lines that cannot have theirs.
+func (p *plan) namedIn(source string, free []*pb.Seat) (seats []*pb.Seat) {
 	for _, line := range p.lines {
-		if named, _ := p.named(line); p.seatSource(line.GetSku()) == source {
+		if named, _ := p.named(line); p.seatSource(line.GetSku()) == source && len(except(named, free...)) == 0 {
 			seats = append(seats, named...)
 		}
 	}
@@ -154,7 +154,7 @@ func (p *plan) seat(item, line *pb.Item) bool {
 		item.Seats = named
 		return len(except(named, free...)) == 0
 	}
-	free = except(free, p.namedIn(source)...)
+	free = except(free, p.namedIn(source, free)...)
 	party, apart := append(slices.Clip(p.parties[source]), item), free
 	for _, other := range p.taken {
 		if p.seatSource(other.GetSku()) == source {

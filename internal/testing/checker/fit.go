@@ -166,7 +166,7 @@ func (b shopper) canHave(sku string, at seat) bool {
 	if !b.hasBlock() {
 		return b.seats[at] == 0
 	}
-	return slices.ContainsFunc(b.block.GetItems(), func(item *pb.Item) bool {
+	return len(b.sources(b.block, sku)) > 0 && slices.ContainsFunc(b.block.GetItems(), func(item *pb.Item) bool {
 		return item.GetSku() == b.seatSource(b.block, sku) && slices.Contains(b.seatsOf(item), at)
 	})
 }
