@@ -36,7 +36,7 @@ func anyNameOf(t *rapid.T, seat *pb.Seat) *pb.Seat {
 	return seat
 }
 
-// anySeats names up to some seats for line n of a cart, in a row that no other line names. Seldom the hall lacks one.
+// anySeats names up to some seats for line n of a cart, in a row that no other line names. Seldom the hall lacks one, or one is named twice.
 func anySeats(t *rapid.T, n int, most int64) (seats []*pb.Seat) {
 	row := hallRows[n]
 	if n < 2 && oneIn(t, 10) {
@@ -46,7 +46,9 @@ func anySeats(t *rapid.T, n int, most int64) (seats []*pb.Seat) {
 	for number := first; len(seats) < int(most) && number <= row.GetSeats(); number += step {
 		seats = append(seats, anyNameOf(t, seatAt(row, number)))
 	}
-	if oneIn(t, 20) {
+	if first := seatAt(row, first); first.GetLabel() != "" && seats[0].GetNumber() > 0 && oneIn(t, 20) {
+		seats = append(seats, &pb.Seat{Row: first.GetRow(), Label: first.GetLabel()})
+	} else if oneIn(t, 20) {
 		seats = append(seats, []*pb.Seat{{Row: row.GetName(), Number: row.GetSeats() + 1}, {Row: row.GetName(), Label: "6"}}[scrambled(t)%2])
 	}
 	return seats

@@ -12,8 +12,8 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// This file has blocks, which are the holds that other orders take from. The snapshot moves their units itself, at the event of each
-// order that takes some or gives them back. The HOLD_REDUCED and HOLD_REFILLED events must then add up to the same.
+// This file has blocks, which are the holds that other orders take from. The snapshot moves their units itself, and the HOLD_REDUCED
+// and HOLD_REFILLED events must add up to the same.
 
 const (
 	onlyFromBlock = "an order from a block takes only what the block had"
@@ -141,7 +141,7 @@ func takesFromBlock(c change) error {
 	block, moved, ok := c.last.takenFrom(o)
 	_, announced := minus(block.announced, moved)
 	switch left := c.after.orders[o.GetFromHold()]; {
-	case !ok && c.GetReacquired():
+	case (!ok || len(moved) == 0) && c.GetReacquired():
 	case !ok:
 		return fmt.Errorf("%s came from %s", describe(o.Reservation), describe(c.last.orders[o.GetFromHold()].Reservation))
 	case !announced:

@@ -10,6 +10,9 @@
 // A simulated warehouse has the true shelves. It reports what happens to them late, more than once
 // and in any order, and the service's counts must be right whenever it has heard enough.
 //
+// The checker moves the units of a block itself, at the event of each order that takes some or gives them back, so it does not
+// depend on how the ledger groups HOLD_REDUCED and HOLD_REFILLED events.
+//
 // To add a kind of step, extend kinds in kinds.go. To add a promise, extend promises in promises.go.
 package checker
 

@@ -74,7 +74,9 @@ func (p *player) pickOrder(n int64, suits func(order) bool) string {
 // pickExpired includes the holds that are overdue, and have yet to be swept.
 func (p *player) pickExpired(s Step) (_ Step, send bool) {
 	if s.ID == someExpired {
-		s.ID = p.pickOrder(s.N, func(o order) bool { return o.hadUnits && o.in(held, expired) && !o.GetExpireTime().AsTime().After(p.now) })
+		s.ID = p.pickOrder(s.N, func(o order) bool {
+			return o.hadUnits && o.in(held, expired) && !o.GetExpireTime().AsTime().After(p.now)
+		})
 	}
 	return s, s.ID != ""
 }
