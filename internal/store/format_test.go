@@ -31,6 +31,7 @@ func TestStoredFormat(t *testing.T) {
 	r.writeSales()
 	r.writeWaiters()
 	r.writeShelf()
+	r.writeTheatre()
 	r.wantConsistent()
 
 	const path = "testdata/format3.txt"
@@ -123,6 +124,17 @@ func (r *rig) writeShelf() {
 	r.ship("box", at(2*time.Millisecond))
 	r.deliver("shelf", "late", 4, at(3*time.Millisecond))
 	r.reserve(&pb.ReserveRequest{ReservationId: "passed", Items: line("shelf", 2), Exchange: &pb.Exchange{ReservationId: "box"}}, reserved)
+}
+
+// writeTheatre leaves a block of labelled seats that a ticket type has taken from, given back to and emptied.
+func (r *rig) writeTheatre() {
+	r.initHall("stalls", &pb.Row{Name: "A", Labels: []string{"3", "1", "2"}, Aisles: []int32{2}})
+	must(r.AddRows(r.ctx, &pb.AddRowsRequest{Sku: "stalls", Rows: []*pb.Row{{Name: "B", Seats: 2}}}))
+	r.initWith("child", 5, &pb.Rules{MinPerOrder: 1, MaxPerOrder: 2}, item("stalls", 1))
+	r.block("block", seated("stalls", &pb.Seat{Row: "A", Label: "1"}))
+	r.reserve(from("block", holdOf("unpaid", time.Minute, item("child", 1))), reserved)
+	r.release("unpaid")
+	r.reserve(from("block", orderOf("drawn", item("child", 1))), reserved)
 }
 
 // describeKeys writes out all that Redis holds, a field or member a line.

@@ -248,6 +248,7 @@ func TestUnfinishedWriteRaisesNoAlarmWhileRedisLoads(t *testing.T) {
 	dir := t.TempDir()
 	server := counted(t, dir)
 	pid := redisPid(t, server.URL())
+	check(t, syscall.Kill(pid, syscall.SIGSTOP)) // A Redis that answers has no unfinished write.
 	file, err := os.OpenFile(filepath.Join(dir, commands), os.O_WRONLY|os.O_APPEND, 0)
 	check(t, err)
 	// The whole writes keep the next Redis loading for a while.

@@ -92,8 +92,7 @@ func (d *entryDecoder) decodeCompact() {
 		}
 		own, extras := d.until('\n'), ""
 		if d.rest != "" && d.rest[0] == extraMark {
-			// An event whose place was kept for it has a lone mark if it has no extras.
-			extras = strings.TrimSuffix(d.until('\n'), string(extraMark))
+			extras = d.until('\n')
 		}
 		d.add(f, status, own, extras, strings.Split(d.until('\n'), "\t"))
 	}

@@ -23,7 +23,7 @@ const (
 	extraReturnedSeats = 'B'
 	extraShipped       = 'P'
 	extraMetadata      = 'M'
-	// extraEmptied has the lines of a hold that other orders have taken all of. Only the script reads it.
+	// extraEmptied marks a hold that other orders have taken from, and has the lines of which they took all. Only the script reads it.
 	extraEmptied = 'E'
 )
 

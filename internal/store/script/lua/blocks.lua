@@ -165,7 +165,7 @@ local function store(ctx, block)
   local r, moved, moved_seats = block.r, encode(ctx, block.moved, function(line) return line.runs end)
   local taken, seated, emptied = encode(ctx, block.lines, function(line) return runs_of(ctx, line) end)
   r.content = records.asked(r.content) .. F.PART .. taken
-  r.extras = tagged(F.EXTRA_SEATS, seated) .. tagged(F.EXTRA_EMPTIED, items.encode(emptied)) .. block.others
+  r.extras = tagged(F.EXTRA_SEATS, seated) .. F.EXTRA_EMPTIED .. items.encode(emptied) .. block.others
   local detail = moved .. tagged(F.PART .. F.TAG_SEATS, moved_seats)
   if block.sign < 0 then apply.amend(ctx, block.logged, F.REDUCED .. detail, r) else apply.reservation(ctx, F.REFILLED .. detail, r) end
   block.sign, ctx.work = nil, ctx.work + #block.lines / 2 + (#r.content + #r.extras) / 64

@@ -38,8 +38,8 @@ function ledger.log(ctx, kind, content, claim, status, buyer, extras, subjects, 
   size, events = at + 4, events + count
 end
 
--- leave_room logs an event about a reservation whose texts are not known yet, and returns its position for fill_in. The event gets a
--- line for each of them, and the next event spells out its status.
+-- leave_room logs an event about a reservation whose texts are not known yet, and returns its position for fill_in. It must have
+-- extras. The event gets a line for each text, and the next event spells out its status.
 function ledger.leave_room(ctx, id)
   local start = ctx.entry and size or 1
   ledger.log(ctx, '', '', false, '', '', F.EXTRA, id, 1)
@@ -48,7 +48,7 @@ function ledger.leave_room(ctx, id)
 end
 
 function ledger.fill_in(ctx, at, kind, content, status, buyer, extras)
-  for i, line in ipairs({kind, content, status, buyer, extras ~= '' and extras or F.EXTRA}) do ctx.entry[at + i] = line end
+  for i, line in ipairs({kind, content, status, buyer, extras}) do ctx.entry[at + i] = line end
 end
 
 -- sequence returns the sequence of the catalog's last event, including those logged in this call.

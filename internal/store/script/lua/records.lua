@@ -72,6 +72,11 @@ function records.options(content)
   return from_hold ~= '' and from_hold, override == '1'
 end
 
+-- is_block reports whether other orders have ever taken from a decoded record.
+function records.is_block(r)
+  return find(r.extras, F.EXTRA_EMPTIED, 1, true) ~= nil
+end
+
 -- extra returns a tagged part of some extras, and the extras without it.
 function records.extra(extras, tag)
   local from = find(extras, tag, 1, true)

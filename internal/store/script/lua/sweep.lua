@@ -9,13 +9,20 @@ local sweep = {}
 
 local text = numbers.text
 
--- An index may list an id more than once, and may list a record that has ended or is damaged.
-local function sweep_record(ctx, key, state, id)
+-- sweep_record checks a record that an index lists at a time. An index may list an id more than once, and may list a record that has
+-- ended or is damaged.
+--
+-- A block must expire in its turn, after the holds that give it units back and before the one that it gives them to. So one that was
+-- extended is indexed again even if it is overdue, and ctx.sweep_until stops this call's sweep at its time.
+local function sweep_record(ctx, key, state, id, time)
   local raw = ctx.records[id] or ''
   ctx.work = ctx.work + 0.25
   if string.sub(raw, 1, 1) ~= state or not string.find(raw, F.RECORD_PATTERN) then return end
   local r = records.decode(ctx, id)
-  if tonumber(r.expires) > ctx.now then expiry.add(ctx, key, r.expires, id) else holds.expire(ctx, r) end
+  local expires = tonumber(r.expires)
+  if expires <= ctx.now and (expires <= tonumber(time) or not records.is_block(r)) then return holds.expire(ctx, r) end
+  expiry.add(ctx, key, r.expires, id)
+  if key == F.KEY_EXPIRY then ctx.sweep_until = math.min(ctx.sweep_until or F.NEVER, expires) end
 end
 
 -- sweep_member checks the ids in one member of an index. Any that the call has no time for are indexed again.
@@ -27,7 +34,7 @@ local function sweep_member(ctx, key, state, member, time)
       expiry.add(ctx, key, time, id)
     else
       if index > read then read = records.read_ahead(ctx, ids, index) end
-      sweep_record(ctx, key, state, id)
+      sweep_record(ctx, key, state, id, time)
     end
   end
 end
@@ -44,8 +51,11 @@ local function sweep_index(ctx, key, state)
   repeat
     local found = db.read(ctx, 'ZRANGEBYSCORE', key, '-inf', text[ctx.now], 'WITHSCORES', 'LIMIT', text[swept], text[page_size])
     for i = 1, #found, 2 do
-      if swept > 0 and ctx.work >= F.SWEEP_WORK then break end
-      sweep_member(ctx, key, state, found[i], text[tonumber(found[i + 1])])
+      local time = tonumber(found[i + 1])
+      if swept > 0 and (ctx.work >= F.SWEEP_WORK or key == F.KEY_EXPIRY and time > (ctx.sweep_until or F.NEVER)) then
+        return remove_first(ctx, key, swept)
+      end
+      sweep_member(ctx, key, state, found[i], text[time])
       swept, ctx.work = swept + 1, ctx.work + 1
     end
     local more = #found == 2 * page_size

@@ -149,6 +149,11 @@ func examples(cursor string) map[string]proto.Message {
 		"an exchange": &pb.ReserveRequest{
 			ReservationId: "exchange", Items: one("drawn"), Exchange: &pb.Exchange{ReservationId: "b", Items: one(crowd.SKU)},
 		},
+		"more rows":   &pb.AddRowsRequest{Sku: "seated", Rows: []*pb.Row{{Name: "c", Labels: []string{"1", "3", "2"}, Aisles: []int32{2}}}},
+		"from a hold": &pb.ReserveRequest{ReservationId: "drawn", Items: one("drawn"), FromHold: "a", Hold: hour, Override: true},
+		"a transfer": &pb.BatchAdjustStockRequest{
+			RequestId: "transfer", Adjustments: []*pb.Adjustment{{Sku: crowd.SKU, Delta: -1}, {Sku: "spare", Delta: 1}}, EffectiveTime: timestamppb.Now(),
+		},
 		"a late payment":  &pb.ConfirmRequest{ReservationId: "lapsed", Reacquire: true, Metadata: facts},
 		"confirmations":   &pb.BatchConfirmRequest{Confirmations: []*pb.Confirmation{{ReservationId: "lapsed", Reacquire: true}}},
 		"a returned seat": &pb.ReturnItemsRequest{ReservationId: "tickets", RequestId: "seat", Items: seat("b")},
