@@ -153,7 +153,11 @@ func refused(s Step, response *pb.ReserveResponse) answer {
 		case response.GetOutcome() != pb.Outcome_OUTCOME_SOLD_OUT:
 			return nil
 		}
-		return cmp.Or(snap.checkSwept(), buyer.checkTakenSeats(s, response.GetRefusal()))
+		err := buyer.checkTakenSeats(s, response.GetRefusal())
+		if snap.stocks[response.GetRefusal().GetSku()].held == 0 && !slices.ContainsFunc(itemsOf(s.Lines), hasChoice) {
+			return err // No expiry could free what the cart lacks.
+		}
+		return cmp.Or(err, snap.checkSwept())
 	}}
 	if response.GetRefusal().GetFinal() {
 		a.mustLog = []eventTest{about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)}

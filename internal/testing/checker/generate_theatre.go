@@ -35,7 +35,7 @@ func (g *generator) favourBlocks() {
 	g.spans = g.spans[:pick(g, 2, 4)]
 	g.weightedKinds = slices.Concat(
 		slices.Repeat([]string{doReserve, doReserve, doBatchReserve, doRelease, doJump}, 3),
-		[]string{doConfirm, doConfirm, doConfirm, doBatchConfirm, doExtend, doReturn, doSetRules, doPrune},
+		[]string{doConfirm, doConfirm, doConfirm, doBatchConfirm, doExtend, pick(g, doExtend, doJump), doReturn, doSetRules, doPrune},
 		[]string{pick(g, doSetRules, doUpdateCatalog, doAddRows), pick(g, doAudit, doListStock, doGet, doAdjust, doSweep)},
 	)
 }

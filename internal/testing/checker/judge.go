@@ -129,7 +129,6 @@ func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ e
 	for i, e := range events {
 		switch {
 		case isAboutBlock(e) && (i == 0 || swapping): // The promises about blocks explain it.
-			continue
 		case by != nil && (by.confirm(e) || followsFrom(by.step, e)):
 		case swapping && isCorrection(e):
 		case i > 0 && !swapping:
@@ -143,7 +142,6 @@ func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ e
 				cause = by.step
 			}
 		}
-		swapping = e.GetReplacedBy() != ""
 	}
 	return cause, len(events), nil
 }
