@@ -184,24 +184,19 @@ func (snap *snapshot) addToCounts(r *pb.Reservation, sign int64) {
 	if r.GetState() != held && r.GetState() != sold {
 		return
 	}
-	add := func(items []*pb.Item, sign int64) {
-		for sku, n := range snap.units(items) {
-			snap.owned[holding{r.GetBuyerId(), sku}] += sign * n
-			if r.GetState() == held {
-				snap.edit(sku, func(s *stock) { s.held += sign * n })
-			} else {
-				snap.edit(sku, func(s *stock) { s.sold += sign * n })
-			}
-		}
-		for _, item := range items {
-			snap.owned[holding{buyer: r.GetBuyerId()}] += sign * item.GetQuantity()
-			for _, at := range snap.seatsOf(item) {
-				snap.seats[at] += int(sign)
-			}
+	items, _ := minus(r.GetItems(), r.GetReturned()) // A line that has come back whole may be of a SKU that is gone.
+	for sku, n := range snap.units(items) {
+		snap.owned[holding{r.GetBuyerId(), sku}] += sign * n
+		if r.GetState() == held {
+			snap.edit(sku, func(s *stock) { s.held += sign * n })
+		} else {
+			snap.edit(sku, func(s *stock) { s.sold += sign * n })
 		}
 	}
-	add(r.GetItems(), sign)
-	add(r.GetReturned(), -sign)
+	snap.owned[holding{buyer: r.GetBuyerId()}] += sign * sum(items)
+	for _, at := range snap.seatsOf(items...) {
+		snap.seats[at] += int(sign)
+	}
 	for sku, n := range snap.units(r.GetShipped()) {
 		snap.edit(sku, func(s *stock) { s.shipped += sign * n })
 	}
