@@ -270,7 +270,8 @@ func TestSoakMemoryOfAbandonedCarts(t *testing.T) {
 	s.abandoned = 2
 	start := s.usedMemory()
 	s.trade(orders, 100*day)
-	s.pruneAt(100*day + time.Hour)
+	s.setClock(epoch.Add(100*day + time.Hour))
+	must(0, s.store.Visit(s.ctx, "default")) // The carts expire.
 	withEvents := (s.usedMemory() - start) / orders
 	s.pruneAt(102 * day)
 	t.Logf("an order and two abandoned carts take %d bytes with their events, and %d without", withEvents, (s.usedMemory()-start)/orders)
