@@ -1379,7 +1379,8 @@ type Refusal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The SKU or pool that was refused. Empty when a rule of the catalog refused the cart.
 	Sku string `protobuf:"bytes,1,opt,name=sku,proto3" json:"sku,omitempty"`
-	// That SKU's available units.
+	// That SKU's available units. If an order with from_hold is sold out, the units
+	// that the hold can give.
 	Available int64 `protobuf:"varint,2,opt,name=available,proto3" json:"available,omitempty"`
 	// That SKU's held units. While there are some, a later try may succeed.
 	Held int64 `protobuf:"varint,3,opt,name=held,proto3" json:"held,omitempty"`

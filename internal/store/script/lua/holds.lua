@@ -40,13 +40,14 @@ function holds.end_id(ctx, id)
 end
 
 -- current is records.decode, but first ends a reservation whose time is over.
--- It returns nothing for a waiter who may be about to get an offer, or for a block that the sweep must end in its turn.
+-- It returns nothing for a waiter who may be about to get an offer, or for a block while holds are overdue, since those may give it
+-- units back.
 function holds.current(ctx, id, r)
   r = decode(ctx, id, r)
   if r.state == F.WAITING then return require('waiters').current(ctx, id) end
-  if ctx.head.due <= ctx.now and r.state == F.HELD and tonumber(r.expires) <= ctx.now then
+  if ctx.head.due <= ctx.now and r.state == F.HELD then
     if records.is_block(r) then return end
-    holds.expire(ctx, r)
+    if tonumber(r.expires) <= ctx.now then holds.expire(ctx, r) end
   end
   return r
 end
