@@ -113,7 +113,7 @@ static_resources:
                         # ten seconds. They alone have the default priority, whose circuit breaker is tight.
                         # Payments and releases are left out, so that a flood of orders cannot shut them out.
                         - match:
-                            safe_regex: &limited_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|AddRows|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders)"}
+                            safe_regex: &limited_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|AddRows|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders|CheckCursor|ReadCopy|WriteCopy|FinishRestore|SealCatalog)"}
                             headers: [{name: grpc-timeout, string_match: {safe_regex: {regex: '\d+n|\d{1,7}u|\d{1,4}m|\dS'}}}]
                           route:
                             cluster: replicas
@@ -126,7 +126,7 @@ static_resources:
                               host_selection_retry_max_attempts: 50
                         # Payments and releases, and the same calls with a longer deadline or none, which can wait.
                         - match:
-                            safe_regex: &repeatable_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|AddRows|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Confirm|BatchConfirm|Release|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders)"}
+                            safe_regex: &repeatable_methods {regex: "/inventory.v1.InventoryService/(InitStock|GetSold|AdjustStock|BatchAdjustStock|SetTotal|AddRows|ListStock|ListCatalogs|GetMemory|Reserve|BatchReserve|Confirm|BatchConfirm|Release|Extend|ReturnItems|ShipItems|GetReservation|ListReservations|CreateReader|AdvanceReader|ListReaders|CheckCursor|ReadCopy|WriteCopy|FinishRestore|SealCatalog)"}
                           route:
                             cluster: replicas
                             priority: HIGH

@@ -41,6 +41,7 @@ var required = map[string]role{
 	inventoryv1.InventoryService_WatchSeats_FullMethodName:       read,
 	inventoryv1.InventoryService_GetMemory_FullMethodName:        read,
 	inventoryv1.InventoryService_ListReaders_FullMethodName:      read,
+	inventoryv1.InventoryService_CheckCursor_FullMethodName:      read,
 
 	inventoryv1.InventoryService_Reserve_FullMethodName:       reserve,
 	inventoryv1.InventoryService_BatchReserve_FullMethodName:  reserve,
@@ -52,6 +53,8 @@ var required = map[string]role{
 	inventoryv1.InventoryService_ShipItems_FullMethodName:     reserve,
 	inventoryv1.InventoryService_CreateReader_FullMethodName:  reserve,
 	inventoryv1.InventoryService_AdvanceReader_FullMethodName: reserve,
+	inventoryv1.InventoryService_FreezeCatalog_FullMethodName: reserve,
+	inventoryv1.InventoryService_ReadCopy_FullMethodName:      reserve,
 
 	inventoryv1.InventoryService_InitStock_FullMethodName:        staff,
 	inventoryv1.InventoryService_AdjustStock_FullMethodName:      staff,
@@ -61,10 +64,14 @@ var required = map[string]role{
 	inventoryv1.InventoryService_SetRules_FullMethodName:         staff,
 	inventoryv1.InventoryService_UpdateCatalog_FullMethodName:    staff,
 
-	inventoryv1.InventoryService_DeleteStock_FullMethodName:   admin,
-	inventoryv1.InventoryService_DeleteCatalog_FullMethodName: admin,
-	inventoryv1.InventoryService_ThawCatalog_FullMethodName:   admin,
-	inventoryv1.InventoryService_DeleteReader_FullMethodName:  admin,
+	inventoryv1.InventoryService_DeleteStock_FullMethodName:    admin,
+	inventoryv1.InventoryService_DeleteCatalog_FullMethodName:  admin,
+	inventoryv1.InventoryService_ThawCatalog_FullMethodName:    admin,
+	inventoryv1.InventoryService_DeleteReader_FullMethodName:   admin,
+	inventoryv1.InventoryService_WriteCopy_FullMethodName:      admin,
+	inventoryv1.InventoryService_PrepareRestore_FullMethodName: admin,
+	inventoryv1.InventoryService_FinishRestore_FullMethodName:  admin,
+	inventoryv1.InventoryService_SealCatalog_FullMethodName:    admin,
 }
 
 // IsStaff reports whether a call's token has at least the role staff.

@@ -224,7 +224,7 @@ const (
 	ErrorReason_ERROR_REASON_DEADLINE_EXCEEDED ErrorReason = 18
 	// CANCELLED: the caller gave up.
 	ErrorReason_ERROR_REASON_CANCELED ErrorReason = 19
-	// DATA_LOSS: Redis lost acknowledged data; the catalog waits for ThawCatalog.
+	// DATA_LOSS: the catalog is frozen and waits for ThawCatalog, or it has moved.
 	ErrorReason_ERROR_REASON_CATALOG_FROZEN ErrorReason = 20
 	// FAILED_PRECONDITION: a newer inventoryd wrote this catalog.
 	ErrorReason_ERROR_REASON_FORMAT_TOO_NEW ErrorReason = 21
@@ -248,6 +248,8 @@ const (
 	ErrorReason_ERROR_REASON_WAITING_LIST_FULL ErrorReason = 30
 	// FAILED_PRECONDITION: a new reader would miss events that were pruned.
 	ErrorReason_ERROR_REASON_LEDGER_START_PRUNED ErrorReason = 31
+	// FAILED_PRECONDITION: a restore or a move cannot go on; the message says why.
+	ErrorReason_ERROR_REASON_RESTORE_REFUSED ErrorReason = 32
 )
 
 // Enum value maps for ErrorReason.
@@ -285,6 +287,7 @@ var (
 		29: "ERROR_REASON_SHIPMENT_EXCEEDS_SOLD",
 		30: "ERROR_REASON_WAITING_LIST_FULL",
 		31: "ERROR_REASON_LEDGER_START_PRUNED",
+		32: "ERROR_REASON_RESTORE_REFUSED",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":           0,
@@ -319,6 +322,7 @@ var (
 		"ERROR_REASON_SHIPMENT_EXCEEDS_SOLD": 29,
 		"ERROR_REASON_WAITING_LIST_FULL":     30,
 		"ERROR_REASON_LEDGER_START_PRUNED":   31,
+		"ERROR_REASON_RESTORE_REFUSED":       32,
 	}
 )
 
@@ -400,6 +404,8 @@ const (
 	// A hold got units back from holds that had taken from it. Their RELEASED or
 	// EXPIRED events came before, and freed those units like any others.
 	EventKind_EVENT_KIND_HOLD_REFILLED EventKind = 20
+	// FreezeCatalog froze the catalog on purpose, or SealCatalog sealed it.
+	EventKind_EVENT_KIND_CATALOG_FROZEN EventKind = 21
 )
 
 // Enum value maps for EventKind.
@@ -426,6 +432,7 @@ var (
 		18: "EVENT_KIND_SHIPPED",
 		19: "EVENT_KIND_HOLD_REDUCED",
 		20: "EVENT_KIND_HOLD_REFILLED",
+		21: "EVENT_KIND_CATALOG_FROZEN",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED":     0,
@@ -449,6 +456,7 @@ var (
 		"EVENT_KIND_SHIPPED":         18,
 		"EVENT_KIND_HOLD_REDUCED":    19,
 		"EVENT_KIND_HOLD_REFILLED":   20,
+		"EVENT_KIND_CATALOG_FROZEN":  21,
 	}
 )
 
@@ -477,6 +485,71 @@ func (x EventKind) Number() protoreflect.EnumNumber {
 // Deprecated: Use EventKind.Descriptor instead.
 func (EventKind) EnumDescriptor() ([]byte, []int) {
 	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{3}
+}
+
+// CursorState says what became of the event that a cursor names.
+type CursorState int32
+
+const (
+	// No cursor was given.
+	CursorState_CURSOR_STATE_UNSPECIFIED CursorState = 0
+	// ReadEvents can go on from it.
+	CursorState_CURSOR_STATE_CURRENT CursorState = 1
+	// Events after it have been pruned.
+	CursorState_CURSOR_STATE_PRUNED CursorState = 2
+	// Its catalog was deleted. There may be a new one with the same name.
+	CursorState_CURSOR_STATE_DELETED CursorState = 3
+	// Redis has lost it.
+	CursorState_CURSOR_STATE_LOST CursorState = 4
+	// Redis has lost it, and the catalog has been thawed without it.
+	CursorState_CURSOR_STATE_ABANDONED CursorState = 5
+)
+
+// Enum value maps for CursorState.
+var (
+	CursorState_name = map[int32]string{
+		0: "CURSOR_STATE_UNSPECIFIED",
+		1: "CURSOR_STATE_CURRENT",
+		2: "CURSOR_STATE_PRUNED",
+		3: "CURSOR_STATE_DELETED",
+		4: "CURSOR_STATE_LOST",
+		5: "CURSOR_STATE_ABANDONED",
+	}
+	CursorState_value = map[string]int32{
+		"CURSOR_STATE_UNSPECIFIED": 0,
+		"CURSOR_STATE_CURRENT":     1,
+		"CURSOR_STATE_PRUNED":      2,
+		"CURSOR_STATE_DELETED":     3,
+		"CURSOR_STATE_LOST":        4,
+		"CURSOR_STATE_ABANDONED":   5,
+	}
+)
+
+func (x CursorState) Enum() *CursorState {
+	p := new(CursorState)
+	*p = x
+	return p
+}
+
+func (x CursorState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CursorState) Descriptor() protoreflect.EnumDescriptor {
+	return file_inventory_v1_inventory_proto_enumTypes[4].Descriptor()
+}
+
+func (CursorState) Type() protoreflect.EnumType {
+	return &file_inventory_v1_inventory_proto_enumTypes[4]
+}
+
+func (x CursorState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CursorState.Descriptor instead.
+func (CursorState) EnumDescriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 // Rules gate Reserve, for one SKU or for a whole catalog.
@@ -730,7 +803,7 @@ type Catalog struct {
 	// How long ledger entries, and sold and ended reservations, are kept after
 	// their last change. Unset means for ever.
 	Retention *durationpb.Duration `protobuf:"bytes,3,opt,name=retention,proto3" json:"retention,omitempty"`
-	// Whether reservations are refused because Redis lost acknowledged data.
+	// Whether orders are refused because Redis lost data, or on purpose.
 	Frozen bool `protobuf:"varint,4,opt,name=frozen,proto3" json:"frozen,omitempty"`
 	// The sequence of the latest event.
 	Sequence int64 `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -744,6 +817,11 @@ type Catalog struct {
 	Error *Error `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
 	// How long sales are kept after their last change, if longer than retention.
 	SaleRetention *durationpb.Duration `protobuf:"bytes,9,opt,name=sale_retention,json=saleRetention,proto3" json:"sale_retention,omitempty"`
+	// Why it is frozen. Events and UpdateCatalog leave this out.
+	Freeze *Freeze `protobuf:"bytes,10,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	// Changes with every write while a copy of the catalog is being read, and is
+	// otherwise zero. Only ListCatalogs sets it.
+	CopyPosition  int64 `protobuf:"varint,11,opt,name=copy_position,json=copyPosition,proto3" json:"copy_position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -841,6 +919,166 @@ func (x *Catalog) GetSaleRetention() *durationpb.Duration {
 	return nil
 }
 
+func (x *Catalog) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+func (x *Catalog) GetCopyPosition() int64 {
+	if x != nil {
+		return x.CopyPosition
+	}
+	return 0
+}
+
+// Note says who did something, when and why.
+type Note struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When.
+	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// The name of the token, if there was one.
+	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	// The reason given.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Note) Reset() {
+	*x = Note{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Note) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Note) ProtoMessage() {}
+
+func (x *Note) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Note.ProtoReflect.Descriptor instead.
+func (*Note) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Note) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Note) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *Note) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Freeze says why a catalog is frozen. It is empty after a recount.
+type Freeze struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who froze it. Only the time is set if a replica noticed a loss.
+	Note *Note `protobuf:"bytes,1,opt,name=note,proto3" json:"note,omitempty"`
+	// Where a sealed catalog has moved.
+	MovedTo string `protobuf:"bytes,2,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
+	// How many acknowledged events are known to be missing.
+	MissingEvents int64 `protobuf:"varint,3,opt,name=missing_events,json=missingEvents,proto3" json:"missing_events,omitempty"`
+	// The sequence of the last event before those.
+	MissingAfter int64 `protobuf:"varint,4,opt,name=missing_after,json=missingAfter,proto3" json:"missing_after,omitempty"`
+	// The time of that event, unless it has been pruned.
+	MissingSince  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=missing_since,json=missingSince,proto3" json:"missing_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Freeze) Reset() {
+	*x = Freeze{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Freeze) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Freeze) ProtoMessage() {}
+
+func (x *Freeze) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
+func (*Freeze) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Freeze) GetNote() *Note {
+	if x != nil {
+		return x.Note
+	}
+	return nil
+}
+
+func (x *Freeze) GetMovedTo() string {
+	if x != nil {
+		return x.MovedTo
+	}
+	return ""
+}
+
+func (x *Freeze) GetMissingEvents() int64 {
+	if x != nil {
+		return x.MissingEvents
+	}
+	return 0
+}
+
+func (x *Freeze) GetMissingAfter() int64 {
+	if x != nil {
+		return x.MissingAfter
+	}
+	return 0
+}
+
+func (x *Freeze) GetMissingSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.MissingSince
+	}
+	return nil
+}
+
 // Totals are the sums over a catalog. A unit that is drawn from a pool counts
 // once, in the pool.
 type Totals struct {
@@ -860,7 +1098,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[3]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1110,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[3]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1123,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Totals) GetAvailable() int64 {
@@ -944,7 +1182,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[4]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1194,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[4]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1207,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Item) GetSku() string {
@@ -1023,7 +1261,7 @@ type Seat struct {
 
 func (x *Seat) Reset() {
 	*x = Seat{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[5]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1273,7 @@ func (x *Seat) String() string {
 func (*Seat) ProtoMessage() {}
 
 func (x *Seat) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[5]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1286,7 @@ func (x *Seat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seat.ProtoReflect.Descriptor instead.
 func (*Seat) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Seat) GetRow() string {
@@ -1090,7 +1328,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[6]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1340,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[6]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1353,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Row) GetName() string {
@@ -1166,7 +1404,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[7]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1416,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[7]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1429,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Exchange) GetReservationId() string {
@@ -1261,7 +1499,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[8]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1511,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[8]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1524,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reservation) GetReservationId() string {
@@ -1407,7 +1645,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[9]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1657,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[9]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1670,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Refusal) GetSku() string {
@@ -1524,7 +1762,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[10]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1774,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[10]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1787,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Error) GetCode() int32 {
@@ -1612,7 +1850,7 @@ type InitStockRequest struct {
 
 func (x *InitStockRequest) Reset() {
 	*x = InitStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[11]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1862,7 @@ func (x *InitStockRequest) String() string {
 func (*InitStockRequest) ProtoMessage() {}
 
 func (x *InitStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[11]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1875,7 @@ func (x *InitStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitStockRequest.ProtoReflect.Descriptor instead.
 func (*InitStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InitStockRequest) GetCatalog() string {
@@ -1695,7 +1933,7 @@ type InitStockResponse struct {
 
 func (x *InitStockResponse) Reset() {
 	*x = InitStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[12]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1707,7 +1945,7 @@ func (x *InitStockResponse) String() string {
 func (*InitStockResponse) ProtoMessage() {}
 
 func (x *InitStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[12]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1720,7 +1958,7 @@ func (x *InitStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitStockResponse.ProtoReflect.Descriptor instead.
 func (*InitStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InitStockResponse) GetStock() *Stock {
@@ -1750,7 +1988,7 @@ type GetSoldRequest struct {
 
 func (x *GetSoldRequest) Reset() {
 	*x = GetSoldRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[13]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1762,7 +2000,7 @@ func (x *GetSoldRequest) String() string {
 func (*GetSoldRequest) ProtoMessage() {}
 
 func (x *GetSoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[13]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1775,7 +2013,7 @@ func (x *GetSoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSoldRequest.ProtoReflect.Descriptor instead.
 func (*GetSoldRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetSoldRequest) GetCatalog() string {
@@ -1817,7 +2055,7 @@ type GetSoldResponse struct {
 
 func (x *GetSoldResponse) Reset() {
 	*x = GetSoldResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[14]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +2067,7 @@ func (x *GetSoldResponse) String() string {
 func (*GetSoldResponse) ProtoMessage() {}
 
 func (x *GetSoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[14]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +2080,7 @@ func (x *GetSoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSoldResponse.ProtoReflect.Descriptor instead.
 func (*GetSoldResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetSoldResponse) GetSold() int64 {
@@ -1931,7 +2169,7 @@ type AdjustStockRequest struct {
 
 func (x *AdjustStockRequest) Reset() {
 	*x = AdjustStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[15]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1943,7 +2181,7 @@ func (x *AdjustStockRequest) String() string {
 func (*AdjustStockRequest) ProtoMessage() {}
 
 func (x *AdjustStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[15]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2194,7 @@ func (x *AdjustStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdjustStockRequest.ProtoReflect.Descriptor instead.
 func (*AdjustStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AdjustStockRequest) GetCatalog() string {
@@ -2028,7 +2266,7 @@ type AdjustStockResponse struct {
 
 func (x *AdjustStockResponse) Reset() {
 	*x = AdjustStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[16]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2040,7 +2278,7 @@ func (x *AdjustStockResponse) String() string {
 func (*AdjustStockResponse) ProtoMessage() {}
 
 func (x *AdjustStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[16]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2053,7 +2291,7 @@ func (x *AdjustStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdjustStockResponse.ProtoReflect.Descriptor instead.
 func (*AdjustStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AdjustStockResponse) GetStock() *Stock {
@@ -2083,7 +2321,7 @@ type Adjustment struct {
 
 func (x *Adjustment) Reset() {
 	*x = Adjustment{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[17]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2095,7 +2333,7 @@ func (x *Adjustment) String() string {
 func (*Adjustment) ProtoMessage() {}
 
 func (x *Adjustment) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[17]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2108,7 +2346,7 @@ func (x *Adjustment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adjustment.ProtoReflect.Descriptor instead.
 func (*Adjustment) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{17}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Adjustment) GetSku() string {
@@ -2146,7 +2384,7 @@ type BatchAdjustStockRequest struct {
 
 func (x *BatchAdjustStockRequest) Reset() {
 	*x = BatchAdjustStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2396,7 @@ func (x *BatchAdjustStockRequest) String() string {
 func (*BatchAdjustStockRequest) ProtoMessage() {}
 
 func (x *BatchAdjustStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2409,7 @@ func (x *BatchAdjustStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchAdjustStockRequest.ProtoReflect.Descriptor instead.
 func (*BatchAdjustStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{18}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BatchAdjustStockRequest) GetCatalog() string {
@@ -2230,7 +2468,7 @@ type BatchAdjustStockResponse struct {
 
 func (x *BatchAdjustStockResponse) Reset() {
 	*x = BatchAdjustStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2242,7 +2480,7 @@ func (x *BatchAdjustStockResponse) String() string {
 func (*BatchAdjustStockResponse) ProtoMessage() {}
 
 func (x *BatchAdjustStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2255,7 +2493,7 @@ func (x *BatchAdjustStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchAdjustStockResponse.ProtoReflect.Descriptor instead.
 func (*BatchAdjustStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{19}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BatchAdjustStockResponse) GetStocks() []*Stock {
@@ -2304,7 +2542,7 @@ type SetTotalRequest struct {
 
 func (x *SetTotalRequest) Reset() {
 	*x = SetTotalRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2316,7 +2554,7 @@ func (x *SetTotalRequest) String() string {
 func (*SetTotalRequest) ProtoMessage() {}
 
 func (x *SetTotalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2329,7 +2567,7 @@ func (x *SetTotalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTotalRequest.ProtoReflect.Descriptor instead.
 func (*SetTotalRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{20}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetTotalRequest) GetCatalog() string {
@@ -2401,7 +2639,7 @@ type SetTotalResponse struct {
 
 func (x *SetTotalResponse) Reset() {
 	*x = SetTotalResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2413,7 +2651,7 @@ func (x *SetTotalResponse) String() string {
 func (*SetTotalResponse) ProtoMessage() {}
 
 func (x *SetTotalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2426,7 +2664,7 @@ func (x *SetTotalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTotalResponse.ProtoReflect.Descriptor instead.
 func (*SetTotalResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{21}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SetTotalResponse) GetStock() *Stock {
@@ -2459,7 +2697,7 @@ type AddRowsRequest struct {
 
 func (x *AddRowsRequest) Reset() {
 	*x = AddRowsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2709,7 @@ func (x *AddRowsRequest) String() string {
 func (*AddRowsRequest) ProtoMessage() {}
 
 func (x *AddRowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2722,7 @@ func (x *AddRowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddRowsRequest.ProtoReflect.Descriptor instead.
 func (*AddRowsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{22}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AddRowsRequest) GetCatalog() string {
@@ -2521,7 +2759,7 @@ type AddRowsResponse struct {
 
 func (x *AddRowsResponse) Reset() {
 	*x = AddRowsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2533,7 +2771,7 @@ func (x *AddRowsResponse) String() string {
 func (*AddRowsResponse) ProtoMessage() {}
 
 func (x *AddRowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2546,7 +2784,7 @@ func (x *AddRowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddRowsResponse.ProtoReflect.Descriptor instead.
 func (*AddRowsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{23}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AddRowsResponse) GetStock() *Stock {
@@ -2587,7 +2825,7 @@ type SetRulesRequest struct {
 
 func (x *SetRulesRequest) Reset() {
 	*x = SetRulesRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2599,7 +2837,7 @@ func (x *SetRulesRequest) String() string {
 func (*SetRulesRequest) ProtoMessage() {}
 
 func (x *SetRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2612,7 +2850,7 @@ func (x *SetRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRulesRequest.ProtoReflect.Descriptor instead.
 func (*SetRulesRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{24}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SetRulesRequest) GetCatalog() string {
@@ -2677,7 +2915,7 @@ type SetRulesResponse struct {
 
 func (x *SetRulesResponse) Reset() {
 	*x = SetRulesResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2689,7 +2927,7 @@ func (x *SetRulesResponse) String() string {
 func (*SetRulesResponse) ProtoMessage() {}
 
 func (x *SetRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2702,7 +2940,7 @@ func (x *SetRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRulesResponse.ProtoReflect.Descriptor instead.
 func (*SetRulesResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{25}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SetRulesResponse) GetStock() *Stock {
@@ -2739,7 +2977,7 @@ type ListStockRequest struct {
 
 func (x *ListStockRequest) Reset() {
 	*x = ListStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2751,7 +2989,7 @@ func (x *ListStockRequest) String() string {
 func (*ListStockRequest) ProtoMessage() {}
 
 func (x *ListStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2764,7 +3002,7 @@ func (x *ListStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStockRequest.ProtoReflect.Descriptor instead.
 func (*ListStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{26}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListStockRequest) GetCatalog() string {
@@ -2815,7 +3053,7 @@ type ListStockResponse struct {
 
 func (x *ListStockResponse) Reset() {
 	*x = ListStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2827,7 +3065,7 @@ func (x *ListStockResponse) String() string {
 func (*ListStockResponse) ProtoMessage() {}
 
 func (x *ListStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2840,7 +3078,7 @@ func (x *ListStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStockResponse.ProtoReflect.Descriptor instead.
 func (*ListStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{27}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListStockResponse) GetStocks() []*Stock {
@@ -2873,7 +3111,7 @@ type WatchStockRequest struct {
 
 func (x *WatchStockRequest) Reset() {
 	*x = WatchStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2885,7 +3123,7 @@ func (x *WatchStockRequest) String() string {
 func (*WatchStockRequest) ProtoMessage() {}
 
 func (x *WatchStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2898,7 +3136,7 @@ func (x *WatchStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStockRequest.ProtoReflect.Descriptor instead.
 func (*WatchStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{28}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WatchStockRequest) GetCatalog() string {
@@ -2941,7 +3179,7 @@ type WatchStockResponse struct {
 
 func (x *WatchStockResponse) Reset() {
 	*x = WatchStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2953,7 +3191,7 @@ func (x *WatchStockResponse) String() string {
 func (*WatchStockResponse) ProtoMessage() {}
 
 func (x *WatchStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2966,7 +3204,7 @@ func (x *WatchStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStockResponse.ProtoReflect.Descriptor instead.
 func (*WatchStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{29}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WatchStockResponse) GetStocks() []*Stock {
@@ -3010,7 +3248,7 @@ type WatchSeatsRequest struct {
 
 func (x *WatchSeatsRequest) Reset() {
 	*x = WatchSeatsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3022,7 +3260,7 @@ func (x *WatchSeatsRequest) String() string {
 func (*WatchSeatsRequest) ProtoMessage() {}
 
 func (x *WatchSeatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3035,7 +3273,7 @@ func (x *WatchSeatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSeatsRequest.ProtoReflect.Descriptor instead.
 func (*WatchSeatsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{30}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchSeatsRequest) GetCatalog() string {
@@ -3074,7 +3312,7 @@ type RowMap struct {
 
 func (x *RowMap) Reset() {
 	*x = RowMap{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3086,7 +3324,7 @@ func (x *RowMap) String() string {
 func (*RowMap) ProtoMessage() {}
 
 func (x *RowMap) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3099,7 +3337,7 @@ func (x *RowMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowMap.ProtoReflect.Descriptor instead.
 func (*RowMap) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{31}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RowMap) GetIndex() int32 {
@@ -3157,7 +3395,7 @@ type WatchSeatsResponse struct {
 
 func (x *WatchSeatsResponse) Reset() {
 	*x = WatchSeatsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3169,7 +3407,7 @@ func (x *WatchSeatsResponse) String() string {
 func (*WatchSeatsResponse) ProtoMessage() {}
 
 func (x *WatchSeatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3182,7 +3420,7 @@ func (x *WatchSeatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSeatsResponse.ProtoReflect.Descriptor instead.
 func (*WatchSeatsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{32}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WatchSeatsResponse) GetRows() []*RowMap {
@@ -3212,7 +3450,7 @@ type DeleteStockRequest struct {
 
 func (x *DeleteStockRequest) Reset() {
 	*x = DeleteStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3224,7 +3462,7 @@ func (x *DeleteStockRequest) String() string {
 func (*DeleteStockRequest) ProtoMessage() {}
 
 func (x *DeleteStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3237,7 +3475,7 @@ func (x *DeleteStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStockRequest.ProtoReflect.Descriptor instead.
 func (*DeleteStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{33}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *DeleteStockRequest) GetCatalog() string {
@@ -3263,7 +3501,7 @@ type DeleteStockResponse struct {
 
 func (x *DeleteStockResponse) Reset() {
 	*x = DeleteStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3275,7 +3513,7 @@ func (x *DeleteStockResponse) String() string {
 func (*DeleteStockResponse) ProtoMessage() {}
 
 func (x *DeleteStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3288,7 +3526,7 @@ func (x *DeleteStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStockResponse.ProtoReflect.Descriptor instead.
 func (*DeleteStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{34}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{36}
 }
 
 // UpdateCatalogRequest changes a catalog's settings.
@@ -3318,7 +3556,7 @@ type UpdateCatalogRequest struct {
 
 func (x *UpdateCatalogRequest) Reset() {
 	*x = UpdateCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3330,7 +3568,7 @@ func (x *UpdateCatalogRequest) String() string {
 func (*UpdateCatalogRequest) ProtoMessage() {}
 
 func (x *UpdateCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3343,7 +3581,7 @@ func (x *UpdateCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCatalogRequest.ProtoReflect.Descriptor instead.
 func (*UpdateCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{35}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *UpdateCatalogRequest) GetCatalog() string {
@@ -3406,7 +3644,7 @@ type UpdateCatalogResponse struct {
 
 func (x *UpdateCatalogResponse) Reset() {
 	*x = UpdateCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3418,7 +3656,7 @@ func (x *UpdateCatalogResponse) String() string {
 func (*UpdateCatalogResponse) ProtoMessage() {}
 
 func (x *UpdateCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3431,7 +3669,7 @@ func (x *UpdateCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCatalogResponse.ProtoReflect.Descriptor instead.
 func (*UpdateCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{36}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *UpdateCatalogResponse) GetCatalog() *Catalog {
@@ -3456,7 +3694,7 @@ type ListCatalogsRequest struct {
 
 func (x *ListCatalogsRequest) Reset() {
 	*x = ListCatalogsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3468,7 +3706,7 @@ func (x *ListCatalogsRequest) String() string {
 func (*ListCatalogsRequest) ProtoMessage() {}
 
 func (x *ListCatalogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3481,7 +3719,7 @@ func (x *ListCatalogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCatalogsRequest.ProtoReflect.Descriptor instead.
 func (*ListCatalogsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{37}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListCatalogsRequest) GetPageSize() int32 {
@@ -3518,7 +3756,7 @@ type ListCatalogsResponse struct {
 
 func (x *ListCatalogsResponse) Reset() {
 	*x = ListCatalogsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3530,7 +3768,7 @@ func (x *ListCatalogsResponse) String() string {
 func (*ListCatalogsResponse) ProtoMessage() {}
 
 func (x *ListCatalogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3543,7 +3781,7 @@ func (x *ListCatalogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCatalogsResponse.ProtoReflect.Descriptor instead.
 func (*ListCatalogsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{38}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListCatalogsResponse) GetCatalogs() []*Catalog {
@@ -3567,14 +3805,16 @@ type DeleteCatalogRequest struct {
 	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
 	// Required while a reservation that is held, sold or waiting has not been
 	// pruned, or a reader has events to read.
-	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	Force bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	// Why. CheckCursor gives it back, with the token's name.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeleteCatalogRequest) Reset() {
 	*x = DeleteCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3586,7 +3826,7 @@ func (x *DeleteCatalogRequest) String() string {
 func (*DeleteCatalogRequest) ProtoMessage() {}
 
 func (x *DeleteCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3599,7 +3839,7 @@ func (x *DeleteCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCatalogRequest.ProtoReflect.Descriptor instead.
 func (*DeleteCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{39}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *DeleteCatalogRequest) GetCatalog() string {
@@ -3616,6 +3856,13 @@ func (x *DeleteCatalogRequest) GetForce() bool {
 	return false
 }
 
+func (x *DeleteCatalogRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // DeleteCatalogResponse is empty.
 type DeleteCatalogResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3625,7 +3872,7 @@ type DeleteCatalogResponse struct {
 
 func (x *DeleteCatalogResponse) Reset() {
 	*x = DeleteCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3637,7 +3884,7 @@ func (x *DeleteCatalogResponse) String() string {
 func (*DeleteCatalogResponse) ProtoMessage() {}
 
 func (x *DeleteCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3650,21 +3897,137 @@ func (x *DeleteCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCatalogResponse.ProtoReflect.Descriptor instead.
 func (*DeleteCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{40}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{42}
+}
+
+// FreezeCatalogRequest names a catalog, and says why.
+type FreezeCatalogRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// Why.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For a reader that has noticed a loss: the cursor of the last event that it has.
+	// The catalog is then frozen only if that is CURSOR_STATE_LOST, even if nothing
+	// is left of it, and the events up to there count as missing.
+	LostCursor    string `protobuf:"bytes,3,opt,name=lost_cursor,json=lostCursor,proto3" json:"lost_cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FreezeCatalogRequest) Reset() {
+	*x = FreezeCatalogRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FreezeCatalogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FreezeCatalogRequest) ProtoMessage() {}
+
+func (x *FreezeCatalogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FreezeCatalogRequest.ProtoReflect.Descriptor instead.
+func (*FreezeCatalogRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *FreezeCatalogRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *FreezeCatalogRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *FreezeCatalogRequest) GetLostCursor() string {
+	if x != nil {
+		return x.LostCursor
+	}
+	return ""
+}
+
+// FreezeCatalogResponse says whether the call froze the catalog.
+type FreezeCatalogResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False when it was frozen already, or lost_cursor is not lost.
+	Frozen        bool `protobuf:"varint,1,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FreezeCatalogResponse) Reset() {
+	*x = FreezeCatalogResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FreezeCatalogResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FreezeCatalogResponse) ProtoMessage() {}
+
+func (x *FreezeCatalogResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FreezeCatalogResponse.ProtoReflect.Descriptor instead.
+func (*FreezeCatalogResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *FreezeCatalogResponse) GetFrozen() bool {
+	if x != nil {
+		return x.Frozen
+	}
+	return false
 }
 
 // ThawCatalogRequest names a catalog.
 type ThawCatalogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The catalog.
-	Catalog       string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// Why.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Required for a catalog that has moved. Make sure that it does not sell there.
+	Force         bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ThawCatalogRequest) Reset() {
 	*x = ThawCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3676,7 +4039,7 @@ func (x *ThawCatalogRequest) String() string {
 func (*ThawCatalogRequest) ProtoMessage() {}
 
 func (x *ThawCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3689,7 +4052,7 @@ func (x *ThawCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawCatalogRequest.ProtoReflect.Descriptor instead.
 func (*ThawCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{41}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ThawCatalogRequest) GetCatalog() string {
@@ -3697,6 +4060,20 @@ func (x *ThawCatalogRequest) GetCatalog() string {
 		return x.Catalog
 	}
 	return ""
+}
+
+func (x *ThawCatalogRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ThawCatalogRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
 }
 
 // ThawCatalogResponse says whether there was a freeze to lift.
@@ -3710,7 +4087,7 @@ type ThawCatalogResponse struct {
 
 func (x *ThawCatalogResponse) Reset() {
 	*x = ThawCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3722,7 +4099,7 @@ func (x *ThawCatalogResponse) String() string {
 func (*ThawCatalogResponse) ProtoMessage() {}
 
 func (x *ThawCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3735,7 +4112,7 @@ func (x *ThawCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawCatalogResponse.ProtoReflect.Descriptor instead.
 func (*ThawCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{42}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ThawCatalogResponse) GetThawed() bool {
@@ -3754,7 +4131,7 @@ type GetMemoryRequest struct {
 
 func (x *GetMemoryRequest) Reset() {
 	*x = GetMemoryRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3766,7 +4143,7 @@ func (x *GetMemoryRequest) String() string {
 func (*GetMemoryRequest) ProtoMessage() {}
 
 func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3779,7 +4156,7 @@ func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryRequest.ProtoReflect.Descriptor instead.
 func (*GetMemoryRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{43}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{47}
 }
 
 // GetMemoryResponse has sums over Redis's primaries. Zero means that Redis does not say.
@@ -3795,7 +4172,7 @@ type GetMemoryResponse struct {
 
 func (x *GetMemoryResponse) Reset() {
 	*x = GetMemoryResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3807,7 +4184,7 @@ func (x *GetMemoryResponse) String() string {
 func (*GetMemoryResponse) ProtoMessage() {}
 
 func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3820,7 +4197,7 @@ func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryResponse.ProtoReflect.Descriptor instead.
 func (*GetMemoryResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{44}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *GetMemoryResponse) GetUsedBytes() int64 {
@@ -3900,7 +4277,7 @@ type ReserveRequest struct {
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3912,7 +4289,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3925,7 +4302,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{45}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ReserveRequest) GetCatalog() string {
@@ -4029,7 +4406,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4041,7 +4418,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4054,7 +4431,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{46}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ReserveResponse) GetOutcome() Outcome {
@@ -4097,7 +4474,7 @@ type BatchReserveRequest struct {
 
 func (x *BatchReserveRequest) Reset() {
 	*x = BatchReserveRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4109,7 +4486,7 @@ func (x *BatchReserveRequest) String() string {
 func (*BatchReserveRequest) ProtoMessage() {}
 
 func (x *BatchReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4122,7 +4499,7 @@ func (x *BatchReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveRequest.ProtoReflect.Descriptor instead.
 func (*BatchReserveRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{47}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *BatchReserveRequest) GetRequests() []*ReserveRequest {
@@ -4148,7 +4525,7 @@ type BatchReserveResult struct {
 
 func (x *BatchReserveResult) Reset() {
 	*x = BatchReserveResult{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4160,7 +4537,7 @@ func (x *BatchReserveResult) String() string {
 func (*BatchReserveResult) ProtoMessage() {}
 
 func (x *BatchReserveResult) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4173,7 +4550,7 @@ func (x *BatchReserveResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveResult.ProtoReflect.Descriptor instead.
 func (*BatchReserveResult) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{48}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *BatchReserveResult) GetResult() isBatchReserveResult_Result {
@@ -4234,7 +4611,7 @@ type BatchReserveResponse struct {
 
 func (x *BatchReserveResponse) Reset() {
 	*x = BatchReserveResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4246,7 +4623,7 @@ func (x *BatchReserveResponse) String() string {
 func (*BatchReserveResponse) ProtoMessage() {}
 
 func (x *BatchReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4259,7 +4636,7 @@ func (x *BatchReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveResponse.ProtoReflect.Descriptor instead.
 func (*BatchReserveResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{49}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *BatchReserveResponse) GetResults() []*BatchReserveResult {
@@ -4298,7 +4675,7 @@ type ConfirmRequest struct {
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4310,7 +4687,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4323,7 +4700,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{50}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ConfirmRequest) GetCatalog() string {
@@ -4365,7 +4742,7 @@ type ConfirmResponse struct {
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4377,7 +4754,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4390,7 +4767,7 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{51}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ConfirmResponse) GetReservation() *Reservation {
@@ -4415,7 +4792,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4427,7 +4804,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4440,7 +4817,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{52}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Confirmation) GetReservationId() string {
@@ -4481,7 +4858,7 @@ type BatchConfirmRequest struct {
 
 func (x *BatchConfirmRequest) Reset() {
 	*x = BatchConfirmRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4493,7 +4870,7 @@ func (x *BatchConfirmRequest) String() string {
 func (*BatchConfirmRequest) ProtoMessage() {}
 
 func (x *BatchConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4506,7 +4883,7 @@ func (x *BatchConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmRequest.ProtoReflect.Descriptor instead.
 func (*BatchConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{53}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *BatchConfirmRequest) GetCatalog() string {
@@ -4553,7 +4930,7 @@ type BatchConfirmResult struct {
 
 func (x *BatchConfirmResult) Reset() {
 	*x = BatchConfirmResult{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4565,7 +4942,7 @@ func (x *BatchConfirmResult) String() string {
 func (*BatchConfirmResult) ProtoMessage() {}
 
 func (x *BatchConfirmResult) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4578,7 +4955,7 @@ func (x *BatchConfirmResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmResult.ProtoReflect.Descriptor instead.
 func (*BatchConfirmResult) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{54}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *BatchConfirmResult) GetResult() isBatchConfirmResult_Result {
@@ -4637,7 +5014,7 @@ type BatchConfirmResponse struct {
 
 func (x *BatchConfirmResponse) Reset() {
 	*x = BatchConfirmResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4649,7 +5026,7 @@ func (x *BatchConfirmResponse) String() string {
 func (*BatchConfirmResponse) ProtoMessage() {}
 
 func (x *BatchConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4662,7 +5039,7 @@ func (x *BatchConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmResponse.ProtoReflect.Descriptor instead.
 func (*BatchConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{55}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *BatchConfirmResponse) GetResults() []*BatchConfirmResult {
@@ -4694,7 +5071,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4706,7 +5083,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4719,7 +5096,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{56}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ReleaseRequest) GetCatalog() string {
@@ -4754,7 +5131,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4766,7 +5143,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4779,7 +5156,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{57}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *ReleaseResponse) GetReservation() *Reservation {
@@ -4804,7 +5181,7 @@ type ExtendRequest struct {
 
 func (x *ExtendRequest) Reset() {
 	*x = ExtendRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4816,7 +5193,7 @@ func (x *ExtendRequest) String() string {
 func (*ExtendRequest) ProtoMessage() {}
 
 func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4829,7 +5206,7 @@ func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
 func (*ExtendRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{58}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *ExtendRequest) GetCatalog() string {
@@ -4864,7 +5241,7 @@ type ExtendResponse struct {
 
 func (x *ExtendResponse) Reset() {
 	*x = ExtendResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4876,7 +5253,7 @@ func (x *ExtendResponse) String() string {
 func (*ExtendResponse) ProtoMessage() {}
 
 func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4889,7 +5266,7 @@ func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
 func (*ExtendResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{59}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *ExtendResponse) GetReservation() *Reservation {
@@ -4933,7 +5310,7 @@ type ReturnItemsRequest struct {
 
 func (x *ReturnItemsRequest) Reset() {
 	*x = ReturnItemsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4945,7 +5322,7 @@ func (x *ReturnItemsRequest) String() string {
 func (*ReturnItemsRequest) ProtoMessage() {}
 
 func (x *ReturnItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4958,7 +5335,7 @@ func (x *ReturnItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnItemsRequest.ProtoReflect.Descriptor instead.
 func (*ReturnItemsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{60}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *ReturnItemsRequest) GetCatalog() string {
@@ -5037,7 +5414,7 @@ type ReturnItemsResponse struct {
 
 func (x *ReturnItemsResponse) Reset() {
 	*x = ReturnItemsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5049,7 +5426,7 @@ func (x *ReturnItemsResponse) String() string {
 func (*ReturnItemsResponse) ProtoMessage() {}
 
 func (x *ReturnItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5062,7 +5439,7 @@ func (x *ReturnItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnItemsResponse.ProtoReflect.Descriptor instead.
 func (*ReturnItemsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{61}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ReturnItemsResponse) GetReservation() *Reservation {
@@ -5099,7 +5476,7 @@ type ShipItemsRequest struct {
 
 func (x *ShipItemsRequest) Reset() {
 	*x = ShipItemsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5111,7 +5488,7 @@ func (x *ShipItemsRequest) String() string {
 func (*ShipItemsRequest) ProtoMessage() {}
 
 func (x *ShipItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5124,7 +5501,7 @@ func (x *ShipItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShipItemsRequest.ProtoReflect.Descriptor instead.
 func (*ShipItemsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{62}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *ShipItemsRequest) GetCatalog() string {
@@ -5175,7 +5552,7 @@ type ShipItemsResponse struct {
 
 func (x *ShipItemsResponse) Reset() {
 	*x = ShipItemsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5187,7 +5564,7 @@ func (x *ShipItemsResponse) String() string {
 func (*ShipItemsResponse) ProtoMessage() {}
 
 func (x *ShipItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5200,7 +5577,7 @@ func (x *ShipItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShipItemsResponse.ProtoReflect.Descriptor instead.
 func (*ShipItemsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{63}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *ShipItemsResponse) GetReservation() *Reservation {
@@ -5230,7 +5607,7 @@ type GetReservationRequest struct {
 
 func (x *GetReservationRequest) Reset() {
 	*x = GetReservationRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5242,7 +5619,7 @@ func (x *GetReservationRequest) String() string {
 func (*GetReservationRequest) ProtoMessage() {}
 
 func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5255,7 +5632,7 @@ func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationRequest.ProtoReflect.Descriptor instead.
 func (*GetReservationRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{64}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *GetReservationRequest) GetCatalog() string {
@@ -5283,7 +5660,7 @@ type GetReservationResponse struct {
 
 func (x *GetReservationResponse) Reset() {
 	*x = GetReservationResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5295,7 +5672,7 @@ func (x *GetReservationResponse) String() string {
 func (*GetReservationResponse) ProtoMessage() {}
 
 func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5308,7 +5685,7 @@ func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationResponse.ProtoReflect.Descriptor instead.
 func (*GetReservationResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{65}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *GetReservationResponse) GetReservation() *Reservation {
@@ -5339,7 +5716,7 @@ type ListReservationsRequest struct {
 
 func (x *ListReservationsRequest) Reset() {
 	*x = ListReservationsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5351,7 +5728,7 @@ func (x *ListReservationsRequest) String() string {
 func (*ListReservationsRequest) ProtoMessage() {}
 
 func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5364,7 +5741,7 @@ func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ListReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{66}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *ListReservationsRequest) GetCatalog() string {
@@ -5422,7 +5799,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5434,7 +5811,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5447,7 +5824,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{67}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *ListReservationsResponse) GetReservations() []*Reservation {
@@ -5487,8 +5864,8 @@ type Event struct {
 	Returned []*Item `protobuf:"bytes,9,rep,name=returned,proto3" json:"returned,omitempty"`
 	// For STOCK_CREATED, STOCK_ADJUSTED and TOTAL_SET: the change of the total.
 	Delta int64 `protobuf:"varint,10,opt,name=delta,proto3" json:"delta,omitempty"`
-	// For STOCK_ADJUSTED, TOTAL_SET, RULES_SET, CATALOG_UPDATED, RETURNED and
-	// RELEASED: the reason given.
+	// For STOCK_ADJUSTED, TOTAL_SET, RULES_SET, RETURNED, RELEASED and changes of a
+	// catalog: the reason given.
 	Reason string `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For TOTAL_SET: the version.
 	Version int64 `protobuf:"varint,12,opt,name=version,proto3" json:"version,omitempty"`
@@ -5527,7 +5904,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5539,7 +5916,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5552,7 +5929,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{68}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *Event) GetSequence() int64 {
@@ -5737,7 +6114,7 @@ type ReadEventsRequest struct {
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5749,7 +6126,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5762,7 +6139,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{69}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *ReadEventsRequest) GetCatalog() string {
@@ -5815,7 +6192,7 @@ type ReadEventsResponse struct {
 
 func (x *ReadEventsResponse) Reset() {
 	*x = ReadEventsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5827,7 +6204,7 @@ func (x *ReadEventsResponse) String() string {
 func (*ReadEventsResponse) ProtoMessage() {}
 
 func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5840,7 +6217,7 @@ func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsResponse.ProtoReflect.Descriptor instead.
 func (*ReadEventsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{70}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *ReadEventsResponse) GetEvents() []*Event {
@@ -5868,7 +6245,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5880,7 +6257,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5893,7 +6270,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{71}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *AuditRequest) GetCatalog() string {
@@ -5924,7 +6301,7 @@ type Difference struct {
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5936,7 +6313,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5949,7 +6326,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{72}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *Difference) GetSku() string {
@@ -6017,7 +6394,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6029,7 +6406,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6042,7 +6419,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{73}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *AuditResponse) GetConsistent() bool {
@@ -6113,7 +6490,7 @@ type Reader struct {
 
 func (x *Reader) Reset() {
 	*x = Reader{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6125,7 +6502,7 @@ func (x *Reader) String() string {
 func (*Reader) ProtoMessage() {}
 
 func (x *Reader) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6138,7 +6515,7 @@ func (x *Reader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reader.ProtoReflect.Descriptor instead.
 func (*Reader) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{74}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *Reader) GetName() string {
@@ -6191,7 +6568,7 @@ type CreateReaderRequest struct {
 
 func (x *CreateReaderRequest) Reset() {
 	*x = CreateReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6203,7 +6580,7 @@ func (x *CreateReaderRequest) String() string {
 func (*CreateReaderRequest) ProtoMessage() {}
 
 func (x *CreateReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6216,7 +6593,7 @@ func (x *CreateReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReaderRequest.ProtoReflect.Descriptor instead.
 func (*CreateReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{75}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *CreateReaderRequest) GetCatalog() string {
@@ -6253,7 +6630,7 @@ type CreateReaderResponse struct {
 
 func (x *CreateReaderResponse) Reset() {
 	*x = CreateReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6265,7 +6642,7 @@ func (x *CreateReaderResponse) String() string {
 func (*CreateReaderResponse) ProtoMessage() {}
 
 func (x *CreateReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6278,7 +6655,7 @@ func (x *CreateReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReaderResponse.ProtoReflect.Descriptor instead.
 func (*CreateReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{76}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *CreateReaderResponse) GetReader() *Reader {
@@ -6310,7 +6687,7 @@ type AdvanceReaderRequest struct {
 
 func (x *AdvanceReaderRequest) Reset() {
 	*x = AdvanceReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6322,7 +6699,7 @@ func (x *AdvanceReaderRequest) String() string {
 func (*AdvanceReaderRequest) ProtoMessage() {}
 
 func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6335,7 +6712,7 @@ func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderRequest.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{77}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *AdvanceReaderRequest) GetCatalog() string {
@@ -6370,7 +6747,7 @@ type AdvanceReaderResponse struct {
 
 func (x *AdvanceReaderResponse) Reset() {
 	*x = AdvanceReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6382,7 +6759,7 @@ func (x *AdvanceReaderResponse) String() string {
 func (*AdvanceReaderResponse) ProtoMessage() {}
 
 func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6395,7 +6772,7 @@ func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderResponse.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{78}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *AdvanceReaderResponse) GetReader() *Reader {
@@ -6416,7 +6793,7 @@ type ListReadersRequest struct {
 
 func (x *ListReadersRequest) Reset() {
 	*x = ListReadersRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6428,7 +6805,7 @@ func (x *ListReadersRequest) String() string {
 func (*ListReadersRequest) ProtoMessage() {}
 
 func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6441,7 +6818,7 @@ func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersRequest.ProtoReflect.Descriptor instead.
 func (*ListReadersRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{79}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *ListReadersRequest) GetCatalog() string {
@@ -6462,7 +6839,7 @@ type ListReadersResponse struct {
 
 func (x *ListReadersResponse) Reset() {
 	*x = ListReadersResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6474,7 +6851,7 @@ func (x *ListReadersResponse) String() string {
 func (*ListReadersResponse) ProtoMessage() {}
 
 func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6487,7 +6864,7 @@ func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersResponse.ProtoReflect.Descriptor instead.
 func (*ListReadersResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{80}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *ListReadersResponse) GetReaders() []*Reader {
@@ -6510,7 +6887,7 @@ type DeleteReaderRequest struct {
 
 func (x *DeleteReaderRequest) Reset() {
 	*x = DeleteReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6522,7 +6899,7 @@ func (x *DeleteReaderRequest) String() string {
 func (*DeleteReaderRequest) ProtoMessage() {}
 
 func (x *DeleteReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6535,7 +6912,7 @@ func (x *DeleteReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteReaderRequest.ProtoReflect.Descriptor instead.
 func (*DeleteReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{81}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *DeleteReaderRequest) GetCatalog() string {
@@ -6561,7 +6938,7 @@ type DeleteReaderResponse struct {
 
 func (x *DeleteReaderResponse) Reset() {
 	*x = DeleteReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6573,7 +6950,7 @@ func (x *DeleteReaderResponse) String() string {
 func (*DeleteReaderResponse) ProtoMessage() {}
 
 func (x *DeleteReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6586,7 +6963,976 @@ func (x *DeleteReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteReaderResponse.ProtoReflect.Descriptor instead.
 func (*DeleteReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{82}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{86}
+}
+
+// CheckCursorRequest names an event.
+type CheckCursorRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// The cursor of one of its events. It may be empty.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckCursorRequest) Reset() {
+	*x = CheckCursorRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[87]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckCursorRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckCursorRequest) ProtoMessage() {}
+
+func (x *CheckCursorRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[87]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckCursorRequest.ProtoReflect.Descriptor instead.
+func (*CheckCursorRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{87}
+}
+
+func (x *CheckCursorRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *CheckCursorRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+// CheckCursorResponse says what became of an event and its catalog.
+type CheckCursorResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What became of the event.
+	State CursorState `protobuf:"varint,1,opt,name=state,proto3,enum=inventory.v1.CursorState" json:"state,omitempty"`
+	// The catalog as ListCatalogs has it. Unset if it neither exists nor is frozen.
+	Catalog *Catalog `protobuf:"bytes,2,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// False for a catalog of which only a freeze is left.
+	Exists bool `protobuf:"varint,3,opt,name=exists,proto3" json:"exists,omitempty"`
+	// The last deletion of a catalog of this name, if one is recorded.
+	Deletion *Note `protobuf:"bytes,4,opt,name=deletion,proto3" json:"deletion,omitempty"`
+	// The sequence of the last event before that deletion, or zero if there was none.
+	DeletedAfter  int64 `protobuf:"varint,5,opt,name=deleted_after,json=deletedAfter,proto3" json:"deleted_after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckCursorResponse) Reset() {
+	*x = CheckCursorResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[88]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckCursorResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckCursorResponse) ProtoMessage() {}
+
+func (x *CheckCursorResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[88]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckCursorResponse.ProtoReflect.Descriptor instead.
+func (*CheckCursorResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{88}
+}
+
+func (x *CheckCursorResponse) GetState() CursorState {
+	if x != nil {
+		return x.State
+	}
+	return CursorState_CURSOR_STATE_UNSPECIFIED
+}
+
+func (x *CheckCursorResponse) GetCatalog() *Catalog {
+	if x != nil {
+		return x.Catalog
+	}
+	return nil
+}
+
+func (x *CheckCursorResponse) GetExists() bool {
+	if x != nil {
+		return x.Exists
+	}
+	return false
+}
+
+func (x *CheckCursorResponse) GetDeletion() *Note {
+	if x != nil {
+		return x.Deletion
+	}
+	return nil
+}
+
+func (x *CheckCursorResponse) GetDeletedAfter() int64 {
+	if x != nil {
+		return x.DeletedAfter
+	}
+	return 0
+}
+
+// ReadCopyRequest says where to go on with a copy.
+type ReadCopyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// From the last response, once its pieces are safe: Redis then frees them. Empty
+	// starts a new copy. It is OUT_OF_RANGE if the copy cannot go on: it fell too far
+	// behind, or the catalog lost data, or was deleted, restored or written by a
+	// replica that makes no copies.
+	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Ends the copy that cursor belongs to. The response is then empty.
+	Close         bool `protobuf:"varint,3,opt,name=close,proto3" json:"close,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadCopyRequest) Reset() {
+	*x = ReadCopyRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[89]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadCopyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadCopyRequest) ProtoMessage() {}
+
+func (x *ReadCopyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[89]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadCopyRequest.ProtoReflect.Descriptor instead.
+func (*ReadCopyRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{89}
+}
+
+func (x *ReadCopyRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *ReadCopyRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *ReadCopyRequest) GetClose() bool {
+	if x != nil {
+		return x.Close
+	}
+	return false
+}
+
+// CopyPiece is some of a catalog's stored data, or one change to it.
+type CopyPiece struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Opaque. WriteCopy takes the pieces' data in order, joined and cut anywhere.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// Whether the pieces up to this one are the catalog as of one moment. Once a
+	// piece is whole, all later ones are.
+	Whole bool `protobuf:"varint,2,opt,name=whole,proto3" json:"whole,omitempty"`
+	// For a whole piece: the catalog's latest event at that moment.
+	Sequence int64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// For a whole piece: that moment.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyPiece) Reset() {
+	*x = CopyPiece{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[90]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyPiece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyPiece) ProtoMessage() {}
+
+func (x *CopyPiece) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[90]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyPiece.ProtoReflect.Descriptor instead.
+func (*CopyPiece) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{90}
+}
+
+func (x *CopyPiece) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *CopyPiece) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+func (x *CopyPiece) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *CopyPiece) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+// ReadCopyResponse is the next pieces of a copy. It usually has up to 2 MiB, but
+// allow 64 MiB.
+type ReadCopyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pieces. There may be none.
+	Pieces []*CopyPiece `protobuf:"bytes,1,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	// Pass it to the next call, on any replica.
+	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// The stored format of the data. WriteCopy needs it.
+	Format int32 `protobuf:"varint,3,opt,name=format,proto3" json:"format,omitempty"`
+	// Whether the copy is whole after these pieces. The next four fields need that.
+	Whole bool `protobuf:"varint,4,opt,name=whole,proto3" json:"whole,omitempty"`
+	// The latest event in the copy.
+	Sequence int64 `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The cursor of that event, for CheckCursor.
+	EventCursor string `protobuf:"bytes,6,opt,name=event_cursor,json=eventCursor,proto3" json:"event_cursor,omitempty"`
+	// The copy has every change up to this time.
+	Time *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=time,proto3" json:"time,omitempty"`
+	// Whether it has every change that was made before this call. copy_position in
+	// Catalog then has the value of position until the next write.
+	CaughtUp bool `protobuf:"varint,8,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	// How far the copy has followed the changes.
+	Position int64 `protobuf:"varint,9,opt,name=position,proto3" json:"position,omitempty"`
+	// An estimate of how much of the stored data has been read, from 0 to 1.
+	Progress      float64 `protobuf:"fixed64,10,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadCopyResponse) Reset() {
+	*x = ReadCopyResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[91]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadCopyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadCopyResponse) ProtoMessage() {}
+
+func (x *ReadCopyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[91]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadCopyResponse.ProtoReflect.Descriptor instead.
+func (*ReadCopyResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{91}
+}
+
+func (x *ReadCopyResponse) GetPieces() []*CopyPiece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
+func (x *ReadCopyResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *ReadCopyResponse) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *ReadCopyResponse) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+func (x *ReadCopyResponse) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *ReadCopyResponse) GetEventCursor() string {
+	if x != nil {
+		return x.EventCursor
+	}
+	return ""
+}
+
+func (x *ReadCopyResponse) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *ReadCopyResponse) GetCaughtUp() bool {
+	if x != nil {
+		return x.CaughtUp
+	}
+	return false
+}
+
+func (x *ReadCopyResponse) GetPosition() int64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *ReadCopyResponse) GetProgress() float64 {
+	if x != nil {
+		return x.Progress
+	}
+	return 0
+}
+
+// WriteCopyRequest is one part of a copy.
+type WriteCopyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog. It need not exist, nor be the one that was copied.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// A new id for each load. The other calls of the restore repeat it.
+	RestoreId string `protobuf:"bytes,2,opt,name=restore_id,json=restoreId,proto3" json:"restore_id,omitempty"`
+	// Counts the parts from 0. Send each once the last has been answered.
+	Part int64 `protobuf:"varint,3,opt,name=part,proto3" json:"part,omitempty"`
+	// The next data of the pieces. A request may have 4 MiB in all.
+	Data []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// For part 0: the format that ReadCopy gave.
+	Format int32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
+	// For part 0: why the catalog is frozen and restored.
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For part 0: the catalog is moving here, so a seal in the copy is lifted. The call
+	// is refused if a catalog of this name exists and is not sealed itself.
+	Move bool `protobuf:"varint,7,opt,name=move,proto3" json:"move,omitempty"`
+	// Removes the loaded copy instead. The catalog stays frozen.
+	Discard       bool `protobuf:"varint,8,opt,name=discard,proto3" json:"discard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WriteCopyRequest) Reset() {
+	*x = WriteCopyRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[92]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WriteCopyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WriteCopyRequest) ProtoMessage() {}
+
+func (x *WriteCopyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[92]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WriteCopyRequest.ProtoReflect.Descriptor instead.
+func (*WriteCopyRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{92}
+}
+
+func (x *WriteCopyRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *WriteCopyRequest) GetRestoreId() string {
+	if x != nil {
+		return x.RestoreId
+	}
+	return ""
+}
+
+func (x *WriteCopyRequest) GetPart() int64 {
+	if x != nil {
+		return x.Part
+	}
+	return 0
+}
+
+func (x *WriteCopyRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *WriteCopyRequest) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *WriteCopyRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *WriteCopyRequest) GetMove() bool {
+	if x != nil {
+		return x.Move
+	}
+	return false
+}
+
+func (x *WriteCopyRequest) GetDiscard() bool {
+	if x != nil {
+		return x.Discard
+	}
+	return false
+}
+
+// WriteCopyResponse is empty.
+type WriteCopyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WriteCopyResponse) Reset() {
+	*x = WriteCopyResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[93]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WriteCopyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WriteCopyResponse) ProtoMessage() {}
+
+func (x *WriteCopyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[93]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WriteCopyResponse.ProtoReflect.Descriptor instead.
+func (*WriteCopyResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{93}
+}
+
+// PrepareRestoreRequest names a loaded copy, whose last piece must have been whole.
+type PrepareRestoreRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// The id of the load.
+	RestoreId string `protobuf:"bytes,2,opt,name=restore_id,json=restoreId,proto3" json:"restore_id,omitempty"`
+	// Undoes the copy's later events. Events that were made together stay together,
+	// so it may end a little earlier. Of the catalog's own later changes, only orders
+	// and payments are then carried over.
+	UntilSequence *int64 `protobuf:"varint,3,opt,name=until_sequence,json=untilSequence,proto3,oneof" json:"until_sequence,omitempty"`
+	// The same, by time.
+	UntilTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until_time,json=untilTime,proto3" json:"until_time,omitempty"`
+	// The latest event that the caller knows to have been acknowledged.
+	AcknowledgedSequence int64 `protobuf:"varint,5,opt,name=acknowledged_sequence,json=acknowledgedSequence,proto3" json:"acknowledged_sequence,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *PrepareRestoreRequest) Reset() {
+	*x = PrepareRestoreRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[94]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrepareRestoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrepareRestoreRequest) ProtoMessage() {}
+
+func (x *PrepareRestoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[94]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrepareRestoreRequest.ProtoReflect.Descriptor instead.
+func (*PrepareRestoreRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{94}
+}
+
+func (x *PrepareRestoreRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *PrepareRestoreRequest) GetRestoreId() string {
+	if x != nil {
+		return x.RestoreId
+	}
+	return ""
+}
+
+func (x *PrepareRestoreRequest) GetUntilSequence() int64 {
+	if x != nil && x.UntilSequence != nil {
+		return *x.UntilSequence
+	}
+	return 0
+}
+
+func (x *PrepareRestoreRequest) GetUntilTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UntilTime
+	}
+	return nil
+}
+
+func (x *PrepareRestoreRequest) GetAcknowledgedSequence() int64 {
+	if x != nil {
+		return x.AcknowledgedSequence
+	}
+	return 0
+}
+
+// LeftOut is a change that only the catalog has, and that the restored one will lack.
+type LeftOut struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its event.
+	Event *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// Why it was not carried over.
+	Cause         string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeftOut) Reset() {
+	*x = LeftOut{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[95]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeftOut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeftOut) ProtoMessage() {}
+
+func (x *LeftOut) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[95]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
+func (*LeftOut) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{95}
+}
+
+func (x *LeftOut) GetEvent() *Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *LeftOut) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+// PrepareRestoreResponse reports progress. The counts are totals so far.
+type PrepareRestoreResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// More of what was left out.
+	LeftOut []*LeftOut `protobuf:"bytes,1,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	// The latest event of the copy, before anything was carried over.
+	Sequence int64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// How many events only the catalog has.
+	OwnEvents int64 `protobuf:"varint,3,opt,name=own_events,json=ownEvents,proto3" json:"own_events,omitempty"`
+	// How many of those have been looked at.
+	CheckedEvents int64 `protobuf:"varint,4,opt,name=checked_events,json=checkedEvents,proto3" json:"checked_events,omitempty"`
+	// How many orders were carried over, or brought up to date.
+	CarriedOrders int64 `protobuf:"varint,5,opt,name=carried_orders,json=carriedOrders,proto3" json:"carried_orders,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrepareRestoreResponse) Reset() {
+	*x = PrepareRestoreResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[96]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrepareRestoreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrepareRestoreResponse) ProtoMessage() {}
+
+func (x *PrepareRestoreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[96]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrepareRestoreResponse.ProtoReflect.Descriptor instead.
+func (*PrepareRestoreResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{96}
+}
+
+func (x *PrepareRestoreResponse) GetLeftOut() []*LeftOut {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
+func (x *PrepareRestoreResponse) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *PrepareRestoreResponse) GetOwnEvents() int64 {
+	if x != nil {
+		return x.OwnEvents
+	}
+	return 0
+}
+
+func (x *PrepareRestoreResponse) GetCheckedEvents() int64 {
+	if x != nil {
+		return x.CheckedEvents
+	}
+	return 0
+}
+
+func (x *PrepareRestoreResponse) GetCarriedOrders() int64 {
+	if x != nil {
+		return x.CarriedOrders
+	}
+	return 0
+}
+
+// FinishRestoreRequest names a prepared copy.
+type FinishRestoreRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// The id of the load.
+	RestoreId     string `protobuf:"bytes,2,opt,name=restore_id,json=restoreId,proto3" json:"restore_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishRestoreRequest) Reset() {
+	*x = FinishRestoreRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[97]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishRestoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishRestoreRequest) ProtoMessage() {}
+
+func (x *FinishRestoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[97]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishRestoreRequest.ProtoReflect.Descriptor instead.
+func (*FinishRestoreRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{97}
+}
+
+func (x *FinishRestoreRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *FinishRestoreRequest) GetRestoreId() string {
+	if x != nil {
+		return x.RestoreId
+	}
+	return ""
+}
+
+// FinishRestoreResponse has the restored catalog.
+type FinishRestoreResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog. It stays frozen if events are missing or were undone, if a change of
+	// stock or rules was left out, or if the copy was frozen. Its freeze says which.
+	Catalog       *Catalog `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishRestoreResponse) Reset() {
+	*x = FinishRestoreResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[98]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishRestoreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishRestoreResponse) ProtoMessage() {}
+
+func (x *FinishRestoreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[98]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishRestoreResponse.ProtoReflect.Descriptor instead.
+func (*FinishRestoreResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{98}
+}
+
+func (x *FinishRestoreResponse) GetCatalog() *Catalog {
+	if x != nil {
+		return x.Catalog
+	}
+	return nil
+}
+
+// SealCatalogRequest says where a catalog has moved.
+type SealCatalogRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog.
+	Catalog string `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// The other deployment's address. A repeat must give the same one.
+	MovedTo       string `protobuf:"bytes,2,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SealCatalogRequest) Reset() {
+	*x = SealCatalogRequest{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[99]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SealCatalogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SealCatalogRequest) ProtoMessage() {}
+
+func (x *SealCatalogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[99]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SealCatalogRequest.ProtoReflect.Descriptor instead.
+func (*SealCatalogRequest) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{99}
+}
+
+func (x *SealCatalogRequest) GetCatalog() string {
+	if x != nil {
+		return x.Catalog
+	}
+	return ""
+}
+
+func (x *SealCatalogRequest) GetMovedTo() string {
+	if x != nil {
+		return x.MovedTo
+	}
+	return ""
+}
+
+// SealCatalogResponse is empty.
+type SealCatalogResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SealCatalogResponse) Reset() {
+	*x = SealCatalogResponse{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[100]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SealCatalogResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SealCatalogResponse) ProtoMessage() {}
+
+func (x *SealCatalogResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[100]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SealCatalogResponse.ProtoReflect.Descriptor instead.
+func (*SealCatalogResponse) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{100}
 }
 
 var File_inventory_v1_inventory_proto protoreflect.FileDescriptor
@@ -6616,7 +7962,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\ashipped\x18\n" +
 	" \x01(\x03R\ashipped\x12\x17\n" +
 	"\aon_hand\x18\v \x01(\x03R\x06onHand\x12\x16\n" +
-	"\x06seated\x18\f \x01(\bR\x06seated\"\x83\x03\n" +
+	"\x06seated\x18\f \x01(\bR\x06seated\"\xd6\x03\n" +
 	"\aCatalog\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x05rules\x18\x02 \x01(\v2\x13.inventory.v1.RulesR\x05rules\x127\n" +
@@ -6627,8 +7973,21 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"reader_lag\x18\a \x01(\x03H\x00R\treaderLag\x88\x01\x01\x12)\n" +
 	"\x05error\x18\b \x01(\v2\x13.inventory.v1.ErrorR\x05error\x12@\n" +
-	"\x0esale_retention\x18\t \x01(\v2\x19.google.protobuf.DurationR\rsaleRetentionB\r\n" +
-	"\v_reader_lag\"h\n" +
+	"\x0esale_retention\x18\t \x01(\v2\x19.google.protobuf.DurationR\rsaleRetention\x12,\n" +
+	"\x06freeze\x18\n" +
+	" \x01(\v2\x14.inventory.v1.FreezeR\x06freeze\x12#\n" +
+	"\rcopy_position\x18\v \x01(\x03R\fcopyPositionB\r\n" +
+	"\v_reader_lag\"d\n" +
+	"\x04Note\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xd8\x01\n" +
+	"\x06Freeze\x12&\n" +
+	"\x04note\x18\x01 \x01(\v2\x12.inventory.v1.NoteR\x04note\x12\x19\n" +
+	"\bmoved_to\x18\x02 \x01(\tR\amovedTo\x12%\n" +
+	"\x0emissing_events\x18\x03 \x01(\x03R\rmissingEvents\x12#\n" +
+	"\rmissing_after\x18\x04 \x01(\x03R\fmissingAfter\x12?\n" +
+	"\rmissing_since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\fmissingSince\"h\n" +
 	"\x06Totals\x12\x1c\n" +
 	"\tavailable\x18\x01 \x01(\x03R\tavailable\x12\x12\n" +
 	"\x04held\x18\x02 \x01(\x03R\x04held\x12\x12\n" +
@@ -6839,13 +8198,23 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x06prefix\x18\x03 \x01(\tR\x06prefix\"q\n" +
 	"\x14ListCatalogsResponse\x121\n" +
 	"\bcatalogs\x18\x01 \x03(\v2\x15.inventory.v1.CatalogR\bcatalogs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"F\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"^\n" +
 	"\x14DeleteCatalogRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x14\n" +
-	"\x05force\x18\x02 \x01(\bR\x05force\"\x17\n" +
-	"\x15DeleteCatalogResponse\".\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x17\n" +
+	"\x15DeleteCatalogResponse\"i\n" +
+	"\x14FreezeCatalogRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1f\n" +
+	"\vlost_cursor\x18\x03 \x01(\tR\n" +
+	"lostCursor\"/\n" +
+	"\x15FreezeCatalogResponse\x12\x16\n" +
+	"\x06frozen\x18\x01 \x01(\bR\x06frozen\"\\\n" +
 	"\x12ThawCatalogRequest\x12\x18\n" +
-	"\acatalog\x18\x01 \x01(\tR\acatalog\"-\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\"-\n" +
 	"\x13ThawCatalogResponse\x12\x16\n" +
 	"\x06thawed\x18\x01 \x01(\bR\x06thawed\"\x12\n" +
 	"\x10GetMemoryRequest\"S\n" +
@@ -7053,7 +8422,77 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x13DeleteReaderRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x16\n" +
-	"\x14DeleteReaderResponse*\x8c\x01\n" +
+	"\x14DeleteReaderResponse\"F\n" +
+	"\x12CheckCursorRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\xe4\x01\n" +
+	"\x13CheckCursorResponse\x12/\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x19.inventory.v1.CursorStateR\x05state\x12/\n" +
+	"\acatalog\x18\x02 \x01(\v2\x15.inventory.v1.CatalogR\acatalog\x12\x16\n" +
+	"\x06exists\x18\x03 \x01(\bR\x06exists\x12.\n" +
+	"\bdeletion\x18\x04 \x01(\v2\x12.inventory.v1.NoteR\bdeletion\x12#\n" +
+	"\rdeleted_after\x18\x05 \x01(\x03R\fdeletedAfter\"Y\n" +
+	"\x0fReadCopyRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x14\n" +
+	"\x05close\x18\x03 \x01(\bR\x05close\"\x81\x01\n" +
+	"\tCopyPiece\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x14\n" +
+	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x1a\n" +
+	"\bsequence\x18\x03 \x01(\x03R\bsequence\x12.\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xcd\x02\n" +
+	"\x10ReadCopyResponse\x12/\n" +
+	"\x06pieces\x18\x01 \x03(\v2\x17.inventory.v1.CopyPieceR\x06pieces\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x16\n" +
+	"\x06format\x18\x03 \x01(\x05R\x06format\x12\x14\n" +
+	"\x05whole\x18\x04 \x01(\bR\x05whole\x12\x1a\n" +
+	"\bsequence\x18\x05 \x01(\x03R\bsequence\x12!\n" +
+	"\fevent_cursor\x18\x06 \x01(\tR\veventCursor\x12.\n" +
+	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1b\n" +
+	"\tcaught_up\x18\b \x01(\bR\bcaughtUp\x12\x1a\n" +
+	"\bposition\x18\t \x01(\x03R\bposition\x12\x1a\n" +
+	"\bprogress\x18\n" +
+	" \x01(\x01R\bprogress\"\xd1\x01\n" +
+	"\x10WriteCopyRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x1d\n" +
+	"\n" +
+	"restore_id\x18\x02 \x01(\tR\trestoreId\x12\x12\n" +
+	"\x04part\x18\x03 \x01(\x03R\x04part\x12\x12\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x16\n" +
+	"\x06format\x18\x05 \x01(\x05R\x06format\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x12\n" +
+	"\x04move\x18\a \x01(\bR\x04move\x12\x18\n" +
+	"\adiscard\x18\b \x01(\bR\adiscard\"\x13\n" +
+	"\x11WriteCopyResponse\"\xff\x01\n" +
+	"\x15PrepareRestoreRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x1d\n" +
+	"\n" +
+	"restore_id\x18\x02 \x01(\tR\trestoreId\x12*\n" +
+	"\x0euntil_sequence\x18\x03 \x01(\x03H\x00R\runtilSequence\x88\x01\x01\x129\n" +
+	"\n" +
+	"until_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tuntilTime\x123\n" +
+	"\x15acknowledged_sequence\x18\x05 \x01(\x03R\x14acknowledgedSequenceB\x11\n" +
+	"\x0f_until_sequence\"J\n" +
+	"\aLeftOut\x12)\n" +
+	"\x05event\x18\x01 \x01(\v2\x13.inventory.v1.EventR\x05event\x12\x14\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xd3\x01\n" +
+	"\x16PrepareRestoreResponse\x120\n" +
+	"\bleft_out\x18\x01 \x03(\v2\x15.inventory.v1.LeftOutR\aleftOut\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x03R\bsequence\x12\x1d\n" +
+	"\n" +
+	"own_events\x18\x03 \x01(\x03R\townEvents\x12%\n" +
+	"\x0echecked_events\x18\x04 \x01(\x03R\rcheckedEvents\x12%\n" +
+	"\x0ecarried_orders\x18\x05 \x01(\x03R\rcarriedOrders\"O\n" +
+	"\x14FinishRestoreRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x1d\n" +
+	"\n" +
+	"restore_id\x18\x02 \x01(\tR\trestoreId\"H\n" +
+	"\x15FinishRestoreResponse\x12/\n" +
+	"\acatalog\x18\x01 \x01(\v2\x15.inventory.v1.CatalogR\acatalog\"I\n" +
+	"\x12SealCatalogRequest\x12\x18\n" +
+	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x19\n" +
+	"\bmoved_to\x18\x02 \x01(\tR\amovedTo\"\x15\n" +
+	"\x13SealCatalogResponse*\x8c\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -7074,7 +8513,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x0eOUTCOME_PAUSED\x10\x06\x12\x11\n" +
 	"\rOUTCOME_ENDED\x10\a\x12\x13\n" +
 	"\x0fOUTCOME_WAITING\x10\b\x12\x16\n" +
-	"\x12OUTCOME_ORDER_SIZE\x10\t*\xaf\b\n" +
+	"\x12OUTCOME_ORDER_SIZE\x10\t*\xd1\b\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\"\n" +
@@ -7108,7 +8547,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x1dERROR_REASON_READER_NOT_FOUND\x10\x1c\x12&\n" +
 	"\"ERROR_REASON_SHIPMENT_EXCEEDS_SOLD\x10\x1d\x12\"\n" +
 	"\x1eERROR_REASON_WAITING_LIST_FULL\x10\x1e\x12$\n" +
-	" ERROR_REASON_LEDGER_START_PRUNED\x10\x1f*\xb8\x04\n" +
+	" ERROR_REASON_LEDGER_START_PRUNED\x10\x1f\x12 \n" +
+	"\x1cERROR_REASON_RESTORE_REFUSED\x10 *\xd7\x04\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18EVENT_KIND_STOCK_CREATED\x10\x01\x12\x1d\n" +
@@ -7131,7 +8571,15 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x12EVENT_KIND_OFFERED\x10\x11\x12\x16\n" +
 	"\x12EVENT_KIND_SHIPPED\x10\x12\x12\x1b\n" +
 	"\x17EVENT_KIND_HOLD_REDUCED\x10\x13\x12\x1c\n" +
-	"\x18EVENT_KIND_HOLD_REFILLED\x10\x142\xd2\x15\n" +
+	"\x18EVENT_KIND_HOLD_REFILLED\x10\x14\x12\x1d\n" +
+	"\x19EVENT_KIND_CATALOG_FROZEN\x10\x15*\xab\x01\n" +
+	"\vCursorState\x12\x1c\n" +
+	"\x18CURSOR_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14CURSOR_STATE_CURRENT\x10\x01\x12\x17\n" +
+	"\x13CURSOR_STATE_PRUNED\x10\x02\x12\x18\n" +
+	"\x14CURSOR_STATE_DELETED\x10\x03\x12\x15\n" +
+	"\x11CURSOR_STATE_LOST\x10\x04\x12\x1a\n" +
+	"\x16CURSOR_STATE_ABANDONED\x10\x052\xbf\x1a\n" +
 	"\x10InventoryService\x12Q\n" +
 	"\tInitStock\x12\x1e.inventory.v1.InitStockRequest\x1a\x1f.inventory.v1.InitStockResponse\"\x03\x90\x02\x02\x12K\n" +
 	"\aGetSold\x12\x1c.inventory.v1.GetSoldRequest\x1a\x1d.inventory.v1.GetSoldResponse\"\x03\x90\x02\x01\x12W\n" +
@@ -7148,7 +8596,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\vDeleteStock\x12 .inventory.v1.DeleteStockRequest\x1a!.inventory.v1.DeleteStockResponse\x12X\n" +
 	"\rUpdateCatalog\x12\".inventory.v1.UpdateCatalogRequest\x1a#.inventory.v1.UpdateCatalogResponse\x12Z\n" +
 	"\fListCatalogs\x12!.inventory.v1.ListCatalogsRequest\x1a\".inventory.v1.ListCatalogsResponse\"\x03\x90\x02\x01\x12X\n" +
-	"\rDeleteCatalog\x12\".inventory.v1.DeleteCatalogRequest\x1a#.inventory.v1.DeleteCatalogResponse\x12R\n" +
+	"\rDeleteCatalog\x12\".inventory.v1.DeleteCatalogRequest\x1a#.inventory.v1.DeleteCatalogResponse\x12X\n" +
+	"\rFreezeCatalog\x12\".inventory.v1.FreezeCatalogRequest\x1a#.inventory.v1.FreezeCatalogResponse\x12R\n" +
 	"\vThawCatalog\x12 .inventory.v1.ThawCatalogRequest\x1a!.inventory.v1.ThawCatalogResponse\x12Q\n" +
 	"\tGetMemory\x12\x1e.inventory.v1.GetMemoryRequest\x1a\x1f.inventory.v1.GetMemoryResponse\"\x03\x90\x02\x01\x12K\n" +
 	"\aReserve\x12\x1c.inventory.v1.ReserveRequest\x1a\x1d.inventory.v1.ReserveResponse\"\x03\x90\x02\x02\x12Z\n" +
@@ -7167,7 +8616,13 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\fCreateReader\x12!.inventory.v1.CreateReaderRequest\x1a\".inventory.v1.CreateReaderResponse\"\x03\x90\x02\x02\x12]\n" +
 	"\rAdvanceReader\x12\".inventory.v1.AdvanceReaderRequest\x1a#.inventory.v1.AdvanceReaderResponse\"\x03\x90\x02\x02\x12W\n" +
 	"\vListReaders\x12 .inventory.v1.ListReadersRequest\x1a!.inventory.v1.ListReadersResponse\"\x03\x90\x02\x01\x12U\n" +
-	"\fDeleteReader\x12!.inventory.v1.DeleteReaderRequest\x1a\".inventory.v1.DeleteReaderResponseBAZ?github.com/inventoryd/inventoryd/proto/inventory/v1;inventoryv1b\x06proto3"
+	"\fDeleteReader\x12!.inventory.v1.DeleteReaderRequest\x1a\".inventory.v1.DeleteReaderResponse\x12W\n" +
+	"\vCheckCursor\x12 .inventory.v1.CheckCursorRequest\x1a!.inventory.v1.CheckCursorResponse\"\x03\x90\x02\x01\x12N\n" +
+	"\bReadCopy\x12\x1d.inventory.v1.ReadCopyRequest\x1a\x1e.inventory.v1.ReadCopyResponse\"\x03\x90\x02\x02\x12Q\n" +
+	"\tWriteCopy\x12\x1e.inventory.v1.WriteCopyRequest\x1a\x1f.inventory.v1.WriteCopyResponse\"\x03\x90\x02\x02\x12]\n" +
+	"\x0ePrepareRestore\x12#.inventory.v1.PrepareRestoreRequest\x1a$.inventory.v1.PrepareRestoreResponse0\x01\x12]\n" +
+	"\rFinishRestore\x12\".inventory.v1.FinishRestoreRequest\x1a#.inventory.v1.FinishRestoreResponse\"\x03\x90\x02\x02\x12W\n" +
+	"\vSealCatalog\x12 .inventory.v1.SealCatalogRequest\x1a!.inventory.v1.SealCatalogResponse\"\x03\x90\x02\x02BAZ?github.com/inventoryd/inventoryd/proto/inventory/v1;inventoryv1b\x06proto3"
 
 var (
 	file_inventory_v1_inventory_proto_rawDescOnce sync.Once
@@ -7181,272 +8636,319 @@ func file_inventory_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_inventory_v1_inventory_proto_rawDescData
 }
 
-var file_inventory_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_inventory_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 87)
+var file_inventory_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_inventory_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 105)
 var file_inventory_v1_inventory_proto_goTypes = []any{
 	(State)(0),                       // 0: inventory.v1.State
 	(Outcome)(0),                     // 1: inventory.v1.Outcome
 	(ErrorReason)(0),                 // 2: inventory.v1.ErrorReason
 	(EventKind)(0),                   // 3: inventory.v1.EventKind
-	(*Rules)(nil),                    // 4: inventory.v1.Rules
-	(*Stock)(nil),                    // 5: inventory.v1.Stock
-	(*Catalog)(nil),                  // 6: inventory.v1.Catalog
-	(*Totals)(nil),                   // 7: inventory.v1.Totals
-	(*Item)(nil),                     // 8: inventory.v1.Item
-	(*Seat)(nil),                     // 9: inventory.v1.Seat
-	(*Row)(nil),                      // 10: inventory.v1.Row
-	(*Exchange)(nil),                 // 11: inventory.v1.Exchange
-	(*Reservation)(nil),              // 12: inventory.v1.Reservation
-	(*Refusal)(nil),                  // 13: inventory.v1.Refusal
-	(*Error)(nil),                    // 14: inventory.v1.Error
-	(*InitStockRequest)(nil),         // 15: inventory.v1.InitStockRequest
-	(*InitStockResponse)(nil),        // 16: inventory.v1.InitStockResponse
-	(*GetSoldRequest)(nil),           // 17: inventory.v1.GetSoldRequest
-	(*GetSoldResponse)(nil),          // 18: inventory.v1.GetSoldResponse
-	(*AdjustStockRequest)(nil),       // 19: inventory.v1.AdjustStockRequest
-	(*AdjustStockResponse)(nil),      // 20: inventory.v1.AdjustStockResponse
-	(*Adjustment)(nil),               // 21: inventory.v1.Adjustment
-	(*BatchAdjustStockRequest)(nil),  // 22: inventory.v1.BatchAdjustStockRequest
-	(*BatchAdjustStockResponse)(nil), // 23: inventory.v1.BatchAdjustStockResponse
-	(*SetTotalRequest)(nil),          // 24: inventory.v1.SetTotalRequest
-	(*SetTotalResponse)(nil),         // 25: inventory.v1.SetTotalResponse
-	(*AddRowsRequest)(nil),           // 26: inventory.v1.AddRowsRequest
-	(*AddRowsResponse)(nil),          // 27: inventory.v1.AddRowsResponse
-	(*SetRulesRequest)(nil),          // 28: inventory.v1.SetRulesRequest
-	(*SetRulesResponse)(nil),         // 29: inventory.v1.SetRulesResponse
-	(*ListStockRequest)(nil),         // 30: inventory.v1.ListStockRequest
-	(*ListStockResponse)(nil),        // 31: inventory.v1.ListStockResponse
-	(*WatchStockRequest)(nil),        // 32: inventory.v1.WatchStockRequest
-	(*WatchStockResponse)(nil),       // 33: inventory.v1.WatchStockResponse
-	(*WatchSeatsRequest)(nil),        // 34: inventory.v1.WatchSeatsRequest
-	(*RowMap)(nil),                   // 35: inventory.v1.RowMap
-	(*WatchSeatsResponse)(nil),       // 36: inventory.v1.WatchSeatsResponse
-	(*DeleteStockRequest)(nil),       // 37: inventory.v1.DeleteStockRequest
-	(*DeleteStockResponse)(nil),      // 38: inventory.v1.DeleteStockResponse
-	(*UpdateCatalogRequest)(nil),     // 39: inventory.v1.UpdateCatalogRequest
-	(*UpdateCatalogResponse)(nil),    // 40: inventory.v1.UpdateCatalogResponse
-	(*ListCatalogsRequest)(nil),      // 41: inventory.v1.ListCatalogsRequest
-	(*ListCatalogsResponse)(nil),     // 42: inventory.v1.ListCatalogsResponse
-	(*DeleteCatalogRequest)(nil),     // 43: inventory.v1.DeleteCatalogRequest
-	(*DeleteCatalogResponse)(nil),    // 44: inventory.v1.DeleteCatalogResponse
-	(*ThawCatalogRequest)(nil),       // 45: inventory.v1.ThawCatalogRequest
-	(*ThawCatalogResponse)(nil),      // 46: inventory.v1.ThawCatalogResponse
-	(*GetMemoryRequest)(nil),         // 47: inventory.v1.GetMemoryRequest
-	(*GetMemoryResponse)(nil),        // 48: inventory.v1.GetMemoryResponse
-	(*ReserveRequest)(nil),           // 49: inventory.v1.ReserveRequest
-	(*ReserveResponse)(nil),          // 50: inventory.v1.ReserveResponse
-	(*BatchReserveRequest)(nil),      // 51: inventory.v1.BatchReserveRequest
-	(*BatchReserveResult)(nil),       // 52: inventory.v1.BatchReserveResult
-	(*BatchReserveResponse)(nil),     // 53: inventory.v1.BatchReserveResponse
-	(*ConfirmRequest)(nil),           // 54: inventory.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 55: inventory.v1.ConfirmResponse
-	(*Confirmation)(nil),             // 56: inventory.v1.Confirmation
-	(*BatchConfirmRequest)(nil),      // 57: inventory.v1.BatchConfirmRequest
-	(*BatchConfirmResult)(nil),       // 58: inventory.v1.BatchConfirmResult
-	(*BatchConfirmResponse)(nil),     // 59: inventory.v1.BatchConfirmResponse
-	(*ReleaseRequest)(nil),           // 60: inventory.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),          // 61: inventory.v1.ReleaseResponse
-	(*ExtendRequest)(nil),            // 62: inventory.v1.ExtendRequest
-	(*ExtendResponse)(nil),           // 63: inventory.v1.ExtendResponse
-	(*ReturnItemsRequest)(nil),       // 64: inventory.v1.ReturnItemsRequest
-	(*ReturnItemsResponse)(nil),      // 65: inventory.v1.ReturnItemsResponse
-	(*ShipItemsRequest)(nil),         // 66: inventory.v1.ShipItemsRequest
-	(*ShipItemsResponse)(nil),        // 67: inventory.v1.ShipItemsResponse
-	(*GetReservationRequest)(nil),    // 68: inventory.v1.GetReservationRequest
-	(*GetReservationResponse)(nil),   // 69: inventory.v1.GetReservationResponse
-	(*ListReservationsRequest)(nil),  // 70: inventory.v1.ListReservationsRequest
-	(*ListReservationsResponse)(nil), // 71: inventory.v1.ListReservationsResponse
-	(*Event)(nil),                    // 72: inventory.v1.Event
-	(*ReadEventsRequest)(nil),        // 73: inventory.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),       // 74: inventory.v1.ReadEventsResponse
-	(*AuditRequest)(nil),             // 75: inventory.v1.AuditRequest
-	(*Difference)(nil),               // 76: inventory.v1.Difference
-	(*AuditResponse)(nil),            // 77: inventory.v1.AuditResponse
-	(*Reader)(nil),                   // 78: inventory.v1.Reader
-	(*CreateReaderRequest)(nil),      // 79: inventory.v1.CreateReaderRequest
-	(*CreateReaderResponse)(nil),     // 80: inventory.v1.CreateReaderResponse
-	(*AdvanceReaderRequest)(nil),     // 81: inventory.v1.AdvanceReaderRequest
-	(*AdvanceReaderResponse)(nil),    // 82: inventory.v1.AdvanceReaderResponse
-	(*ListReadersRequest)(nil),       // 83: inventory.v1.ListReadersRequest
-	(*ListReadersResponse)(nil),      // 84: inventory.v1.ListReadersResponse
-	(*DeleteReaderRequest)(nil),      // 85: inventory.v1.DeleteReaderRequest
-	(*DeleteReaderResponse)(nil),     // 86: inventory.v1.DeleteReaderResponse
-	nil,                              // 87: inventory.v1.Reservation.MetadataEntry
-	nil,                              // 88: inventory.v1.ReserveRequest.MetadataEntry
-	nil,                              // 89: inventory.v1.ConfirmRequest.MetadataEntry
-	nil,                              // 90: inventory.v1.Confirmation.MetadataEntry
-	(*timestamppb.Timestamp)(nil),    // 91: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 92: google.protobuf.Duration
-	(*fieldmaskpb.FieldMask)(nil),    // 93: google.protobuf.FieldMask
+	(CursorState)(0),                 // 4: inventory.v1.CursorState
+	(*Rules)(nil),                    // 5: inventory.v1.Rules
+	(*Stock)(nil),                    // 6: inventory.v1.Stock
+	(*Catalog)(nil),                  // 7: inventory.v1.Catalog
+	(*Note)(nil),                     // 8: inventory.v1.Note
+	(*Freeze)(nil),                   // 9: inventory.v1.Freeze
+	(*Totals)(nil),                   // 10: inventory.v1.Totals
+	(*Item)(nil),                     // 11: inventory.v1.Item
+	(*Seat)(nil),                     // 12: inventory.v1.Seat
+	(*Row)(nil),                      // 13: inventory.v1.Row
+	(*Exchange)(nil),                 // 14: inventory.v1.Exchange
+	(*Reservation)(nil),              // 15: inventory.v1.Reservation
+	(*Refusal)(nil),                  // 16: inventory.v1.Refusal
+	(*Error)(nil),                    // 17: inventory.v1.Error
+	(*InitStockRequest)(nil),         // 18: inventory.v1.InitStockRequest
+	(*InitStockResponse)(nil),        // 19: inventory.v1.InitStockResponse
+	(*GetSoldRequest)(nil),           // 20: inventory.v1.GetSoldRequest
+	(*GetSoldResponse)(nil),          // 21: inventory.v1.GetSoldResponse
+	(*AdjustStockRequest)(nil),       // 22: inventory.v1.AdjustStockRequest
+	(*AdjustStockResponse)(nil),      // 23: inventory.v1.AdjustStockResponse
+	(*Adjustment)(nil),               // 24: inventory.v1.Adjustment
+	(*BatchAdjustStockRequest)(nil),  // 25: inventory.v1.BatchAdjustStockRequest
+	(*BatchAdjustStockResponse)(nil), // 26: inventory.v1.BatchAdjustStockResponse
+	(*SetTotalRequest)(nil),          // 27: inventory.v1.SetTotalRequest
+	(*SetTotalResponse)(nil),         // 28: inventory.v1.SetTotalResponse
+	(*AddRowsRequest)(nil),           // 29: inventory.v1.AddRowsRequest
+	(*AddRowsResponse)(nil),          // 30: inventory.v1.AddRowsResponse
+	(*SetRulesRequest)(nil),          // 31: inventory.v1.SetRulesRequest
+	(*SetRulesResponse)(nil),         // 32: inventory.v1.SetRulesResponse
+	(*ListStockRequest)(nil),         // 33: inventory.v1.ListStockRequest
+	(*ListStockResponse)(nil),        // 34: inventory.v1.ListStockResponse
+	(*WatchStockRequest)(nil),        // 35: inventory.v1.WatchStockRequest
+	(*WatchStockResponse)(nil),       // 36: inventory.v1.WatchStockResponse
+	(*WatchSeatsRequest)(nil),        // 37: inventory.v1.WatchSeatsRequest
+	(*RowMap)(nil),                   // 38: inventory.v1.RowMap
+	(*WatchSeatsResponse)(nil),       // 39: inventory.v1.WatchSeatsResponse
+	(*DeleteStockRequest)(nil),       // 40: inventory.v1.DeleteStockRequest
+	(*DeleteStockResponse)(nil),      // 41: inventory.v1.DeleteStockResponse
+	(*UpdateCatalogRequest)(nil),     // 42: inventory.v1.UpdateCatalogRequest
+	(*UpdateCatalogResponse)(nil),    // 43: inventory.v1.UpdateCatalogResponse
+	(*ListCatalogsRequest)(nil),      // 44: inventory.v1.ListCatalogsRequest
+	(*ListCatalogsResponse)(nil),     // 45: inventory.v1.ListCatalogsResponse
+	(*DeleteCatalogRequest)(nil),     // 46: inventory.v1.DeleteCatalogRequest
+	(*DeleteCatalogResponse)(nil),    // 47: inventory.v1.DeleteCatalogResponse
+	(*FreezeCatalogRequest)(nil),     // 48: inventory.v1.FreezeCatalogRequest
+	(*FreezeCatalogResponse)(nil),    // 49: inventory.v1.FreezeCatalogResponse
+	(*ThawCatalogRequest)(nil),       // 50: inventory.v1.ThawCatalogRequest
+	(*ThawCatalogResponse)(nil),      // 51: inventory.v1.ThawCatalogResponse
+	(*GetMemoryRequest)(nil),         // 52: inventory.v1.GetMemoryRequest
+	(*GetMemoryResponse)(nil),        // 53: inventory.v1.GetMemoryResponse
+	(*ReserveRequest)(nil),           // 54: inventory.v1.ReserveRequest
+	(*ReserveResponse)(nil),          // 55: inventory.v1.ReserveResponse
+	(*BatchReserveRequest)(nil),      // 56: inventory.v1.BatchReserveRequest
+	(*BatchReserveResult)(nil),       // 57: inventory.v1.BatchReserveResult
+	(*BatchReserveResponse)(nil),     // 58: inventory.v1.BatchReserveResponse
+	(*ConfirmRequest)(nil),           // 59: inventory.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 60: inventory.v1.ConfirmResponse
+	(*Confirmation)(nil),             // 61: inventory.v1.Confirmation
+	(*BatchConfirmRequest)(nil),      // 62: inventory.v1.BatchConfirmRequest
+	(*BatchConfirmResult)(nil),       // 63: inventory.v1.BatchConfirmResult
+	(*BatchConfirmResponse)(nil),     // 64: inventory.v1.BatchConfirmResponse
+	(*ReleaseRequest)(nil),           // 65: inventory.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),          // 66: inventory.v1.ReleaseResponse
+	(*ExtendRequest)(nil),            // 67: inventory.v1.ExtendRequest
+	(*ExtendResponse)(nil),           // 68: inventory.v1.ExtendResponse
+	(*ReturnItemsRequest)(nil),       // 69: inventory.v1.ReturnItemsRequest
+	(*ReturnItemsResponse)(nil),      // 70: inventory.v1.ReturnItemsResponse
+	(*ShipItemsRequest)(nil),         // 71: inventory.v1.ShipItemsRequest
+	(*ShipItemsResponse)(nil),        // 72: inventory.v1.ShipItemsResponse
+	(*GetReservationRequest)(nil),    // 73: inventory.v1.GetReservationRequest
+	(*GetReservationResponse)(nil),   // 74: inventory.v1.GetReservationResponse
+	(*ListReservationsRequest)(nil),  // 75: inventory.v1.ListReservationsRequest
+	(*ListReservationsResponse)(nil), // 76: inventory.v1.ListReservationsResponse
+	(*Event)(nil),                    // 77: inventory.v1.Event
+	(*ReadEventsRequest)(nil),        // 78: inventory.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),       // 79: inventory.v1.ReadEventsResponse
+	(*AuditRequest)(nil),             // 80: inventory.v1.AuditRequest
+	(*Difference)(nil),               // 81: inventory.v1.Difference
+	(*AuditResponse)(nil),            // 82: inventory.v1.AuditResponse
+	(*Reader)(nil),                   // 83: inventory.v1.Reader
+	(*CreateReaderRequest)(nil),      // 84: inventory.v1.CreateReaderRequest
+	(*CreateReaderResponse)(nil),     // 85: inventory.v1.CreateReaderResponse
+	(*AdvanceReaderRequest)(nil),     // 86: inventory.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),    // 87: inventory.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),       // 88: inventory.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),      // 89: inventory.v1.ListReadersResponse
+	(*DeleteReaderRequest)(nil),      // 90: inventory.v1.DeleteReaderRequest
+	(*DeleteReaderResponse)(nil),     // 91: inventory.v1.DeleteReaderResponse
+	(*CheckCursorRequest)(nil),       // 92: inventory.v1.CheckCursorRequest
+	(*CheckCursorResponse)(nil),      // 93: inventory.v1.CheckCursorResponse
+	(*ReadCopyRequest)(nil),          // 94: inventory.v1.ReadCopyRequest
+	(*CopyPiece)(nil),                // 95: inventory.v1.CopyPiece
+	(*ReadCopyResponse)(nil),         // 96: inventory.v1.ReadCopyResponse
+	(*WriteCopyRequest)(nil),         // 97: inventory.v1.WriteCopyRequest
+	(*WriteCopyResponse)(nil),        // 98: inventory.v1.WriteCopyResponse
+	(*PrepareRestoreRequest)(nil),    // 99: inventory.v1.PrepareRestoreRequest
+	(*LeftOut)(nil),                  // 100: inventory.v1.LeftOut
+	(*PrepareRestoreResponse)(nil),   // 101: inventory.v1.PrepareRestoreResponse
+	(*FinishRestoreRequest)(nil),     // 102: inventory.v1.FinishRestoreRequest
+	(*FinishRestoreResponse)(nil),    // 103: inventory.v1.FinishRestoreResponse
+	(*SealCatalogRequest)(nil),       // 104: inventory.v1.SealCatalogRequest
+	(*SealCatalogResponse)(nil),      // 105: inventory.v1.SealCatalogResponse
+	nil,                              // 106: inventory.v1.Reservation.MetadataEntry
+	nil,                              // 107: inventory.v1.ReserveRequest.MetadataEntry
+	nil,                              // 108: inventory.v1.ConfirmRequest.MetadataEntry
+	nil,                              // 109: inventory.v1.Confirmation.MetadataEntry
+	(*timestamppb.Timestamp)(nil),    // 110: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 111: google.protobuf.Duration
+	(*fieldmaskpb.FieldMask)(nil),    // 112: google.protobuf.FieldMask
 }
 var file_inventory_v1_inventory_proto_depIdxs = []int32{
-	91,  // 0: inventory.v1.Rules.open_time:type_name -> google.protobuf.Timestamp
-	91,  // 1: inventory.v1.Rules.close_time:type_name -> google.protobuf.Timestamp
-	4,   // 2: inventory.v1.Stock.rules:type_name -> inventory.v1.Rules
-	8,   // 3: inventory.v1.Stock.draws_from:type_name -> inventory.v1.Item
-	4,   // 4: inventory.v1.Catalog.rules:type_name -> inventory.v1.Rules
-	92,  // 5: inventory.v1.Catalog.retention:type_name -> google.protobuf.Duration
-	7,   // 6: inventory.v1.Catalog.totals:type_name -> inventory.v1.Totals
-	14,  // 7: inventory.v1.Catalog.error:type_name -> inventory.v1.Error
-	92,  // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
-	9,   // 9: inventory.v1.Item.seats:type_name -> inventory.v1.Seat
-	8,   // 10: inventory.v1.Exchange.items:type_name -> inventory.v1.Item
-	91,  // 11: inventory.v1.Exchange.effective_time:type_name -> google.protobuf.Timestamp
-	0,   // 12: inventory.v1.Reservation.state:type_name -> inventory.v1.State
-	8,   // 13: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
-	91,  // 14: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
-	91,  // 15: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
-	8,   // 16: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
-	87,  // 17: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
-	8,   // 18: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
-	9,   // 19: inventory.v1.Refusal.seats:type_name -> inventory.v1.Seat
-	2,   // 20: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
-	0,   // 21: inventory.v1.Error.state:type_name -> inventory.v1.State
-	4,   // 22: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
-	8,   // 23: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
-	10,  // 24: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
-	5,   // 25: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
-	91,  // 26: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	5,   // 27: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
-	21,  // 28: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
-	91,  // 29: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	5,   // 30: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
-	91,  // 31: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
-	5,   // 32: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
-	10,  // 33: inventory.v1.AddRowsRequest.rows:type_name -> inventory.v1.Row
-	5,   // 34: inventory.v1.AddRowsResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 35: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
-	93,  // 36: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
-	5,   // 37: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
-	5,   // 38: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
-	5,   // 39: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
-	35,  // 40: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
-	5,   // 41: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
-	4,   // 42: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
-	92,  // 43: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
-	93,  // 44: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
-	92,  // 45: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
-	6,   // 46: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
-	6,   // 47: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
-	8,   // 48: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
-	92,  // 49: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
-	92,  // 50: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
-	88,  // 51: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
-	11,  // 52: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
-	1,   // 53: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
-	12,  // 54: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
-	13,  // 55: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
-	49,  // 56: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
-	50,  // 57: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
-	14,  // 58: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
-	52,  // 59: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
-	89,  // 60: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
-	12,  // 61: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
-	90,  // 62: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
-	56,  // 63: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
-	54,  // 64: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
-	12,  // 65: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
-	14,  // 66: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
-	58,  // 67: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
-	12,  // 68: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
-	91,  // 69: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
-	12,  // 70: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 71: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
-	91,  // 72: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	12,  // 73: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	8,   // 74: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
-	91,  // 75: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	12,  // 76: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	12,  // 77: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
-	0,   // 78: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
-	12,  // 79: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
-	91,  // 80: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,   // 81: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
-	12,  // 82: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
-	5,   // 83: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
-	6,   // 84: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
-	8,   // 85: inventory.v1.Event.returned:type_name -> inventory.v1.Item
-	8,   // 86: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
-	8,   // 87: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
-	1,   // 88: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
-	91,  // 89: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
-	8,   // 90: inventory.v1.Event.moved:type_name -> inventory.v1.Item
-	3,   // 91: inventory.v1.ReadEventsRequest.kinds:type_name -> inventory.v1.EventKind
-	72,  // 92: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
-	76,  // 93: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
-	92,  // 94: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
-	78,  // 95: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
-	78,  // 96: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
-	78,  // 97: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
-	15,  // 98: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
-	17,  // 99: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
-	19,  // 100: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
-	22,  // 101: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
-	24,  // 102: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
-	26,  // 103: inventory.v1.InventoryService.AddRows:input_type -> inventory.v1.AddRowsRequest
-	28,  // 104: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
-	30,  // 105: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
-	32,  // 106: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
-	34,  // 107: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
-	37,  // 108: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
-	39,  // 109: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
-	41,  // 110: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
-	43,  // 111: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
-	45,  // 112: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
-	47,  // 113: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
-	49,  // 114: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
-	51,  // 115: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
-	54,  // 116: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
-	57,  // 117: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
-	60,  // 118: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
-	62,  // 119: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
-	64,  // 120: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
-	66,  // 121: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
-	68,  // 122: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
-	70,  // 123: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
-	73,  // 124: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
-	75,  // 125: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
-	79,  // 126: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
-	81,  // 127: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
-	83,  // 128: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
-	85,  // 129: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
-	16,  // 130: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
-	18,  // 131: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
-	20,  // 132: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
-	23,  // 133: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
-	25,  // 134: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
-	27,  // 135: inventory.v1.InventoryService.AddRows:output_type -> inventory.v1.AddRowsResponse
-	29,  // 136: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
-	31,  // 137: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
-	33,  // 138: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
-	36,  // 139: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
-	38,  // 140: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
-	40,  // 141: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
-	42,  // 142: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
-	44,  // 143: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
-	46,  // 144: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
-	48,  // 145: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
-	50,  // 146: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
-	53,  // 147: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
-	55,  // 148: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
-	59,  // 149: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
-	61,  // 150: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
-	63,  // 151: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
-	65,  // 152: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
-	67,  // 153: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
-	69,  // 154: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
-	71,  // 155: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
-	74,  // 156: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
-	77,  // 157: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
-	80,  // 158: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
-	82,  // 159: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
-	84,  // 160: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
-	86,  // 161: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
-	130, // [130:162] is the sub-list for method output_type
-	98,  // [98:130] is the sub-list for method input_type
-	98,  // [98:98] is the sub-list for extension type_name
-	98,  // [98:98] is the sub-list for extension extendee
-	0,   // [0:98] is the sub-list for field type_name
+	110, // 0: inventory.v1.Rules.open_time:type_name -> google.protobuf.Timestamp
+	110, // 1: inventory.v1.Rules.close_time:type_name -> google.protobuf.Timestamp
+	5,   // 2: inventory.v1.Stock.rules:type_name -> inventory.v1.Rules
+	11,  // 3: inventory.v1.Stock.draws_from:type_name -> inventory.v1.Item
+	5,   // 4: inventory.v1.Catalog.rules:type_name -> inventory.v1.Rules
+	111, // 5: inventory.v1.Catalog.retention:type_name -> google.protobuf.Duration
+	10,  // 6: inventory.v1.Catalog.totals:type_name -> inventory.v1.Totals
+	17,  // 7: inventory.v1.Catalog.error:type_name -> inventory.v1.Error
+	111, // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
+	9,   // 9: inventory.v1.Catalog.freeze:type_name -> inventory.v1.Freeze
+	110, // 10: inventory.v1.Note.time:type_name -> google.protobuf.Timestamp
+	8,   // 11: inventory.v1.Freeze.note:type_name -> inventory.v1.Note
+	110, // 12: inventory.v1.Freeze.missing_since:type_name -> google.protobuf.Timestamp
+	12,  // 13: inventory.v1.Item.seats:type_name -> inventory.v1.Seat
+	11,  // 14: inventory.v1.Exchange.items:type_name -> inventory.v1.Item
+	110, // 15: inventory.v1.Exchange.effective_time:type_name -> google.protobuf.Timestamp
+	0,   // 16: inventory.v1.Reservation.state:type_name -> inventory.v1.State
+	11,  // 17: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
+	110, // 18: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
+	110, // 19: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
+	11,  // 20: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
+	106, // 21: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
+	11,  // 22: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
+	12,  // 23: inventory.v1.Refusal.seats:type_name -> inventory.v1.Seat
+	2,   // 24: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
+	0,   // 25: inventory.v1.Error.state:type_name -> inventory.v1.State
+	5,   // 26: inventory.v1.InitStockRequest.rules:type_name -> inventory.v1.Rules
+	11,  // 27: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
+	13,  // 28: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
+	6,   // 29: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
+	110, // 30: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	6,   // 31: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
+	24,  // 32: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
+	110, // 33: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	6,   // 34: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
+	110, // 35: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
+	6,   // 36: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
+	13,  // 37: inventory.v1.AddRowsRequest.rows:type_name -> inventory.v1.Row
+	6,   // 38: inventory.v1.AddRowsResponse.stock:type_name -> inventory.v1.Stock
+	5,   // 39: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
+	112, // 40: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
+	6,   // 41: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
+	6,   // 42: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
+	6,   // 43: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
+	38,  // 44: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
+	6,   // 45: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
+	5,   // 46: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
+	111, // 47: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
+	112, // 48: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
+	111, // 49: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
+	7,   // 50: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
+	7,   // 51: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
+	11,  // 52: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
+	111, // 53: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
+	111, // 54: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
+	107, // 55: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
+	14,  // 56: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
+	1,   // 57: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
+	15,  // 58: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
+	16,  // 59: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
+	54,  // 60: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
+	55,  // 61: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
+	17,  // 62: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
+	57,  // 63: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
+	108, // 64: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
+	15,  // 65: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
+	109, // 66: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
+	61,  // 67: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
+	59,  // 68: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
+	15,  // 69: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
+	17,  // 70: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
+	63,  // 71: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
+	15,  // 72: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
+	110, // 73: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
+	15,  // 74: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
+	11,  // 75: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
+	110, // 76: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	15,  // 77: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	11,  // 78: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
+	110, // 79: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	15,  // 80: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	15,  // 81: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
+	0,   // 82: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
+	15,  // 83: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
+	110, // 84: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,   // 85: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
+	15,  // 86: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
+	6,   // 87: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
+	7,   // 88: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
+	11,  // 89: inventory.v1.Event.returned:type_name -> inventory.v1.Item
+	11,  // 90: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
+	11,  // 91: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
+	1,   // 92: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
+	110, // 93: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
+	11,  // 94: inventory.v1.Event.moved:type_name -> inventory.v1.Item
+	3,   // 95: inventory.v1.ReadEventsRequest.kinds:type_name -> inventory.v1.EventKind
+	77,  // 96: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
+	81,  // 97: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
+	111, // 98: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
+	83,  // 99: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
+	83,  // 100: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
+	83,  // 101: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
+	4,   // 102: inventory.v1.CheckCursorResponse.state:type_name -> inventory.v1.CursorState
+	7,   // 103: inventory.v1.CheckCursorResponse.catalog:type_name -> inventory.v1.Catalog
+	8,   // 104: inventory.v1.CheckCursorResponse.deletion:type_name -> inventory.v1.Note
+	110, // 105: inventory.v1.CopyPiece.time:type_name -> google.protobuf.Timestamp
+	95,  // 106: inventory.v1.ReadCopyResponse.pieces:type_name -> inventory.v1.CopyPiece
+	110, // 107: inventory.v1.ReadCopyResponse.time:type_name -> google.protobuf.Timestamp
+	110, // 108: inventory.v1.PrepareRestoreRequest.until_time:type_name -> google.protobuf.Timestamp
+	77,  // 109: inventory.v1.LeftOut.event:type_name -> inventory.v1.Event
+	100, // 110: inventory.v1.PrepareRestoreResponse.left_out:type_name -> inventory.v1.LeftOut
+	7,   // 111: inventory.v1.FinishRestoreResponse.catalog:type_name -> inventory.v1.Catalog
+	18,  // 112: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
+	20,  // 113: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
+	22,  // 114: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
+	25,  // 115: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
+	27,  // 116: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
+	29,  // 117: inventory.v1.InventoryService.AddRows:input_type -> inventory.v1.AddRowsRequest
+	31,  // 118: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
+	33,  // 119: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
+	35,  // 120: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
+	37,  // 121: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
+	40,  // 122: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
+	42,  // 123: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
+	44,  // 124: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
+	46,  // 125: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
+	48,  // 126: inventory.v1.InventoryService.FreezeCatalog:input_type -> inventory.v1.FreezeCatalogRequest
+	50,  // 127: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
+	52,  // 128: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
+	54,  // 129: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
+	56,  // 130: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
+	59,  // 131: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
+	62,  // 132: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
+	65,  // 133: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
+	67,  // 134: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
+	69,  // 135: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
+	71,  // 136: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
+	73,  // 137: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
+	75,  // 138: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
+	78,  // 139: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
+	80,  // 140: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
+	84,  // 141: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
+	86,  // 142: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
+	88,  // 143: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
+	90,  // 144: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
+	92,  // 145: inventory.v1.InventoryService.CheckCursor:input_type -> inventory.v1.CheckCursorRequest
+	94,  // 146: inventory.v1.InventoryService.ReadCopy:input_type -> inventory.v1.ReadCopyRequest
+	97,  // 147: inventory.v1.InventoryService.WriteCopy:input_type -> inventory.v1.WriteCopyRequest
+	99,  // 148: inventory.v1.InventoryService.PrepareRestore:input_type -> inventory.v1.PrepareRestoreRequest
+	102, // 149: inventory.v1.InventoryService.FinishRestore:input_type -> inventory.v1.FinishRestoreRequest
+	104, // 150: inventory.v1.InventoryService.SealCatalog:input_type -> inventory.v1.SealCatalogRequest
+	19,  // 151: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
+	21,  // 152: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
+	23,  // 153: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
+	26,  // 154: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
+	28,  // 155: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
+	30,  // 156: inventory.v1.InventoryService.AddRows:output_type -> inventory.v1.AddRowsResponse
+	32,  // 157: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
+	34,  // 158: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
+	36,  // 159: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
+	39,  // 160: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
+	41,  // 161: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
+	43,  // 162: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
+	45,  // 163: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
+	47,  // 164: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
+	49,  // 165: inventory.v1.InventoryService.FreezeCatalog:output_type -> inventory.v1.FreezeCatalogResponse
+	51,  // 166: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
+	53,  // 167: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
+	55,  // 168: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
+	58,  // 169: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
+	60,  // 170: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
+	64,  // 171: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
+	66,  // 172: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
+	68,  // 173: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
+	70,  // 174: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
+	72,  // 175: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
+	74,  // 176: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
+	76,  // 177: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
+	79,  // 178: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
+	82,  // 179: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
+	85,  // 180: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
+	87,  // 181: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
+	89,  // 182: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
+	91,  // 183: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
+	93,  // 184: inventory.v1.InventoryService.CheckCursor:output_type -> inventory.v1.CheckCursorResponse
+	96,  // 185: inventory.v1.InventoryService.ReadCopy:output_type -> inventory.v1.ReadCopyResponse
+	98,  // 186: inventory.v1.InventoryService.WriteCopy:output_type -> inventory.v1.WriteCopyResponse
+	101, // 187: inventory.v1.InventoryService.PrepareRestore:output_type -> inventory.v1.PrepareRestoreResponse
+	103, // 188: inventory.v1.InventoryService.FinishRestore:output_type -> inventory.v1.FinishRestoreResponse
+	105, // 189: inventory.v1.InventoryService.SealCatalog:output_type -> inventory.v1.SealCatalogResponse
+	151, // [151:190] is the sub-list for method output_type
+	112, // [112:151] is the sub-list for method input_type
+	112, // [112:112] is the sub-list for extension type_name
+	112, // [112:112] is the sub-list for extension extendee
+	0,   // [0:112] is the sub-list for field type_name
 }
 
 func init() { file_inventory_v1_inventory_proto_init() }
@@ -7455,27 +8957,28 @@ func file_inventory_v1_inventory_proto_init() {
 		return
 	}
 	file_inventory_v1_inventory_proto_msgTypes[2].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[8].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[11].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[15].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[20].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[24].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[28].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[48].OneofWrappers = []any{
+	file_inventory_v1_inventory_proto_msgTypes[10].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[13].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[17].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[22].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[26].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[30].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[52].OneofWrappers = []any{
 		(*BatchReserveResult_Response)(nil),
 		(*BatchReserveResult_Error)(nil),
 	}
-	file_inventory_v1_inventory_proto_msgTypes[54].OneofWrappers = []any{
+	file_inventory_v1_inventory_proto_msgTypes[58].OneofWrappers = []any{
 		(*BatchConfirmResult_Reservation)(nil),
 		(*BatchConfirmResult_Error)(nil),
 	}
+	file_inventory_v1_inventory_proto_msgTypes[94].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_inventory_v1_inventory_proto_rawDesc), len(file_inventory_v1_inventory_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   87,
+			NumEnums:      5,
+			NumMessages:   105,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,7 @@ const (
 	InventoryService_UpdateCatalog_FullMethodName    = "/inventory.v1.InventoryService/UpdateCatalog"
 	InventoryService_ListCatalogs_FullMethodName     = "/inventory.v1.InventoryService/ListCatalogs"
 	InventoryService_DeleteCatalog_FullMethodName    = "/inventory.v1.InventoryService/DeleteCatalog"
+	InventoryService_FreezeCatalog_FullMethodName    = "/inventory.v1.InventoryService/FreezeCatalog"
 	InventoryService_ThawCatalog_FullMethodName      = "/inventory.v1.InventoryService/ThawCatalog"
 	InventoryService_GetMemory_FullMethodName        = "/inventory.v1.InventoryService/GetMemory"
 	InventoryService_Reserve_FullMethodName          = "/inventory.v1.InventoryService/Reserve"
@@ -51,6 +52,12 @@ const (
 	InventoryService_AdvanceReader_FullMethodName    = "/inventory.v1.InventoryService/AdvanceReader"
 	InventoryService_ListReaders_FullMethodName      = "/inventory.v1.InventoryService/ListReaders"
 	InventoryService_DeleteReader_FullMethodName     = "/inventory.v1.InventoryService/DeleteReader"
+	InventoryService_CheckCursor_FullMethodName      = "/inventory.v1.InventoryService/CheckCursor"
+	InventoryService_ReadCopy_FullMethodName         = "/inventory.v1.InventoryService/ReadCopy"
+	InventoryService_WriteCopy_FullMethodName        = "/inventory.v1.InventoryService/WriteCopy"
+	InventoryService_PrepareRestore_FullMethodName   = "/inventory.v1.InventoryService/PrepareRestore"
+	InventoryService_FinishRestore_FullMethodName    = "/inventory.v1.InventoryService/FinishRestore"
+	InventoryService_SealCatalog_FullMethodName      = "/inventory.v1.InventoryService/SealCatalog"
 )
 
 // InventoryServiceClient is the client API for InventoryService service.
@@ -108,7 +115,10 @@ type InventoryServiceClient interface {
 	ListCatalogs(ctx context.Context, in *ListCatalogsRequest, opts ...grpc.CallOption) (*ListCatalogsResponse, error)
 	// Removes a catalog with its stock, reservations and ledger.
 	DeleteCatalog(ctx context.Context, in *DeleteCatalogRequest, opts ...grpc.CallOption) (*DeleteCatalogResponse, error)
-	// Lifts the freeze that follows lost data. Put the counts right first.
+	// Stops all orders, payments and expiries until ThawCatalog. Reads, changes of
+	// stock and rules, and orders with override still work.
+	FreezeCatalog(ctx context.Context, in *FreezeCatalogRequest, opts ...grpc.CallOption) (*FreezeCatalogResponse, error)
+	// Lifts a freeze. After lost data, restore the catalog first.
 	ThawCatalog(ctx context.Context, in *ThawCatalogRequest, opts ...grpc.CallOption) (*ThawCatalogResponse, error)
 	// Says how much memory Redis uses.
 	GetMemory(ctx context.Context, in *GetMemoryRequest, opts ...grpc.CallOption) (*GetMemoryResponse, error)
@@ -163,6 +173,25 @@ type InventoryServiceClient interface {
 	ListReaders(ctx context.Context, in *ListReadersRequest, opts ...grpc.CallOption) (*ListReadersResponse, error)
 	// Removes a reader, so that it holds back no pruning.
 	DeleteReader(ctx context.Context, in *DeleteReaderRequest, opts ...grpc.CallOption) (*DeleteReaderResponse, error)
+	// Says what became of the event that a cursor names, and who last deleted the
+	// catalog. It works for a catalog that does not exist too.
+	CheckCursor(ctx context.Context, in *CheckCursorRequest, opts ...grpc.CallOption) (*CheckCursorResponse, error)
+	// Reads the next pieces of an exact copy of a catalog, also in mid-sale. The
+	// copy starts with all that Redis holds, and then follows every change.
+	// `inventoryctl backup`, `move` and `sync` are built on it.
+	ReadCopy(ctx context.Context, in *ReadCopyRequest, opts ...grpc.CallOption) (*ReadCopyResponse, error)
+	// Loads the next part of a copy beside the catalog. The first part freezes the
+	// catalog, and discards any copy that was loaded before.
+	WriteCopy(ctx context.Context, in *WriteCopyRequest, opts ...grpc.CallOption) (*WriteCopyResponse, error)
+	// Carries over to a loaded copy the orders that only the catalog has, and names
+	// what it cannot carry over. It runs once for each load.
+	PrepareRestore(ctx context.Context, in *PrepareRestoreRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PrepareRestoreResponse], error)
+	// Puts a prepared copy in the catalog's place, in one step. The catalog is thawed
+	// if nothing is missing.
+	FinishRestore(ctx context.Context, in *FinishRestoreRequest, opts ...grpc.CallOption) (*FinishRestoreResponse, error)
+	// Makes a catalog refuse every write, because it has moved to another deployment.
+	// It is FAILED_PRECONDITION if the catalog is frozen, or has moved elsewhere.
+	SealCatalog(ctx context.Context, in *SealCatalogRequest, opts ...grpc.CallOption) (*SealCatalogResponse, error)
 }
 
 type inventoryServiceClient struct {
@@ -325,6 +354,16 @@ func (c *inventoryServiceClient) DeleteCatalog(ctx context.Context, in *DeleteCa
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteCatalogResponse)
 	err := c.cc.Invoke(ctx, InventoryService_DeleteCatalog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inventoryServiceClient) FreezeCatalog(ctx context.Context, in *FreezeCatalogRequest, opts ...grpc.CallOption) (*FreezeCatalogResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FreezeCatalogResponse)
+	err := c.cc.Invoke(ctx, InventoryService_FreezeCatalog_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -520,6 +559,75 @@ func (c *inventoryServiceClient) DeleteReader(ctx context.Context, in *DeleteRea
 	return out, nil
 }
 
+func (c *inventoryServiceClient) CheckCursor(ctx context.Context, in *CheckCursorRequest, opts ...grpc.CallOption) (*CheckCursorResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckCursorResponse)
+	err := c.cc.Invoke(ctx, InventoryService_CheckCursor_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inventoryServiceClient) ReadCopy(ctx context.Context, in *ReadCopyRequest, opts ...grpc.CallOption) (*ReadCopyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadCopyResponse)
+	err := c.cc.Invoke(ctx, InventoryService_ReadCopy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inventoryServiceClient) WriteCopy(ctx context.Context, in *WriteCopyRequest, opts ...grpc.CallOption) (*WriteCopyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WriteCopyResponse)
+	err := c.cc.Invoke(ctx, InventoryService_WriteCopy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inventoryServiceClient) PrepareRestore(ctx context.Context, in *PrepareRestoreRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PrepareRestoreResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &InventoryService_ServiceDesc.Streams[3], InventoryService_PrepareRestore_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PrepareRestoreRequest, PrepareRestoreResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type InventoryService_PrepareRestoreClient = grpc.ServerStreamingClient[PrepareRestoreResponse]
+
+func (c *inventoryServiceClient) FinishRestore(ctx context.Context, in *FinishRestoreRequest, opts ...grpc.CallOption) (*FinishRestoreResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FinishRestoreResponse)
+	err := c.cc.Invoke(ctx, InventoryService_FinishRestore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inventoryServiceClient) SealCatalog(ctx context.Context, in *SealCatalogRequest, opts ...grpc.CallOption) (*SealCatalogResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SealCatalogResponse)
+	err := c.cc.Invoke(ctx, InventoryService_SealCatalog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // InventoryServiceServer is the server API for InventoryService service.
 // All implementations must embed UnimplementedInventoryServiceServer
 // for forward compatibility.
@@ -575,7 +683,10 @@ type InventoryServiceServer interface {
 	ListCatalogs(context.Context, *ListCatalogsRequest) (*ListCatalogsResponse, error)
 	// Removes a catalog with its stock, reservations and ledger.
 	DeleteCatalog(context.Context, *DeleteCatalogRequest) (*DeleteCatalogResponse, error)
-	// Lifts the freeze that follows lost data. Put the counts right first.
+	// Stops all orders, payments and expiries until ThawCatalog. Reads, changes of
+	// stock and rules, and orders with override still work.
+	FreezeCatalog(context.Context, *FreezeCatalogRequest) (*FreezeCatalogResponse, error)
+	// Lifts a freeze. After lost data, restore the catalog first.
 	ThawCatalog(context.Context, *ThawCatalogRequest) (*ThawCatalogResponse, error)
 	// Says how much memory Redis uses.
 	GetMemory(context.Context, *GetMemoryRequest) (*GetMemoryResponse, error)
@@ -630,6 +741,25 @@ type InventoryServiceServer interface {
 	ListReaders(context.Context, *ListReadersRequest) (*ListReadersResponse, error)
 	// Removes a reader, so that it holds back no pruning.
 	DeleteReader(context.Context, *DeleteReaderRequest) (*DeleteReaderResponse, error)
+	// Says what became of the event that a cursor names, and who last deleted the
+	// catalog. It works for a catalog that does not exist too.
+	CheckCursor(context.Context, *CheckCursorRequest) (*CheckCursorResponse, error)
+	// Reads the next pieces of an exact copy of a catalog, also in mid-sale. The
+	// copy starts with all that Redis holds, and then follows every change.
+	// `inventoryctl backup`, `move` and `sync` are built on it.
+	ReadCopy(context.Context, *ReadCopyRequest) (*ReadCopyResponse, error)
+	// Loads the next part of a copy beside the catalog. The first part freezes the
+	// catalog, and discards any copy that was loaded before.
+	WriteCopy(context.Context, *WriteCopyRequest) (*WriteCopyResponse, error)
+	// Carries over to a loaded copy the orders that only the catalog has, and names
+	// what it cannot carry over. It runs once for each load.
+	PrepareRestore(*PrepareRestoreRequest, grpc.ServerStreamingServer[PrepareRestoreResponse]) error
+	// Puts a prepared copy in the catalog's place, in one step. The catalog is thawed
+	// if nothing is missing.
+	FinishRestore(context.Context, *FinishRestoreRequest) (*FinishRestoreResponse, error)
+	// Makes a catalog refuse every write, because it has moved to another deployment.
+	// It is FAILED_PRECONDITION if the catalog is frozen, or has moved elsewhere.
+	SealCatalog(context.Context, *SealCatalogRequest) (*SealCatalogResponse, error)
 	mustEmbedUnimplementedInventoryServiceServer()
 }
 
@@ -681,6 +811,9 @@ func (UnimplementedInventoryServiceServer) ListCatalogs(context.Context, *ListCa
 }
 func (UnimplementedInventoryServiceServer) DeleteCatalog(context.Context, *DeleteCatalogRequest) (*DeleteCatalogResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteCatalog not implemented")
+}
+func (UnimplementedInventoryServiceServer) FreezeCatalog(context.Context, *FreezeCatalogRequest) (*FreezeCatalogResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FreezeCatalog not implemented")
 }
 func (UnimplementedInventoryServiceServer) ThawCatalog(context.Context, *ThawCatalogRequest) (*ThawCatalogResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ThawCatalog not implemented")
@@ -735,6 +868,24 @@ func (UnimplementedInventoryServiceServer) ListReaders(context.Context, *ListRea
 }
 func (UnimplementedInventoryServiceServer) DeleteReader(context.Context, *DeleteReaderRequest) (*DeleteReaderResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteReader not implemented")
+}
+func (UnimplementedInventoryServiceServer) CheckCursor(context.Context, *CheckCursorRequest) (*CheckCursorResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckCursor not implemented")
+}
+func (UnimplementedInventoryServiceServer) ReadCopy(context.Context, *ReadCopyRequest) (*ReadCopyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadCopy not implemented")
+}
+func (UnimplementedInventoryServiceServer) WriteCopy(context.Context, *WriteCopyRequest) (*WriteCopyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method WriteCopy not implemented")
+}
+func (UnimplementedInventoryServiceServer) PrepareRestore(*PrepareRestoreRequest, grpc.ServerStreamingServer[PrepareRestoreResponse]) error {
+	return status.Error(codes.Unimplemented, "method PrepareRestore not implemented")
+}
+func (UnimplementedInventoryServiceServer) FinishRestore(context.Context, *FinishRestoreRequest) (*FinishRestoreResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FinishRestore not implemented")
+}
+func (UnimplementedInventoryServiceServer) SealCatalog(context.Context, *SealCatalogRequest) (*SealCatalogResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SealCatalog not implemented")
 }
 func (UnimplementedInventoryServiceServer) mustEmbedUnimplementedInventoryServiceServer() {}
 func (UnimplementedInventoryServiceServer) testEmbeddedByValue()                          {}
@@ -991,6 +1142,24 @@ func _InventoryService_DeleteCatalog_Handler(srv interface{}, ctx context.Contex
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(InventoryServiceServer).DeleteCatalog(ctx, req.(*DeleteCatalogRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InventoryService_FreezeCatalog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FreezeCatalogRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InventoryServiceServer).FreezeCatalog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InventoryService_FreezeCatalog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InventoryServiceServer).FreezeCatalog(ctx, req.(*FreezeCatalogRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1312,6 +1481,107 @@ func _InventoryService_DeleteReader_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _InventoryService_CheckCursor_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckCursorRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InventoryServiceServer).CheckCursor(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InventoryService_CheckCursor_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InventoryServiceServer).CheckCursor(ctx, req.(*CheckCursorRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InventoryService_ReadCopy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadCopyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InventoryServiceServer).ReadCopy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InventoryService_ReadCopy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InventoryServiceServer).ReadCopy(ctx, req.(*ReadCopyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InventoryService_WriteCopy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WriteCopyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InventoryServiceServer).WriteCopy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InventoryService_WriteCopy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InventoryServiceServer).WriteCopy(ctx, req.(*WriteCopyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InventoryService_PrepareRestore_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(PrepareRestoreRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(InventoryServiceServer).PrepareRestore(m, &grpc.GenericServerStream[PrepareRestoreRequest, PrepareRestoreResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type InventoryService_PrepareRestoreServer = grpc.ServerStreamingServer[PrepareRestoreResponse]
+
+func _InventoryService_FinishRestore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FinishRestoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InventoryServiceServer).FinishRestore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InventoryService_FinishRestore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InventoryServiceServer).FinishRestore(ctx, req.(*FinishRestoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InventoryService_SealCatalog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SealCatalogRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InventoryServiceServer).SealCatalog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InventoryService_SealCatalog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InventoryServiceServer).SealCatalog(ctx, req.(*SealCatalogRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // InventoryService_ServiceDesc is the grpc.ServiceDesc for InventoryService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -1366,6 +1636,10 @@ var InventoryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteCatalog",
 			Handler:    _InventoryService_DeleteCatalog_Handler,
+		},
+		{
+			MethodName: "FreezeCatalog",
+			Handler:    _InventoryService_FreezeCatalog_Handler,
 		},
 		{
 			MethodName: "ThawCatalog",
@@ -1435,6 +1709,26 @@ var InventoryService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "DeleteReader",
 			Handler:    _InventoryService_DeleteReader_Handler,
 		},
+		{
+			MethodName: "CheckCursor",
+			Handler:    _InventoryService_CheckCursor_Handler,
+		},
+		{
+			MethodName: "ReadCopy",
+			Handler:    _InventoryService_ReadCopy_Handler,
+		},
+		{
+			MethodName: "WriteCopy",
+			Handler:    _InventoryService_WriteCopy_Handler,
+		},
+		{
+			MethodName: "FinishRestore",
+			Handler:    _InventoryService_FinishRestore_Handler,
+		},
+		{
+			MethodName: "SealCatalog",
+			Handler:    _InventoryService_SealCatalog_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -1450,6 +1744,11 @@ var InventoryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ReadEvents",
 			Handler:       _InventoryService_ReadEvents_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "PrepareRestore",
+			Handler:       _InventoryService_PrepareRestore_Handler,
 			ServerStreams: true,
 		},
 	},
