@@ -41,6 +41,7 @@ const (
 	ReasonShipmentExceedsSold
 	ReasonWaitingListFull
 	ReasonLedgerStartPruned
+	ReasonRestoreRefused
 )
 
 // Conclusive reports whether every attempt at a call must fail for this reason if one does. Such a failure shows that the earlier

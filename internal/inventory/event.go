@@ -27,6 +27,7 @@ const (
 	EventShipped
 	EventHoldReduced
 	EventHoldRefilled
+	EventCatalogFrozen
 )
 
 // Event is one change of a catalog, with its subject as the change left it.

@@ -107,7 +107,7 @@ func (s *Store) ThawCatalog(ctx context.Context, catalog string, note inventory.
 		// that were themselves lost.
 		epoch := max(int64(reply.Now), reply.Epoch+1, s.tracker.nextCheck(catalog, 0).seen.Epoch+1)
 		return script.Decision{Change: &format.Change{
-			Head: format.HeadGuard{Frozen: new(format.LostData), Epoch: format.Digits(reply.Epoch)},
+			Head: format.HeadGuard{Frozen: new(format.Frozen), Epoch: format.Digits(reply.Epoch)},
 			Catalog: &format.CatalogEdit{
 				Settings: &format.Settings{Frozen: new(format.NotFrozen), Epoch: format.Digits(epoch)},
 				Event:    format.Event(inventory.EventCatalogThawed) + format.Note(note),

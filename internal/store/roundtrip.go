@@ -92,7 +92,7 @@ func (s *Store) groupIntoCalls(batches []catalogBatch) (calls [][]catalogBatch) 
 }
 
 func (s *Store) encodeCall(batches []catalogBatch) conn.Call {
-	call := conn.Call{Script: s.script, Keys: make([]string, 0, len(batches)*int(format.KeyIndex))}
+	call := conn.Call{Script: s.script, Keys: make([]string, 0, len(batches)*format.KeysEach)}
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
 	e.Values = e.Values[:0].Open()

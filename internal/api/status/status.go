@@ -48,6 +48,7 @@ var reasonCodes = map[inventory.Reason]codes.Code{
 	inventory.ReasonShipmentExceedsSold: codes.FailedPrecondition,
 	inventory.ReasonWaitingListFull:     codes.FailedPrecondition,
 	inventory.ReasonLedgerStartPruned:   codes.FailedPrecondition,
+	inventory.ReasonRestoreRefused:      codes.FailedPrecondition,
 }
 
 // classify gives any error a reason and a code. A retry that is turned away gets

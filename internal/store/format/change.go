@@ -88,8 +88,11 @@ func Digits(n int64) *string { return new(strconv.FormatInt(n, 10)) }
 // These are the values of a head's frozen setting.
 const (
 	NotFrozen = ""
-	LostData  = "1"
+	// Frozen refuses orders and payments, and nothing expires.
+	Frozen    = "1"
 	Repairing = "2"
+	// Sealed also refuses changes of stock and rules, because the catalog has moved or is being restored.
+	Sealed = "3"
 )
 
 // Existing is the guard of a change to a catalog that must exist.

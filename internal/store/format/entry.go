@@ -8,7 +8,7 @@ import (
 )
 
 // kindLetters has the letter of each inventory.EventKind, starting with the value 1.
-const kindLetters = "IATPDUHSCLXERNWJOGBF"
+const kindLetters = "IATPDUHSCLXERNWJOGBFZ"
 
 // reacquiredLetter marks a late confirmation, which took its units again.
 const reacquiredLetter = 'Q'
@@ -128,7 +128,7 @@ func kindOf(letter byte) inventory.EventKind {
 }
 
 func hasReservation(kind inventory.EventKind) bool {
-	return kind > inventory.EventCatalogUpdated && kind != inventory.EventCatalogThawed
+	return kind > inventory.EventCatalogUpdated && kind != inventory.EventCatalogThawed && kind != inventory.EventCatalogFrozen
 }
 
 // form decodes a kind, which is a letter, a detail and tagged parts.
@@ -223,7 +223,7 @@ func (d *entryDecoder) add(f *form, status, own, extras string, subjects []strin
 func (d *entryDecoder) subject(e *inventory.Event, name, record string) {
 	s := scanner{rest: record}
 	switch e.Kind {
-	case inventory.EventCatalogThawed:
+	case inventory.EventCatalogThawed, inventory.EventCatalogFrozen:
 	case inventory.EventCatalogUpdated:
 		e.Catalog = &inventory.Catalog{}
 		s.settings(e.Catalog)

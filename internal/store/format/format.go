@@ -46,12 +46,16 @@ const (
 	KeyQueue
 	KeyDeadlines
 	KeyIndex
+	KeyJournal
+
+	// KeysEach is how many keys a catalog has.
+	KeysEach = int(KeyJournal)
 )
 
 var keyNames = [...]string{
 	KeyMeta: "meta", KeyStock: "stock", KeyReservations: "reservations", KeyLedger: "ledger", KeyExpiry: "expiry",
 	KeyBuyers: "buyers", KeySKUs: "skus", KeyRequests: "requests", KeyCheckpoint: "checkpoint",
-	KeySeats: "seats", KeyQueue: "queue", KeyDeadlines: "deadlines", KeyIndex: "index",
+	KeySeats: "seats", KeyQueue: "queue", KeyDeadlines: "deadlines", KeyIndex: "index", KeyJournal: "journal",
 }
 
 // A catalog's keys share a hash tag, so they live on one shard.

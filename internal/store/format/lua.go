@@ -73,7 +73,7 @@ const placeDigits = 11
 
 func numbers() map[string]int64 {
 	return map[string]int64{
-		"KEYS_EACH": int64(len(keyNames) - 1), "RUN_SIZE": runSize, "RULES_IN_FORMAT_2": rulesInFormat2,
+		"KEYS_EACH": int64(KeysEach), "RUN_SIZE": runSize, "RULES_IN_FORMAT_2": rulesInFormat2,
 		// NEVER is later than any real time, and AT_ONCE is earlier.
 		"NEVER": 999_999_999_999_999, "AT_ONCE": 1,
 		"PLACES": 1 << 43, "DRAW_PLACES": DrawPlaces, "PLACE_BYTES": placeDigits, "QUEUE_NAME_BYTES": 24, "MICROS_BYTES": microsDigits,
@@ -105,7 +105,7 @@ func texts() map[string]string {
 		"AS_ASKED": AsAsked, "ON_THE_LIST": OnTheList, "AGAIN": Again, "CONFLICT": Conflict, "UNCHANGED": unchanged,
 		"DONE": string(codeDone), "REPLAYED": string(codeReplayed), "FAILED": string(codeFailed),
 
-		"NO_RULES": noRules, "NO_HEAD": noHead, "NO_LIST": "0,,,0,0", "HEAD_SINCE_1": headSince1, "LOST_DATA": LostData, "REPAIRING": Repairing,
+		"NO_RULES": noRules, "NO_HEAD": noHead, "NO_LIST": "0,,,0,0", "HEAD_SINCE_1": headSince1, "IS_FROZEN": Frozen, "IS_SEALED": Sealed, "REPAIRING": Repairing,
 		"HEAD_PATTERN": headPattern, "SETTINGS_PATTERN": settingsPattern,
 
 		// held, sold, terms, shelf

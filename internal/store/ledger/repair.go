@@ -63,7 +63,7 @@ func (r *repair) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.commit(ctx, &format.Change{Catalog: &format.CatalogEdit{Counts: &r.counts, Settings: &format.Settings{Frozen: new(format.LostData)}}})
+	return r.commit(ctx, &format.Change{Catalog: &format.CatalogEdit{Counts: &r.counts, Settings: &format.Settings{Frozen: new(format.Frozen)}}})
 }
 
 // commit makes a change, unless another replica has finished the repair, or a replica of format 2 has swept the catalog.

@@ -67,7 +67,7 @@ end
 function catalog.prepare_delete(ctx)
   local old = ctx.head
   ctx.head, ctx.entry, ctx.writes = heads.decode(F.NO_HEAD), false, {}
-  settings.set(ctx, {epoch = old.settings.epoch, frozen = old.settings.frozen ~= '' and F.LOST_DATA or '', pruned = text[old.seq + 1]})
+  settings.set(ctx, {epoch = old.settings.epoch, frozen = old.settings.frozen ~= '' and F.IS_FROZEN or '', pruned = text[old.seq + 1]})
   ctx.head.seq = old.seq + 1
   ctx.head_text = heads.encode(ctx.head)
   db.stage(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, F.FORMAT_2)

@@ -56,7 +56,7 @@ function context.open(keys, seen_epoch, seen_seq, entry, repairing)
   local epoch = settings.epoch + 0
   local lost = epoch < seen_epoch or epoch == seen_epoch and head.seq < seen_seq
   if settings.frozen == '' and (lost or entry and require('entries').is_lost(ctx, unpack(entry))) then
-    require('settings').set(ctx, {frozen = F.LOST_DATA})
+    require('settings').set(ctx, {frozen = F.IS_FROZEN})
   end
   if upgrading then require('upgrade').from_format_1(ctx) end
   return ctx
