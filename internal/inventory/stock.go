@@ -136,9 +136,11 @@ type Catalog struct {
 	Sequence                 int64
 
 	// These are set only by ListCatalogs.
-	Totals    *Totals
-	ReaderLag *int64
-	Err       error
+	Freeze       *Freeze
+	CopyPosition int64
+	Totals       *Totals
+	ReaderLag    *int64
+	Err          error
 }
 
 // Totals are the sums over a catalog.

@@ -53,23 +53,27 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 	return catalog, err
 }
 
-// DeleteCatalog removes everything in a catalog except its sequence. Redis frees the memory in the background.
-func (s *Store) DeleteCatalog(ctx context.Context, catalog string, force bool) error {
+// DeleteCatalog removes everything in a catalog except its sequence, and notes who did. Redis frees the memory in the background.
+func (s *Store) DeleteCatalog(ctx context.Context, catalog string, force bool, note inventory.Note) error {
 	c := s.catalog(catalog)
 	if force {
 		c.Route = script.Repairing // Even a damaged catalog can be deleted.
 	}
 	_, err := c.Decide(ctx, nil, func() (script.Decision, error) {
-		change := &format.Change{Head: format.Existing(), Alone: true, Catalog: &format.CatalogEdit{Delete: true}}
-		if force {
-			_, err := c.Call(ctx, script.Head, nil, 1)
-			return script.Decision{Change: change}, err
+		change := &format.Change{Head: format.Existing(), Alone: true, IfSealed: true, Catalog: &format.CatalogEdit{Delete: format.Deletion(note)}}
+		reply, err := c.Call(ctx, script.Head, nil, 1)
+		if err == nil && !force {
+			var sequence int64
+			sequence, err = checkUnused(ctx, c)
+			change.Head.Sequence, change.Head.ReadUpTo = format.Digits(sequence), format.Digits(sequence)
 		}
-		sequence, err := checkUnused(ctx, c)
-		change.Head.Sequence, change.Head.ReadUpTo = format.Digits(sequence), format.Digits(sequence)
+		if err == nil && reply.Sealed {
+			err = s.loader(catalog).discard()
+		}
 		return script.Decision{Change: change}, err
 	})
 	if err == nil {
+		s.logger.Info("catalog deleted", "catalog", catalog, "actor", note.Actor, "reason", note.Reason, "force", force)
 		_ = s.unregister(ctx, catalog) // If this fails, the sweep removes the name.
 	}
 	return err
@@ -93,28 +97,6 @@ func checkUnused(ctx context.Context, c script.Catalog) (sequence int64, _ error
 		return 0, format.Explain(c.Name, inventory.CauseCatalogUnread, "")
 	}
 	return sizes.Sequence, nil
-}
-
-// ThawCatalog lifts a freeze, and reports whether there was one.
-func (s *Store) ThawCatalog(ctx context.Context, catalog string, note inventory.Note) (bool, error) {
-	c := s.catalog(catalog)
-	reply, err := c.Decide(ctx, nil, func() (script.Decision, error) {
-		reply, err := c.Call(ctx, script.Head, nil, 1)
-		if reply.Head == nil || !reply.Frozen {
-			return script.Decision{}, err
-		}
-		// A new epoch outranks every sequence that replicas saw before the loss. Using the time as the epoch also outranks epochs
-		// that were themselves lost.
-		epoch := max(int64(reply.Now), reply.Epoch+1, s.tracker.nextCheck(catalog, 0).seen.Epoch+1)
-		return script.Decision{Change: &format.Change{
-			Head: format.HeadGuard{Frozen: new(format.Frozen), Epoch: format.Digits(reply.Epoch)},
-			Catalog: &format.CatalogEdit{
-				Settings: &format.Settings{Frozen: new(format.NotFrozen), Epoch: format.Digits(epoch)},
-				Event:    format.Event(inventory.EventCatalogThawed) + format.Note(note),
-			},
-		}}, nil
-	})
-	return err == nil && !reply.Replayed, err
 }
 
 // ListCatalogs returns a page of the visible catalogs that have a prefix, by name, and the next page's token.
@@ -187,7 +169,7 @@ func (s *Store) describeAll(ctx context.Context, names []string, catalogs []inve
 	cancelled := s.shardOf(names[0]).budget.Scan(ctx, func() time.Duration {
 		var reads sync.WaitGroup
 		for i, name := range names {
-			reads.Go(func() { catalogs[i], failures[i] = s.describe(ctx, name) })
+			reads.Go(func() { catalogs[i], failures[i] = s.readCatalog(ctx, name) })
 		}
 		reads.Wait()
 		return time.Duration(len(names)) * costOfHead
@@ -195,23 +177,31 @@ func (s *Store) describeAll(ctx context.Context, names []string, catalogs []inve
 	return cmp.Or(cancelled, cmp.Or(failures...))
 }
 
-func (s *Store) describe(ctx context.Context, name string) (inventory.Catalog, error) {
-	reply, err := s.catalog(name).Call(ctx, script.Head, nil, 1)
-	if reply.Head == nil {
-		if reason := inventory.ReasonOf(err); reason == inventory.ReasonInternal || reason == inventory.ReasonFormatTooNew {
-			return inventory.Catalog{Name: name, Err: err}, nil
-		}
+func (s *Store) readCatalog(ctx context.Context, name string) (inventory.Catalog, error) {
+	notes, err := s.catalog(name).Notes(ctx)
+	if reason := inventory.ReasonOf(err); reason == inventory.ReasonInternal || reason == inventory.ReasonFormatTooNew {
+		return inventory.Catalog{Name: name, Err: err}, nil
+	} else if err != nil {
 		return inventory.Catalog{}, err
 	}
-	if !reply.Exists && !reply.Frozen {
-		return inventory.Catalog{}, nil
+	return describe(name, notes), nil
+}
+
+// describe returns a catalog as it is listed, or a blank one if it neither exists nor is frozen.
+func describe(name string, notes *format.Notes) inventory.Catalog {
+	if !notes.Exists && !notes.Frozen {
+		return inventory.Catalog{}
 	}
-	catalog := reply.Catalog(name)
-	if !reply.Backfilling {
-		catalog.Totals = &reply.Totals
+	catalog := notes.Catalog(name)
+	catalog.CopyPosition = notes.CopyPosition
+	if notes.Frozen {
+		catalog.Freeze = &notes.Freeze
 	}
-	if reply.Slowest >= 0 {
-		catalog.ReaderLag = new(reply.Sequence - reply.Slowest)
+	if !notes.Backfilling {
+		catalog.Totals = &notes.Totals
 	}
-	return catalog, nil
+	if notes.Slowest >= 0 {
+		catalog.ReaderLag = new(notes.Sequence - notes.Slowest)
+	}
+	return catalog
 }

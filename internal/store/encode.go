@@ -40,7 +40,7 @@ func stepSize(jobs []*job) int {
 }
 
 // request sorts a catalog's jobs into the order of their answers, and encodes them.
-func (e *encoder) request(check lossCheck, jobs []*job) {
+func (e *encoder) request(check lossCheck, mode format.Mode, jobs []*job) {
 	slices.SortStableFunc(jobs, func(a, b *job) int { return a.rank() - b.rank() })
 	changes := 0 // These steps may write. The queries follow them.
 	for rest := jobs; len(rest) > 0 && rest[0].Op.Kind < script.Query; rest = rest[stepSize(rest):] {
@@ -52,8 +52,12 @@ func (e *encoder) request(check lossCheck, jobs []*job) {
 	} else {
 		v = v.Flag(false)
 	}
-	v = v.Flag(jobs[0].Route == script.Repairing).Number(int64(changes))
-	for len(jobs) > 0 {
+	if mode == (format.Mode{}) {
+		v = v.Flag(false)
+	} else {
+		v = v.Object(new(mode))
+	}
+	for v = v.Number(int64(changes)); len(jobs) > 0; {
 		n := stepSize(jobs)
 		v, jobs = e.step(v, jobs[:n]), jobs[n:]
 	}

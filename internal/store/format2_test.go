@@ -40,13 +40,6 @@ func openFormat2(t *testing.T, tiny bool) *rig {
 	return r
 }
 
-func (r *rig) wantState(id string, want pb.State) {
-	r.t.Helper()
-	if got := must(r.GetReservation(r.ctx, &pb.GetReservationRequest{ReservationId: id})).GetReservation(); got.GetState() != want {
-		r.t.Fatalf("got %v, want %v", got, want)
-	}
-}
-
 func TestFormat2CatalogKeepsWorking(t *testing.T) {
 	t.Parallel()
 	for _, tiny := range []bool{false, true} {

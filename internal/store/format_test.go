@@ -25,13 +25,7 @@ var rewrite = flag.Bool("rewrite", false, "write testdata/format3.txt anew")
 func TestStoredFormat(t *testing.T) {
 	t.Parallel()
 	r := newManualRig(t, realRedis.start(t), usualCalls)
-	r.store.SetDrawPlaces(drawPlaceOf)
-	r.writePrunedPast(time.Hour)
-	r.writeStock()
-	r.writeSales()
-	r.writeWaiters()
-	r.writeShelf()
-	r.writeTheatre()
+	r.writeEveryPart()
 	r.wantConsistent()
 
 	const path = "testdata/format3.txt"
@@ -127,6 +121,18 @@ func (r *rig) writeShelf() {
 }
 
 // writeTheatre leaves a block of labelled seats that a ticket type has taken from, given back to and emptied.
+func (r *rig) writeEveryPart() {
+	r.store.SetDrawPlaces(drawPlaceOf)
+	r.writePrunedPast(time.Hour)
+	r.writeStock()
+	r.writeSales()
+	r.writeWaiters()
+	r.writeShelf()
+	r.writeTheatre()
+	must(r.FreezeCatalog(r.ctx, &pb.FreezeCatalogRequest{Reason: "a loss"}))
+	r.reserve(byStaff(order("resent", "child", 0)), reserved)
+}
+
 func (r *rig) writeTheatre() {
 	r.initHall("stalls", &pb.Row{Name: "A", Labels: []string{"3", "1", "2"}, Aisles: []int32{2}})
 	must(r.AddRows(r.ctx, &pb.AddRowsRequest{Sku: "stalls", Rows: []*pb.Row{{Name: "B", Seats: 2}}}))

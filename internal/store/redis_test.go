@@ -258,8 +258,8 @@ func TestKeysAreFixedAndRefusalsWriteNothing(t *testing.T) {
 		t.Error("a refusal wrote to Redis")
 	}
 	must(r.DeleteStock(r.ctx, &pb.DeleteStockRequest{Sku: "a"}))
-	if keys := r.keys(); len(keys) != 13 {
-		t.Errorf("an empty catalog has the keys %v, want all 13", keys)
+	if keys := r.keys(); len(keys) != 14 {
+		t.Errorf("an empty catalog has the keys %v, want all 14", keys)
 	}
 
 	last := must(r.events("", ""))[1]

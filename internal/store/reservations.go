@@ -18,6 +18,7 @@ type Payments struct {
 	Report func(i int, r *inventory.Reservation, err error)
 	First  int
 
+	route   script.Route
 	records format.Records
 	current inventory.Reservation // This is passed to Report, and reused after it returns.
 }
@@ -38,6 +39,7 @@ func (p *Payments) fail(i int, err error) { p.Report(p.First+i, nil, err) }
 func (p *Payments) prepare(_ context.Context, j *job, from int) error {
 	const weight = 2 // A record is read, parsed and written again.
 	payments := p.Payments[from:min(len(p.Payments), from+scriptWeight/weight)]
+	j.Route = p.route
 	j.Op, j.Weight, j.size, j.targets = script.Confirm, weight*len(payments), len(payments), make([]target, len(payments))
 	for i := range payments {
 		j.targets[i] = target{id: payments[i].ID, argument: format.PaymentNote(&payments[i])}

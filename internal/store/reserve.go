@@ -20,6 +20,8 @@ type Orders struct {
 	records format.Records
 	// refusals caches decoded refusals, because a sold-out sale repeats the same few.
 	refusals map[string]inventory.Result
+	// unfinished has the indexes of the orders that finishResent must handle.
+	unfinished []int
 }
 
 // Reserve decides orders and fills in their results. Catalogs run concurrently, and each catalog's orders apply in order.
@@ -30,6 +32,11 @@ func (s *Store) Reserve(ctx context.Context, parts []Orders) {
 		running[i].catalog, running[i].part = parts[i].Catalog, &parts[i]
 	}
 	s.runParts(ctx, running)
+	for i := range parts {
+		if parts[i].unfinished != nil {
+			parts[i].finishResent(ctx)
+		}
+	}
 }
 
 // randomDrawPlace returns a place in a draw that nobody can foresee.
@@ -85,7 +92,7 @@ func (o *Orders) prepare(ctx context.Context, j *job, from int) error {
 }
 
 func (o *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
-	options := &format.OrderOptions{Retry: order.Retry, Wait: order.Wait.Milliseconds(), Replaces: order.Replaces}
+	options := &format.OrderOptions{Retry: order.Retry, Override: order.Override, Wait: order.Wait.Milliseconds(), Replaces: order.Replaces}
 	if order.Override {
 		options.Note = format.Note(inventory.Note{Actor: order.Actor})
 	}
@@ -97,7 +104,7 @@ func (o *Orders) optionsOf(order *inventory.Order) *format.OrderOptions {
 
 func (o *Orders) answer(i int, answer string, h *format.Head) {
 	order, result := &o.Orders[i], &o.Results[i]
-	switch {
+	switch record, isAlike := format.CutAlike(answer); {
 	case answer == format.AsAsked || answer == format.OnTheList:
 		// The script sends no record when the order itself says what the record holds.
 		made := &result.Reservation
@@ -113,16 +120,23 @@ func (o *Orders) answer(i int, answer string, h *format.Head) {
 	case format.IsRefusal(answer):
 		*result = o.refusal(answer)
 		return
+	case isAlike:
+		*result = o.readAlike(i, record, h)
 	default:
 		result.Reservation, result.Replayed, result.Err = readReservation(&o.records, o.Catalog, order.ID, answer)
 	}
-	switch state := result.Reservation.State; {
+	result.Outcome = outcomeOf(result.Reservation.State)
+}
+
+// outcomeOf returns the outcome of an order whose reservation has a state.
+func outcomeOf(state inventory.State) inventory.Outcome {
+	switch {
 	case state == inventory.StateWaiting:
-		result.Outcome = inventory.OutcomeWaiting
+		return inventory.OutcomeWaiting
 	case state.Ended():
-		result.Outcome = inventory.OutcomeEnded
+		return inventory.OutcomeEnded
 	default:
-		result.Outcome = inventory.OutcomeReserved
+		return inventory.OutcomeReserved
 	}
 }
 

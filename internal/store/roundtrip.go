@@ -97,8 +97,14 @@ func (s *Store) encodeCall(batches []catalogBatch) conn.Call {
 	defer encoders.Put(e)
 	e.Values = e.Values[:0].Open()
 	for _, b := range batches {
-		call.Keys = format.AppendKeys(call.Keys, b.catalog)
-		e.request(b.check, b.jobs)
+		route := b.jobs[0].Route
+		mode := format.Mode{Repairing: route == script.Repairing, Exempt: route == script.Exempt || s.restore != "", Restore: s.restore}
+		if s.restore == "" {
+			call.Keys = format.AppendKeys(call.Keys, b.catalog)
+		} else {
+			call.Keys = format.AppendCopyKeys(call.Keys, b.catalog)
+		}
+		e.request(b.check, mode, b.jobs)
 	}
 	call.Arg = slices.Clone(e.Close().JSON())
 	return call

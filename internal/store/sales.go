@@ -39,14 +39,14 @@ func (s *Store) changeSale(ctx context.Context, catalog string, kind inventory.E
 	c, request := s.catalog(catalog), format.MovementRequest(kind, m)
 	reply, err := c.Decide(ctx, nil, func() (script.Decision, error) {
 		view, err := c.ReadView(ctx, script.ViewRequest{Fields: []script.Field{{Key: format.KeyRequests, Name: request.Field}, {Key: format.KeyReservations, Name: m.ID}}})
-		if view.Head != nil && view.Frozen {
-			err = format.Explain(catalog, inventory.CauseFrozen, "")
+		if view.Head != nil && view.Frozen && s.restore == "" {
+			err = format.Explain(catalog, inventory.CauseFrozen, view.FrozenText())
 		}
 		if err != nil {
 			return script.Decision{}, err
 		}
 		return once(catalog, request, view, func() (*format.Change, *inventory.Rejection, error) {
-			sale, rejection, err := format.DecodeSale(m.ID, view.Fields[1], view.Now)
+			sale, rejection, err := format.DecodeSale(m.ID, view.Fields[1], view.Overdue())
 			if rejection = cmp.Or(inventory.CheckEffective(m.Effective, view.Time), rejection); rejection != nil || err != nil {
 				return nil, rejection, err
 			}
@@ -101,20 +101,20 @@ func (s *Store) prepareExchanges(ctx context.Context, catalog string, j *job) er
 		j.orders = j.orders[:j.size]
 	}
 	for i, raw := range records {
-		if j.options[indexes[i]].Exchange, err = exchange(&j.orders[indexes[i]], raw, h.Now); err != nil {
+		if j.options[indexes[i]].Exchange, err = exchange(&j.orders[indexes[i]], raw, h); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func exchange(order *inventory.Order, raw string, now inventory.Time) (*format.Change, error) {
-	sale, rejection, err := format.DecodeSale(order.Exchange.ID, raw, now)
+func exchange(order *inventory.Order, raw string, h *format.Head) (*format.Change, error) {
+	sale, rejection, err := format.DecodeSale(order.Exchange.ID, raw, h.Overdue())
 	if err != nil {
 		return nil, err
 	}
 	// The head's time has no microseconds, so this is the stricter check, and the script's own guard then holds.
-	if rejection = cmp.Or(inventory.CheckEffective(order.Exchange.Effective, time.UnixMilli(int64(now))), rejection); rejection == nil {
+	if rejection = cmp.Or(inventory.CheckEffective(order.Exchange.Effective, time.UnixMilli(int64(h.Now))), rejection); rejection == nil {
 		var back *inventory.SaleUpdate
 		if back, rejection = sale.Sale.Exchange(order.Exchange); rejection == nil {
 			return sale.Exchange(back, order), nil

@@ -68,13 +68,16 @@ type Store struct {
 	Ledger  *ledger.Ledger
 	Watches *watch.Hub
 
-	db       *conn.DB
-	bundle   *script.Bundle
-	script   *conn.Script
-	observer Observer
-	logger   *slog.Logger
+	db                 *conn.DB
+	bundle             *script.Bundle
+	script, loadScript *conn.Script
+	observer           Observer
+	logger             *slog.Logger
 	// drawPlace returns an order's random place in a draw.
 	drawPlace func(id string) int64
+
+	// restore is set if the store works on loaded copies instead of catalogs. It is the state that such a copy must have.
+	restore string
 
 	tracker  tracker
 	registry *registry
@@ -109,7 +112,7 @@ func New(db *conn.DB, config Config) *Store {
 func newStore(db *conn.DB, bundle *script.Bundle, config Config) *Store {
 	s := &Store{
 		db: db, bundle: bundle, script: conn.NewScript(bundle.Source), observer: config.Observer, logger: config.Logger,
-		drawPlace: randomDrawPlace, poll: ledgerPoll{script: conn.NewScript(script.Poll().Source), waiting: map[*listener]struct{}{}},
+		loadScript: conn.NewScript(script.Load().Source), drawPlace: randomDrawPlace, poll: ledgerPoll{script: conn.NewScript(script.Poll().Source), waiting: map[*listener]struct{}{}},
 	}
 	s.registry = newRegistry(s)
 	if s.logger == nil {

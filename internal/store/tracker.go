@@ -210,7 +210,7 @@ func (s *Store) report(c *trackedCatalog, h *format.Head) {
 		s.observer.Frozen(c.name, h.Frozen)
 	}
 	if h.Frozen {
-		s.logger.Error("catalog is frozen: Redis lost acknowledged data, or the counts had to be recomputed; put the counts right, then call ThawCatalog",
+		s.logger.Error("catalog is frozen: Redis lost acknowledged data, the counts had to be recomputed, or somebody froze it; inventoryctl status says why",
 			"catalog", c.name, "stored_sequence", h.Sequence, "acknowledged_sequence", c.seen.Sequence)
 	} else {
 		s.logger.Info("catalog thawed", "catalog", c.name)

@@ -42,21 +42,11 @@ func (s *Service) ListCatalogs(ctx context.Context, req *pb.ListCatalogsRequest)
 
 // DeleteCatalog removes a catalog.
 func (s *Service) DeleteCatalog(ctx context.Context, req *pb.DeleteCatalogRequest) (*pb.DeleteCatalogResponse, error) {
-	catalog, err := parseCatalog(req.GetCatalog())
+	catalog, err := parseCatalog(req.GetCatalog(), inventory.CheckReason(req.GetReason()))
 	if err == nil {
-		err = s.store.DeleteCatalog(ctx, catalog, req.GetForce())
+		err = s.store.DeleteCatalog(ctx, catalog, req.GetForce(), s.note(ctx, req.GetReason()))
 	}
 	return respond(&pb.DeleteCatalogResponse{}, status.OfCall(ctx, err))
-}
-
-// ThawCatalog lifts the freeze that follows lost data.
-func (s *Service) ThawCatalog(ctx context.Context, req *pb.ThawCatalogRequest) (*pb.ThawCatalogResponse, error) {
-	catalog, err := parseCatalog(req.GetCatalog())
-	if err != nil {
-		return nil, status.Of(err)
-	}
-	thawed, err := s.store.ThawCatalog(ctx, catalog, s.note(ctx, ""))
-	return respond(&pb.ThawCatalogResponse{Thawed: thawed}, status.OfCall(ctx, err))
 }
 
 // GetMemory says how much memory Redis uses.

@@ -47,6 +47,7 @@ func stockProto(s *inventory.Stock) *pb.Stock {
 func catalogProto(c *inventory.Catalog) *pb.Catalog {
 	catalog := &pb.Catalog{Name: c.Name, Rules: rulesProto(c.Rules), Frozen: c.Frozen, Sequence: c.Sequence, ReaderLag: c.ReaderLag}
 	catalog.Retention, catalog.SaleRetention = durationProto(c.Retention), durationProto(c.SaleRetention)
+	catalog.Freeze, catalog.CopyPosition = freezeProto(c.Freeze), c.CopyPosition
 	if t := c.Totals; t != nil {
 		catalog.Totals = &pb.Totals{Available: t.Available, Held: t.Held, Sold: t.Sold, Waiting: t.Waiting}
 	}

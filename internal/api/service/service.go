@@ -27,7 +27,7 @@ type Config struct {
 // Service implements InventoryService.
 type Service struct {
 	// Embedding the "unsafe" interface makes it a compile error to leave an RPC without a handler.
-	pb.UnimplementedInventoryServiceServer
+	pb.UnsafeInventoryServiceServer
 
 	store  *store.Store
 	config Config

@@ -25,6 +25,7 @@ var ErrConflict = errors.New("the catalog has changed since it was read")
 const (
 	codeDone     = '+'
 	codeReplayed = '='
+	codeAlike    = '%'
 	codeRefused  = '-'
 	codeFailed   = '!'
 )
@@ -37,6 +38,11 @@ func IsFailure(answer string) bool { return answer != "" && answer[0] == codeFai
 
 // IsRefusal reports whether an answer is the refusal of an order.
 func IsRefusal(answer string) bool { return answer != "" && answer[0] == codeRefused }
+
+// CutAlike returns the record in the answer to an order whose id has one that is not an exact match, but may be the same order.
+func CutAlike(answer string) (record string, isAlike bool) {
+	return strings.CutPrefix(answer, string(codeAlike))
+}
 
 // Reply is a step's single answer, with the head that the script call returned.
 type Reply struct {

@@ -24,6 +24,9 @@ type Change struct {
 	// IfFull says what happens when Redis is full. By default the change is accepted.
 	IfFull IfFull `json:"if_full,omitempty"`
 
+	// IfSealed lets the change apply to a sealed catalog. One with a Subfield always may.
+	IfSealed bool `json:"if_sealed,omitempty"`
+
 	// Alone is set if the change must be the only step for its catalog in a script call, because later steps would not see all of it.
 	Alone bool `json:"-"`
 	// Format3 is set if a program of format 2 would misread what the change writes.
@@ -71,6 +74,8 @@ const (
 
 // HeadGuard has the texts that some parts of the head must hold.
 type HeadGuard struct {
+	// Selling is set if the catalog must exist and not be frozen.
+	Selling       bool    `json:"selling,omitempty"`
 	Exists        *string `json:"exists,omitempty"`
 	Frozen        *string `json:"frozen,omitempty"`
 	Epoch         *string `json:"epoch,omitempty"`
@@ -99,7 +104,7 @@ const (
 func Existing() HeadGuard { return HeadGuard{Exists: new("1")} }
 
 // Selling is the guard of a change to a catalog that must exist and not be frozen.
-func Selling() HeadGuard { return HeadGuard{Exists: new("1"), Frozen: new(NotFrozen)} }
+func Selling() HeadGuard { return HeadGuard{Selling: true} }
 
 // Texts pairs some fields of a hash with a text each. An empty text stands for a missing field.
 type Texts struct {
@@ -235,8 +240,10 @@ type CatalogEdit struct {
 	// Counts replaces the sums in the head, after a repair.
 	Counts      *HeadCounts `json:"counts,omitempty"`
 	PrunedSales int64       `json:"pruned_sales,omitempty"`
-	// A change with Delete must be Alone.
-	Delete bool `json:"delete,omitempty"`
+	// Lost freezes the catalog, because it lacks events up to this sequence.
+	Lost int64 `json:"lost,omitempty"`
+	// Delete has the text of Deletion. Such a change must be Alone.
+	Delete string `json:"delete,omitempty"`
 	// Event is logged if the catalog exists and is new or changed.
 	Event string `json:"event,omitempty"`
 }

@@ -22,6 +22,13 @@ func NewCursor(catalog string) Cursor {
 	return Cursor{catalog: int64(crc32.ChecksumIEEE([]byte(catalog)))}
 }
 
+// CursorAt returns the cursor of an event.
+func CursorAt(catalog string, sequence int64, t inventory.Time) Cursor {
+	c := NewCursor(catalog)
+	c.Sequence, c.Time = sequence, t
+	return c
+}
+
 func (c Cursor) String() string {
 	text := make([]byte, 0, 32)
 	text = append(strconv.AppendInt(text, c.Sequence, 10), '.')

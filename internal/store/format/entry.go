@@ -30,6 +30,21 @@ type Entry struct {
 // Last returns the sequence of the entry's last event.
 func (e *Entry) Last() int64 { return e.First + int64(len(e.Events)) - 1 }
 
+// Stamp tells apart two entries that have had the same sequences, before and after a loss.
+type Stamp struct {
+	Time  inventory.Time
+	First int64
+}
+
+// DecodeStamp decodes the first line of an entry. A missing one is zero.
+func DecodeStamp(line string) (stamp Stamp, _ error) {
+	s := scanner{rest: strings.TrimPrefix(line, compactMark)}
+	if line != "" {
+		stamp.Time, stamp.First = s.stamp()
+	}
+	return stamp, s.check("ledger entry", line)
+}
+
 // form is the shared part of events that have the same kind and content.
 type form struct {
 	event   inventory.Event

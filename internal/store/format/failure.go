@@ -55,7 +55,7 @@ var failures = []failure{
 	{"NO_SEAT", "seat", noSeat},
 
 	{"", inventory.CauseSKUExists, skuExists},
-	{"ID_REUSED", "reused", says(inventory.ReasonIDReused,
+	{"ID_REUSED", inventory.CauseIDReused, says(inventory.ReasonIDReused,
 		"this reservation_id was used for another cart, buyer, hold, replaces, wait, exchange, from_hold or override; a new attempt needs a new id")},
 	{"", inventory.CauseRequestReused, unlessEmpty(inventory.ReasonIDReused,
 		"this request_id was used for {detail}; a new request needs a new id", "this request_id was used with other amounts; a new request needs a new id")},
@@ -112,12 +112,26 @@ var failures = []failure{
 	{"", inventory.CauseCatalogUnread, says(inventory.ReasonInUse, "a reader of catalog {catalog} has events still to read; let it finish, or set force")},
 
 	{"FULL", "full", says(inventory.ReasonStoreFull, "Redis is out of memory or disk and this attempt did nothing; give it more, or set a retention")},
-	{"FROZEN", inventory.CauseFrozen, says(inventory.ReasonCatalogFrozen,
-		"catalog {catalog} is frozen, because Redis lost acknowledged data or its counts had to be recomputed; "+
-			"an operator must put the counts right and call ThawCatalog")},
+	{"FROZEN", inventory.CauseFrozen, frozen},
+	{"COPY_ENDED", inventory.CauseCopyEnded, says(inventory.ReasonCursorOutOfRange,
+		"this copy of catalog {catalog} cannot go on: it fell too far behind, or the catalog lost data, was deleted or restored, "+
+			"or was written by an older inventoryd; start a new copy")},
+	{"OTHER_RESTORE", inventory.CauseOtherRestore, says(inventory.ReasonRestoreRefused,
+		"this restore of catalog {catalog} cannot go on: another has begun, or the catalog was thawed or deleted, or Redis lost the loaded copy; run it again")},
+	{"NO_RENAME", "rename", says(inventory.ReasonRestoreRefused, "Redis refuses the command RENAME; add +rename to the ACL of its user, and run the restore again")},
 	{"SCRIPT_ERROR", "script", func(catalog, detail string) error { return &ScriptError{Catalog: catalog, Detail: detail} }},
 	{"IMPOSSIBLE", causeImpossible, func(catalog, detail string) error { return &ImpossibleError{Catalog: catalog, What: detail} }},
 	{"OTHER_FORMAT", "format", otherFormat},
+}
+
+// frozen explains a detail that is the head's frozen setting.
+func frozen(catalog, detail string) error {
+	if detail == Sealed {
+		return says(inventory.ReasonCatalogFrozen, "catalog {catalog} refuses every write, because it has moved to another deployment or is being restored; "+
+			"ListCatalogs says which")(catalog, "")
+	}
+	return says(inventory.ReasonCatalogFrozen, "catalog {catalog} is frozen, because Redis lost acknowledged data, its counts had to be recomputed, "+
+		"or somebody froze it; ListCatalogs says why, and an operator must restore it or call ThawCatalog")(catalog, "")
 }
 
 // ScriptError is an error that the script caught in one catalog, before any write to it.

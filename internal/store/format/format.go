@@ -15,17 +15,19 @@ const (
 
 // Users' text has no control characters, so they are the separators.
 const (
-	answerEnd = '\x00' // between the answers of a call
-	kindMark  = '\x02' // before the kind of an event
-	listMark  = '\x03' // between the values of a query's answer
-	reacquire = '\x06' // before the metadata of a late payment
-	labelMark = '\x19' // before the label of a seat
-	splitMark = '\x1a' // after the quantity of a line that may split
-	escape    = '\x1b' // before a control character in metadata
-	seatMark  = '\x1c' // before each part of a run of seats
-	nameMark  = '\x1d' // before an alternative, a pool, or a pool's units
-	extraMark = '\x1e' // before a part that belongs to one record alone
-	partMark  = '\x1f' // before an optional part
+	answerEnd  = '\x00' // between the answers of a call
+	commandEnd = '\x01' // after each command of a copy
+	kindMark   = '\x02' // before the kind of an event
+	listMark   = '\x03' // between the values of a query's answer
+	pieceMark  = '\x04' // between the pieces of a copy in an answer
+	reacquire  = '\x06' // before the metadata of a late payment
+	labelMark  = '\x19' // before the label of a seat
+	splitMark  = '\x1a' // after the quantity of a line that may split
+	escape     = '\x1b' // before a control character in metadata
+	seatMark   = '\x1c' // before each part of a run of seats
+	nameMark   = '\x1d' // before an alternative, a pool, or a pool's units
+	extraMark  = '\x1e' // before a part that belongs to one record alone
+	partMark   = '\x1f' // before an optional part
 )
 
 // Key identifies one of a catalog's keys by its position in a script call.
@@ -81,6 +83,14 @@ func AppendKeys(keys []string, catalog string) []string {
 		all.WriteString(keyInfix)
 		all.WriteString(name)
 		keys = append(keys, all.String()[start:])
+	}
+	return keys
+}
+
+// AppendCopyKeys appends the keys of the copy that a restore loads beside a catalog.
+func AppendCopyKeys(keys []string, catalog string) []string {
+	for _, name := range keyNames[1:] {
+		keys = append(keys, keyPrefix+catalog+keyInfix+"copy:"+name)
 	}
 	return keys
 }

@@ -39,6 +39,8 @@ type Head struct {
 	Exists, Frozen bool
 	// Repairing is set while a frozen catalog's counts are being recomputed.
 	Repairing bool
+	// Sealed is set while a frozen catalog refuses changes of stock and rules too.
+	Sealed bool
 	// Live is how many reservations are held, sold or waiting.
 	Live int64
 	// Logged is set if the call wrote an entry, which then has this sequence and time.
@@ -98,7 +100,7 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	s.until(',') // clock
 	h.Epoch = s.number(',')
 	frozen := s.until(',')
-	h.Frozen, h.Repairing, h.Pruned = frozen != NotFrozen, frozen == Repairing, s.number(',')
+	h.Frozen, h.Repairing, h.Sealed, h.Pruned = frozen != NotFrozen, frozen == Repairing, frozen == Sealed, s.number(',')
 	h.Retention, h.Rules = s.millis('\t'), s.rules()
 
 	s.until(',') // holds
@@ -106,8 +108,8 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	list := scanner{rest: s.until('\t')}
 	h.Totals.Waiting = list.number(',')
 	h.dueBy(list.number(','))
-	if wakeDue := list.number(','); !h.Frozen {
-		h.dueBy(wakeDue)
+	if h.dueBy(list.number(',')); h.Frozen {
+		h.Due = 0
 	}
 
 	h.Origin = s.number(',')
@@ -120,6 +122,35 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	h.SaleRetention = s.millis(',')
 	s.bad = s.bad || list.bad
 	return h, s.check("catalog head", raw)
+}
+
+// FrozenText returns the head's frozen setting.
+func (h *Head) FrozenText() string {
+	switch {
+	case h.Sealed:
+		return Sealed
+	case h.Repairing:
+		return Repairing
+	case h.Frozen:
+		return Frozen
+	}
+	return NotFrozen
+}
+
+// Overdue returns the time up to which holds and waits have ended. None ends in a frozen catalog.
+func (h *Head) Overdue() inventory.Time {
+	if h.Frozen {
+		return 0
+	}
+	return h.Now
+}
+
+// DeletedAfter returns the last sequence before the catalog's name was last deleted, or zero. A deletion skips one sequence.
+func (h *Head) DeletedAfter() int64 {
+	if h.Exists {
+		return max(0, h.Origin-1)
+	}
+	return max(0, h.Pruned-1)
 }
 
 // Catalog returns the settings in the head.

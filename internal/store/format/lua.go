@@ -80,7 +80,8 @@ func numbers() map[string]int64 {
 		"KIND_MISSING": KindMissing, "KIND_PLAIN": KindPlain, "KIND_POOLED": KindPooled, "KIND_SEATED": KindSeated, "KIND_SEATED_POOLED": KindSeatedPooled,
 
 		"MAX_QUANTITY": inventory.MaxQuantity, "MAX_HOLD": inventory.MaxHold.Milliseconds(), "MAX_COUNT_AGE": inventory.MaxCountAge.Microseconds(),
-		"MAX_POOLS": inventory.MaxPools, "MAX_CART_COUNTERS": inventory.MaxCartCounters, "MAX_CART_SEATS": inventory.MaxCartSeats,
+		"THAW_GRACE": inventory.ThawGrace.Milliseconds(),
+		"MAX_POOLS":  inventory.MaxPools, "MAX_CART_COUNTERS": inventory.MaxCartCounters, "MAX_CART_SEATS": inventory.MaxCartSeats,
 		"MAX_METADATA_KEYS": inventory.MaxMetadataKeys, "MAX_METADATA_BYTES": inventory.MaxMetadataBytes,
 		"MAX_QUEUES": inventory.MaxQueues, "MAX_QUEUE_NAMES": inventory.MaxQueueNames, "MAX_QUEUE_BYTES": inventory.MaxQueueBytes,
 	}
@@ -97,13 +98,17 @@ func texts() map[string]string {
 		// FIELD_QUEUE prefixes a queue's name, and FIELD_WAIT a waiter's buyer and counter. FIELD_QUEUES_2 held all the queues in
 		// format 2.
 		"FIELD_RATION": "ration", "RATIONED": string(Rationed), "FIELD_QUEUE": "Q", "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
-		"PART": part, "EXTRA": extra, "NAME": name, "SEAT": seat, "SPLIT": string(splitMark), "ESCAPE": string(escape),
+		"FIELD_FREEZE": fieldFreeze, "FIELD_LOSS": fieldLoss, "FIELD_DELETED": "deleted", "FIELD_JOURNAL": "journal", "NO_JOURNAL": "0",
+		"FIELD_RESTORE": "restore", "FIELD_REST": "rest", "FIELD_COPIED": FieldCopied,
+		"PIECE": string(pieceMark), "COMMAND_END": string(commandEnd), "JOURNAL_NAME": keyNames[KeyJournal],
+		"LEDGER_COMMAND": "XADD" + string(listMark) + keyNames[KeyLedger] + string(listMark),
+		"PART":           part, "EXTRA": extra, "NAME": name, "SEAT": seat, "SPLIT": string(splitMark), "ESCAPE": string(escape),
 		"TIME_HEX": fmt.Sprintf("%%0%dx", timeDigits), "FAR_TIME_HEX": "%013x", "MICROS_HEX": fmt.Sprintf("%%0%dx", microsDigits),
 		"PLACE_HEX": fmt.Sprintf("%%0%dx", placeDigits),
 
 		"ANSWER_END": string(answerEnd), "LIST": string(listMark), "REACQUIRE": string(reacquire), "REFUSAL_TEMPLATE": refusalTemplate,
 		"AS_ASKED": AsAsked, "ON_THE_LIST": OnTheList, "AGAIN": Again, "CONFLICT": Conflict, "UNCHANGED": unchanged,
-		"DONE": string(codeDone), "REPLAYED": string(codeReplayed), "FAILED": string(codeFailed),
+		"DONE": string(codeDone), "REPLAYED": string(codeReplayed), "ALIKE": string(codeAlike), "FAILED": string(codeFailed),
 
 		"NO_RULES": noRules, "NO_HEAD": noHead, "NO_LIST": "0,,,0,0", "HEAD_SINCE_1": headSince1, "IS_FROZEN": Frozen, "IS_SEALED": Sealed, "REPAIRING": Repairing,
 		"HEAD_PATTERN": headPattern, "SETTINGS_PATTERN": settingsPattern,
@@ -132,7 +137,9 @@ func texts() map[string]string {
 		// the entry that last changed a record
 		"CHANGED_PATTERN": "^." + time + "(%x+)",
 		"EXTRA_SEATS":     extra + string(extraSeats), "EXTRA_METADATA": extra + string(extraMetadata), "EXTRA_SHIPPED": extra + string(extraShipped),
-		"EXTRA_EMPTIED": extra + string(extraEmptied),
+		"EXTRA_EMPTIED": extra + string(extraEmptied), "EXTRA_RESENT": extra + string(extraResent) + "1",
+		// the time in the answer of entries.stamps
+		"STAMP_PATTERN": "^.%*?(" + time + ")",
 
 		// What follows a SKU in the fields of a page, of a row and of a page's labels in its seat map.
 		"PAGE": "\t", "ROW": "\r", "LABELS": "\n",

@@ -16,6 +16,7 @@ const DrawPlaces = 1 << 30
 // OrderOptions holds the parts of an order that are rarely set.
 type OrderOptions struct {
 	Retry     bool   `json:"retry,omitempty"`
+	Override  bool   `json:"override,omitempty"`
 	Wait      int64  `json:"wait,omitempty"`
 	DrawPlace int64  `json:"draw_place"`
 	Replaces  string `json:"replaces,omitempty"`
@@ -179,11 +180,12 @@ func PaymentNote(c *inventory.Confirmation) string {
 	return string(note)
 }
 
-// Object appends a change or an order's options.
+// Object appends a change, an order's options or a mode.
 func (v Values) Object(object interface{ isObject() }) Values {
-	encoded, _ := json.Marshal(object) // Neither has anything that JSON cannot hold.
+	encoded, _ := json.Marshal(object) // None has anything that JSON cannot hold.
 	return append(append(v, encoded...), ',')
 }
 
 func (*Change) isObject()       {}
 func (*OrderOptions) isObject() {}
+func (*Mode) isObject()         {}

@@ -25,6 +25,8 @@ const (
 	extraMetadata      = 'M'
 	// extraEmptied marks a hold that other orders have taken from, and has the lines of which they took all. Only the script reads it.
 	extraEmptied = 'E'
+	// extraResent marks an order that staff made in a frozen catalog, perhaps in place of a lost one.
+	extraResent = 'R'
 )
 
 const timeDigits = 11
@@ -41,6 +43,8 @@ type Record struct {
 	inventory.Reservation
 	// Changed is the first sequence of the ledger entry that last changed it.
 	Changed int64
+	// Resent is set if staff made it in a frozen catalog.
+	Resent bool
 }
 
 // String describes a record for an audit's report, with its first few lines.
@@ -111,6 +115,8 @@ func (r *Record) fill(status, buyer string, c *content, extras string) bool {
 			r.Returned = withSeats(r.Returned, s.itemsIn(text))
 		case extraShipped:
 			r.Shipped = s.counted(text, c)
+		case extraResent:
+			r.Resent = true
 		case extraEmptied:
 		case extraMetadata:
 			r.Metadata = decodeMetadata(text)
@@ -158,6 +164,20 @@ func (d *Records) Decode(id, raw string) (Record, error) {
 
 // DecodeRecord decodes a record by itself.
 func DecodeRecord(id, raw string) (Record, error) { return new(Records).Decode(id, raw) }
+
+// DecodeWaiter returns the order that a waiter's record stands for, without its id and metadata.
+func DecodeWaiter(raw string) (inventory.Order, error) {
+	s := scanner{rest: raw}
+	s.until('\t')
+	order := inventory.Order{Buyer: s.until('\t')}
+	lines := scanner{rest: s.until('\r')}
+	order.Items, order.Hold = lines.items(false), s.millis('\r')
+	s.until('\r') // replaces
+	s.rest = s.until(extraMark)
+	s.bad = s.bad || lines.bad
+	order.Wait = s.millis('\r')
+	return order, s.check("waiter's record", raw)
+}
 
 // BuyerOf returns the buyer in a record, which may be missing.
 func BuyerOf(raw string) string {

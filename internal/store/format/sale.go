@@ -16,7 +16,7 @@ type StoredSale struct {
 }
 
 // DecodeSale decodes the record of a sale. It returns a rejection if the record is missing, or is not in the sold state at the given
-// time.
+// time, which is zero in a frozen catalog.
 func DecodeSale(id, raw string, now inventory.Time) (*StoredSale, *inventory.Rejection, error) {
 	if raw == "" {
 		return nil, &inventory.Rejection{Cause: inventory.CauseNoReservation, Detail: id}, nil
@@ -143,6 +143,7 @@ func (s *StoredSale) Return(u *inventory.SaleUpdate, m *inventory.Movement) *Cha
 // Exchange returns the change that gives units back for an order.
 func (s *StoredSale) Exchange(u *inventory.SaleUpdate, order *inventory.Order) *Change {
 	c := s.change(u, &inventory.Movement{Effective: order.Exchange.Effective}, returnEvent(u, "")+tagged(tagReplacedBy, order.ID), -1)
+	c.Head = HeadGuard{} // The script decides whether the order may be made in a frozen catalog.
 	c.Sale.Shipped, c.Sale.ShippedBack = itemsText(u.Shipped), order.Exchange.Shipped
 	return c
 }

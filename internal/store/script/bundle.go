@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/store/format"
 )
@@ -41,6 +42,14 @@ func Constants() format.Constants {
 	c.Number("GROUP_IDS", 250)
 	c.Number("BACKFILL_PAGE", 1000)
 	c.Number("PAGE_BYTES", PageBytes)
+	// A page of a copy has up to COPY_PAGE members, or about JOURNAL_PAGE bytes of the journal.
+	c.Number("COPY_PAGE", 2000)
+	c.Number("JOURNAL_PAGE", 1<<20)
+	// A copy ends when it is this many bytes or milliseconds behind the journal, or is the idlest of more than MAX_COPIES.
+	c.Number("JOURNAL_BYTES", 128<<20)
+	c.Number("JOURNAL_BYTES_IF_FULL", 8<<20)
+	c.Number("JOURNAL_AGE", time.Hour.Milliseconds())
+	c.Number("MAX_COPIES", 16)
 	return c
 }
 
@@ -92,6 +101,9 @@ func Registry() *Bundle { return bundle("registry", nil, Constants()) }
 
 // Poll returns the script that reports which ledgers have grown.
 func Poll() *Bundle { return bundle("poll", nil, Constants()) }
+
+// Load returns the script that loads a copy of a catalog.
+func Load() *Bundle { return bundle("load", nil, Constants()) }
 
 // bundle joins a main file, the given modules and everything that they require. It panics on a missing file or constant. The files
 // are embedded, so any test would catch that.

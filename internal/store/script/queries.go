@@ -155,3 +155,21 @@ func (c Catalog) Sizes(ctx context.Context) (Sizes, error) {
 	}
 	return s, err
 }
+
+// Notes reads a catalog's head and notes, even if it does not exist.
+func (c Catalog) Notes(ctx context.Context) (*format.Notes, error) {
+	reply, err := c.Call(ctx, notes, nil, 1)
+	if err != nil {
+		return nil, err
+	}
+	return format.DecodeNotes(reply)
+}
+
+// Stamp returns the stamp of the ledger entry that has a sequence. It is zero if that has been pruned, or is yet to come.
+func (c Catalog) Stamp(ctx context.Context, sequence int64) (format.Stamp, error) {
+	reply, err := c.Call(ctx, Stamps, format.Values{}.Open().Number(sequence).Close(), StepWeight)
+	if err != nil || sequence <= reply.Pruned {
+		return format.Stamp{}, err
+	}
+	return format.DecodeStamp(reply.Text)
+}

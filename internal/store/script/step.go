@@ -11,7 +11,7 @@ type Kind int
 
 // The kinds are listed in the order in which they run.
 const (
-	// Change commits a format.Change. Each has its own step, and they run in the order in which they arrived.
+	// Change runs before the call's writes, and may add to them. Each has its own step, and they run in the order in which they arrived.
 	Change Kind = iota
 	// PerID takes reservation ids and answers for each. Waiting jobs share one step, and so one bulk read.
 	PerID
@@ -39,8 +39,14 @@ func operation(kind Kind, module, function string) *Operation {
 
 // The operations run in this order, so that those which free units come before those which take them.
 var (
-	commit = operation(Change, "change", "commit")
+	commit       = operation(Change, "change", "commit")
+	notes        = operation(Change, "freeze", "notes")
+	OpenJournal  = operation(Change, "journal", "open")
+	ReadJournal  = operation(Change, "journal", "read")
+	CloseJournal = operation(Change, "journal", "close")
 
+	Expire         = operation(PerID, "reservation", "expire")
+	Grant          = operation(PerID, "waiters", "grant")
 	Extend         = operation(PerID, "reservation", "extend")
 	Confirm        = operation(PerID, "confirm", "holds")
 	Release        = operation(PerID, "reservation", "release")
@@ -64,6 +70,9 @@ var (
 	members   = operation(Scan, "queries", "members")
 	listStock = operation(Scan, "queries", "list_stock")
 	seats     = operation(Scan, "queries", "seats")
+
+	CopyMembers = operation(Scan, "pages", "members")
+	CopyLedger  = operation(Scan, "pages", "ledger")
 )
 
 // Route says how a step gets to Redis.
@@ -77,6 +86,8 @@ const (
 	Direct
 	// Repairing is Direct, and may also open a catalog whose counts are impossible. Only repairs and forced deletions use it.
 	Repairing
+	// Exempt is Direct, and is not stopped by a freeze. It is for the payments of lost orders that staff send again.
+	Exempt
 )
 
 // Step is an operation with its arguments.

@@ -7528,8 +7528,8 @@ type PrepareRestoreRequest struct {
 	// The id of the load.
 	RestoreId string `protobuf:"bytes,2,opt,name=restore_id,json=restoreId,proto3" json:"restore_id,omitempty"`
 	// Undoes the copy's later events. Events that were made together stay together,
-	// so it may end a little earlier. Of the catalog's own later changes, only orders
-	// and payments are then carried over.
+	// so it may end a little earlier. The catalog's own later orders are still
+	// carried over, but its releases and returns are then left out.
 	UntilSequence *int64 `protobuf:"varint,3,opt,name=until_sequence,json=untilSequence,proto3,oneof" json:"until_sequence,omitempty"`
 	// The same, by time.
 	UntilTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until_time,json=untilTime,proto3" json:"until_time,omitempty"`

@@ -180,8 +180,9 @@ type InventoryServiceClient interface {
 	// copy starts with all that Redis holds, and then follows every change.
 	// `inventoryctl backup`, `move` and `sync` are built on it.
 	ReadCopy(ctx context.Context, in *ReadCopyRequest, opts ...grpc.CallOption) (*ReadCopyResponse, error)
-	// Loads the next part of a copy beside the catalog. The first part freezes the
-	// catalog, and discards any copy that was loaded before.
+	// Loads the next part of a copy beside the catalog. The first part discards any
+	// copy that was loaded before, and makes the catalog refuse every write until the
+	// restore is finished or discarded, or the catalog is thawed.
 	WriteCopy(ctx context.Context, in *WriteCopyRequest, opts ...grpc.CallOption) (*WriteCopyResponse, error)
 	// Carries over to a loaded copy the orders that only the catalog has, and names
 	// what it cannot carry over. It runs once for each load.
@@ -748,8 +749,9 @@ type InventoryServiceServer interface {
 	// copy starts with all that Redis holds, and then follows every change.
 	// `inventoryctl backup`, `move` and `sync` are built on it.
 	ReadCopy(context.Context, *ReadCopyRequest) (*ReadCopyResponse, error)
-	// Loads the next part of a copy beside the catalog. The first part freezes the
-	// catalog, and discards any copy that was loaded before.
+	// Loads the next part of a copy beside the catalog. The first part discards any
+	// copy that was loaded before, and makes the catalog refuse every write until the
+	// restore is finished or discarded, or the catalog is thawed.
 	WriteCopy(context.Context, *WriteCopyRequest) (*WriteCopyResponse, error)
 	// Carries over to a loaded copy the orders that only the catalog has, and names
 	// what it cannot carry over. It runs once for each load.

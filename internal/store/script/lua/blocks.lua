@@ -30,7 +30,7 @@ local function decode(ctx, r)
   return block
 end
 
--- find returns the block of a reservation that is held until after a time, or nothing.
+-- find returns the block of a reservation that is held until after a time, or nothing. No hold ends in a frozen catalog.
 local function find(ctx, id, time)
   local block = ctx.blocks and ctx.blocks[id]
   if not block then
@@ -40,7 +40,7 @@ local function find(ctx, id, time)
     ctx.blocks, ctx.block_ids = ctx.blocks or {}, ctx.block_ids or {}
     ctx.blocks[id], ctx.block_ids[#ctx.block_ids + 1], block.expires = block, id, tonumber(block.r.expires)
   end
-  return block.expires > time and block
+  return (block.expires > time or ctx.head.settings.frozen ~= '') and block
 end
 
 -- open returns the block for an order, or nil and the answer that stops the order.

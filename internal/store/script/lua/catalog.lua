@@ -44,6 +44,8 @@ function catalog.change(ctx, edit)
     catalog.start_ledger(ctx)
   end
   if edit.settings then settings.set(ctx, edit.settings) end
+  if (before.frozen == '') ~= (head.settings.frozen == '') then require('freeze').forget(ctx) end
+  if edit.lost then require('freeze').note_loss(ctx, edit.lost) end
   if edit.rules then
     settings.set(ctx, {rules = require('rules').updated(ctx, old_rules, edit.rules).text})
     require('edits').rules_changed(ctx, old_rules, ctx.rules)
@@ -51,7 +53,7 @@ function catalog.change(ctx, edit)
   if before.frozen ~= '' and head.settings.frozen == '' and head.list then require('triggers').rules_changed(ctx) end
   if edit.counts then set_counts(ctx, edit.counts) end
   if edit.pruned_sales then head.live = head.live - edit.pruned_sales end
-  if edit.delete then ctx.deleting, ctx.changed = true, true end
+  if edit.delete then ctx.deleting, ctx.changed = edit.delete, true end
 
   local record = head.settings.retention .. '\t' .. head.settings.rules
   if head.settings.sale_retention ~= '' then record = record .. '\t' .. head.settings.sale_retention end
@@ -62,16 +64,18 @@ function catalog.change(ctx, edit)
   return record
 end
 
--- prepare_delete replaces the call's writes with those that leave only an empty head. The sequence continues and skips one, so that
--- no earlier cursor stays valid.
+-- prepare_delete replaces the call's writes with those that leave only an empty head and its notes. The sequence continues and skips
+-- one, so that no earlier cursor stays valid.
 function catalog.prepare_delete(ctx)
-  local old = ctx.head
+  local old, frozen, loss = ctx.head, require('freeze').after_deletion(ctx)
   ctx.head, ctx.entry, ctx.writes = heads.decode(F.NO_HEAD), false, {}
-  settings.set(ctx, {epoch = old.settings.epoch, frozen = old.settings.frozen ~= '' and F.IS_FROZEN or '', pruned = text[old.seq + 1]})
+  settings.set(ctx, {epoch = old.settings.epoch, frozen = frozen, pruned = text[old.seq + 1]})
   ctx.head.seq = old.seq + 1
   ctx.head_text = heads.encode(ctx.head)
   db.stage(ctx, 'HSET', F.KEY_META, F.FIELD_FORMAT, F.FORMAT_2)
   db.put(ctx, 'HSET', F.KEY_META, F.FIELD_HEAD, ctx.head_text)
+  db.put(ctx, 'HSET', F.KEY_META, F.FIELD_DELETED, string.format('%d\t', ctx.now) .. ctx.deleting)
+  if loss ~= '' then db.put(ctx, 'HSET', F.KEY_META, F.FIELD_LOSS, loss) end
 end
 
 return catalog

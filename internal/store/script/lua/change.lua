@@ -16,6 +16,7 @@ local function head_holds(ctx, expected)
   local head = ctx.head
   for name, text in pairs(expected) do
     local part = head.settings[name]
+    if name == 'selling' then part = not context.cannot_sell(ctx) end
     if name == 'exists' then part = head.live and '1' or '' end
     if name == 'sequence' then part = string.format('%d', require('ledger').sequence(ctx)) end
     if name == 'read_up_to' then part = (tonumber(head.settings.slowest) or math.huge) >= tonumber(text) and text end
@@ -47,6 +48,7 @@ end
 
 -- check returns nothing if a change may be made, and otherwise the answer to give.
 function change.check(ctx, c)
+  if ctx.head.settings.frozen == F.IS_SEALED and not (c.subfield or c.if_sealed) then return context.cannot_sell(ctx) end
   local stop = c.after and context[c.after](ctx)
   if stop then return stop end
   for _, bound in ipairs(c.bounds or NONE) do counters.want(ctx, bound.sku) end

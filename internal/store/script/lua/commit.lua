@@ -45,7 +45,11 @@ function commit.write(ctx)
     if type(added) == 'table' and added.err then return reply.caught(added) end
   end
   if ctx.deleting then redis.call('UNLINK', unpack(KEYS, ctx.keys + 1, ctx.keys + F.KEYS_EACH)) end
-  if ctx.changed then return db.send(ctx) end
+  if ctx.changed then
+    db.send(ctx)
+    if ctx.journal then require('journal').write(ctx) end
+    return
+  end
   -- A WAIT covers only a connection's writes, so a call that changed nothing makes a write that has no effect.
   redis.call('HSET', meta, F.FIELD_FORMAT, ctx.format or F.FORMAT_2)
   if not ctx.format then redis.call('DEL', meta) end -- A call for an unknown catalog must leave no key behind.

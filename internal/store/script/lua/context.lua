@@ -19,16 +19,23 @@ local function clock_of(settings)
   return stopped and stopped > millis and {now = stopped, hex = string.format(F.TIME_HEX, stopped), decoded = {}} or shared_clock
 end
 
+local function has_lost(ctx, seen_epoch, seen_seq, entry)
+  local epoch = ctx.head.settings.epoch + 0
+  return epoch < seen_epoch or epoch == seen_epoch and ctx.head.seq < seen_seq or entry and require('entries').is_lost(ctx, unpack(entry))
+end
+
 -- open reads a catalog's head and returns its context. main.lua describes the arguments. If the catalog has lost data that the
 -- replica has seen, open freezes it.
-function context.open(keys, seen_epoch, seen_seq, entry, repairing)
-  local format, stored, largest = unpack(redis.call('HMGET', KEYS[keys + F.KEY_META], F.FIELD_FORMAT, F.FIELD_HEAD, F.FIELD_LARGEST))
+function context.open(keys, seen_epoch, seen_seq, entry, mode)
+  local meta = KEYS[keys + F.KEY_META]
+  if mode and mode.restore and redis.call('HGET', meta, F.FIELD_RESTORE) ~= mode.restore then error(reply.failure(F.OTHER_RESTORE), 0) end
+  local format, stored, largest, journal = unpack(redis.call('HMGET', meta, F.FIELD_FORMAT, F.FIELD_HEAD, F.FIELD_LARGEST, F.FIELD_JOURNAL))
   if format and format ~= F.FORMAT_2 and format ~= F.FORMAT_3 and format ~= F.FORMAT_1 then error(reply.failure(F.OTHER_FORMAT, format), 0) end
   local upgrading = format == F.FORMAT_1 and stored
   stored = upgrading and stored .. F.HEAD_SINCE_1 or stored or F.NO_HEAD
   local head = heads.decode(stored)
   local settings = head.settings
-  if not repairing then heads.check(head) end
+  if not (mode and mode.repairing) then heads.check(head) end
 
   local clock = clock_of(settings)
   local ctx = {
@@ -39,7 +46,8 @@ function context.open(keys, seen_epoch, seen_seq, entry, repairing)
     work = 0,            -- cart lines moved, and the like; past F.MAX_WORK the rest waits for the next call
     spent = 0,           -- the work of the stages before this one
     in_format_3 = format == F.FORMAT_3, -- also set by a change that needs that format
-    changed = false,     -- set by a change that logs no event
+    changed = not journal and head.live, -- set by a change that logs no event; a catalog that lacks its journal's key gets it at once
+    exempt = mode and mode.exempt,
     -- Each remaining field is written by the module named beside it. Modules that a plain sale does not need add their fields on
     -- first use.
     rules = false,                                                        -- settings.lua
@@ -48,16 +56,13 @@ function context.open(keys, seen_epoch, seen_seq, entry, repairing)
     stock_changes = 0, stock_frees = 0,
     records = {}, record_writes = false,                                  -- records.lua
     largest = largest and largest + 0 or F.SMALL_RECORD,
+    journal = journal ~= F.NO_JOURNAL and {stored = journal, head = stored}, -- journal.lua
     blocks = false,                                                       -- blocks.lua
     claims = false, buyers = false, new_expiries = false, entry = false,  -- claims.lua, buyers.lua, expiry.lua, ledger.lua
   }
   ctx.rules = rules.of(ctx, settings.rules)
 
-  local epoch = settings.epoch + 0
-  local lost = epoch < seen_epoch or epoch == seen_epoch and head.seq < seen_seq
-  if settings.frozen == '' and (lost or entry and require('entries').is_lost(ctx, unpack(entry))) then
-    require('settings').set(ctx, {frozen = F.IS_FROZEN})
-  end
+  if has_lost(ctx, seen_epoch, seen_seq, entry) then require('freeze').note_loss(ctx, seen_seq) end
   if upgrading then require('upgrade').from_format_1(ctx) end
   return ctx
 end
@@ -69,7 +74,8 @@ end
 
 -- cannot_sell returns the failure of a catalog that is frozen or does not exist.
 function context.cannot_sell(ctx)
-  if ctx.head.settings.frozen ~= '' then return reply.failure(F.FROZEN) end
+  local frozen = ctx.head.settings.frozen
+  if frozen ~= '' and not (ctx.exempt and frozen == F.IS_FROZEN) then return reply.failure(F.FROZEN, frozen) end
   if not ctx.head.live then return reply.failure(F.NO_CATALOG) end
 end
 
@@ -79,7 +85,8 @@ end
 function context.units_pending(ctx)
   local head = ctx.head
   if head.settings.frozen == F.REPAIRING then return end
-  if ctx.offers_pending or head.holds > 0 and head.due <= (head.list and ctx.now or ctx.arrival) then return F.AGAIN end
+  if ctx.offers_pending then return F.AGAIN end
+  if head.holds > 0 and head.due <= (head.list and ctx.now or ctx.arrival) and head.settings.frozen == '' then return F.AGAIN end
 end
 
 -- closings_pending is units_pending, and also waits until the waiters of closed sales have been expired. A frozen catalog postpones
@@ -92,7 +99,7 @@ end
 -- anything_pending is closings_pending, and also waits until overdue waiters have been expired. They hold no units, so a sale need
 -- not wait for them.
 function context.anything_pending(ctx)
-  local list = ctx.head.settings.frozen ~= F.REPAIRING and ctx.head.list
+  local list = ctx.head.settings.frozen == '' and ctx.head.list
   return list and list.waiters > 0 and list.wait_due <= ctx.now and F.AGAIN or context.closings_pending(ctx)
 end
 

@@ -7,9 +7,9 @@ local entries = {}
 
 local text = numbers.text
 
--- each calls visit with the fields and values of each entry that covers the sequences from..last, stopping early after most_bytes.
+-- each calls visit with the fields and values, and the id, of each entry that covers the sequences from..last, stopping early after most_bytes.
 -- It returns the next sequence. Entries vary in size, so the first pages are small.
-local function each(ctx, from, last, most_bytes, visit)
+function entries.each(ctx, from, last, most_bytes, visit)
   local count, bytes, page_size = 0, 0, 1
   while from <= last and bytes < most_bytes do
     local page = db.read(ctx, 'XRANGE', F.KEY_LEDGER, text[from], '+', 'COUNT', text[page_size])
@@ -18,7 +18,7 @@ local function each(ctx, from, last, most_bytes, visit)
       if from > last or bytes >= most_bytes then break end
       local values = entry[2]
       for i = 2, #values, 2 do bytes = bytes + #values[i] + 32 end
-      visit(values)
+      visit(values, entry[1])
       from, count = string.match(entry[1], '^%d+') + 1, count + 1
     end
     page_size = math.max(1, math.min(page_size * 4, 64, records.at_once(ctx), math.floor((most_bytes - bytes) * count / bytes / 2)))
@@ -31,7 +31,7 @@ end
 function entries.read(ctx, from, events, bytes)
   local last = math.min(ctx.head.seq, math.max(from, ctx.head.settings.pruned + 1) + events - 1)
   local pieces = {F.DONE}
-  each(ctx, from, last, bytes, function(values)
+  entries.each(ctx, from, last, bytes, function(values)
     local separator = pieces[2] and F.LIST or ''
     for i = 2, #values, 2 do
       if values[i - 1] == F.ENTRY_LINES then
@@ -47,7 +47,7 @@ end
 -- records have changed from a sequence on. The answer is empty if the ledger cannot tell.
 function entries.touched(ctx, from)
   local lists, known = {''}, from > tonumber(ctx.head.settings.pruned)
-  lists[1] = text[each(ctx, from, known and ctx.head.seq or 0, 4 * F.PAGE_BYTES, function(values)
+  lists[1] = text[entries.each(ctx, from, known and ctx.head.seq or 0, 4 * F.PAGE_BYTES, function(values)
     known = known and values[1] == F.ENTRY_TOUCHED
     if values[2] ~= lists[#lists] or #lists == 1 then lists[#lists + 1] = values[2] end
   end)]
@@ -59,7 +59,7 @@ function entries.stamps(ctx, sequences)
   local stamps, bytes = {}, 0
   for i = 1, #sequences do
     stamps[i] = ''
-    each(ctx, sequences[i], sequences[i], 1, function(values)
+    entries.each(ctx, sequences[i], sequences[i], 1, function(values)
       stamps[i] = string.match(values[values[1] == F.ENTRY_TOUCHED and 4 or 2], '^[^\n]*')
       for k = 2, #values, 2 do bytes = bytes + #values[k] end
     end)

@@ -26,6 +26,21 @@ function holds.expire(ctx, r, cause)
   finish(ctx, F.HOLD_EXPIRED .. (r.state == F.WAITING and (cause or F.CAUSE_SOLD_OUT) or ''), r, F.EXPIRED, r.expires)
 end
 
+-- lapse ends a hold or a wait that is overdue. A hold from before a thaw is extended instead, if it has not yet had its own length or
+-- F.THAW_GRACE since then, so that a payment which the freeze refused can still be made.
+function holds.lapse(ctx, r)
+  local thawed = ctx.head.settings.epoch + 0
+  if r.state == F.HELD and thawed + F.THAW_GRACE > ctx.now and tonumber(r.created, 16) <= thawed then
+    local expires = thawed + math.min(F.THAW_GRACE, tonumber(string.match(r.content, '\r(%d+)') or F.THAW_GRACE))
+    if expires > ctx.now then
+      r.expires = string.format('%d', expires)
+      require('expiry').add(ctx, F.KEY_EXPIRY, r.expires, r.id)
+      return apply.reservation(ctx, F.EXTENDED, r)
+    end
+  end
+  holds.expire(ctx, r)
+end
+
 -- give_up marks an expired hold that has been released or replaced, so that a late payment can never sell it. The mark is pruned with
 -- the record.
 function holds.give_up(ctx, r)
@@ -45,9 +60,9 @@ end
 function holds.current(ctx, id, r)
   r = decode(ctx, id, r)
   if r.state == F.WAITING then return require('waiters').current(ctx, id) end
-  if ctx.head.due <= ctx.now and r.state == F.HELD then
+  if ctx.head.due <= ctx.now and r.state == F.HELD and ctx.head.settings.frozen == '' then
     if records.is_block(r) then return end
-    if tonumber(r.expires) <= ctx.now then holds.expire(ctx, r) end
+    if tonumber(r.expires) <= ctx.now then holds.lapse(ctx, r) end
   end
   return r
 end

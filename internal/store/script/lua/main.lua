@@ -5,7 +5,7 @@
 -- ARGV[2]  JSON: a request for each catalog, which is a list of
 --            epoch, sequence  the highest position of the catalog that the replica has seen
 --            entry            a ledger entry that the replica wrote and that must still exist, or false
---            repairing        true if the steps belong to a repair, which may open a catalog whose counts are impossible
+--            mode             false, or the Go type format.Mode
 --            changes          how many of the steps may write; the others are queries
 --            steps...         each [module, function, arrival, ids or false, arguments...]
 -- Result   answers, joined by NUL. A catalog that failed has one answer, the failure. One that the call had no time
@@ -34,11 +34,13 @@ local function run(ctx, step)
   end
 end
 
--- catch_up does what has fallen due since the last call. Each stage has its own allowance of work.
+-- catch_up does what has fallen due since the last call. Each stage has its own allowance of work. Nothing expires in
+-- a frozen catalog.
 local function catch_up(ctx)
   local head = ctx.head
   if head.list and head.list.converting > 0 then return require('upgrade').convert_waiters(ctx) end
   if head.settings.backfilling ~= '' then require('upgrade').backfill_totals(ctx) end
+  if head.settings.frozen ~= '' then return end
   if head.due <= ctx.now then require('sweep').holds(ctx) end
   if ctx.blocks then require('blocks').close_all(ctx) end
   if head.list and (ctx.changed_stocks or math.min(head.list.wait_due, head.list.wake_due) <= ctx.now) then require('waiters').catch_up(ctx) end
@@ -48,9 +50,9 @@ end
 -- decide runs the steps that may write, but only stages their writes. A script cannot roll back, so everything that may fail comes
 -- before the first write.
 local function decide(keys, request)
-  local epoch, sequence, entry, repairing, changes = unpack(request, 1, FIRST_STEP - 1)
-  local ctx = context.open(keys, epoch, sequence, entry, repairing)
-  if not repairing then catch_up(ctx) end
+  local epoch, sequence, entry, mode, changes = unpack(request, 1, FIRST_STEP - 1)
+  local ctx = context.open(keys, epoch, sequence, entry, mode)
+  if not (mode and mode.repairing) then catch_up(ctx) end
   for i = FIRST_STEP, FIRST_STEP + changes - 1 do
     run(ctx, request[i])
     if ctx.blocks then require('blocks').close_all(ctx) end

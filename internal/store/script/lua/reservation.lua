@@ -20,6 +20,14 @@ function reservation.release(ctx, ids, notes)
   end, end_unknown)
 end
 
+-- expire repeats, in a copy that is being restored, expiries that only the catalog has.
+function reservation.expire(ctx, ids)
+  holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r)
+    if (r.state == F.HELD or r.state == F.WAITING) and tonumber(r.expires) <= ctx.now then holds.expire(ctx, r) end
+    return ctx.records[r.id]
+  end, end_unknown)
+end
+
 -- times has each id's new expiry, as digits. The index keeps the old expiry, and the sweep indexes the hold again when that time
 -- comes.
 function reservation.extend(ctx, ids, times)

@@ -60,13 +60,15 @@ local function read_buyers(ctx, buyer_ids, carts, runs)
   buyers.read(ctx, fields, '')
 end
 
--- replay answers an order whose id exists. The order must match the first one, unless the id was ended without a cart.
-local function replay(ctx, id, buyer_id, cart)
+-- replay answers an order whose id exists. The order must match the first one, unless the id was ended without a cart. If one of
+-- the two was sent by staff in place of a lost order, it cannot match exactly, so the replica compares them.
+local function replay(ctx, id, buyer_id, cart, is_resent)
   local known = require('holds').current(ctx, id)
   if not known then return F.AGAIN end
   ctx.work = ctx.work + #known.content / F.BYTES_PER_WORK
-  if known.content ~= '' and (records.asked(known.content) ~= cart.content or known.buyer ~= buyer_id) then return reply.failure(F.ID_REUSED) end
-  return F.REPLAYED .. ctx.records[id]
+  if known.content == '' or records.asked(known.content) == cart.content and known.buyer == buyer_id then return F.REPLAYED .. ctx.records[id] end
+  if known.buyer == buyer_id and (is_resent or string.find(known.extras, F.EXTRA_RESENT, 1, true)) then return F.ALIKE .. ctx.records[id] end
+  return reply.failure(F.ID_REUSED)
 end
 
 -- r is the reservation that is being made. All orders reuse this table, to save an allocation each.
@@ -140,8 +142,9 @@ end
 --   runs             for each run of orders that differ only in their ids: its length, the cart, the buyer or zero,
 --                    the record's extras, and the options (format.OrderOptions) or false
 function reserve.orders(ctx, ids, skus, buyer_ids, carts, runs)
-  local stop = context.cannot_sell(ctx)
-  if stop then return reply.add_many(stop, #ids) end
+  -- A frozen catalog takes orders with override, which is how staff send lost orders again.
+  local stop, frozen = context.cannot_sell(ctx), ctx.head.live and ctx.head.settings.frozen == F.IS_FROZEN
+  if stop and not frozen then return reply.add_many(stop, #ids) end
   carts = make_carts(carts, counters.read(ctx, skus))
   if buyer_ids[1] then read_buyers(ctx, buyer_ids, carts, runs) end
 
@@ -149,13 +152,20 @@ function reserve.orders(ctx, ids, skus, buyer_ids, carts, runs)
   for i = 1, #runs, F.RUN_SIZE do
     local last, cart, buyer_id = index + runs[i], carts[runs[i + 1]], buyer_ids[runs[i + 2]] or ''
     local extras, options = runs[i + 3], runs[i + 4]
+    local is_resent = frozen and options and options.override
+    if is_resent then
+      extras = extras .. F.EXTRA_RESENT
+    elseif stop then
+      reply.add_many(stop, last - index)
+      index = last
+    end
     while index < last do
       index = index + 1
       if index > read then read = records.read_ahead(ctx, ids, index) end
       local id = ids[index]
       local answer, made
       if stored[id] then
-        answer = replay(ctx, id, buyer_id, cart)
+        answer = replay(ctx, id, buyer_id, cart, is_resent)
       else
         answer, made = decide_new(ctx, id, buyer_id, cart, extras, options)
       end

@@ -20,7 +20,7 @@ local function sweep_record(ctx, key, state, id, time)
   if string.sub(raw, 1, 1) ~= state or not string.find(raw, F.RECORD_PATTERN) then return end
   local r = records.decode(ctx, id)
   local expires = tonumber(r.expires)
-  if expires <= ctx.now and (expires <= tonumber(time) or not records.is_block(r)) then return holds.expire(ctx, r) end
+  if expires <= ctx.now and (expires <= tonumber(time) or not records.is_block(r)) then return holds.lapse(ctx, r) end
   expiry.add(ctx, key, r.expires, id)
   if key == F.KEY_EXPIRY then ctx.sweep_until = math.min(ctx.sweep_until or F.NEVER, expires) end
 end
@@ -39,13 +39,13 @@ local function sweep_member(ctx, key, state, member, time)
   end
 end
 
--- remove_first takes out an index's first members, and returns when the next one is due.
-local function remove_first(ctx, key, members)
-  if members > 0 then db.stage(ctx, 'ZREMRANGEBYRANK', key, '0', text[members - 1]) end
+-- due_after returns when the member that follows an index's first few is due.
+local function due_after(ctx, key, members)
   ctx.changed = true
   return tonumber(db.read(ctx, 'ZRANGE', key, text[members], text[members], 'WITHSCORES')[2] or F.NEVER)
 end
 
+-- Members are removed by name or by time, never by rank, so that a copy which replays the write gets the same result.
 local function sweep_index(ctx, key, state)
   local swept, page_size = 0, 2
   repeat
@@ -53,20 +53,23 @@ local function sweep_index(ctx, key, state)
     for i = 1, #found, 2 do
       local time = tonumber(found[i + 1])
       if swept > 0 and (ctx.work >= F.SWEEP_WORK or key == F.KEY_EXPIRY and time > (ctx.sweep_until or F.NEVER)) then
-        return remove_first(ctx, key, swept)
+        return due_after(ctx, key, swept)
       end
+      db.put(ctx, 'ZREM', key, found[i])
       sweep_member(ctx, key, state, found[i], text[time])
       swept, ctx.work = swept + 1, ctx.work + 1
     end
     local more = #found == 2 * page_size
     page_size = math.min(page_size * 4, 64)
   until not more or ctx.work >= F.SWEEP_WORK
-  return remove_first(ctx, key, swept)
+  return due_after(ctx, key, swept)
 end
 
--- drop removes due members without reading them. It is used when no live reservation can be in the index.
+-- drop removes about a thousand due members without reading them. It is used when no live reservation can be in the index.
 local function drop(ctx, key, time)
-  return remove_first(ctx, key, math.min(db.read(ctx, 'ZCOUNT', key, '-inf', text[time]), 1000))
+  local last = text[math.min(time, due_after(ctx, key, 1000))]
+  db.stage(ctx, 'ZREMRANGEBYSCORE', key, '-inf', last)
+  return due_after(ctx, key, db.read(ctx, 'ZCOUNT', key, '-inf', last))
 end
 
 function sweep.holds(ctx)

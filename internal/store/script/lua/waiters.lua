@@ -32,15 +32,20 @@ local function read_waiter(ctx, id)
   return records.decode(ctx, id)
 end
 
--- offer holds a waiter's cart, or ends a waiter whose time is over or who is past a limit.
-local function offer(ctx, queue, r)
-  if tonumber(r.expires) <= ctx.now then return holds.expire(ctx, r) end
-  local claim, seats = plan.sale(ctx, queue.cart, buyers.find(ctx, r.buyer))
-  if not claim then return holds.expire(ctx, r, F.CAUSE_BUYER_LIMIT) end
+-- hold gives a waiter its cart, and reports whether it could.
+local function hold(ctx, queue, r)
+  local claim, seats = plan.sale(ctx, queues.cart(ctx, queue), buyers.find(ctx, r.buyer))
+  if not claim then return false end
   if seats then require('seats').assign(ctx, r, seats) end
   r.state, r.expires = F.HELD, numbers.text[ctx.now + numbers.value[string.match(r.content, '\r(%d+)')]]
   r.content = r.content .. F.PART .. claims.taken(claim.content)
-  apply.reservation(ctx, F.OFFERED, r)
+  return apply.reservation(ctx, F.OFFERED, r)
+end
+
+-- offer holds a waiter's cart, or ends a waiter whose time is over or who is past a limit.
+local function offer(ctx, queue, r)
+  if tonumber(r.expires) <= ctx.now then return holds.expire(ctx, r) end
+  if not hold(ctx, queue, r) then holds.expire(ctx, r, F.CAUSE_BUYER_LIMIT) end
 end
 
 -- try handles the earliest ready queue, and parks it if its cart does not fit. Its first waiter gets an offer only if that
@@ -110,7 +115,7 @@ function waiters.catch_up(ctx)
   context.restart_work(ctx)
   if list.wait_due <= ctx.now then require('sweep').waiters(ctx) end
   context.restart_work(ctx)
-  if list.wake_due > ctx.now or list.waiters == 0 or ctx.head.settings.frozen ~= '' then return waiters.serve(ctx) end
+  if list.wake_due > ctx.now or list.waiters == 0 then return waiters.serve(ctx) end
   triggers.pending(ctx)
   if context.units_pending(ctx) or not triggers.resume(ctx) then ctx.offers_pending = true else serve(ctx) end
 end
@@ -120,13 +125,21 @@ function waiters.current(ctx, id)
   if ctx.changed_stocks then waiters.serve(ctx) end
   if context.units_pending(ctx) then return end
   local r = records.decode(ctx, id)
-  if r.state ~= F.WAITING then return r end
+  if r.state ~= F.WAITING or ctx.head.settings.frozen ~= '' then return r end
   if tonumber(r.expires) <= ctx.now then
     holds.expire(ctx, r)
   elseif queues.of(ctx, r.content).members == F.INDEX_CLOSED then
     holds.expire(ctx, r, F.CAUSE_CLOSED)
   end
   return r
+end
+
+-- grant repeats, in a frozen catalog, offers that were lost. It answers with each record.
+function waiters.grant(ctx, ids)
+  holds.each(ctx, ids, context.cannot_sell(ctx), function(_, r)
+    if r.state == F.WAITING and ctx.head.settings.frozen ~= '' then hold(ctx, queues.of(ctx, r.content), r) end
+    return ctx.records[r.id]
+  end)
 end
 
 -- are_owed reports whether some waiter would get units of these stocks but for a pause or an opening time, or returns F.AGAIN.
