@@ -46,6 +46,12 @@ var unsyncedRedis = backend{"redis", func(t testing.TB) conn.Config {
 	return conn.Config{URL: redistest.Start(t, "--appendonly", "no").URL(), Durability: conn.Relaxed}
 }}
 
+// pagedRedis keeps only the smallest hashes and sorted sets compact, since a copy gets those in one page.
+var pagedRedis = backend{"redis", func(t testing.TB) conn.Config {
+	server := redistest.Start(t, "--appendonly", "no", "--hash-max-ziplist-entries", "4", "--zset-max-ziplist-entries", "4")
+	return conn.Config{URL: server.URL(), Durability: conn.Relaxed}
+}}
+
 // replicaPair is two replicas that share a Redis. It implements the checker's World.
 type replicaPair struct {
 	stores []*store.Store
@@ -73,7 +79,7 @@ type tableKind struct {
 }
 
 func onEveryTable(t *testing.T, test func(t *testing.T, table *checker.Table, share int)) {
-	for _, kind := range []tableKind{{unsyncedRedis, usualCalls, 1}, {unsyncedRedis, tinyCalls, 1}, {inMemory, usualCalls, 20}} {
+	for _, kind := range []tableKind{{unsyncedRedis, usualCalls, 1}, {pagedRedis, tinyCalls, 1}, {inMemory, usualCalls, 20}} {
 		t.Run(fmt.Sprintf("%s tiny=%t", kind.backend.name, kind.tiny), func(t *testing.T) {
 			t.Parallel()
 			config, table := kind.backend.start(t), &checker.Table{}
@@ -106,7 +112,7 @@ func TestChecker(t *testing.T) {
 		t.Logf("%d games, %.0f a second, had these events: %v", games, float64(games)/time.Since(began).Seconds(), table.Seen)
 		for number := range pb.EventKind_name {
 			kind := pb.EventKind(number)
-			if games >= usual && table.Seen[kind] == 0 && kind != pb.EventKind_EVENT_KIND_UNSPECIFIED && kind != pb.EventKind_EVENT_KIND_CATALOG_THAWED {
+			if games >= usual && table.Seen[kind] == 0 && kind != pb.EventKind_EVENT_KIND_UNSPECIFIED {
 				t.Errorf("no game had %v", kind)
 			}
 		}

@@ -18,7 +18,7 @@ const ClockKey = "test-clock"
 func NewManual(t testing.TB, db *conn.DB, tiny bool) *Store {
 	constants := script.Constants()
 	if tiny {
-		for _, bound := range []string{"MAX_WORK", "SWEEP_WORK", "GROUP_IDS", "BACKFILL_PAGE", "WAKE_PAGE"} {
+		for _, bound := range []string{"MAX_WORK", "SWEEP_WORK", "GROUP_IDS", "BACKFILL_PAGE", "WAKE_PAGE", "COPY_PAGE"} {
 			constants.Number(bound, 1)
 		}
 	}
@@ -28,7 +28,11 @@ func NewManual(t testing.TB, db *conn.DB, tiny bool) *Store {
 		t.Fatalf("the script must have %q once", clock)
 	}
 	bundle.Source = strings.Replace(bundle.Source, clock, "redis.call('HMGET', '"+ClockKey+"', 's', 'us')", 1)
-	return newStore(db, bundle, Config{})
+	s := newStore(db, bundle, Config{})
+	if tiny {
+		s.copyBytes = 1
+	}
+	return s
 }
 
 // SetDrawPlaces replaces the source of places in a draw.

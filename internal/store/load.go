@@ -15,7 +15,7 @@ import (
 
 // ReadCopy returns the next pieces of a copy of a catalog.
 func (s *Store) ReadCopy(ctx context.Context, catalog, cursor string) (*copies.Response, error) {
-	return copies.Read(ctx, script.Catalog{Caller: waitingCaller{s}, Name: catalog}, cursor)
+	return copies.Read(ctx, script.Catalog{Caller: waitingCaller{s}, Name: catalog}, cursor, s.copyBytes)
 }
 
 // CloseCopy ends a copy, so that Redis keeps no more changes for it.

@@ -22,6 +22,7 @@ import (
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
 	"github.com/inventoryd/inventoryd/internal/store/budget"
+	"github.com/inventoryd/inventoryd/internal/store/copies"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/ledger"
 	"github.com/inventoryd/inventoryd/internal/store/script"
@@ -76,6 +77,9 @@ type Store struct {
 	// drawPlace returns an order's random place in a draw.
 	drawPlace func(id string) int64
 
+	// copyBytes is the size of a response of ReadCopy.
+	copyBytes int
+
 	// restore is set if the store works on loaded copies instead of catalogs. It is the state that such a copy must have.
 	restore string
 
@@ -112,7 +116,8 @@ func New(db *conn.DB, config Config) *Store {
 func newStore(db *conn.DB, bundle *script.Bundle, config Config) *Store {
 	s := &Store{
 		db: db, bundle: bundle, script: conn.NewScript(bundle.Source), observer: config.Observer, logger: config.Logger,
-		loadScript: conn.NewScript(script.Load().Source), drawPlace: randomDrawPlace, poll: ledgerPoll{script: conn.NewScript(script.Poll().Source), waiting: map[*listener]struct{}{}},
+		loadScript: conn.NewScript(script.Load().Source), copyBytes: copies.ResponseBytes,
+		drawPlace: randomDrawPlace, poll: ledgerPoll{script: conn.NewScript(script.Poll().Source), waiting: map[*listener]struct{}{}},
 	}
 	s.registry = newRegistry(s)
 	if s.logger == nil {

@@ -14,9 +14,9 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-// One call of Read ends after about this many bytes or this much time.
+// One call of Read usually ends after about this many bytes or this much time.
 const (
-	responseBytes = 2 << 20
+	ResponseBytes = 2 << 20
 	responseTime  = 250 * time.Millisecond
 )
 
@@ -45,8 +45,8 @@ type reading struct {
 	response Response
 }
 
-// Read returns what follows a cursor, or the start of a new copy if it is empty.
-func Read(ctx context.Context, c script.Catalog, from string) (*Response, error) {
+// Read returns about some bytes of what follows a cursor, or the start of a new copy if it is empty.
+func Read(ctx context.Context, c script.Catalog, from string, bytes int) (*Response, error) {
 	r := &reading{catalog: c}
 	var err error
 	if from == "" {
@@ -55,7 +55,7 @@ func Read(ctx context.Context, c script.Catalog, from string) (*Response, error)
 		r.at, err = decodeCursor(from)
 	}
 	r.kept = r.at.Read.Offset
-	for start := time.Now(); err == nil && r.bytes < responseBytes && time.Since(start) < responseTime; {
+	for start := time.Now(); err == nil && r.bytes < bytes && time.Since(start) < responseTime; {
 		if err = r.readJournal(ctx); r.response.CaughtUp {
 			break
 		}

@@ -97,7 +97,7 @@ func (snap *snapshot) returnsTo(o order) (order, bool) {
 		ended = o.GetExpireTime().AsTime()
 	}
 	block, lives := snap.blockOf(o)
-	return block, o.in(held) && lives && block.GetExpireTime().AsTime().After(ended)
+	return block, o.in(held) && lives && (snap.frozen || block.GetExpireTime().AsTime().After(ended))
 }
 
 // followBlock changes the block of an order that has just changed.

@@ -103,7 +103,11 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	if e != nil {
 		// The service cannot say that the earlier attempts of a retry were not applied. A game never sends them.
 		e.NotApplied = e.GetNotApplied() || s.Retry && codes.Code(e.GetCode()) != codes.Unavailable
-		return rejectedOrder(s, e)
+		a := rejectedOrder(s, e)
+		if a.step = s; s.isRepeat {
+			a.failed = fmt.Errorf("the repeat of %s was refused: %s", s.ID, e.GetMessage())
+		}
+		return a
 	}
 	r := response.GetReservation()
 	if r == nil {
@@ -115,8 +119,10 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	} else if outcome == pb.Outcome_OUTCOME_WAITING {
 		a = showsReservation(r, waiting)
 	}
-	if response.GetReplayed() {
+	if a.step = s; response.GetReplayed() {
 		return a
+	} else if s.isRepeat {
+		a.failed = fmt.Errorf("the repeat of %s was no replay", s.ID)
 	}
 	kind := pb.EventKind_EVENT_KIND_SOLD
 	if s.Wait > 0 && r.GetState() == waiting {
@@ -126,9 +132,9 @@ func reserved(s Step, response *pb.ReserveResponse, e *pb.Error) answer {
 	}
 	made := proto.CloneOf(r)
 	made.Shipped = nil // The shipped units that an exchange passes on have an event of their own.
-	a.step, a.mustLog = s, []eventTest{func(e *pb.Event) bool {
+	a.mustLog = []eventTest{func(e *pb.Event) bool {
 		asSent := r.GetBuyerId() == s.Buyer && r.GetFromHold() == s.FromHold && r.GetOverride() == s.Override
-		return about(kind, s.ID)(e) && asSent && proto.Equal(e.GetReservation(), made)
+		return (about(kind, s.ID)(e) && asSent || finishes(s, e)) && proto.Equal(e.GetReservation(), made)
 	}}
 	a.mayLog = func(e *pb.Event) bool {
 		return e.GetReplacedBy() == s.ID && e.GetReservation().GetReservationId() == s.Replaces+s.Exchange

@@ -19,7 +19,7 @@ func (p *player) jump(s Step) []answer {
 func (p *player) sweep(s Step) []answer {
 	return []answer{{failed: p.World.Sweep(p.ctx, s.Replica, p.catalog), check: func(snap *snapshot) error {
 		for _, w := range snap.waiters() {
-			if snap.overdue(w) || snap.surelyFits(w.GetItems(), w.GetBuyerId()) {
+			if snap.overdue(w) || !snap.frozen && snap.surelyFits(w.GetItems(), w.GetBuyerId()) {
 				return fmt.Errorf("after a sweep, %s still waits, though it is overdue or its units are free", describe(w.Reservation))
 			}
 		}
@@ -34,20 +34,26 @@ func (p *player) prune(s Step) []answer {
 // list lists every reservation. It shows which records were pruned, and so which ids can be used again.
 func (p *player) list(s Step) (answers []answer) {
 	gone := maps.Clone(p.state.orders)
-	request := &pb.ListReservationsRequest{Catalog: p.catalog, PageSize: 1000}
-	for more := true; more; more = request.GetPageToken() != "" {
-		page, err := p.api(s).ListReservations(p.ctx, request)
-		if err != nil {
-			return []answer{{failed: err}}
-		}
-		for _, r := range page.GetReservations() {
-			delete(gone, r.GetReservationId())
-			answers = append(answers, answer{check: showsReservation(r).check})
-		}
-		request.PageToken = page.GetNextPageToken()
+	all, err := p.listAll(s, p.catalog)
+	if err != nil {
+		return []answer{{failed: err}}
+	}
+	for _, r := range all {
+		delete(gone, r.GetReservationId())
+		answers = append(answers, answer{check: showsReservation(r).check})
 	}
 	ids := slices.Sorted(maps.Keys(gone))
 	return append(answers, answer{text: func() string { return fmt.Sprint("gone: ", ids) }, record: func() error { return p.forget(ids, hasPrune(p.group)) }})
+}
+
+func (p *player) listAll(s Step, catalog string) (all []*pb.Reservation, _ error) {
+	request := &pb.ListReservationsRequest{Catalog: catalog, PageSize: 1000}
+	for {
+		page, err := p.api(s).ListReservations(p.ctx, request)
+		if all, request.PageToken = append(all, page.GetReservations()...), page.GetNextPageToken(); request.GetPageToken() == "" {
+			return all, err
+		}
+	}
 }
 
 func (p *player) audit(s Step) []answer {

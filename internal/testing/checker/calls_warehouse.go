@@ -37,7 +37,7 @@ func (s Step) deltas() map[string]int64 {
 // for which excused holds. A repeat must get its first answer, unless it is a count.
 func (p *player) turnedAway(s Step, err error, excused func(*snapshot) bool) []answer {
 	a := rejected(errorOf(err))
-	if s.message == nil {
+	if s.message == nil || a.frozen {
 		return []answer{a}
 	}
 	isRepeat := s.Do != doCount && !s.message.arrived.IsZero()

@@ -13,6 +13,9 @@
 // The checker moves the units of a block itself, at the event of each order that takes some or gives them back, so it does not
 // depend on how the ledger groups HOLD_REDUCED and HOLD_REFILLED events.
 //
+// Some games freeze their catalog, copy it between other calls, and restore a copy. A copy must show all that its original showed. An
+// older one, even of another history, must get or name what only the catalog had. The game then goes on with the restored catalog.
+//
 // To add a kind of step, extend kinds in kinds.go. To add a promise, extend promises in promises.go.
 package checker
 
@@ -74,9 +77,17 @@ type Step struct {
 
 	Batch []Step `json:"batch,omitzero"`
 
+	// Close ends the copy after a backup, so that the next starts afresh.
+	Close bool `json:"close,omitzero"`
+	// To says where a restore goes, and PartBytes how it cuts its copy.
+	To        string `json:"to,omitzero"`
+	PartBytes int    `json:"part_bytes,omitzero"`
+
 	// The player sets these on a call from the outbox. at is its effective time, or the time of a count.
 	at      time.Time
 	message *message
+	// isRepeat is set on an order that must be answered with a replay.
+	isRepeat bool
 }
 
 // someSale stands for a sale that suits the step, in the ID of a shipment or a return and in Exchange. N chooses among several.

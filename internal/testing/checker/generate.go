@@ -49,7 +49,7 @@ type generator struct {
 func Generate(seed uint64) Game {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 	g.chooseProfile()
-	game := g.setUp()
+	game, frozen := g.setUp(), false
 	for range 40 + g.IntN(60) {
 		do := pick(g, g.weightedKinds...)
 		s := kinds[do].generate(g)
@@ -58,6 +58,10 @@ func Generate(seed uint64) Game {
 			s.Replica, s.Together = g.IntN(2), !kinds[do].alone && g.chance(g.together)
 		}
 		game = append(game, s)
+		// Either may leave the catalog frozen, and then little else can happen.
+		if frozen = frozen || do == doFreeze || do == doRestore; frozen && g.chance(30) {
+			game, frozen = append(game, Step{Do: doThaw, Replica: g.IntN(2), Together: g.chance(g.together)}), false
+		}
 	}
 	return game
 }
@@ -94,6 +98,9 @@ func (g *generator) chooseProfile() {
 		g.favourEditedCarts()
 	case profile < 75:
 		g.favourBlocks()
+	}
+	if g.chance(30) {
+		g.addRecovery()
 	}
 }
 

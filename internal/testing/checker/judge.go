@@ -33,6 +33,8 @@ type answer struct {
 	// mustLog matches each event that the call must have logged, and mayLog matches those that it is allowed to log.
 	mustLog []eventTest
 	mayLog  eventTest
+	// frozen is set if the call was refused for a freeze. That is then all that it claims.
+	frozen bool
 	// step is the call behind the events.
 	step Step
 }
@@ -58,8 +60,8 @@ func errorOf(err error) *pb.Error {
 
 // rejected returns the answer for an error. No server fails in a game, so every error must say that nothing was applied.
 func rejected(e *pb.Error) answer {
-	a := answer{text: e.GetReason().String}
-	if !e.GetNotApplied() || e.GetReason() == pb.ErrorReason_ERROR_REASON_INTERNAL || e.GetReason() == pb.ErrorReason_ERROR_REASON_CATALOG_FROZEN {
+	a := answer{text: e.GetReason().String, frozen: e.GetReason() == pb.ErrorReason_ERROR_REASON_CATALOG_FROZEN}
+	if !e.GetNotApplied() || e.GetReason() == pb.ErrorReason_ERROR_REASON_INTERNAL {
 		a.failed = errors.New(e.GetMessage())
 	}
 	return a
@@ -72,11 +74,9 @@ func (p *player) judge(answers []answer, events []*pb.Event) *Failure {
 	p.state.now = p.now
 	moments := []*snapshot{p.state}
 	for len(events) > 0 {
-		cause, size, err := nextCommit(answers, events)
+		cause, size, err := p.state.nextCommit(answers, events)
 		for _, e := range events[:size] {
-			p.trace = append(p.trace, func() string { return "           > " + describeEvent(e) })
-			p.ledger = append(p.ledger, e)
-			p.Seen[e.GetKind()]++
+			p.noteEvent(e)
 		}
 		if err != nil {
 			return broken(allAsked, err)
@@ -93,11 +93,20 @@ func (p *player) judge(answers []answer, events []*pb.Event) *Failure {
 		if len(a.mustLog) > 0 {
 			return broken(allAsked, fmt.Errorf("no event confirms %s", a.text()))
 		}
+		if a.frozen {
+			a.check = checkFrozen
+		}
 		if a.check != nil && !slices.ContainsFunc(moments, func(snap *snapshot) bool { return a.check(snap) == nil }) {
 			return broken(trueAnswers, a.check(p.state))
 		}
 	}
 	return nil
+}
+
+func (p *player) noteEvent(e *pb.Event) {
+	p.trace = append(p.trace, func() string { return "           > " + describeEvent(e) })
+	p.ledger = append(p.ledger, e)
+	p.Seen[e.GetKind()]++
 }
 
 // judgeCommit applies the events of one commit, and checks each against the promises.
@@ -123,7 +132,7 @@ func (p *player) judgeCommit(cause Step, events []*pb.Event) *Failure {
 
 // nextCommit returns how many of the first events make one commit, with no moment between them, and the call that caused it.
 // A commit is a swap, a batch of adjustments, a shipment or a return with its corrections, or else a single event.
-func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ error) {
+func (snap *snapshot) nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ error) {
 	var by *answer
 	swapping := false
 	for i, e := range events {
@@ -133,10 +142,11 @@ func nextCommit(answers []answer, events []*pb.Event) (cause Step, size int, _ e
 		case swapping && isCorrection(e):
 		case i > 0 && !swapping:
 			return cause, i, nil
+		case snap.isGrace(e):
 		default:
 			swapping = e.GetReplacedBy() != ""
 			var explained bool
-			if by, explained = explain(answers, e); !explained {
+			if by, explained = snap.explain(answers, e); !explained {
 				return cause, i + 1, fmt.Errorf("no answer explains %s", describeEvent(e))
 			} else if by != nil {
 				cause = by.step
@@ -166,11 +176,14 @@ func (a *answer) confirm(e *pb.Event) bool {
 }
 
 // explain reports whether an event has a cause, and returns the answer that must have logged it, if there is one.
-func explain(answers []answer, e *pb.Event) (_ *answer, explained bool) {
+func (snap *snapshot) explain(answers []answer, e *pb.Event) (_ *answer, explained bool) {
 	for i := range answers {
 		if answers[i].confirm(e) {
 			return &answers[i], true
 		}
+	}
+	if at := slices.IndexFunc(answers, func(a answer) bool { return snap.frozen && finishes(a.step, e) }); at >= 0 {
+		return &answer{step: answers[at].step}, true
 	}
 	byTheService := e.GetKind() == pb.EventKind_EVENT_KIND_EXPIRED || e.GetKind() == pb.EventKind_EVENT_KIND_OFFERED
 	return nil, byTheService || slices.ContainsFunc(answers, func(a answer) bool { return a.mayLog != nil && a.mayLog(e) })

@@ -44,6 +44,12 @@ const (
 	doJump          = "Jump"
 	doSweep         = "Sweep"
 	doPrune         = "Prune"
+	doFreeze        = "FreezeCatalog"
+	doThaw          = "ThawCatalog"
+	doCopy          = "ReadCopy"
+	doBackup        = "Backup"
+	doRestore       = "Restore"
+	doRepeat        = "Repeat"
 )
 
 var kinds = map[string]kind{
@@ -78,6 +84,14 @@ var kinds = map[string]kind{
 	doJump:          {weight: 16, generate: (*generator).jump, send: (*player).jump, alone: true},
 	doSweep:         {weight: 1, generate: noFields, send: (*player).sweep},
 	doPrune:         {weight: 8, generate: noFields, send: (*player).prune, besidePrune: true},
+
+	// Only addRecovery gives these a weight. A backup and a restore are several groups, which playAll leaves to backUp and restore.
+	doFreeze:  {generate: noFields, send: (*player).freeze},
+	doThaw:    {generate: noFields, act: (*player).tick, send: (*player).thaw},
+	doCopy:    {generate: (*generator).copying, send: (*player).readCopy, besidePrune: true},
+	doBackup:  {generate: (*generator).backup, alone: true},
+	doRestore: {generate: (*generator).restore, alone: true},
+	doRepeat:  {act: (*player).pickRepeats, alone: true},
 }
 
 func noFields(*generator) Step { return Step{} }

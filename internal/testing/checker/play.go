@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/inventoryd/inventoryd/internal/testing/copytest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -44,7 +45,11 @@ func (f *Failure) String() string {
 	return fmt.Sprintf("%s\nBROKEN: %s: %s", f.Story, f.Promise, f.Detail)
 }
 
+// broken returns nil if there is no error.
 func broken(promise string, err error) *Failure {
+	if err == nil {
+		return nil
+	}
 	return &Failure{Promise: promise, Detail: err.Error()}
 }
 
@@ -79,7 +84,10 @@ type player struct {
 	// readers has the sequence that each named reader has passed.
 	readers   map[string]int64
 	warehouse *warehouse
-	trace     []func() string
+	// copy is the copy that is being read, and backups has the whole ones so far.
+	copy    copytest.Copy
+	backups []*backup
+	trace   []func() string
 }
 
 // Play returns the first promise that a game breaks, or nil.
@@ -91,7 +99,7 @@ func (t *Table) Play(ctx context.Context, game Game) *Failure {
 	}
 	p := &player{Table: t, ctx: ctx, catalog: fmt.Sprint("game-", t.games), now: start, state: newSnapshot(), readers: map[string]int64{}}
 	p.warehouse = &warehouse{shelves: map[string]*shelf{}}
-	failure := p.playAll(slices.Concat(prologue, game))
+	failure := p.playAll(slices.Concat(prologue, game, Game{{Do: doThaw}}))
 	for failure == nil && len(p.warehouse.outbox) > 0 {
 		failure = p.play(Game{{Do: doSend}})
 	}
@@ -111,7 +119,16 @@ func (t *Table) Play(ctx context.Context, game Game) *Failure {
 func (p *player) playAll(steps Game) *Failure {
 	for len(steps) > 0 {
 		size := groupSize(steps)
-		if failure := p.play(steps[:size]); failure != nil {
+		var failure *Failure
+		switch steps[0].Do {
+		case doBackup:
+			failure = p.backUp(steps[0])
+		case doRestore:
+			failure = p.restore(steps[0])
+		default:
+			failure = p.play(steps[:size])
+		}
+		if failure != nil {
 			return failure
 		}
 		steps = steps[size:]
@@ -167,7 +184,7 @@ func (p *player) play(group []Step) *Failure {
 			return broken(notLate, err)
 		}
 	}
-	events, err := p.newEvents()
+	events, err := p.readEvents(p.group[0], p.catalog, p.cursor())
 	if err != nil {
 		return broken(noFailures, fmt.Errorf("ReadEvents: %w", err))
 	}
@@ -201,6 +218,10 @@ func (p *player) traceStep(prefix string, s Step) {
 	})
 }
 
+func (p *player) note(text string) {
+	p.trace = append(p.trace, func() string { return "           = " + text })
+}
+
 func (p *player) send() []answer {
 	answers := make([][]answer, len(p.group))
 	var calls sync.WaitGroup
@@ -224,12 +245,16 @@ func (p *player) send() []answer {
 
 func (p *player) api(s Step) pb.InventoryServiceClient { return p.Replicas[s.Replica%len(p.Replicas)] }
 
-func (p *player) newEvents() (events []*pb.Event, _ error) {
-	request := &pb.ReadEventsRequest{Catalog: p.catalog}
-	if len(p.ledger) > 0 {
-		request.Cursor = p.ledger[len(p.ledger)-1].GetCursor()
+// cursor returns the cursor of the last event so far.
+func (p *player) cursor() string {
+	if len(p.ledger) == 0 {
+		return ""
 	}
-	stream, err := p.api(p.group[0]).ReadEvents(p.ctx, request)
+	return p.ledger[len(p.ledger)-1].GetCursor()
+}
+
+func (p *player) readEvents(s Step, catalog, cursor string) (events []*pb.Event, _ error) {
+	stream, err := p.api(s).ReadEvents(p.ctx, &pb.ReadEventsRequest{Catalog: catalog, Cursor: cursor})
 	for err == nil {
 		var page *pb.ReadEventsResponse
 		page, err = stream.Recv()

@@ -19,12 +19,18 @@ type change struct {
 	warehouse                *warehouse
 }
 
+const (
+	noGaps        = "the ledger has no gaps"
+	noOverselling = "nothing is oversold"
+	noSeatTwice   = "no seat is taken twice"
+)
+
 // promises are checked at every event.
 var promises = []struct {
 	name  string
 	check func(change) error
 }{
-	{"the ledger has no gaps", gapless},
+	{noGaps, gapless},
 	{"an ended order never sells", endedStaysEnded},
 	{onlyFromBlock, takesFromBlock},
 	{backToBlock, refillsBlock},
@@ -34,8 +40,8 @@ var promises = []struct {
 	{"a swap gives back the old cart, unless that has expired", swapsWhole},
 	{"an exchange keeps what was shipped", keepsShipments},
 	{"units are conserved", conserved},
-	{"nothing is oversold", notOversold},
-	{"no seat is taken twice", seatsOnce},
+	{noOverselling, notOversold},
+	{noSeatTwice, seatsOnce},
 	{"every seat exists, and has its label", seatsExist},
 	{"a party sits together, and not across an aisle", sitsTogether},
 	{"buyer limits hold", limitsHold},
@@ -46,6 +52,8 @@ var promises = []struct {
 	{"no total is below what was shipped", coversShipments},
 	{"a new delivery counts in full", deliveredWhole},
 	{"the counts match the shelf", matchesShelf},
+	{"only staff change orders during a freeze", stillWhileFrozen},
+	{"a hold can be paid after a thaw", timeToPay},
 }
 
 // was and is return the event's order before and after it.
@@ -115,6 +123,8 @@ func validTransition(c change) error {
 		why = "the event does not fit these states"
 	case isAboutBlock(c.Event): // A block that is overdue may still get back what expired before it.
 		return nil
+	case c.last.isGrace(c.Event):
+		return nil
 	case c.last.overdue(was) != is.in(expired) && (!early || !is.in(expired)):
 		why = "an order expires when it is overdue, and only then"
 	case was.hadUnits && !proto.Equal(&pb.Exchange{Items: was.GetItems()}, &pb.Exchange{Items: is.GetItems()}):
@@ -174,7 +184,7 @@ func asAsked(c change) error {
 
 func swapsWhole(c change) error {
 	id := c.cause.Replaces + c.cause.Exchange
-	if id == "" || !c.takes() {
+	if id == "" || !c.takes() || c.was().Reservation != nil {
 		return nil
 	}
 	was, is := c.before.orders[id], c.last.orders[id]

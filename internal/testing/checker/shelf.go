@@ -92,7 +92,7 @@ func (snap *snapshot) movementsOf(cause Step, events ...*pb.Event) map[string]mo
 func matchesShelf(c change) error {
 	for sku, s := range c.end.stocks {
 		shelf, onHand := c.warehouse.shelves[sku], s.total-s.shipped
-		if there := shelf.at(c.warehouse.now); shelf.known() && (onHand > there || onHand < there-shelf.mistakenSinceCount()) {
+		if there := shelf.at(c.warehouse.now); shelf.known() && !c.warehouse.lostTrack && (onHand > there || onHand < there-shelf.mistakenSinceCount()) {
 			return fmt.Errorf("%s has a total of %d with %d shipped, and %d are on the shelf", sku, s.total, s.shipped, there)
 		}
 	}
@@ -112,7 +112,7 @@ func coversShipments(c change) error {
 func deliveredWhole(c change) error {
 	sku := c.GetStock().GetSku()
 	delivered := c.cause.deltas()[sku]
-	if delivered <= 0 || c.GetDelta() == delivered {
+	if delivered <= 0 || c.warehouse.lostTrack || c.GetDelta() == delivered {
 		return nil
 	}
 	if at := c.cause.at; !at.IsZero() {

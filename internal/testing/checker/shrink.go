@@ -58,6 +58,7 @@ func simpler(s Step) (all []Step) {
 	edit(s.Late, func(s *Step) { s.Late = false })
 	edit(s.AllowShortfall, func(s *Step) { s.AllowShortfall = false })
 	edit(len(s.Back) > 0, func(s *Step) { s.Back = nil })
+	edit(s.PartBytes != 0, func(s *Step) { s.PartBytes = 0 })
 	edit(s.Wait != 0, func(s *Step) { s.Wait = 0 })
 	edit(s.Buyer != "", func(s *Step) { s.Buyer = "" })
 	for i, line := range s.Lines {

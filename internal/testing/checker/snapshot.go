@@ -38,7 +38,10 @@ type snapshot struct {
 	// requests records when each request id took effect.
 	requests map[request]time.Time
 	// draw is the sequence at which the present draw began, or zero.
-	draw int64
+	draw   int64
+	frozen bool
+	// thawed is the time of the last thaw.
+	thawed time.Time
 }
 
 // holding identifies a buyer's units of a SKU or a pool. An empty sku means the whole catalog.
@@ -67,7 +70,9 @@ func (s stock) free() int64 { return max(0, s.total-s.used()) }
 
 type order struct {
 	*pb.Reservation
-	cart []*pb.Item
+	// request is the step that made it, and cart has that step's lines.
+	request *Step
+	cart    []*pb.Item
 	// changed is its latest event.
 	changed *pb.Event
 	// firstSequence is the sequence of its first event.
@@ -107,12 +112,21 @@ func newSnapshot() *snapshot {
 	}
 }
 
-// with returns the snapshot after an event. The cause is the step that logged the event, if that is known.
-func (snap *snapshot) with(e *pb.Event, cause Step) *snapshot {
+func (snap *snapshot) clone() *snapshot {
 	next := *snap
 	next.stocks, next.orders, next.owned = maps.Clone(snap.stocks), maps.Clone(snap.orders), maps.Clone(snap.owned)
-	next.seats, next.requests, next.sequence = maps.Clone(snap.seats), maps.Clone(snap.requests), e.GetSequence()
-	switch {
+	next.seats, next.requests = maps.Clone(snap.seats), maps.Clone(snap.requests)
+	return &next
+}
+
+// with returns the snapshot after an event. The cause is the step that logged the event, if that is known.
+func (snap *snapshot) with(e *pb.Event, cause Step) *snapshot {
+	next := snap.clone()
+	switch next.sequence = e.GetSequence(); {
+	case e.GetKind() == frozenEvent:
+		next.frozen = true
+	case e.GetKind() == thawedEvent:
+		next.frozen, next.thawed = false, snap.now
 	case isAboutBlock(e):
 		next.applyBlockEvent(e)
 	case e.GetReservation() != nil:
@@ -129,7 +143,7 @@ func (snap *snapshot) with(e *pb.Event, cause Step) *snapshot {
 	}
 	next.hasWarehouse = snap.hasWarehouse || cause.Do == doShip || cause.Do == doCount
 	next.followDraw(snap, e)
-	return &next
+	return next
 }
 
 func (snap *snapshot) applyStock(e *pb.Event, cause Step) {
@@ -154,7 +168,7 @@ func (snap *snapshot) applyOrder(e *pb.Event, cause Step) {
 	r := e.GetReservation()
 	o, known := snap.orders[r.GetReservationId()]
 	if !known {
-		o = order{cart: itemsOf(cause.Lines), firstSequence: e.GetSequence()}
+		o = order{request: &cause, cart: itemsOf(cause.Lines), firstSequence: e.GetSequence()}
 	}
 	snap.addToCounts(o.Reservation, -1)
 	snap.addToCounts(r, 1)
@@ -252,7 +266,7 @@ func sum(items []*pb.Item) (n int64) {
 }
 
 func (snap *snapshot) overdue(o order) bool {
-	return o.in(held, waiting) && !o.GetExpireTime().AsTime().After(snap.now)
+	return !snap.frozen && o.in(held, waiting) && !o.GetExpireTime().AsTime().After(snap.now)
 }
 
 // checkSwept returns an error if an overdue hold still has its units.

@@ -81,7 +81,7 @@ func (o order) mayPass(w order, sku string) bool {
 }
 
 func noOvertaking(c change) error {
-	if _, _, fromBlock := c.last.takenFrom(c.is()); !c.takes() || fromBlock {
+	if _, _, fromBlock := c.last.takenFrom(c.is()); !c.takes() || fromBlock || c.last.frozen {
 		return nil
 	}
 	snap := c.before

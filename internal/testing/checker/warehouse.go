@@ -24,6 +24,17 @@ type warehouse struct {
 	outbox, arrived []*message
 	// requests counts the request ids so far.
 	requests int
+	// lostTrack is set once an older copy has been restored. The service's counts then need not match the shelves.
+	lostTrack bool
+}
+
+// loseTrack forgets all messages, and puts on the shelves what a restored catalog has.
+func (w *warehouse) loseTrack(snap *snapshot) {
+	w.outbox, w.arrived, w.shelves, w.lostTrack = nil, nil, map[string]*shelf{}, true
+	for sku, s := range snap.stocks {
+		w.shelves[sku] = &shelf{}
+		w.shelves[sku].add(movement{at: w.now, units: s.total - s.shipped})
+	}
 }
 
 // message is a call that reports what happened in the warehouse.
