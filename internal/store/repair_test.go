@@ -48,7 +48,7 @@ func TestImpossibleCountIsNeverCommittedAndIsRepaired(t *testing.T) {
 			r.wantConsistent()
 			must(r.ThawCatalog(r.ctx, &pb.ThawCatalogRequest{}))
 			r.reserve(order("fourth", "a", 0), soldOut)
-			r.setClock(epoch.Add(time.Minute))
+			r.setClock(epoch.Add(time.Second + time.Minute)) // Holds get a minute from the thaw.
 			r.wantState("waiter", held)
 			r.wantCounts("a", 1, 1)
 			r.wantConsistent()
@@ -67,8 +67,8 @@ func TestRepairBringsBackASKUThatWasDeletedInUse(t *testing.T) {
 	must(r.DeleteStock(r.ctx, &pb.DeleteStockRequest{Sku: "a"}))
 	r.setClock(epoch.Add(time.Minute))
 	r.wantCounts("b", 0, 0)
-	if got := must(r.GetSold(r.ctx, &pb.GetSoldRequest{Sku: "a"})); got.GetHeld() != 1 || got.GetShortfall() != 1 {
-		t.Errorf("got %v, want the long hold as a shortfall", got)
+	if got := must(r.GetSold(r.ctx, &pb.GetSoldRequest{Sku: "a"})); got.GetHeld() != 2 || got.GetShortfall() != 2 {
+		t.Errorf("got %v, want both holds as a shortfall", got)
 	}
 	wantReason(t, errorOf(r.Reserve(r.ctx, order("new", "b", 0))), frozen)
 }

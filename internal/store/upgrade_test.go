@@ -88,7 +88,7 @@ func openFormat1(t *testing.T, tiny bool) (*rig, recording) {
 func TestFormat1AnswersAsItsOwnProgramDid(t *testing.T) {
 	t.Parallel()
 	laterFields := cmp.Options{
-		protocmp.IgnoreFields(&pb.Stock{}, "on_hand"), protocmp.IgnoreFields(&pb.GetSoldResponse{}, "on_hand"), protocmp.IgnoreFields(&pb.Catalog{}, "totals"),
+		protocmp.IgnoreFields(&pb.Stock{}, "on_hand"), protocmp.IgnoreFields(&pb.GetSoldResponse{}, "on_hand"), protocmp.IgnoreFields(&pb.Catalog{}, "totals", "freeze"),
 		protocmp.IgnoreFields(&pb.Refusal{}, "limit", "buyer_has"), protocmp.IgnoreFields(&pb.BatchReserveResponse{}, "shard"),
 		protocmp.IgnoreFields(&pb.Event{}, "requested_delta"),
 	}

@@ -51,6 +51,7 @@ func TestEveryReasonHasItsNameAndCode(t *testing.T) {
 		{inventory.ReasonShipmentExceedsSold, "SHIPMENT_EXCEEDS_SOLD", codes.FailedPrecondition},
 		{inventory.ReasonWaitingListFull, "WAITING_LIST_FULL", codes.FailedPrecondition},
 		{inventory.ReasonLedgerStartPruned, "LEDGER_START_PRUNED", codes.FailedPrecondition},
+		{inventory.ReasonRestoreRefused, "RESTORE_REFUSED", codes.FailedPrecondition},
 	}
 	if len(reasons) != len(pb.ErrorReason_name)-1 {
 		t.Errorf("%d of the API's %d reasons are listed", len(reasons), len(pb.ErrorReason_name)-1)

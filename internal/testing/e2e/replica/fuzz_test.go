@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/inventoryd/inventoryd/internal/testing/copytest"
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	"github.com/inventoryd/inventoryd/internal/testing/redistest"
@@ -54,6 +56,9 @@ func TestNoRequestGetsAnInternalError(t *testing.T) {
 			if fault != nil {
 				t.Fatalf("seed %d, %s with %q: %v", seed, r.kind, r.data, fault)
 			}
+			if slices.Contains(freezing, r.method.Name()) { // Otherwise few of the later requests would get far.
+				_, _ = api.ThawCatalog(t.Context(), &pb.ThawCatalogRequest{Force: true}) // it may be gone
+			}
 			if answered {
 				delete(unanswered, r.kind)
 				delete(unanswered, string(r.method.Name()))
@@ -64,6 +69,8 @@ func TestNoRequestGetsAnInternalError(t *testing.T) {
 		}
 	}
 }
+
+var freezing = []protoreflect.Name{"FreezeCatalog", "SealCatalog", "WriteCopy"}
 
 type request struct {
 	kind   string
@@ -124,7 +131,24 @@ func restock(t *testing.T, api pb.InventoryServiceClient) map[string]proto.Messa
 	must(t, err)
 	_, err = api.CreateReader(ctx, &pb.CreateReaderRequest{Name: "a"})
 	must(t, err)
-	return examples(lastCursor(t, api, ""))
+	all := examples(lastCursor(t, api, ""))
+	maps.Copy(all, restoreExamples(t, api))
+	return all
+}
+
+// restoreExamples copies the catalog, and returns a request for each step of a restore.
+func restoreExamples(t *testing.T, api pb.InventoryServiceClient) map[string]proto.Message {
+	ctx, backup := t.Context(), &copytest.Copy{}
+	loaded, prepared := &copytest.Restore{API: api, Catalog: "loaded"}, &copytest.Restore{API: api, Catalog: "prepared"}
+	_, _ = api.DeleteCatalog(ctx, &pb.DeleteCatalogRequest{Catalog: prepared.Catalog, Force: true}) // it may be gone already
+	must(t, cmp.Or(backup.CatchUp(ctx, api), loaded.Load(ctx, backup), prepared.Load(ctx, backup), prepared.Prepare(ctx)))
+	return map[string]proto.Message{
+		"the next pieces": &pb.ReadCopyRequest{Cursor: backup.Last.GetCursor()},
+		"a part":          &pb.WriteCopyRequest{Catalog: "new", RestoreId: "a", Format: backup.Last.GetFormat(), Data: backup.Data},
+		"a loaded copy":   &pb.PrepareRestoreRequest{Catalog: loaded.Catalog, RestoreId: loaded.ID, UntilSequence: new(backup.Last.GetSequence() - 3)},
+		"a prepared copy": &pb.FinishRestoreRequest{Catalog: prepared.Catalog, RestoreId: prepared.ID},
+		"a lost event":    &pb.FreezeCatalogRequest{LostCursor: backup.Last.GetEventCursor()},
+	}
 }
 
 // examples are valid requests that chance alone would seldom write.
@@ -167,7 +191,7 @@ func examples(cursor string) map[string]proto.Message {
 
 func faultIn(method protoreflect.MethodDescriptor, response []byte, err error) error {
 	if err != nil {
-		callersFault := []codes.Code{codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.OutOfRange}
+		callersFault := []codes.Code{codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.OutOfRange, codes.DataLoss}
 		if errors.Is(err, io.EOF) || slices.Contains(callersFault, status.Code(err)) && wire.Reason(err) != 0 {
 			return nil
 		}
