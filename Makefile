@@ -29,9 +29,9 @@ help: ## List the targets
 build: ## Build inventoryd and inventoryctl into bin/
 	$(if $(RELEASE),CGO_ENABLED=0 )go build $(if $(RELEASE),-trimpath )-ldflags '$(if $(RELEASE),-s -w )$(LDFLAGS)' -o $(BIN)/ ./server/cmd/inventoryd ./client/cmd/inventoryctl
 
-run: build ## Serve on 127.0.0.1:50051, with a private durable Redis
+run: build ## Serve gRPC on 127.0.0.1:50051 and the console on 127.0.0.1:50080, with a private durable Redis
 	@scripts/need redis
-	$(BIN)/inventoryd $(ARGS)
+	INVENTORY_HTTP_LISTEN=$${INVENTORY_HTTP_LISTEN:-127.0.0.1:50080} $(BIN)/inventoryd $(ARGS)
 
 cluster: build ## Serve on 127.0.0.1:50051 through Envoy and three replicas; takes BALANCER=haproxy or nginx
 	@scripts/need redis

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 const reloadEvery = time.Second
 
-func (s *Server) loadAccess(addr *net.TCPAddr) (err error) {
+func (s *Server) loadAccess(addrs ...*net.TCPAddr) (err error) {
 	c := &s.config
 	if c.TokensFile != "" {
 		if s.tokens, err = access.LoadTokens(c.TokensFile); err != nil {
@@ -24,7 +25,7 @@ func (s *Server) loadAccess(addr *net.TCPAddr) (err error) {
 			return fmt.Errorf("the TLS files: %w", err)
 		}
 	}
-	if s.tokens != nil && s.certificates == nil && !addr.IP.IsLoopback() {
+	if s.tokens != nil && s.certificates == nil && slices.ContainsFunc(addrs, beyondLoopback) {
 		s.logger.Warn("tokens cross the network in the clear; give --tls-cert and --tls-key unless the network is private")
 	}
 	return nil

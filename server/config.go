@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"regexp"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -43,6 +45,11 @@ var durabilities = map[Durability]conn.Durability{Strict: conn.Strict, Replicate
 type Config struct {
 	// Listen is the gRPC address. Port 0 picks a free port; see Server.Addr.
 	Listen string
+	// HTTPListen, if set, is the address for JSON over HTTP and the console; see Server.HTTPURL.
+	HTTPListen string
+	// HTTPHosts are the names by which HTTPListen may be called, beside localhost and IP addresses.
+	// If there are none, a server with tokens or TLS answers to any name.
+	HTTPHosts []string
 	// MetricsListen, if set, is the address for Prometheus, pprof and /healthz.
 	MetricsListen string
 
@@ -78,36 +85,60 @@ type Config struct {
 	Propagator propagation.TextMapPropagator
 }
 
-// check returns the address to listen on, if the settings make sense together.
-func (c *Config) check() (*net.TCPAddr, error) {
-	addr, err := net.ResolveTCPAddr("tcp", c.Listen)
-	_, knownDurability := durabilities[cmp.Or(c.Durability, Strict)]
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("--listen must be HOST:PORT: %w", err)
-	case c.InMemory && (c.Redis != "" || c.DataDir != ""), c.Redis != "" && c.DataDir != "":
-		return nil, errors.New("give only one of --redis, --data-dir and --in-memory")
-	case c.RedisMemory != 0 && (c.InMemory || c.Redis != ""):
-		return nil, errors.New("--redis-memory is for the private Redis: leave it out with --redis or --in-memory")
-	case c.RedisMemory != 0 && c.RedisMemory < minRedisMemory:
-		return nil, errors.New("--redis-memory must be at least 4MiB; give it with its unit, as in 2GiB")
-	case !knownDurability:
-		return nil, fmt.Errorf("--durability must be strict, replicated or relaxed, not %q", c.Durability)
-	case c.Durability == Replicated && c.Redis == "":
-		return nil, errors.New("--durability=replicated needs --redis: inventoryd's own store has no replica")
-	case (c.TLSCert == "") != (c.TLSKey == ""):
-		return nil, errors.New("--tls-cert and --tls-key go together")
-	case c.TLSClientCA != "" && c.TLSCert == "":
-		return nil, errors.New("--tls-client-ca needs --tls-cert and --tls-key")
-	case c.AllowAnonymous && c.authenticates():
-		return nil, errors.New("--allow-anonymous contradicts --tokens-file and --tls-client-ca; give one or the other")
-	case !addr.IP.IsLoopback() && !c.authenticates() && !c.AllowAnonymous:
+// check returns the addresses to listen on, if the settings make sense together. That for HTTP may be nil.
+func (c *Config) check() (addr, httpAddr *net.TCPAddr, err error) {
+	if err = c.checkSettings(); err == nil {
+		addr, err = c.resolve("--listen", c.Listen)
+	}
+	if err == nil && c.HTTPListen != "" {
+		httpAddr, err = c.resolve("--http-listen", c.HTTPListen)
+	}
+	return addr, httpAddr, err
+}
+
+func (c *Config) resolve(flag, listen string) (*net.TCPAddr, error) {
+	addr, err := net.ResolveTCPAddr("tcp", listen)
+	if err != nil {
+		return nil, fmt.Errorf("%s must be HOST:PORT: %w", flag, err)
+	}
+	if beyondLoopback(addr) && !c.authenticates() && !c.AllowAnonymous {
 		return nil, fmt.Errorf("%s is not a loopback address, so anyone who reaches it could take or delete stock; "+
-			"give --tokens-file or --tls-client-ca, or --allow-anonymous on a network that you trust", c.Listen)
-	case c.DrainDelay < 0 || c.DrainTimeout < 0:
-		return nil, errors.New("--drain-delay and --drain-timeout must not be negative")
+			"give --tokens-file or --tls-client-ca, or --allow-anonymous on a network that you trust", listen)
 	}
 	return addr, nil
+}
+
+func beyondLoopback(addr *net.TCPAddr) bool { return addr != nil && !addr.IP.IsLoopback() }
+
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
+func (c *Config) checkSettings() error {
+	_, knownDurability := durabilities[cmp.Or(c.Durability, Strict)]
+	switch {
+	case c.InMemory && (c.Redis != "" || c.DataDir != ""), c.Redis != "" && c.DataDir != "":
+		return errors.New("give only one of --redis, --data-dir and --in-memory")
+	case c.RedisMemory != 0 && (c.InMemory || c.Redis != ""):
+		return errors.New("--redis-memory is for the private Redis: leave it out with --redis or --in-memory")
+	case c.RedisMemory != 0 && c.RedisMemory < minRedisMemory:
+		return errors.New("--redis-memory must be at least 4MiB; give it with its unit, as in 2GiB")
+	case !knownDurability:
+		return fmt.Errorf("--durability must be strict, replicated or relaxed, not %q", c.Durability)
+	case c.Durability == Replicated && c.Redis == "":
+		return errors.New("--durability=replicated needs --redis: inventoryd's own store has no replica")
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case c.TLSClientCA != "" && c.TLSCert == "":
+		return errors.New("--tls-client-ca needs --tls-cert and --tls-key")
+	case c.AllowAnonymous && c.authenticates():
+		return errors.New("--allow-anonymous contradicts --tokens-file and --tls-client-ca; give one or the other")
+	case len(c.HTTPHosts) > 0 && c.HTTPListen == "":
+		return errors.New("--http-hosts needs --http-listen")
+	case slices.ContainsFunc(c.HTTPHosts, func(name string) bool { return !hostName.MatchString(name) }):
+		return errors.New("--http-hosts takes names such as stock.example.com, with no scheme, port or wildcard")
+	case c.DrainDelay < 0 || c.DrainTimeout < 0:
+		return errors.New("--drain-delay and --drain-timeout must not be negative")
+	}
+	return nil
 }
 
 func (c *Config) authenticates() bool { return c.TokensFile != "" || c.TLSClientCA != "" }

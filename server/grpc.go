@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
@@ -47,7 +48,8 @@ var (
 	healthLimits = admission.Limits{Count: 262_144}
 )
 
-func (s *Server) newGRPC() *grpc.Server {
+// newGRPC also returns the API's registrar, whose handlers and limits HTTP shares.
+func (s *Server) newGRPC() (*grpc.Server, *admission.Registrar) {
 	options := []grpc.ServerOption{
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.MaxConcurrentStreams(streamsPerConnection),
@@ -59,10 +61,10 @@ func (s *Server) newGRPC() *grpc.Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}
 	if s.certificates != nil {
-		options = append(options, grpc.Creds(s.certificates.Credentials()))
+		options = append(options, grpc.Creds(credentials.NewTLS(s.certificates.Config("h2"))))
 	}
-	if s.config.Tracer != nil {
-		options = append(options, telemetry.Trace(s.config.Tracer, s.config.Propagator))
+	if s.trace != nil {
+		options = append(options, grpc.StatsHandler(s.trace))
 	}
 	server := admission.NewServer(options...)
 
@@ -72,7 +74,7 @@ func (s *Server) newGRPC() *grpc.Server {
 	api := admission.NewRegistrar(server, s.apiConfig())
 	inventoryv1.RegisterInventoryServiceServer(api, s.service)
 	reflection.Register(api)
-	return server.Server
+	return server.Server, api
 }
 
 // apiConfig lists the interceptors. Those that observe come first, so that they

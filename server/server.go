@@ -15,8 +15,11 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/stats"
 
 	"github.com/inventoryd/inventoryd/internal/api/access"
+	"github.com/inventoryd/inventoryd/internal/api/admission"
+	httpapi "github.com/inventoryd/inventoryd/internal/api/http"
 	"github.com/inventoryd/inventoryd/internal/api/service"
 	"github.com/inventoryd/inventoryd/internal/api/telemetry"
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
@@ -37,12 +40,16 @@ type Server struct {
 	tokens       *access.Tokens       // nil without a tokens file
 	certificates *access.Certificates // nil without TLS
 	metrics      *telemetry.Metrics   // nil without a metrics address
+	trace        stats.Handler        // nil without a tracer
 
 	listener net.Listener
 	db       *conn.DB
 	health   *health
 	service  *service.Service
 	grpc     *grpc.Server
+
+	httpListener net.Listener    // nil without an HTTP address
+	http         *httpapi.Server // likewise
 
 	// closers undo New, last first.
 	closers []func()
@@ -77,13 +84,17 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.config.InMemory {
 		s.logger.Warn("running in memory: everything is lost when the server stops")
 	}
-	served := make(chan error, 1)
+	served := make(chan error, 2)
 	background.Go(func() { served <- s.grpc.Serve(s.listener) })
 	s.logger.Info("serving", "address", s.Addr(), "version", version.String(), "durability", s.config.durability(),
 		"tokens", s.tokens != nil, "tls", s.certificates != nil)
+	if s.http != nil {
+		background.Go(func() { served <- s.http.Serve(s.httpListener) })
+		s.logger.Info("serving HTTP", "console", s.HTTPURL()+"/")
+	}
 	select {
 	case err := <-served:
-		s.grpc.Stop()
+		s.cutOff()
 		return err
 	case <-ctx.Done():
 		s.drain(context.Cause(ctx))
@@ -92,11 +103,11 @@ func (s *Server) Run(ctx context.Context) error {
 }
 
 func (s *Server) open(ctx context.Context) error {
-	addr, err := s.config.check()
+	addr, httpAddr, err := s.config.check()
 	if err != nil {
 		return err
 	}
-	if err := s.loadAccess(addr); err != nil {
+	if err := s.loadAccess(addr, httpAddr); err != nil {
 		return err
 	}
 	if err := s.serveMetrics(); err != nil {
@@ -108,6 +119,10 @@ func (s *Server) open(ctx context.Context) error {
 	// The port opens last, because a balancer with no health checks takes an open port for a ready replica.
 	if s.listener, err = net.ListenTCP("tcp", addr); err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	s.onClose(func() { s.listener.Close() })
+	if err := s.listenHTTP(httpAddr); err != nil {
+		return err
 	}
 
 	storeConfig, serviceConfig := store.Config{Logger: s.logger}, service.Config{}
@@ -121,7 +136,14 @@ func (s *Server) open(ctx context.Context) error {
 	catalogs := store.New(s.db, storeConfig)
 	s.onClose(catalogs.Close)
 	s.service = service.New(catalogs, serviceConfig)
-	s.grpc = s.newGRPC()
+	if s.config.Tracer != nil {
+		s.trace = telemetry.Trace(s.config.Tracer, s.config.Propagator)
+	}
+	var api *admission.Registrar
+	s.grpc, api = s.newGRPC()
+	if s.httpListener != nil {
+		s.http = s.newHTTP(api)
+	}
 	s.health.set(true)
 	return nil
 }
@@ -178,16 +200,31 @@ func (s *Server) drain(cause error) {
 	}
 	s.logger.Info("draining", "delay", delay.String())
 	s.health.Shutdown()
+	if s.http != nil {
+		s.http.StopKeepingAlive()
+	}
 	time.Sleep(delay)
 
 	s.service.Drain()
 	s.health.endWatches()
 	deadline := time.AfterFunc(s.config.DrainTimeout, func() {
 		s.logger.Warn("cutting off the calls that outlasted --drain-timeout")
-		s.grpc.Stop()
+		s.cutOff()
 	})
 	defer deadline.Stop()
-	s.grpc.GracefulStop()
+	var stopping sync.WaitGroup
+	stopping.Go(s.grpc.GracefulStop)
+	if s.http != nil {
+		stopping.Go(s.http.GracefulStop)
+	}
+	stopping.Wait()
+}
+
+func (s *Server) cutOff() {
+	if s.http != nil {
+		s.http.Stop()
+	}
+	s.grpc.Stop()
 }
 
 func (s *Server) onClose(closer func()) { s.closers = append(s.closers, closer) }

@@ -4,8 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-
-	"google.golang.org/grpc/credentials"
 )
 
 // Certificates is the server's certificate and key, and the authorities that it
@@ -38,9 +36,11 @@ func parseCertificates(contents [][]byte) (*tls.Config, error) {
 	return config, nil
 }
 
-// Credentials gives each new connection the files as they were last loaded.
-func (c *Certificates) Credentials() credentials.TransportCredentials {
-	return credentials.NewTLS(&tls.Config{
-		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return c.current.Load(), nil },
-	})
+// Config gives each new connection the files as they were last loaded, and offers it some protocols.
+func (c *Certificates) Config(protocols ...string) *tls.Config {
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		config := c.current.Load().Clone()
+		config.NextProtos = protocols
+		return config, nil
+	}}
 }

@@ -2,23 +2,12 @@ package admission
 
 import (
 	"bytes"
-	"context"
 	"io"
-	"time"
 
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/encoding/gzip"
-	"google.golang.org/grpc/mem"
 
-	"github.com/inventoryd/inventoryd/internal/api/status"
-	"github.com/inventoryd/inventoryd/internal/batch"
 	"github.com/inventoryd/inventoryd/internal/wire"
-)
-
-const (
-	// Requests that decompress to more than smallGunzip take turns, largeGunzips at a time.
-	smallGunzip, largeGunzips = 32 << 10, 8
-	maxGunzipWait             = 500 * time.Millisecond
 )
 
 // gzipMagic starts every gzip stream. No protobuf message starts so, because that wire type does not exist.
@@ -40,13 +29,11 @@ func (keepCompressed) Do(compressed io.Reader) ([]byte, error) {
 
 // admitCompressed decompresses a request and admits it.
 func (c *call) admitCompressed() error {
-	data, err := gunzip(c.encoded.ReadOnlyData(), smallGunzip)
-	if len(data) > smallGunzip {
-		ctx, cancel := context.WithTimeout(c, maxGunzipWait)
-		defer cancel()
-		leave, late := batch.Enter(ctx, c.method.gunzips)
+	data, err := gunzip(c.encoded.ReadOnlyData(), smallExpansion)
+	if len(data) > smallExpansion {
+		leave, late := c.takeTurn()
 		if late != nil {
-			return status.Shed(c, c.method.request.hasIsRetry)
+			return late
 		}
 		defer leave()
 		data, err = gunzip(c.encoded.ReadOnlyData(), wire.MaxRequestBytes)
@@ -54,9 +41,7 @@ func (c *call) admitCompressed() error {
 	if err != nil {
 		return c.method.request.malformed(err)
 	}
-	c.encoded.Free()
-	c.encoded = mem.SliceBuffer(data)
-	return c.admit()
+	return c.admitInstead(data)
 }
 
 // gunzip stops one byte past a limit.

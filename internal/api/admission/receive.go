@@ -27,6 +27,8 @@ type call struct {
 	clientStreams bool
 	// encoded is the request between its reading and its decoding.
 	encoded mem.Buffer
+	// toProtobuf is set if the request came as a Body.
+	toProtobuf func([]byte) ([]byte, error)
 }
 
 func (m *method) newCall(stream grpc.ServerStream) *call {
@@ -72,6 +74,8 @@ func (c *call) await() (err error) {
 		err = c.method.uploads.receive(c)
 	}
 	switch {
+	case err == nil && c.toProtobuf != nil:
+		return c.admitTranslated()
 	case err == nil && bytes.HasPrefix(c.encoded.ReadOnlyData(), gzipMagic):
 		return c.admitCompressed()
 	case err == nil:
@@ -79,7 +83,7 @@ func (c *call) await() (err error) {
 	case errors.Is(err, errTooManyUploads):
 		return status.Shed(c, c.method.request.hasIsRetry) // It is unread, so it may be a retry.
 	case errors.Is(err, errUploadTimeout):
-		return status.Of(inventory.Errorf(inventory.ReasonDeadlineExceeded, "the request did not arrive within %v, and nothing was done", uploadTimeout))
+		return status.Of(inventory.Errorf(inventory.ReasonDeadlineExceeded, "the request did not arrive within %v, and nothing was done", UploadTimeout))
 	case c.Err() != nil:
 		return status.Of(c.Err())
 	}

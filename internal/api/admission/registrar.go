@@ -26,14 +26,16 @@ type Registrar struct {
 	*Server
 	config         Config
 	calls, streams *limiter
-	gunzips        chan struct{} // a semaphore
+	expansions     chan struct{} // a semaphore
+	handlers       map[string]Handler
 }
 
 // NewRegistrar returns a Registrar for a server.
 func NewRegistrar(server *Server, config Config) *Registrar {
 	return &Registrar{
 		Server: server, config: config,
-		calls: &limiter{limits: config.Calls}, streams: &limiter{limits: config.Streams}, gunzips: make(chan struct{}, largeGunzips),
+		calls: &limiter{limits: config.Calls}, streams: &limiter{limits: config.Streams},
+		expansions: make(chan struct{}, largeExpansions), handlers: map[string]Handler{},
 	}
 }
 
@@ -59,8 +61,17 @@ func (r *Registrar) RegisterService(service *grpc.ServiceDesc, impl any) {
 		desc.Handler, desc.ClientStreams = r.method(service, desc.StreamName, r.streams).stream(desc), true
 		wrapped.Streams = append(wrapped.Streams, desc)
 	}
+	for _, desc := range wrapped.Streams {
+		r.handlers["/"+service.ServiceName+"/"+desc.StreamName] = func(stream grpc.ServerStream) error { return desc.Handler(impl, stream) }
+	}
 	r.Server.RegisterService(&wrapped, impl)
 }
+
+// Handler serves one call, through the interceptors and the limits.
+type Handler func(stream grpc.ServerStream) error
+
+// Handler returns what gRPC runs for a registered method, so that another transport can run it too.
+func (r *Registrar) Handler(fullMethod string) Handler { return r.handlers[fullMethod] }
 
 func (r *Registrar) method(service *grpc.ServiceDesc, name string, l *limiter) *method {
 	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.ServiceName + "." + name))

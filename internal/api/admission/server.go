@@ -14,8 +14,8 @@ const (
 	// too long gets the API's own error, and after its last byte, which HAProxy needs
 	// in order to pass the error on.
 	maxReadBytes = 2 * wire.MaxRequestBytes
-	// unreadBytes is how much of a request may arrive before its handler starts to read it. It is HTTP/2's smallest usual window.
-	unreadBytes = 64 << 10
+	// UnreadBytes is how much of a request may arrive before its handler starts to read it. It is HTTP/2's smallest usual window.
+	UnreadBytes = 64 << 10
 	// readBufferBytes is small because every connection keeps its own.
 	readBufferBytes = 4 << 10
 )
@@ -30,7 +30,7 @@ type Server struct {
 func NewServer(options ...grpc.ServerOption) *Server {
 	uploads := newUploads()
 	return &Server{uploads: uploads, Server: grpc.NewServer(append(options,
-		grpc.StaticStreamWindowSize(unreadBytes),
+		grpc.StaticStreamWindowSize(UnreadBytes),
 		grpc.StaticConnWindowSize(wire.ConnWindow),
 		grpc.ReadBufferSize(readBufferBytes),
 		grpc.MaxRecvMsgSize(maxReadBytes),

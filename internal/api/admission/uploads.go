@@ -15,8 +15,9 @@ const (
 	// minGenerationTime slows a flood of bytes down, so that it ends no read that is merely waiting for the CPU.
 	minGenerationTime = 250 * time.Millisecond
 	// inlineReads may run on their handlers' goroutines. That is cheaper, but nothing can end them.
-	inlineReads   = 8
-	uploadTimeout = 30 * time.Second
+	inlineReads = 8
+	// UploadTimeout is how long a request may take to arrive.
+	UploadTimeout = 30 * time.Second
 )
 
 var (
@@ -101,7 +102,7 @@ func (u *uploads) receiveOrGiveUp(r reader) error {
 	if u.reads.Add(1) == 1 {
 		u.heapCheck.Reset(heapCheckInterval)
 	}
-	done, timeout := make(chan error, 1), time.NewTimer(uploadTimeout)
+	done, timeout := make(chan error, 1), time.NewTimer(UploadTimeout)
 	defer timeout.Stop()
 	go func() { done <- r.read() }()
 	select {

@@ -90,7 +90,7 @@ func TestFloodOfStalledCallsEndsOnlyTheOldest(t *testing.T) {
 func TestSlowUploadGoesOnWhileThereIsRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := send(t, newUploads(), inlineReads+100)
-		time.Sleep(uploadTimeout - time.Second)
+		time.Sleep(UploadTimeout - time.Second)
 		s.want(t, 0, nil)
 		time.Sleep(2 * time.Second)
 		s.want(t, 100, errUploadTimeout)

@@ -20,7 +20,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
-	"google.golang.org/grpc"
+	"google.golang.org/grpc/stats"
 
 	"github.com/inventoryd/inventoryd/internal/version"
 )
@@ -106,15 +106,15 @@ func (s settings) propagator() propagation.TextMapPropagator {
 	return propagator
 }
 
-// Trace returns the option that gives every call but a health check a span, in its
+// Trace returns the handler that gives every call but a health check a span, in its
 // caller's trace. A nil propagator means W3C's.
-func Trace(provider trace.TracerProvider, propagator propagation.TextMapPropagator) grpc.ServerOption {
+func Trace(provider trace.TracerProvider, propagator propagation.TextMapPropagator) stats.Handler {
 	if propagator == nil {
 		propagator = propagation.TraceContext{}
 	}
-	return grpc.StatsHandler(otelgrpc.NewServerHandler(
+	return otelgrpc.NewServerHandler(
 		otelgrpc.WithTracerProvider(provider),
 		otelgrpc.WithPropagators(propagator),
 		otelgrpc.WithFilter(filters.Not(filters.HealthCheck())),
-	))
+	)
 }

@@ -14,13 +14,15 @@ import (
 	"github.com/inventoryd/inventoryd/server"
 )
 
-const description = `Serves stock for flash sales over gRPC.
+const description = `Serves stock for flash sales over gRPC, and over HTTP with --http-listen.
 
 With no flags it listens on loopback and keeps its data in ./inventory-data, in a
 private Redis. For more than one replica, give each the same --redis.`
 
 type flags struct {
-	Listen string `default:"${listen}" placeholder:"HOST:PORT" help:"Address for gRPC. The default is ${listen}"`
+	Listen     string   `default:"${listen}" placeholder:"HOST:PORT" help:"Address for gRPC. The default is ${listen}"`
+	HTTPListen string   `name:"http-listen" placeholder:"HOST:PORT" help:"Address for the console and for JSON over HTTP, under the same tokens and TLS. Off by default"`
+	HTTPHosts  []string `name:"http-hosts" placeholder:"NAME" help:"The host names that it answers to, beside localhost and IP addresses. With tokens or TLS, the default is any"`
 
 	Redis       string   `group:"Storage" placeholder:"URL" help:"redis://, rediss://, redis+sentinel://HOST:PORT,HOST:PORT/NAME or redis+cluster://HOST:PORT,HOST:PORT. Put a URL with a password in the variable"`
 	DataDir     string   `group:"Storage" placeholder:"DIR" help:"Without --redis, the folder of a private, durable Redis. The default is ./${data_dir}"`
@@ -85,6 +87,8 @@ func (f *flags) config() server.Config {
 	}
 	return server.Config{
 		Listen:         f.Listen,
+		HTTPListen:     f.HTTPListen,
+		HTTPHosts:      f.HTTPHosts,
 		MetricsListen:  f.MetricsListen,
 		Redis:          f.Redis,
 		DataDir:        f.DataDir,
