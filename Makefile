@@ -9,6 +9,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 BUF := go tool -modfile=tools/buf/go.mod buf
 GOLANGCI_LINT := go tool -modfile=tools/lint/go.mod golangci-lint
+OPENAPI := internal/api/http/inventory.swagger.json
 LDFLAGS = -X github.com/inventoryd/inventoryd/internal/version.version=$(VERSION)
 TEST_NEEDS := redis postgres haproxy nginx prometheus nftables jq
 WITH_ENVOY = INVENTORY_TEST_ENVOY=$$(scripts/envoy)
@@ -65,13 +66,14 @@ lint: ## Run go vet, golangci-lint, luacheck and buf lint
 format: ## Format the Go code
 	$(GOLANGCI_LINT) fmt
 
-generate: ## Regenerate the Go code of the API, and the lists of methods in deploy/
+generate: ## Regenerate the Go code of the API, its OpenAPI file, and the lists of methods in deploy/
 	$(BUF) generate
 	go run ./internal/deploygen
 
 check-generated: ## Fail if the generated code or go.mod is out of date
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(BUF) generate -o "$$fresh" && \
-		diff -ru -x '*.proto' -x '*_test.go' proto "$$fresh/proto" || { echo 'Run make generate.' >&2; exit 1; }
+		diff -ru -x '*.proto' -x '*_test.go' proto "$$fresh/proto" && \
+		diff -u $(OPENAPI) "$$fresh/$(OPENAPI)" || { echo 'Run make generate.' >&2; exit 1; }
 	go run ./internal/deploygen -check
 	go mod tidy -diff
 

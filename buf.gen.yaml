@@ -11,3 +11,12 @@ plugins:
     opt:
       - paths=source_relative
       - features=marshal+unmarshal+size
+  - local: [go, tool, -modfile=tools/protoc/go.mod, protoc-gen-openapiv2]
+    out: internal/api/http
+    opt:
+      - generate_unbound_methods=true
+      - json_names_for_fields=false
+      - allow_merge=true
+      - merge_file_name=inventory
+      - simple_operation_ids=true
+      - openapi_configuration=internal/api/http/openapi.yaml

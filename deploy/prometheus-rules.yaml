@@ -78,3 +78,13 @@ groups:
         annotations:
           summary: Reader {{ $labels.reader }} of catalog {{ $labels.catalog }} is {{ $value | humanizeDuration }} behind.
           description: Nothing past it is pruned, so Redis grows. Restart the program that reads, or delete the reader.
+
+      - alert: InventoryAccessFileBad
+        expr: max by (job, files) (inventory_access_file_problems) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica cannot use all of its {{ $labels.files }} configuration.
+          description: >-
+            Its log names the line or the file. The token of a bad line is refused. If a whole file is bad, its last good
+            contents stay in force, so no token is revoked and no certificate renewed.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/inventoryd/inventoryd/internal/api/access"
+	"github.com/inventoryd/inventoryd/internal/api/telemetry"
 )
 
 const reloadEvery = time.Second
@@ -33,28 +35,36 @@ func (s *Server) loadAccess(addrs ...*net.TCPAddr) (err error) {
 
 func (s *Server) reloadAccess(ctx context.Context, background *sync.WaitGroup) {
 	if s.tokens != nil {
-		background.Go(func() { s.keepReloading(ctx, "tokens", s.tokens.Reload) })
+		background.Go(func() { s.keepReloading(ctx, telemetry.TokensFile, s.tokens.Reload) })
 	}
 	if s.certificates != nil {
-		background.Go(func() { s.keepReloading(ctx, "tls", s.certificates.Reload) })
+		background.Go(func() { s.keepReloading(ctx, telemetry.TLSFiles, s.certificates.Reload) })
 	}
 }
 
 func (s *Server) keepReloading(ctx context.Context, files string, reload func() (bool, error)) {
 	logged := ""
-	every(ctx, reloadEvery, func() {
+	check := func() {
 		changed, err := reload()
-		switch {
-		case err == nil:
-			logged = ""
-		case err.Error() != logged:
+		problems, effect := 1, "cannot reload, so the last good contents stay in force"
+		if lines, ok := errors.AsType[access.BadLinesError](err); ok {
+			problems, effect = len(lines), "leaving out bad lines; the others are in force"
+		}
+		if err == nil {
+			problems, logged = 0, ""
+		} else if err.Error() != logged {
 			logged = err.Error()
-			s.logger.Error("cannot reload, so the last good contents stay in force", "files", files, "error", err)
+			s.logger.Error(effect, "files", files, "error", err)
+		}
+		if s.metrics != nil {
+			s.metrics.AccessProblems(files, problems)
 		}
 		if changed {
 			s.logger.Info("reloaded", "files", files)
 		}
-	})
+	}
+	check() // A replica starts in spite of bad lines, so that one mistake cannot keep it down in mid-sale.
+	every(ctx, reloadEvery, check)
 }
 
 func every(ctx context.Context, period time.Duration, do func()) {

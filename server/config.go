@@ -52,6 +52,8 @@ type Config struct {
 	HTTPHosts []string
 	// MetricsListen, if set, is the address for Prometheus, pprof and /healthz.
 	MetricsListen string
+	// MetricsCatalogs are the catalogs that get gauges of their units: names, and prefixes such as org7.*.
+	MetricsCatalogs []string
 
 	// Redis, DataDir and InMemory each choose where the data lives: in the Redis at
 	// a URL, in a private Redis in a folder, or nowhere. At most one may be set.
@@ -131,6 +133,8 @@ func (c *Config) checkSettings() error {
 		return errors.New("--tls-client-ca needs --tls-cert and --tls-key")
 	case c.AllowAnonymous && c.authenticates():
 		return errors.New("--allow-anonymous contradicts --tokens-file and --tls-client-ca; give one or the other")
+	case len(c.MetricsCatalogs) > 0 && c.MetricsListen == "":
+		return errors.New("--metrics-catalogs needs --metrics-listen")
 	case len(c.HTTPHosts) > 0 && c.HTTPListen == "":
 		return errors.New("--http-hosts needs --http-listen")
 	case slices.ContainsFunc(c.HTTPHosts, func(name string) bool { return !hostName.MatchString(name) }):

@@ -11,7 +11,7 @@ func TestOnlyLoopbackIsOpenByDefault(t *testing.T) {
 	} {
 		for i, config := range append(guarded, open...) {
 			config.Listen = listen
-			if _, err := config.check(); (err == nil) != (loopback || i < len(guarded)) {
+			if _, _, err := config.check(); (err == nil) != (loopback || i < len(guarded)) {
 				t.Errorf("%+v: got %v", config, err)
 			}
 		}

@@ -40,10 +40,12 @@ type Server struct {
 	tokens       *access.Tokens       // nil without a tokens file
 	certificates *access.Certificates // nil without TLS
 	metrics      *telemetry.Metrics   // nil without a metrics address
+	gauged       *access.Catalogs     // nil without Config.MetricsCatalogs
 	trace        stats.Handler        // nil without a tracer
 
 	listener net.Listener
 	db       *conn.DB
+	store    *store.Store
 	health   *health
 	service  *service.Service
 	grpc     *grpc.Server
@@ -80,6 +82,9 @@ func (s *Server) Run(ctx context.Context) error {
 	defer stop()
 	background.Go(func() { s.health.follow(alive, s.db.Health, s.logger) })
 	s.reloadAccess(alive, &background)
+	if s.gauged != nil {
+		background.Go(func() { s.gaugeUnits(alive) })
+	}
 
 	if s.config.InMemory {
 		s.logger.Warn("running in memory: everything is lost when the server stops")
@@ -133,9 +138,9 @@ func (s *Server) open(ctx context.Context) error {
 		serviceConfig.Allows, serviceConfig.Actor = access.Allows, access.Actor
 		serviceConfig.IsStaff, serviceConfig.IsAdmin = access.IsStaff, access.IsAdmin
 	}
-	catalogs := store.New(s.db, storeConfig)
-	s.onClose(catalogs.Close)
-	s.service = service.New(catalogs, serviceConfig)
+	s.store = store.New(s.db, storeConfig)
+	s.onClose(s.store.Close)
+	s.service = service.New(s.store, serviceConfig)
 	if s.config.Tracer != nil {
 		s.trace = telemetry.Trace(s.config.Tracer, s.config.Propagator)
 	}
@@ -170,9 +175,14 @@ func (s *Server) openRedis(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *Server) serveMetrics() error {
+func (s *Server) serveMetrics() (err error) {
 	if s.config.MetricsListen == "" {
 		return nil
+	}
+	if patterns := s.config.MetricsCatalogs; len(patterns) > 0 {
+		if s.gauged, err = access.ParseCatalogs(patterns); err != nil {
+			return fmt.Errorf("--metrics-catalogs: %w", err)
+		}
 	}
 	listener, err := net.Listen("tcp", s.config.MetricsListen)
 	if err != nil {

@@ -14,10 +14,10 @@ import (
 
 // This runs one scenario for each kind of deployment. The soak runs them all.
 func TestRunPrintsItsTables(t *testing.T) {
-	pattern, rows := "^(checkout-losers|checkout-block|checkout-ticket-types|checkout-codes|haproxy-unary|lone|secure-unary|replicated-unary|rpcs)$",
+	pattern, rows := "^(checkout-http|checkout-losers|checkout-block|checkout-ticket-types|checkout-codes|haproxy-unary|lone|secure-unary|replicated-unary|rpcs)$",
 		[]string{
 			"Real checkout of seats from a block", "Real checkout of adult and child", "Real checkout of codes", "AddRows",
-			"Different buyers", "Real checkout through HAProxy", "One caller alone", "Tokens, TLS", "Redis with two replicas", "BatchConfirm", "BatchAdjustStock",
+			"Real checkout, JSON over HTTP", "Different buyers", "Real checkout through HAProxy", "One caller alone", "Tokens, TLS", "Redis with two replicas", "BatchConfirm", "BatchAdjustStock",
 		}
 	if _, soaking := proctest.Soak(t); soaking {
 		pattern = "."

@@ -40,6 +40,8 @@ type setup struct {
 	// noRewrite keeps Redis from rewriting its AOF.
 	noRewrite bool
 	proxy     proxy
+	// overHTTP sends Reserve and Confirm as JSON. It takes one replica, with no proxy or TLS.
+	overHTTP bool
 }
 
 // deployment is a running Redis, servers and client. They stop when their scope ends.
@@ -56,6 +58,9 @@ func startDeployment(s *scope, target candidate, how setup) *deployment {
 	var options []client.Option
 	if how.secured {
 		options = secure(s, &server)
+	}
+	if how.overHTTP {
+		options = append(options, serveHTTP(s, &server))
 	}
 	if how.secured || how.profiled {
 		dep.metrics = proctest.FreeAddr(s)

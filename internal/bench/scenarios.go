@@ -91,6 +91,7 @@ func manyCatalogs(s *side) { s.sale.Catalogs = 1_000 }
 func noRewrite(s *side)    { s.setup.noRewrite = true }
 func longIDs(s *side)      { s.sale.IDBytes = 128 }
 func secured(s *side)      { s.setup.secured = true }
+func overHTTP(s *side)     { s.setup.overHTTP = true }
 func twoReplicas(s *side)  { s.setup.replicas = 2 }
 func replicated(s *side)   { s.setup.redisReplicas = 2 }
 func bigCarts(s *side)     { s.sale.SKUs, s.sale.MinLines, s.sale.MaxLines = 1_000, 100, 100 }
@@ -148,6 +149,8 @@ func headline(scale float64) []scenario {
 		against("checkout-sdk", "Real checkout, SDK, 1,000 callers", checkoutSDK, usualCheckout,
 			row{"Its Redis CPU for a paid checkout", redisCPU}, row{"Its Redis memory for a paid checkout", memory}),
 		against("checkout-unary", "Real checkout, unary, 256 callers", checkoutUnary, usualCheckout, row{"Its p99", p99}),
+		against("checkout-http", "Real checkout, JSON over HTTP, 256 callers", checkoutUnary.with("HTTP", overHTTP), checkoutUnary,
+			row{"Its p99", p99}, row{"Its server CPU for a paid checkout", serverCPU}),
 		against("checkout-losers", "Different buyers who nearly all lose, SDK", checkoutSDK.with("scarce", scarce), usualCheckout.with("scarce", scarce)),
 	}, ordinaryDay(scale), []scenario{
 		against("checkout-pools", "Real checkout with a pool and three alternatives", checkoutSDK.with("pools", withVariant(warehouses)), checkoutSDK),

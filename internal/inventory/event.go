@@ -128,6 +128,7 @@ type Reader struct {
 	Name, Cursor  string
 	Sequence, Lag int64
 	LagTime       time.Duration
+	Owner         string // It is the actor that created the reader, and empty if there was none.
 }
 
 // Difference is one disagreement between the ledger and the stored state.

@@ -2,8 +2,11 @@ package access
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,19 +25,46 @@ func TestBadTokenFilesAreRefusedByLine(t *testing.T) {
 		"\n" + token + " admin shop, outlet":     "line 2: write TOKEN ROLE",
 		"short admin":                            "at least 16",
 		"\ufeff" + token + " admin":              "printable ASCII",
-		token + " Admin":                         "read, reserve, staff or admin",
+		token + " Admin":                         "counts, read, reserve, staff or admin",
 		token + " admin shop,":                   "name is empty",
 		token + " admin name=":                   "the name must be 1 to",
 		token + " admin name=a\x1bb":             "control characters",
 		token + " admin name=x" + token:          "must not contain the token",
 		token + " admin name=Ada Lovelace":       "line 1: write TOKEN ROLE",
 		token + " name=ada":                      "line 1: write TOKEN ROLE",
-		token + " admin *":                       "catalog must be",
+		token + " admin *":                       "leave the list out",
+		token + " admin org*.gala":               "may end in *",
+		token + " counts+":                       "method 1 after the role is unknown",
+		token + " counts+SetTotal+shipitems":     "method 2 after the role is unknown",
+		token + " +SetTotal":                     "the role must be",
+		token + " counts+ReadCopy":               "shows buyers",
 		token + " read\n" + token + " admin one": "line 2: an earlier line",
 	} {
 		if _, err := parseTokens(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestGoodLinesApplyBesideBadOnes(t *testing.T) {
+	all, err := parseTokens(strings.Join([]string{
+		token + "-good read", "half a line", token + "-twice read", token + "-twice read",
+		token + "-disputed admin", token + "-disputed read", token + "-disputed admin",
+	}, "\n"))
+	if bad, _ := errors.AsType[BadLinesError](err); len(bad) != 4 {
+		t.Errorf("got %v, want four bad lines", err)
+	}
+	for name, want := range map[string]bool{"-good": true, "-twice": true, "-disputed": false} {
+		if applies := (*all)[sha256.Sum256([]byte(token+name))] != nil; applies != want {
+			t.Errorf("the token %s applies: %t", name, applies)
+		}
+	}
+}
+
+func TestPrefixesFindEachCatalogOnce(t *testing.T) {
+	c, err := ParseCatalogs(strings.Split("shop,org7.*,shop2,org7.gala,org7.a*,org8", ","))
+	if want := []string{"org7.", "org8", "shop"}; err != nil || !slices.Equal(c.Prefixes(), want) {
+		t.Errorf("got %v (%v), want %v", c.Prefixes(), err, want)
 	}
 }
 

@@ -3,7 +3,6 @@ package access
 import (
 	"context"
 	"crypto/sha256"
-	"maps"
 
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/auth"
 	"google.golang.org/grpc"
@@ -19,7 +18,9 @@ var (
 	errChanged = refusal(inventory.ReasonUnauthenticated, "the token was removed or changed while the stream was open")
 	errNoRole  = refusal(inventory.ReasonPermissionDenied, "no role may call this method")
 	errCatalog = refusal(inventory.ReasonPermissionDenied, "the token is limited to other catalogs")
+	errLimited = refusal(inventory.ReasonPermissionDenied, "this call is about all catalogs, and the token is limited to some")
 	errBelow   = map[role]error{
+		read:    refusal(inventory.ReasonPermissionDenied, "this call needs a token with the role read, reserve, staff or admin"),
 		reserve: refusal(inventory.ReasonPermissionDenied, "this call needs a token with the role reserve, staff or admin"),
 		staff:   refusal(inventory.ReasonPermissionDenied, "this call needs a token with the role staff or admin"),
 		admin:   refusal(inventory.ReasonPermissionDenied, "this call needs a token with the role admin"),
@@ -34,7 +35,17 @@ type grantKey struct{}
 
 // Unary returns the interceptor that checks a call's token and role.
 func (t *Tokens) Unary() grpc.UnaryServerInterceptor {
-	return auth.UnaryServerInterceptor(t.authorize)
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		ctx, err := t.authorize(ctx)
+		if err != nil {
+			return nil, err
+		}
+		response, err := handler(ctx, request)
+		if err == nil && grantOf(ctx).hidesBuyers(info.FullMethod) {
+			return withoutBuyers(response)
+		}
+		return response, err
+	}
 }
 
 // Stream is Unary for streams. A stream may last for days, so it also ends at the
@@ -43,7 +54,7 @@ func (t *Tokens) Stream() grpc.StreamServerInterceptor {
 	authorize := auth.StreamServerInterceptor(t.authorize)
 	return func(impl any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 		return authorize(impl, stream, info, func(impl any, stream grpc.ServerStream) error {
-			checked := &checkedStream{ServerStream: stream, tokens: t, grant: grantOf(stream.Context())}
+			checked := &checkedStream{ServerStream: stream, tokens: t, method: info.FullMethod, grant: grantOf(stream.Context())}
 			err := handler(impl, checked)
 			if checked.revoked {
 				return status.Of(errChanged)
@@ -65,8 +76,10 @@ func (t *Tokens) authorize(ctx context.Context) (context.Context, error) {
 		return nil, status.OfCall(ctx, errUnknown)
 	case !declared:
 		return nil, status.OfCall(ctx, errNoRole)
-	case g.role < least:
+	case g.role < least && !g.methods[method]:
 		return nil, status.OfCall(ctx, errBelow[least])
+	case g.catalogs != nil && aboutAllCatalogs[method]:
+		return nil, status.OfCall(ctx, errLimited)
 	}
 	return context.WithValue(ctx, grantKey{}, g), nil
 }
@@ -88,7 +101,7 @@ func Actor(ctx context.Context) string {
 // Allows reports whether a call's token covers a catalog.
 func Allows(ctx context.Context, catalog string) bool {
 	g := grantOf(ctx)
-	return g != nil && g.allows(catalog)
+	return g != nil && g.catalogs.Has(catalog)
 }
 
 // CheckCatalog is Allows with the status for a refusal.
@@ -102,17 +115,23 @@ func CheckCatalog(ctx context.Context, catalog string) error {
 type checkedStream struct {
 	grpc.ServerStream
 	tokens  *Tokens
+	method  string
 	grant   *grant
 	revoked bool
 }
 
-func (s *checkedStream) SendMsg(message any) error {
+func (s *checkedStream) SendMsg(message any) (err error) {
 	if now := (*s.tokens.current.Load())[s.grant.token]; now != s.grant {
-		if now == nil || now.role != s.grant.role || !maps.Equal(now.catalogs, s.grant.catalogs) {
+		if now == nil || !now.hasSameRights(s.grant) {
 			s.revoked = true
 			return status.Of(errChanged)
 		}
 		s.grant = now
+	}
+	if s.grant.hidesBuyers(s.method) {
+		if message, err = withoutBuyers(message); err != nil {
+			return err
+		}
 	}
 	return s.ServerStream.SendMsg(message)
 }

@@ -10,14 +10,16 @@ import (
 // reloading is a value parsed from files. It compares contents rather than times,
 // so it follows an edit, a rename and a swapped link alike.
 type reloading[T any] struct {
-	paths    []string
+	paths []string
+	// parse may return a value beside an error, if only a part of the files is bad.
 	parse    func(contents [][]byte) (*T, error)
 	contents [][]byte
+	problem  error // of contents
 	current  atomic.Pointer[T]
 }
 
-// Reload reads the files, and reports whether the value changed. After an error
-// the last good value stays in force. One goroutine calls it.
+// Reload reads the files, and reports whether the value changed and what is wrong with them.
+// If they give no value, the last one stays in force. One goroutine calls it.
 func (r *reloading[T]) Reload() (changed bool, err error) {
 	contents := make([][]byte, len(r.paths))
 	for i, path := range r.paths {
@@ -26,13 +28,11 @@ func (r *reloading[T]) Reload() (changed bool, err error) {
 		}
 	}
 	if slices.EqualFunc(contents, r.contents, bytes.Equal) {
-		return false, nil
+		return false, r.problem
 	}
 	value, err := r.parse(contents)
-	if err != nil {
-		return false, err
+	if r.contents, r.problem = contents, err; value != nil {
+		r.current.Store(value)
 	}
-	r.contents = contents
-	r.current.Store(value)
-	return true, nil
+	return value != nil, err
 }

@@ -15,30 +15,34 @@ import (
 type role int
 
 const (
-	read role = iota + 1
+	counts role = iota + 1
+	read
 	reserve
 	staff
 	admin
 )
 
-var roleNames = []string{read: "read", reserve: "reserve", staff: "staff", admin: "admin"}
+var roleNames = []string{counts: "counts", read: "read", reserve: "reserve", staff: "staff", admin: "admin"}
 
 func (r role) String() string { return roleNames[r] }
 
+var servicePath = "/" + inventoryv1.InventoryService_ServiceDesc.ServiceName + "/"
+
 // required has the least role for each method. A method that is missing is denied to all.
 var required = map[string]role{
-	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      read,
-	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: read,
+	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      counts,
+	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: counts,
 
-	inventoryv1.InventoryService_GetSold_FullMethodName:          read,
-	inventoryv1.InventoryService_ListStock_FullMethodName:        read,
-	inventoryv1.InventoryService_WatchStock_FullMethodName:       read,
-	inventoryv1.InventoryService_ListCatalogs_FullMethodName:     read,
+	inventoryv1.InventoryService_GetSold_FullMethodName:      counts,
+	inventoryv1.InventoryService_ListStock_FullMethodName:    counts,
+	inventoryv1.InventoryService_WatchStock_FullMethodName:   counts,
+	inventoryv1.InventoryService_WatchSeats_FullMethodName:   counts,
+	inventoryv1.InventoryService_ListCatalogs_FullMethodName: counts,
+
 	inventoryv1.InventoryService_GetReservation_FullMethodName:   read,
 	inventoryv1.InventoryService_ListReservations_FullMethodName: read,
 	inventoryv1.InventoryService_ReadEvents_FullMethodName:       read,
 	inventoryv1.InventoryService_Audit_FullMethodName:            read,
-	inventoryv1.InventoryService_WatchSeats_FullMethodName:       read,
 	inventoryv1.InventoryService_GetMemory_FullMethodName:        read,
 	inventoryv1.InventoryService_ListReaders_FullMethodName:      read,
 	inventoryv1.InventoryService_CheckCursor_FullMethodName:      read,
@@ -73,6 +77,9 @@ var required = map[string]role{
 	inventoryv1.InventoryService_FinishRestore_FullMethodName:  admin,
 	inventoryv1.InventoryService_SealCatalog_FullMethodName:    admin,
 }
+
+// aboutAllCatalogs has the methods whose answers cannot be limited to some catalogs.
+var aboutAllCatalogs = map[string]bool{inventoryv1.InventoryService_GetMemory_FullMethodName: true}
 
 // IsStaff reports whether a call's token has at least the role staff.
 func IsStaff(ctx context.Context) bool { return hasRole(ctx, staff) }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 
 const (
 	minTokenBytes = 16
-	lineFormat    = "TOKEN ROLE [CATALOG,CATALOG] [name=NAME]"
+	lineFormat    = "TOKEN ROLE[+METHOD] [CATALOG,PREFIX*] [name=NAME]"
 )
 
 // digest stands for a token, so that the time of a look-up tells nothing about it.
@@ -22,30 +23,49 @@ type digest = [sha256.Size]byte
 type grant struct {
 	token    digest
 	role     role
+	methods  map[string]bool // beyond the role's, by full name
 	actor    string
-	catalogs map[string]bool // nil means every catalog
+	catalogs *Catalogs // nil means every catalog
 }
 
-func (g *grant) allows(catalog string) bool { return g.catalogs == nil || g.catalogs[catalog] }
+func (g *grant) hasSameRights(other *grant) bool {
+	return g.role == other.role && maps.Equal(g.methods, other.methods) && g.catalogs.equal(other.catalogs)
+}
 
 type grants map[digest]*grant
 
 // Tokens is the tokens file: lines in lineFormat, and comments that start with #.
 type Tokens struct{ reloading[grants] }
 
-// LoadTokens reads a tokens file.
+// LoadTokens reads a tokens file, which must have a good line. Reload reports the bad ones.
 func LoadTokens(path string) (*Tokens, error) {
 	t := &Tokens{reloading[grants]{
 		paths: []string{path},
 		parse: func(contents [][]byte) (*grants, error) { return parseTokens(string(contents[0])) },
 	}}
-	_, err := t.Reload()
-	return t, err
+	if loaded, err := t.Reload(); !loaded {
+		return nil, err
+	}
+	return t, nil
 }
 
-// parseTokens quotes nothing in its errors: any word of a bad line may be a token.
+// BadLinesError lists the lines of a tokens file that were left out. The others are in force.
+type BadLinesError []string
+
+func (e BadLinesError) Error() string {
+	const shown = 5
+	if len(e) > shown {
+		return fmt.Sprintf("%s; and %d more lines", strings.Join(e[:shown], "; "), len(e)-shown)
+	}
+	return strings.Join(e, "; ")
+}
+
+// parseTokens returns the good lines beside a BadLinesError, so that one mistake holds up no revocation.
+// With no good line it returns none, since that is more likely a file that is being written than a wish
+// to stop all sales. It quotes nothing in its errors: any word of a bad line may be a token.
 func parseTokens(text string) (*grants, error) {
-	all := grants{}
+	all, disputed := grants{}, map[digest]bool{}
+	var bad BadLinesError
 	for i, line := range strings.Split(text, "\n") {
 		words := strings.Fields(line)
 		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
@@ -54,22 +74,31 @@ func parseTokens(text string) (*grants, error) {
 		if len(words) == 0 {
 			continue
 		}
-		g, err := parseGrant(words)
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		switch g, err := parseGrant(words); {
+		case err != nil:
+			bad = append(bad, fmt.Sprintf("line %d: %v", i+1, err))
+		case all[g.token] == nil:
+			all[g.token] = g
+		case all[g.token].hasSameRights(g):
+			bad = append(bad, fmt.Sprintf("line %d: an earlier line has the same token", i+1))
+		default: // Either line may be the one that was meant to restrict it.
+			disputed[g.token] = true
+			bad = append(bad, fmt.Sprintf("line %d: an earlier line gives the same token other rights, so neither applies", i+1))
 		}
-		if all[g.token] != nil {
-			return nil, fmt.Errorf("line %d: an earlier line has the same token", i+1)
-		}
-		all[g.token] = g
 	}
-	if len(all) == 0 {
+	maps.DeleteFunc(all, func(token digest, _ *grant) bool { return disputed[token] })
+	switch {
+	case len(all) == 0 && bad == nil:
 		return nil, errors.New("there are no tokens; write lines of " + lineFormat)
+	case len(all) == 0:
+		return nil, errors.New(bad.Error())
+	case bad != nil:
+		return &all, bad
 	}
 	return &all, nil
 }
 
-func parseGrant(words []string) (*grant, error) {
+func parseGrant(words []string) (_ *grant, err error) {
 	name, named := strings.CutPrefix(words[len(words)-1], "name=")
 	if named {
 		words = words[:len(words)-1]
@@ -81,9 +110,9 @@ func parseGrant(words []string) (*grant, error) {
 	if len(token) < minTokenBytes || strings.ContainsFunc(token, func(c rune) bool { return c < '!' || c > '~' }) {
 		return nil, fmt.Errorf("a token is at least %d printable ASCII characters; `openssl rand -hex 32` makes one", minTokenBytes)
 	}
-	g := &grant{token: sha256.Sum256([]byte(token)), role: role(slices.Index(roleNames, words[1]))}
-	if g.role < read {
-		return nil, errors.New("the role must be read, reserve, staff or admin")
+	g := &grant{token: sha256.Sum256([]byte(token))}
+	if g.role, g.methods, err = parseRole(words[1]); err != nil {
+		return nil, err
 	}
 	// A name has no space, so none can be mistaken for this.
 	g.actor = "unnamed " + g.role.String() + " token"
@@ -97,16 +126,33 @@ func parseGrant(words []string) (*grant, error) {
 		g.actor = name
 	}
 	if len(words) == 3 {
-		g.catalogs = map[string]bool{}
-		for name := range strings.SplitSeq(words[2], ",") {
-			if name == "" {
-				return nil, errors.New("a catalog's name is empty")
-			}
-			if err := inventory.CheckCatalog(name); err != nil {
-				return nil, err
-			}
-			g.catalogs[name] = true
+		if g.catalogs, err = ParseCatalogs(strings.Split(words[2], ",")); err != nil {
+			return nil, err
+		}
+		if g.catalogs.Has("") {
+			return nil, errors.New("a catalog must be a name or a prefix; for all catalogs, leave the list out")
 		}
 	}
 	return g, nil
+}
+
+// parseRole reads a role and its further methods, as in counts+SetTotal+ShipItems.
+func parseRole(word string) (role, map[string]bool, error) {
+	parts := strings.Split(word, "+")
+	r, methods := role(slices.Index(roleNames, parts[0])), map[string]bool{}
+	if r < counts {
+		return 0, nil, errors.New("the role must be counts, read, reserve, staff or admin")
+	}
+	for i, name := range parts[1:] {
+		method := servicePath + name
+		switch least, known := required[method]; {
+		case !known:
+			return 0, nil, fmt.Errorf("method %d after the role is unknown; spell it as the proto does, as in counts+SetTotal", i+1)
+		case r == counts && showsBuyers[method]:
+			return 0, nil, fmt.Errorf("%s shows buyers, which the role counts never sees; start from the role read", name)
+		case r < least:
+			methods[method] = true
+		}
+	}
+	return r, methods, nil
 }

@@ -1,13 +1,14 @@
 package http
 
 import (
-	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	"github.com/inventoryd/inventoryd/internal/api/admission"
 	"github.com/inventoryd/inventoryd/internal/api/status"
@@ -17,7 +18,9 @@ import (
 // decoder reads the JSON of one type of request.
 type decoder struct {
 	message protoreflect.MessageType
-	masks   []*regexp.Regexp // Each matches a field mask's name, and then its paths.
+	// mask is the request's field mask, if it has one. maskText matches its name and then its paths.
+	mask     protoreflect.FieldDescriptor
+	maskText *regexp.Regexp
 }
 
 func newDecoder(message protoreflect.MessageType) *decoder {
@@ -25,7 +28,7 @@ func newDecoder(message protoreflect.MessageType) *decoder {
 	fields := message.Descriptor().Fields()
 	for i := range fields.Len() {
 		if f := fields.Get(i); f.Message() != nil && f.Message().FullName() == "google.protobuf.FieldMask" {
-			d.masks = append(d.masks, regexp.MustCompile(`"(?:`+string(f.Name())+`|`+f.JSONName()+`)"\s*:\s*"([\w.,]*)"`))
+			d.mask, d.maskText = f, regexp.MustCompile(`"(?:`+string(f.Name())+`|`+f.JSONName()+`)"\s*:\s*"([\w.,*]{1,1000})"`)
 		}
 	}
 	return d
@@ -39,26 +42,33 @@ func (d *decoder) toProtobuf(body []byte) ([]byte, error) {
 	case decodedSize(body) > admission.MaxRequestMemory:
 		return nil, invalid("the request has too many entries for one call; split it")
 	}
-	request := d.message.New().Interface()
-	if err := protojson.Unmarshal(d.withCamelMasks(body), request); err != nil {
+	body, paths := d.takeMask(body)
+	request := d.message.New()
+	if err := protojson.Unmarshal(body, request.Interface()); err != nil {
 		// The error quotes the caller's text, which may be megabytes long. Its prefix ends in either kind of space.
 		cause := strings.TrimLeft(strings.TrimPrefix(err.Error(), "proto:"), " \u00a0")
 		return nil, invalid("the request is not a well-formed %s: %.200s", d.message.Descriptor().Name(), strings.ToValidUTF8(cause, "?"))
 	}
-	return proto.Marshal(request)
+	if paths != nil {
+		request.Set(d.mask, protoreflect.ValueOfMessage((&fieldmaskpb.FieldMask{Paths: paths}).ProtoReflect()))
+	}
+	return proto.Marshal(request.Interface())
 }
 
-var wordStart = regexp.MustCompile(`_[a-z]`)
+var capital = regexp.MustCompile(`[A-Z]`)
 
-// withCamelMasks lets a field mask have the proto's names, like the rest of a request. protojson wants lowerCamelCase there.
-func (d *decoder) withCamelMasks(body []byte) []byte {
-	for _, mask := range d.masks {
-		if at := mask.FindSubmatchIndex(body); at != nil {
-			paths := wordStart.ReplaceAllFunc(body[at[2]:at[3]], func(start []byte) []byte { return bytes.ToUpper(start[1:]) })
-			body = bytes.Join([][]byte{body[:at[2]], paths, body[at[3]:]}, nil)
-		}
+// takeMask takes the paths of the field mask out of a body. protojson would refuse both the proto's
+// own names and *, and take only lowerCamelCase.
+func (d *decoder) takeMask(body []byte) (rest []byte, paths []string) {
+	if d.mask == nil {
+		return body, nil
 	}
-	return body
+	at := d.maskText.FindSubmatchIndex(body)
+	if at == nil {
+		return body, nil
+	}
+	text := capital.ReplaceAllStringFunc(string(body[at[2]:at[3]]), func(letter string) string { return "_" + strings.ToLower(letter) })
+	return slices.Concat(body[:at[2]], body[at[3]:]), strings.Split(text, ",")
 }
 
 // decodedSize estimates the memory of some JSON's objects and values once they are decoded. An empty

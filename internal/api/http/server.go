@@ -59,6 +59,7 @@ func NewServer(config Config) *Server {
 	config.TransferTimeout = cmp.Or(config.TransferTimeout, admission.UploadTimeout)
 	s := &Server{config: config, methods: methodsOf(config.API), files: http.NewServeMux()}
 	s.files.Handle("/", config.Console)
+	s.files.HandleFunc("/openapi.json", serveOpenAPI)
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.web = &http.Server{
 		Handler: s, MaxHeaderBytes: config.MaxHeaderBytes, ReadHeaderTimeout: config.HeaderTimeout,

@@ -85,7 +85,7 @@ func (s *Service) CreateReader(ctx context.Context, req *pb.CreateReaderRequest)
 	if err != nil {
 		return nil, status.Of(err)
 	}
-	reader, replayed, err := s.store.Ledger.CreateReader(ctx, catalog, req.GetName(), req.GetAcceptPruned())
+	reader, replayed, err := s.store.Ledger.CreateReader(ctx, catalog, req.GetName(), s.config.Actor(ctx), req.GetAcceptPruned())
 	return respond(&pb.CreateReaderResponse{Reader: readerProto(&reader), Created: !replayed}, status.OfCall(ctx, err))
 }
 
@@ -95,7 +95,9 @@ func (s *Service) AdvanceReader(ctx context.Context, req *pb.AdvanceReaderReques
 	if err != nil {
 		return nil, status.Of(err)
 	}
-	reader, err := s.store.Ledger.AdvanceReader(ctx, catalog, req.GetName(), req.GetCursor())
+	reader, err := s.store.Ledger.AdvanceReader(ctx, catalog, req.GetName(), req.GetCursor(), func(owner string) bool {
+		return owner == s.config.Actor(ctx) || s.config.IsAdmin(ctx)
+	})
 	return respond(&pb.AdvanceReaderResponse{Reader: readerProto(&reader)}, status.OfCall(ctx, err))
 }
 

@@ -36,6 +36,8 @@ type Metrics struct {
 	waiting   *prometheus.GaugeVec
 	lagEvents *prometheus.GaugeVec
 	lagTime   *prometheus.GaugeVec
+	problems  *prometheus.GaugeVec
+	units     units
 
 	mu      sync.Mutex
 	readers map[string][]string // the names that each catalog has series for
@@ -65,10 +67,13 @@ func NewMetrics(healthy func() bool) *Metrics {
 		waiting:   gauge("waiters", "Carts on a catalog's waiting list.", "catalog"),
 		lagEvents: gauge("reader_lag_events", "Events that a named reader has yet to pass.", "catalog", "reader"),
 		lagTime:   gauge("reader_lag_seconds", "The age of the first event that a named reader has yet to pass.", "catalog", "reader"),
+		problems:  gauge("access_file_problems", "Bad lines in the tokens file, or 1 for files that cannot be used at all.", "files"),
 	}
-	registry.MustRegister(m.RPC, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.RPC, &m.units, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	// Every series starts at zero, so that a rate shows the first event too.
+	m.AccessProblems(TokensFile, 0)
+	m.AccessProblems(TLSFiles, 0)
 	outcomes := with.NewCounterVec(prometheus.CounterOpts{Name: "reserve_outcomes_total", Help: "Answers to Reserve, alone or in a batch."}, []string{"outcome"})
 	for outcome := inventoryv1.Outcome(1); int(outcome) < len(inventoryv1.Outcome_name); outcome++ {
 		m.outcomes[outcome] = outcomes.WithLabelValues(strings.ToLower(strings.TrimPrefix(outcome.String(), "OUTCOME_")))
@@ -101,6 +106,17 @@ func (m *Metrics) Errors(reason inventoryv1.ErrorReason, n int) {
 	if counter := m.errors[reason]; counter != nil {
 		counter.Add(float64(n))
 	}
+}
+
+// The files that AccessProblems is about.
+const (
+	TokensFile = "tokens"
+	TLSFiles   = "tls"
+)
+
+// AccessProblems reports how much is wrong with some files.
+func (m *Metrics) AccessProblems(files string, n int) {
+	m.problems.WithLabelValues(files).Set(float64(n))
 }
 
 func (m *Metrics) RoundTrip(redisTime time.Duration) { m.redisTime.Observe(redisTime.Seconds()) }

@@ -16,6 +16,10 @@ const (
 	FieldAudits = "audits"
 )
 
+// FieldOwners, in the meta hash, has "name,owner" for each reader that a token created, joined by LF. It is apart from
+// FieldReaders, where a program of format 2 would take an owner for a part of the cursor.
+const FieldOwners = "owners"
+
 // FieldWarehouse, in the meta hash, says whether the catalog has had a shipment or a count of a shelf. It is WithWarehouse or "0", or
 // missing if that is not known yet.
 const (
@@ -47,6 +51,29 @@ func DecodeReaders(raw string) (readers []inventory.Reader, _ error) {
 		readers = append(readers, inventory.Reader{Name: s.until(','), Sequence: s.number(','), Cursor: s.until('\n')})
 	}
 	return readers, s.check("list of readers", raw)
+}
+
+// AddOwners gives readers their owners from FieldOwners. That may also name readers which have since been deleted.
+func AddOwners(readers []inventory.Reader, raw string) {
+	owners := map[string]string{}
+	for line := range strings.SplitSeq(raw, "\n") {
+		name, owner, _ := strings.Cut(line, ",")
+		owners[name] = owner
+	}
+	for i := range readers {
+		readers[i].Owner = owners[readers[i].Name]
+	}
+}
+
+// Owners returns the text that stores FieldOwners for all of a catalog's readers.
+func Owners(readers []inventory.Reader) Texts {
+	var lines []string
+	for _, r := range readers {
+		if r.Owner != "" {
+			lines = append(lines, r.Name+","+r.Owner)
+		}
+	}
+	return Text(KeyMeta, FieldOwners, strings.Join(lines, "\n"))
 }
 
 // AgeOfEntry returns the age of a ledger entry, given its first line. It returns zero if the line is missing.

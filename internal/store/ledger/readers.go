@@ -11,13 +11,24 @@ import (
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
-func readReaders(ctx context.Context, c script.Catalog) ([]inventory.Reader, *format.Head, error) {
-	view, err := c.ReadView(ctx, script.ViewRequest{Fields: []script.Field{{Key: format.KeyMeta, Name: format.FieldReaders}}})
+// readerList is a catalog's readers, as read at one moment.
+type readerList struct {
+	head    *format.Head
+	readers []inventory.Reader
+	// sameOwners guards a change that relies on who owns them.
+	sameOwners []format.Texts
+}
+
+func readReaders(ctx context.Context, c script.Catalog) (readerList, error) {
+	view, err := c.ReadView(ctx, script.ViewRequest{Fields: []script.Field{
+		{Key: format.KeyMeta, Name: format.FieldReaders}, {Key: format.KeyMeta, Name: format.FieldOwners},
+	}})
 	if err != nil {
-		return nil, nil, err
+		return readerList{}, err
 	}
 	readers, err := format.DecodeReaders(view.Fields[0])
-	return readers, view.Head, err
+	format.AddOwners(readers, view.Fields[1])
+	return readerList{view.Head, readers, []format.Texts{format.Text(format.KeyMeta, format.FieldOwners, view.Fields[1])}}, err
 }
 
 func named(name string) func(inventory.Reader) bool {
@@ -25,14 +36,14 @@ func named(name string) func(inventory.Reader) bool {
 }
 
 // readReader returns a reader that must exist.
-func readReader(ctx context.Context, c script.Catalog, name string) (inventory.Reader, *format.Head, error) {
-	readers, h, err := readReaders(ctx, c)
-	if at := slices.IndexFunc(readers, named(name)); at >= 0 {
-		return readers[at], h, err
+func readReader(ctx context.Context, c script.Catalog, name string) (inventory.Reader, readerList, error) {
+	list, err := readReaders(ctx, c)
+	if at := slices.IndexFunc(list.readers, named(name)); at >= 0 {
+		return list.readers[at], list, err
 	} else if err == nil {
 		err = format.Explain(c.Name, inventory.CauseNoReader, name)
 	}
-	return inventory.Reader{}, nil, err
+	return inventory.Reader{}, list, err
 }
 
 // addLags sets each reader's lag behind the head, and the age of the first event that it has not passed.
@@ -54,13 +65,15 @@ func addLags(ctx context.Context, c script.Catalog, h *format.Head, readers ...*
 	return nil
 }
 
-// CreateReader creates a reader at the oldest event that is kept. If the reader exists, it is returned with replayed set.
-func (l *Ledger) CreateReader(ctx context.Context, catalog, name string, acceptPruned bool) (reader inventory.Reader, replayed bool, _ error) {
+// CreateReader creates a reader at the oldest event that is kept. If the reader exists, it is returned with replayed set,
+// and keeps its owner. The owner is empty on a server that has no tokens.
+func (l *Ledger) CreateReader(ctx context.Context, catalog, name, owner string, acceptPruned bool) (reader inventory.Reader, replayed bool, _ error) {
 	c := l.catalog(catalog)
 	var h *format.Head
-	reply, err := c.Decide(ctx, nil, func() (_ script.Decision, err error) {
-		var readers []inventory.Reader
-		readers, h, err = readReaders(ctx, c)
+	reply, err := c.Decide(ctx, nil, func() (script.Decision, error) {
+		list, err := readReaders(ctx, c)
+		readers := list.readers
+		h = list.head
 		switch at := slices.IndexFunc(readers, named(name)); {
 		case err != nil:
 			return script.Decision{}, err
@@ -72,9 +85,10 @@ func (l *Ledger) CreateReader(ctx context.Context, catalog, name string, acceptP
 		case len(readers) >= inventory.MaxReaders:
 			return script.Decision{}, format.Explain(catalog, inventory.CauseTooManyReaders, "")
 		}
-		reader = inventory.Reader{Name: name, Sequence: h.Pruned}
+		reader = inventory.Reader{Name: name, Owner: owner, Sequence: h.Pruned}
 		change := &format.Change{Head: format.Existing(), Subfield: format.ReaderSubfield(reader, format.NoSubfield, format.NoSubfield)}
 		change.Head.Pruned, change.Subfield.Limit = format.Digits(h.Pruned), inventory.MaxReaders
+		change.Expect, change.Set = list.sameOwners, []format.Texts{format.Owners(append(readers, reader))}
 		return script.Decision{Change: change}, nil
 	})
 	if err == nil {
@@ -83,8 +97,9 @@ func (l *Ledger) CreateReader(ctx context.Context, catalog, name string, acceptP
 	return reader, reply.Replayed, err
 }
 
-// AdvanceReader moves a reader to a cursor, unless it is there or further.
-func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string) (reader inventory.Reader, err error) {
+// AdvanceReader moves a reader to a cursor, unless it is there or further. Whoever moves a reader lets its events be
+// pruned, so the caller must be able to act as its owner, if it has one.
+func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string, actsAs func(owner string) bool) (reader inventory.Reader, err error) {
 	c := l.catalog(catalog)
 	at := position{catalog: c, epoch: unchecked}
 	if at.Cursor, err = format.DecodeCursor(catalog, cursor); err != nil {
@@ -92,8 +107,16 @@ func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string
 	}
 	var h *format.Head
 	_, err = c.Decide(ctx, nil, func() (_ script.Decision, err error) {
+		var list readerList
+		if reader, list, err = readReader(ctx, c, name); err != nil {
+			return script.Decision{}, err
+		}
+		if reader.Owner != "" && !actsAs(reader.Owner) {
+			return script.Decision{}, inventory.Errorf(inventory.ReasonPermissionDenied,
+				"reader %s belongs to %q, and only that token name or an admin may advance it; use a reader of your own", name, reader.Owner)
+		}
 		// A cursor from before a loss of data would let pruning remove events that the reader has not seen.
-		if reader, h, err = readReader(ctx, c, name); err == nil && at.Sequence > h.Pruned {
+		if h = list.head; at.Sequence > h.Pruned {
 			err = at.check(ctx, h, nil)
 		}
 		if err != nil || at.Sequence <= reader.Sequence {
@@ -101,7 +124,7 @@ func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string
 		}
 		reader.Sequence, reader.Cursor = at.Sequence, cursor
 		return script.Decision{Change: &format.Change{
-			Head: format.HeadGuard{Epoch: format.Digits(h.Epoch)}, Subfield: format.ReaderSubfield(reader, 0, at.Sequence-1),
+			Head: format.HeadGuard{Epoch: format.Digits(h.Epoch)}, Expect: list.sameOwners, Subfield: format.ReaderSubfield(reader, 0, at.Sequence-1),
 		}}, nil
 	})
 	if err == nil {
@@ -112,16 +135,17 @@ func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string
 
 // ListReaders returns a catalog's readers by name.
 func (l *Ledger) ListReaders(ctx context.Context, catalog string) ([]inventory.Reader, error) {
-	readers, h, err := readReaders(ctx, l.catalog(catalog))
+	list, err := readReaders(ctx, l.catalog(catalog))
 	if err != nil {
 		return nil, err
 	}
+	readers := list.readers
 	slices.SortFunc(readers, func(a, b inventory.Reader) int { return strings.Compare(a.Name, b.Name) })
 	each := make([]*inventory.Reader, len(readers))
 	for i := range readers {
 		each[i] = &readers[i]
 	}
-	return readers, addLags(ctx, l.catalog(catalog), h, each...)
+	return readers, addLags(ctx, l.catalog(catalog), list.head, each...)
 }
 
 // DeleteReader removes a reader.

@@ -30,17 +30,18 @@ type flags struct {
 	InMemory    bool     `group:"Storage" help:"For trials and tests: needs no Redis and keeps nothing"`
 	Durability  string   `group:"Storage" default:"strict" enum:"strict,replicated,relaxed" help:"strict, for your own Redis, waits for its disk and any replicas; replicated, for a managed one, for at least one replica; relaxed for nothing"`
 
-	TokensFile     string `group:"Access" placeholder:"FILE" help:"Require a bearer token. Each line is TOKEN read|reserve|staff|admin [CATALOG,CATALOG] [name=NAME]"`
+	TokensFile     string `group:"Access" placeholder:"FILE" help:"Require a bearer token. Each line is TOKEN counts|read|reserve|staff|admin[+METHOD] [CATALOG,PREFIX*] [name=NAME]"`
 	TLSCert        string `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve TLS with this PEM certificate chain"`
 	TLSKey         string `group:"Access" name:"tls-key" placeholder:"FILE" help:"The certificate's PEM key"`
 	TLSClientCA    string `group:"Access" name:"tls-client-ca" placeholder:"FILE" help:"Require a client certificate signed by one of these authorities"`
 	AllowAnonymous bool   `group:"Access" help:"Listen beyond loopback with neither tokens nor a client CA"`
 
-	MetricsListen string        `group:"Operation" placeholder:"HOST:PORT" help:"Address for /metrics, /healthz and /debug/pprof/, with no access control. Off by default"`
-	DrainDelay    time.Duration `group:"Operation" default:"5s" help:"After SIGTERM, how long to fail health checks and still serve. Ctrl-C skips it"`
-	DrainTimeout  time.Duration `group:"Operation" default:"${drain_timeout}" help:"How long to wait for calls in flight after that"`
-	LogLevel      slog.Level    `group:"Operation" default:"info" help:"debug, info, warn or error. debug logs every call"`
-	LogFormat     string        `group:"Operation" default:"text" enum:"text,json" help:"text or json"`
+	MetricsListen   string        `group:"Operation" placeholder:"HOST:PORT" help:"Address for /metrics, /healthz and /debug/pprof/, with no access control. Off by default"`
+	MetricsCatalogs []string      `group:"Operation" placeholder:"CATALOG" help:"Catalogs that get gauges of available, held and sold units, as in shop,org7.*"`
+	DrainDelay      time.Duration `group:"Operation" default:"5s" help:"After SIGTERM, how long to fail health checks and still serve. Ctrl-C skips it"`
+	DrainTimeout    time.Duration `group:"Operation" default:"${drain_timeout}" help:"How long to wait for calls in flight after that"`
+	LogLevel        slog.Level    `group:"Operation" default:"info" help:"debug, info, warn or error. debug logs every call"`
+	LogFormat       string        `group:"Operation" default:"text" enum:"text,json" help:"text or json"`
 
 	CheckHealth bool             `env:"-" help:"Exit with 0 if the server that these settings describe is healthy, else with 1."`
 	Version     kong.VersionFlag `env:"-" help:"Print the version."`
@@ -86,22 +87,23 @@ func (f *flags) config() server.Config {
 		handler = slog.NewJSONHandler(os.Stderr, options)
 	}
 	return server.Config{
-		Listen:         f.Listen,
-		HTTPListen:     f.HTTPListen,
-		HTTPHosts:      f.HTTPHosts,
-		MetricsListen:  f.MetricsListen,
-		Redis:          f.Redis,
-		DataDir:        f.DataDir,
-		RedisMemory:    int64(f.RedisMemory),
-		InMemory:       f.InMemory,
-		Durability:     server.Durability(f.Durability),
-		TokensFile:     f.TokensFile,
-		TLSCert:        f.TLSCert,
-		TLSKey:         f.TLSKey,
-		TLSClientCA:    f.TLSClientCA,
-		AllowAnonymous: f.AllowAnonymous,
-		DrainDelay:     f.DrainDelay,
-		DrainTimeout:   f.DrainTimeout,
-		Logger:         slog.New(handler),
+		Listen:          f.Listen,
+		HTTPListen:      f.HTTPListen,
+		HTTPHosts:       f.HTTPHosts,
+		MetricsListen:   f.MetricsListen,
+		MetricsCatalogs: f.MetricsCatalogs,
+		Redis:           f.Redis,
+		DataDir:         f.DataDir,
+		RedisMemory:     int64(f.RedisMemory),
+		InMemory:        f.InMemory,
+		Durability:      server.Durability(f.Durability),
+		TokensFile:      f.TokensFile,
+		TLSCert:         f.TLSCert,
+		TLSKey:          f.TLSKey,
+		TLSClientCA:     f.TLSClientCA,
+		AllowAnonymous:  f.AllowAnonymous,
+		DrainDelay:      f.DrainDelay,
+		DrainTimeout:    f.DrainTimeout,
+		Logger:          slog.New(handler),
 	}
 }

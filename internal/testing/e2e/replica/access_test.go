@@ -25,6 +25,9 @@ import (
 )
 
 const (
+	countsToken  = "s3cret-of-the-storefront"
+	shelfToken   = "s3cret-of-the-warehouse"
+	orgToken     = "s3cret-of-an-organiser"
 	readToken    = "s3cret-of-the-reader"
 	reserveToken = "s3cret-of-the-checkout"
 	staffToken   = "s3cret-of-the-box-office"
@@ -33,7 +36,8 @@ const (
 	wrongToken   = "s3cret-of-nobody-at-all"
 
 	tokens = "# who may do what\n" + readToken + " read\n" + reserveToken + " reserve # checkout\n" +
-		adminToken + "\tadmin\r\n" + shopToken + " admin shop,outlet\n" + staffToken + " staff name=box-office\n"
+		adminToken + "\tadmin\r\n" + shopToken + " admin shop,outlet\n" + staffToken + " staff name=box-office\n" +
+		countsToken + " counts\n" + shelfToken + " counts+SetTotal+ShipItems\n" + orgToken + " admin org7.*\n"
 )
 
 // invoke calls any method with a request that has only a catalog.
@@ -48,8 +52,9 @@ func invoke(ctx context.Context, conn *grpc.ClientConn, method protoreflect.Meth
 
 func TestEveryRPCAgainstEveryRole(t *testing.T) {
 	t.Parallel()
-	reads := strings.Fields("GetSold ListStock WatchStock WatchSeats ListCatalogs GetMemory GetReservation ListReservations ReadEvents Audit ListReaders")
-	sales := strings.Fields("Reserve BatchReserve Confirm BatchConfirm Release Extend ReturnItems ShipItems CreateReader AdvanceReader")
+	counts := strings.Fields("GetSold ListStock WatchStock WatchSeats ListCatalogs")
+	reads := slices.Concat(counts, strings.Fields("GetMemory GetReservation ListReservations ReadEvents Audit ListReaders CheckCursor"))
+	sales := strings.Fields("Reserve BatchReserve Confirm BatchConfirm Release Extend ReturnItems ShipItems CreateReader AdvanceReader FreezeCatalog ReadCopy")
 	changes := strings.Fields("InitStock AdjustStock BatchAdjustStock SetTotal AddRows SetRules UpdateCatalog")
 	conn := dial(t, proctest.StartReplica(t, "--in-memory", "--tokens-file", tempFile(t, tokens)))
 
@@ -57,20 +62,26 @@ func TestEveryRPCAgainstEveryRole(t *testing.T) {
 	for i := range methods.Len() {
 		method := methods.Get(i)
 		name, namesCatalog := string(method.Name()), method.Input().Fields().ByName("catalog") != nil
+		checksEachCatalog := !namesCatalog && name != "GetMemory"
 		for _, c := range []struct {
 			token, catalog string
 			allowed        bool
 		}{
+			{countsToken, "shop", slices.Contains(counts, name)},
+			{shelfToken, "shop", slices.Contains(counts, name) || name == "SetTotal" || name == "ShipItems"},
 			{readToken, "shop", slices.Contains(reads, name)},
 			{reserveToken, "shop", slices.Contains(reads, name) || slices.Contains(sales, name)},
 			{staffToken, "shop", slices.Contains(slices.Concat(reads, sales, changes), name)},
 			{adminToken, "shop", true},
-			{shopToken, "outlet", true},
-			{shopToken, "other", !namesCatalog},
-			{shopToken, "", !namesCatalog},
+			{shopToken, "outlet", name != "GetMemory"},
+			{shopToken, "other", checksEachCatalog},
+			{shopToken, "", checksEachCatalog},
+			{orgToken, "org7.gala", name != "GetMemory"},
+			{orgToken, "org70.gala", checksEachCatalog},
+			{orgToken, "org7", checksEachCatalog},
 		} {
 			err := invoke(bearing(t.Context(), c.token), conn, method, c.catalog)
-			passed := slices.Contains([]codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound}, status.Code(err))
+			passed := slices.Contains([]codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound, codes.Unimplemented}, status.Code(err))
 			denied := status.Code(err) == codes.PermissionDenied && wire.Reason(err) == pb.ErrorReason_ERROR_REASON_PERMISSION_DENIED
 			if passed != c.allowed || denied == c.allowed {
 				t.Errorf("%s on %q with %s: got %v, want allowed = %t", name, c.catalog, c.token, err, c.allowed)
@@ -83,7 +94,7 @@ func TestEveryRPCAgainstEveryRole(t *testing.T) {
 
 	_, err := listServices(t, conn, "")
 	wantFailure(t, err, codes.Unauthenticated, pb.ErrorReason_ERROR_REASON_UNAUTHENTICATED)
-	_, err = listServices(t, conn, readToken)
+	_, err = listServices(t, conn, countsToken)
 	must(t, err)
 }
 
@@ -269,7 +280,7 @@ func TestNoSecretIsEverShown(t *testing.T) {
 		{"--tokens-file", tempFile(t, "admin "+adminToken+"\n")},
 		{"--tokens-file", tempFile(t, adminToken+" "+readToken+"\n")},
 		{"--tokens-file", tempFile(t, adminToken+" admin "+strings.ToUpper(readToken)+"\n")},
-		{"--tokens-file", tempFile(t, tokens+tokens)},
+		{"--tokens-file", tempFile(t, adminToken+" admin\n"+adminToken+" read\n")},
 	} {
 		out, ok := run(t, env, args...)
 		if ok != (args[0] == "--help") {
@@ -278,7 +289,8 @@ func TestNoSecretIsEverShown(t *testing.T) {
 		shown = append(shown, out)
 	}
 
-	replica := proctest.StartReplica(t, "--redis", url, "--tokens-file", tempFile(t, tokens), "--log-level", "debug", "--metrics-listen", web)
+	badLines := "admin " + wrongToken + "\n" + wrongToken + " read+" + wrongToken + "\n"
+	replica := proctest.StartReplica(t, "--redis", url, "--tokens-file", tempFile(t, tokens+badLines), "--log-level", "debug", "--metrics-listen", web)
 	api := proctest.API(t, replica.Addr())
 	callWithEveryToken := func() {
 		for _, token := range []string{adminToken, readToken, shopToken, wrongToken} {
