@@ -119,3 +119,17 @@ func TestPrometheusEvaluatesTheAlerts(t *testing.T) {
 	redis.Kill()
 	p.await("InventoryReplicaUnhealthy", "pending")
 }
+
+func TestABadLineInTheTokensFileRaisesAnAlert(t *testing.T) {
+	t.Parallel()
+	const good = "a-token-that-is-long-enough admin\n"
+	tokens, metrics := filepath.Join(t.TempDir(), "tokens"), proctest.FreeAddr(t)
+	must(t, os.WriteFile(tokens, []byte(good+"half a line\n"), 0o600))
+	proctest.StartReplica(t, "--in-memory", "--tokens-file", tokens, "--metrics-listen", metrics)
+	p := startPrometheus(t, metrics)
+	if alerts := p.await("InventoryAccessFileBad", "pending").Alerts; len(alerts) != 1 || !strings.Contains(alerts[0].Annotations.Summary, "tokens") {
+		t.Errorf("got %+v", alerts)
+	}
+	must(t, os.WriteFile(tokens, []byte(good), 0o600))
+	p.await("InventoryAccessFileBad", "inactive")
+}

@@ -81,7 +81,7 @@ func TestEveryQueryOfTheDashboardHasData(t *testing.T) {
 	}
 	reserve := func(catalog, id string, units int64, hold, wait *durationpb.Duration) {
 		order := crowd.Order(catalog, id)
-		order.Items[0].Quantity, order.Hold, order.Wait = units, hold, wait
+		order.Items[0].Quantity, order.BuyerId, order.Hold, order.Wait = units, id, hold, wait
 		_, err := api.Reserve(t.Context(), order)
 		must(t, err)
 	}
