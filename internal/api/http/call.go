@@ -75,7 +75,7 @@ func parseTimeout(text string) (_ time.Duration, ok bool) {
 	if err != nil || unit == 0 || len(digits) > 8 {
 		return 0, false
 	}
-	return min(time.Duration(n), math.MaxInt64/unit) * unit, true
+	return time.Duration(min(n, uint64(math.MaxInt64/unit))) * unit, true
 }
 
 func (c *call) Context() context.Context { return c.ctx }

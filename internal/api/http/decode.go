@@ -74,7 +74,8 @@ func (d *decoder) takeMask(body []byte) (rest []byte, paths []string) {
 // decodedSize estimates the memory of some JSON's objects and values once they are decoded. An empty
 // object is two bytes of text, so this must be known first. Admission has the exact limit.
 func decodedSize(text []byte) (size int) {
-	const object, value = 192, 16
+	// These include what decoding throws away. The largest call within the API's limits still fits.
+	const object, value = 320, 96
 	inString := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {

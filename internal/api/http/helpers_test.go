@@ -42,6 +42,14 @@ func (s *stub) Reserve(_ context.Context, request *pb.ReserveRequest) (*pb.Reser
 	return &pb.ReserveResponse{Reservation: &pb.Reservation{Items: request.GetItems(), Metadata: request.GetMetadata()}}, nil
 }
 
+func (s *stub) BatchReserve(context.Context, *pb.BatchReserveRequest) (*pb.BatchReserveResponse, error) {
+	return &pb.BatchReserveResponse{}, nil
+}
+
+func (s *stub) AddRows(context.Context, *pb.AddRowsRequest) (*pb.AddRowsResponse, error) {
+	return &pb.AddRowsResponse{}, nil
+}
+
 func (s *stub) SetRules(_ context.Context, request *pb.SetRulesRequest) (*pb.SetRulesResponse, error) {
 	return &pb.SetRulesResponse{Stock: &pb.Stock{Sku: strings.Join(request.GetUpdateMask().GetPaths(), " ")}}, nil
 }

@@ -7,11 +7,17 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
 	httpapi "github.com/inventoryd/inventoryd/internal/api/http"
+	"github.com/inventoryd/inventoryd/internal/inventory"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -40,6 +46,25 @@ func TestJSONHasTheProtosNames(t *testing.T) {
 			t.Errorf("a long body gave %.200s", got)
 		}
 	})
+}
+
+func TestTheLargestCallsFit(t *testing.T) {
+	t.Parallel()
+	order := &pb.ReserveRequest{Metadata: map[string]string{}, Items: slices.Repeat([]*pb.Item{{}}, inventory.MaxBatchLines/inventory.MaxBatchRequests)}
+	for i := range inventory.MaxMetadataKeys {
+		order.Metadata[strconv.Itoa(i)] = "x"
+	}
+	const seats = inventory.MaxSeats / inventory.MaxRows
+	row := &pb.Row{Labels: make([]string, seats), Aisles: make([]int32, seats-1)}
+	f := start(t, httpapi.Config{})
+	for method, request := range map[string]proto.Message{
+		"BatchReserve": &pb.BatchReserveRequest{Requests: slices.Repeat([]*pb.ReserveRequest{order}, inventory.MaxBatchRequests)},
+		"AddRows":      &pb.AddRowsRequest{Rows: slices.Repeat([]*pb.Row{row}, inventory.MaxRows)},
+	} {
+		if answer := f.post(method, protojson.MarshalOptions{EmitUnpopulated: true}.Format(request)); answer.status != 200 {
+			t.Errorf("%s got %s", method, answer.line())
+		}
+	}
 }
 
 func TestBadRequestsDoNothing(t *testing.T) {
