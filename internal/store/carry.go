@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -125,6 +124,7 @@ func (c *carrier) flush() error {
 }
 
 // carryReaders adds the readers that the copy lacks, at the start of its ledger, so that nothing is pruned before they have read it.
+// Every reader keeps the owner that it has now.
 func (c *carrier) carryReaders(ctx context.Context) error {
 	if !c.live.Exists {
 		return nil
@@ -132,10 +132,7 @@ func (c *carrier) carryReaders(ctx context.Context) error {
 	readers, err := c.from.Ledger.ListReaders(ctx, c.catalog)
 	for _, reader := range readers {
 		reader.Sequence, reader.Cursor = c.copy.Pruned, ""
-		_, failure := c.to.catalog(c.catalog).Commit(ctx, &format.Change{Subfield: format.ReaderSubfield(reader, format.NoSubfield, format.NoSubfield)})
-		if !errors.Is(failure, format.ErrConflict) {
-			err = cmp.Or(err, failure)
-		}
+		err = cmp.Or(err, c.to.Ledger.AdoptReader(ctx, c.catalog, reader))
 	}
 	return err
 }

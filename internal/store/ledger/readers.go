@@ -97,6 +97,21 @@ func (l *Ledger) CreateReader(ctx context.Context, catalog, name, owner string, 
 	return reader, reply.Replayed, err
 }
 
+// AdoptReader stores a reader from another ledger. If one of that name exists, it keeps its place and takes only the owner.
+func (l *Ledger) AdoptReader(ctx context.Context, catalog string, reader inventory.Reader) error {
+	c := l.catalog(catalog)
+	_, err := c.Decide(ctx, nil, func() (script.Decision, error) {
+		list, err := readReaders(ctx, c)
+		others := slices.DeleteFunc(slices.Clone(list.readers), named(reader.Name))
+		change := &format.Change{Expect: list.sameOwners, Set: []format.Texts{format.Owners(append(others, reader))}}
+		if len(others) == len(list.readers) {
+			change.Subfield = format.ReaderSubfield(reader, format.NoSubfield, format.NoSubfield)
+		}
+		return script.Decision{Change: change}, err
+	})
+	return err
+}
+
 // AdvanceReader moves a reader to a cursor, unless it is there or further. Whoever moves a reader lets its events be
 // pruned, so the caller must be able to act as its owner, if it has one.
 func (l *Ledger) AdvanceReader(ctx context.Context, catalog, name, cursor string, actsAs func(owner string) bool) (reader inventory.Reader, err error) {

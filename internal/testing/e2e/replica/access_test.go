@@ -81,7 +81,7 @@ func TestEveryRPCAgainstEveryRole(t *testing.T) {
 			{orgToken, "org7", checksEachCatalog},
 		} {
 			err := invoke(bearing(t.Context(), c.token), conn, method, c.catalog)
-			passed := slices.Contains([]codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound, codes.Unimplemented}, status.Code(err))
+			passed := slices.Contains([]codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound}, status.Code(err))
 			denied := status.Code(err) == codes.PermissionDenied && wire.Reason(err) == pb.ErrorReason_ERROR_REASON_PERMISSION_DENIED
 			if passed != c.allowed || denied == c.allowed {
 				t.Errorf("%s on %q with %s: got %v, want allowed = %t", name, c.catalog, c.token, err, c.allowed)
