@@ -9,6 +9,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 BUF := go tool -modfile=tools/buf/go.mod buf
 GOLANGCI_LINT := go tool -modfile=tools/lint/go.mod golangci-lint
+OPENAPI := internal/api/http/inventory.swagger.json
 LDFLAGS = -X github.com/inventoryd/inventoryd/internal/version.version=$(VERSION)
 TEST_NEEDS := redis postgres haproxy nginx prometheus nftables jq
 WITH_ENVOY = INVENTORY_TEST_ENVOY=$$(scripts/envoy)
@@ -29,9 +30,9 @@ help: ## List the targets
 build: ## Build inventoryd and inventoryctl into bin/
 	$(if $(RELEASE),CGO_ENABLED=0 )go build $(if $(RELEASE),-trimpath )-ldflags '$(if $(RELEASE),-s -w )$(LDFLAGS)' -o $(BIN)/ ./server/cmd/inventoryd ./client/cmd/inventoryctl
 
-run: build ## Serve on 127.0.0.1:50051, with a private durable Redis
+run: build ## Serve gRPC on 127.0.0.1:50051 and the console on 127.0.0.1:50080, with a private durable Redis
 	@scripts/need redis
-	$(BIN)/inventoryd $(ARGS)
+	INVENTORY_HTTP_LISTEN=$${INVENTORY_HTTP_LISTEN:-127.0.0.1:50080} $(BIN)/inventoryd $(ARGS)
 
 cluster: build ## Serve on 127.0.0.1:50051 through Envoy and three replicas; takes BALANCER=haproxy or nginx
 	@scripts/need redis
@@ -65,13 +66,14 @@ lint: ## Run go vet, golangci-lint, luacheck and buf lint
 format: ## Format the Go code
 	$(GOLANGCI_LINT) fmt
 
-generate: ## Regenerate the Go code of the API, and the lists of methods in deploy/
+generate: ## Regenerate the Go code of the API, its OpenAPI file, and the lists of methods in deploy/
 	$(BUF) generate
 	go run ./internal/deploygen
 
 check-generated: ## Fail if the generated code or go.mod is out of date
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(BUF) generate -o "$$fresh" && \
-		diff -ru -x '*.proto' -x '*_test.go' proto "$$fresh/proto" || { echo 'Run make generate.' >&2; exit 1; }
+		diff -ru -x '*.proto' -x '*_test.go' proto "$$fresh/proto" && \
+		diff -u $(OPENAPI) "$$fresh/$(OPENAPI)" || { echo 'Run make generate.' >&2; exit 1; }
 	go run ./internal/deploygen -check
 	go mod tidy -diff
 
