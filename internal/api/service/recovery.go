@@ -114,7 +114,9 @@ func (s *Service) PrepareRestore(req *pb.PrepareRestoreRequest, stream pb.Invent
 		Report: func(p *inventory.RestoreProgress) error {
 			return stream.Send(&pb.PrepareRestoreResponse{
 				Sequence: p.Sequence, OwnEvents: p.OwnEvents, CheckedEvents: p.CheckedEvents, CarriedOrders: p.CarriedOrders,
-				LeftOut: each(p.LeftOut, func(l *inventory.LeftOut) *pb.LeftOut { return &pb.LeftOut{Event: eventProto(catalog, l.Event), Cause: l.Cause} }),
+				LeftOut: each(p.LeftOut, func(l *inventory.LeftOut) *pb.LeftOut {
+					return &pb.LeftOut{Event: eventProto(catalog, l.Event), Cause: l.Cause}
+				}),
 			})
 		},
 	}
