@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
+	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
 // carrier finds the events that a catalog has and its loaded copy lacks, and makes their changes again in the copy. Such events were
@@ -25,6 +27,9 @@ type carrier struct {
 	copiedAt     inventory.Time
 	// firstOwn is the sequence of the first event that only the catalog has.
 	firstOwn int64
+
+	// reused has the ids that stand for one order in the copy and for a later one in the catalog.
+	reused map[string]bool
 
 	progress inventory.RestoreProgress
 	// stockLeftOut counts the changes of stock and rules that were left out.
@@ -86,12 +91,12 @@ func (c *carrier) findFirstOwn(ctx context.Context) error {
 	return nil
 }
 
-// carry carries over the catalog's own events, a page at a time, and then its readers.
+// carry carries over the catalog's own events, a page at a time, and then what has no events.
 func (c *carrier) carry(ctx context.Context) error {
 	if err := c.findFirstOwn(ctx); err != nil {
 		return err
 	}
-	c.progress.OwnEvents = c.live.Sequence + 1 - c.firstOwn
+	c.reused, c.progress.OwnEvents = map[string]bool{}, c.live.Sequence + 1 - c.firstOwn
 	for next := c.firstOwn; next <= c.live.Sequence; next = c.firstOwn + c.progress.CheckedEvents {
 		if err := c.flush(); err != nil {
 			return err
@@ -104,7 +109,7 @@ func (c *carrier) carry(ctx context.Context) error {
 			return err
 		}
 	}
-	return cmp.Or(c.flush(), c.carryReaders(ctx))
+	return cmp.Or(c.flush(), c.carryMarks(ctx), c.carryReaders(ctx))
 }
 
 // flush reports the progress, and what has been left out since the last report.
@@ -121,6 +126,50 @@ func (c *carrier) flush() error {
 	}
 	c.progress.LeftOut = nil
 	return nil
+}
+
+// carryMarks releases the expired holds that the catalog has released, so that no late payment sells them. Such a release has no event.
+func (c *carrier) carryMarks(ctx context.Context) error {
+	live := script.Catalog{Caller: waitingCaller{c.from}, Name: c.catalog}
+	for cursor, more := uint64(0), c.live.Exists && !c.undoing; more; more = cursor != 0 {
+		page, err := live.Scan(ctx, format.KeyRequests, cursor, script.ScanCount)
+		if err != nil {
+			return err
+		}
+		var ids, created []string
+		for pair := range slices.Chunk(page.Pairs, 2) {
+			if id, isMark := strings.CutPrefix(pair[0], format.GivenUpPrefix); isMark {
+				ids, created = append(ids, id), append(created, pair[1])
+			}
+		}
+		records, err := readRecords(ctx, c.to, c.catalog, ids)
+		marks := format.Texts{Key: format.KeyRequests}
+		for i, record := range records {
+			// A mark has the time at which its hold was made, as the record does after its state.
+			if record.State == inventory.StateExpired && strings.HasPrefix(record.text[1:], created[i]) {
+				marks.Add(format.GivenUpPrefix+record.ID, created[i])
+			}
+		}
+		if err == nil && len(marks.Fields) > 0 {
+			_, err = c.to.catalog(c.catalog).Commit(ctx, &format.Change{Set: []format.Texts{marks}})
+		}
+		if cursor = page.Next; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkMove refuses a move that would let two deployments sell the same units.
+func (c *carrier) checkMove(ctx context.Context) error {
+	if c.loaded.Freeze.MovedTo == "" {
+		return refuseRestore("this copy of catalog %q ends before its seal, so the original may still sell; run the move again", c.catalog)
+	}
+	if err := c.findFirstOwn(ctx); err != nil || !c.live.Exists || c.firstOwn > c.live.Sequence {
+		return err
+	}
+	return refuseRestore("catalog %q has moved from here to %q with events that this copy lacks; move it back from where it sells now, "+
+		"or delete it here if it is another catalog", c.catalog, c.live.Freeze.MovedTo)
 }
 
 // carryReaders adds the readers that the copy lacks, at the start of its ledger, so that nothing is pruned before they have read it.

@@ -27,7 +27,10 @@ func (c *carrier) carryPage(ctx context.Context, events []inventory.Event) error
 	if err != nil {
 		return err
 	}
-	if err := c.carryEnds(ctx, own); err != nil {
+	if own, err = c.withoutReusedIDs(ctx, own); err != nil {
+		return err
+	}
+	if err := c.carryEach(ctx, own, isEnd, c.carryEnd); err != nil {
 		return err
 	}
 	var orders []ownEvent
@@ -50,7 +53,51 @@ func (c *carrier) carryPage(ctx context.Context, events []inventory.Event) error
 			return err
 		}
 	}
-	return c.carryOrders(ctx, orders)
+	if err := c.carryOrders(ctx, orders); err != nil {
+		return err
+	}
+	return c.carryEach(ctx, own, setsExpiry, c.carryExpiry)
+}
+
+// errReused is why an order is left out whose id the catalog had pruned and given out again.
+var errReused = inventory.Errorf(inventory.ReasonIDReused, "the copy has an earlier order with this id, which the catalog had pruned")
+
+// withoutReusedIDs leaves out the events of such orders. The copy would take them for repeats of the earlier ones.
+func (c *carrier) withoutReusedIDs(ctx context.Context, own []ownEvent) ([]ownEvent, error) {
+	if c.live.Pruned == c.live.Origin || c.live.Origin != c.copy.Origin {
+		return own, nil
+	}
+	var made []string
+	for _, e := range own {
+		if e.Kind == inventory.EventSold || e.Kind == inventory.EventHeld || e.Kind == inventory.EventWaiting || e.Kind == inventory.EventIDEnded {
+			made = append(made, e.final.ID)
+		}
+	}
+	records, err := readRecords(ctx, c.to, c.catalog, made)
+	for _, record := range records {
+		if record.ID != "" && record.Changed < min(c.firstOwn, c.copy.Sequence+1) {
+			c.reused[record.ID] = true
+		}
+	}
+	return slices.DeleteFunc(own, func(e ownEvent) bool { return c.reused[e.final.ID] && c.leaveOut(e.Event, errReused) == nil }), err
+}
+
+// storedRecord is a record with its text. It is zero for an unknown id.
+type storedRecord struct {
+	format.Record
+	text string
+}
+
+func readRecords(ctx context.Context, s *Store, catalog string, ids []string) ([]storedRecord, error) {
+	texts, err := script.Catalog{Caller: waitingCaller{s}, Name: catalog}.AllFields(ctx, format.KeyReservations, ids)
+	var decoder format.Records
+	records := make([]storedRecord, len(texts))
+	for i := 0; i < len(texts) && err == nil; i++ {
+		if records[i].text = texts[i]; texts[i] != "" {
+			records[i].Record, err = decoder.Decode(ids[i], texts[i])
+		}
+	}
+	return records, err
 }
 
 // withRecords returns the events that are about reservations, and leaves out the changes of stock and rules.
@@ -60,19 +107,17 @@ func (c *carrier) withRecords(ctx context.Context, events []inventory.Event) (ow
 		switch e := &events[i]; {
 		case e.Reservation != nil:
 			own, ids = append(own, ownEvent{Event: e, final: *e.Reservation}), append(ids, e.Reservation.ID)
-		case e.Kind == inventory.EventStockAdjusted && e.RequestID == "": // This corrects a shelf for a shipment or a return.
+		case e.Kind == inventory.EventStockAdjusted && e.RequestID == "" && !e.Stock.Seated:
+			// This corrects a shelf for a shipment or a return. A hall has no shelf, and such an event adds rows to it.
 		case e.Stock != nil || e.Catalog != nil:
 			c.stockLeftOut++
 			c.progress.LeftOut = append(c.progress.LeftOut, inventory.LeftOut{Event: e, Cause: "only orders are carried over; make this change again if it is still wanted"})
 		}
 	}
-	raws, err := script.Catalog{Caller: waitingCaller{c.from}, Name: c.catalog}.AllFields(ctx, format.KeyReservations, ids)
-	var records format.Records
-	for i := 0; i < len(raws) && err == nil; i++ {
-		if raws[i] != "" {
-			var record format.Record
-			record, err = records.Decode(ids[i], raws[i])
-			own[i].final, own[i].record = record.Reservation, raws[i]
+	records, err := readRecords(ctx, c.from, c.catalog, ids)
+	for i, record := range records {
+		if record.text != "" {
+			own[i].final, own[i].record = record.Reservation, record.text
 		}
 	}
 	return own, err
@@ -93,16 +138,16 @@ func (c *carrier) leaveOut(e *inventory.Event, err error) error {
 	}
 }
 
-// carryEnds carries over releases, expiries and extensions. They run together, so that they share script calls.
-func (c *carrier) carryEnds(ctx context.Context, own []ownEvent) error {
+// carryEach makes the calls that some events need, which may come in any order. They run together, so that they share script calls.
+func (c *carrier) carryEach(ctx context.Context, own []ownEvent, needs func(ownEvent) bool, call func(context.Context, ownEvent) error) error {
 	const atOnce = 500
 	var calls errgroup.Group
 	calls.SetLimit(atOnce)
 	failures := make([]error, len(own))
 	for i, e := range own {
-		if e.Kind == inventory.EventExtended || e.final.State.Ended() {
+		if needs(e) {
 			calls.Go(func() error {
-				failures[i] = c.carryEnd(ctx, e)
+				failures[i] = call(ctx, e)
 				return nil
 			})
 		}
@@ -117,22 +162,37 @@ func (c *carrier) carryEnds(ctx context.Context, own []ownEvent) error {
 }
 
 func (c *carrier) carryEnd(ctx context.Context, e ownEvent) (err error) {
-	switch r := &e.final; {
-	case e.Kind == inventory.EventExtended && r.State == inventory.StateHeld:
-		_, err = c.to.Extend(ctx, c.catalog, r.ID, r.Expires)
-		if reason := inventory.ReasonOf(err); reason == inventory.ReasonReservationNotFound || reason == inventory.ReasonWrongState {
-			return nil // It will be made with its last expiry, or the copy has its end.
+	id := e.final.ID
+	switch {
+	case e.Kind == inventory.EventExpired:
+		// A wait may have ended before its time, because its sale closed or its buyer reached a limit.
+		if r, err := c.to.callForID(ctx, c.catalog, id, script.Expire, ""); err != nil || r.State != inventory.StateWaiting {
+			return err
 		}
-	case e.Kind == inventory.EventExpired && !r.IsSale():
-		_, err = c.to.callForID(ctx, c.catalog, r.ID, script.Expire, "")
 	case e.Kind == inventory.EventReleased && c.undoing && e.ReplacedBy == "":
 		// Only what the copy still holds is a loss to name. Any other id stays ended.
-		if kept, _, _ := c.to.GetReservation(ctx, c.catalog, r.ID); kept.State != 0 && !kept.State.Ended() {
+		if kept, _, _ := c.to.GetReservation(ctx, c.catalog, id); kept.State != 0 && !kept.State.Ended() {
 			return errUndone
 		}
-		fallthrough
-	case e.Kind == inventory.EventReleased || e.Kind == inventory.EventIDEnded:
-		_, err = c.to.Release(ctx, c.catalog, r.ID, e.Note)
+	}
+	_, err = c.to.Release(ctx, c.catalog, id, e.Note)
+	return err
+}
+
+// isEnd reports whether an event ended a hold or a wait for good, or used up an id.
+func isEnd(e ownEvent) bool {
+	return e.Kind == inventory.EventReleased || e.Kind == inventory.EventIDEnded || e.Kind == inventory.EventExpired && !e.final.IsSale()
+}
+
+// setsExpiry reports whether an event gave a hold that still lives an expiry which carryOrders does not.
+func setsExpiry(e ownEvent) bool {
+	return e.final.State == inventory.StateHeld && (e.Kind == inventory.EventExtended || e.Kind == inventory.EventOffered)
+}
+
+func (c *carrier) carryExpiry(ctx context.Context, e ownEvent) error {
+	_, err := c.to.Extend(ctx, c.catalog, e.final.ID, e.final.Expires)
+	if reason := inventory.ReasonOf(err); reason == inventory.ReasonReservationNotFound || reason == inventory.ReasonWrongState {
+		return nil // The hold has been named, or the copy has its end.
 	}
 	return err
 }

@@ -83,8 +83,11 @@ func (s *Store) PrepareRestore(ctx context.Context, catalog string, p *Preparati
 		return err
 	}
 	state.Phase, state.Replaced = prepared, c.live.Sequence
-	if state.Move { // A catalog that is replaced by a move has moved away itself, so it has nothing of its own.
-		return cmp.Or(c.flush(), l.setState(state))
+	if state.Move {
+		if err := cmp.Or(c.checkMove(ctx), c.flush()); err != nil {
+			return err
+		}
+		return l.setState(state)
 	}
 	if err := c.carry(ctx); err != nil {
 		return err
@@ -100,6 +103,13 @@ func (s *Store) PrepareRestore(ctx context.Context, catalog string, p *Preparati
 // loss returns the acknowledged events that the restored catalog will lack, as far as the caller and a deletion tell.
 func (c *carrier) loss(ctx context.Context, acknowledged int64) (inventory.Loss, error) {
 	loss, has := inventory.Loss{Acknowledged: acknowledged, Kept: c.copy.Sequence}, c.to
+	if earlier := c.loaded.Freeze.Loss; earlier.Missing() > 0 && earlier.Kept <= loss.Kept {
+		// The copy was made after a loss. Its later events only reuse the sequences of the missing ones.
+		if acknowledged = max(acknowledged, c.live.DeletedAfter()); acknowledged > c.copy.Sequence {
+			earlier.Acknowledged = max(earlier.Acknowledged, acknowledged)
+		}
+		return earlier, nil
+	}
 	if deleted := c.live.DeletedAfter(); deleted > c.copy.Origin {
 		loss.Acknowledged = max(acknowledged, deleted)
 	} else if c.firstOwn > c.copy.Sequence && c.live.Exists && !c.undoing {
@@ -151,8 +161,11 @@ func (s *Store) FinishRestore(ctx context.Context, catalog, restoreID string) (i
 		case !live.Sealed || live.Sequence != l.state.Replaced:
 			return inventory.Catalog{}, refuseRestore("catalog %q has changed during its restore; run the restore again", catalog)
 		}
-		if err = l.settle(ctx, live); err == nil {
-			err = l.advance("swap", l.state, format.Values{}.Number(live.Sequence).Text(live.LossText))
+		settled, err := l.settle(ctx, live)
+		if err == nil {
+			err = l.advance("swap", l.state, format.Values{}.Number(live.Sequence).Text(live.LossText).Text(settled))
+		} else if inventory.ReasonOf(err) == inventory.ReasonRestoreRefused && l.readOwn(restoreID) != nil {
+			continue // Another attempt may have finished.
 		}
 		if err != nil && !errors.Is(err, format.ErrConflict) {
 			return inventory.Catalog{}, err
@@ -160,13 +173,13 @@ func (s *Store) FinishRestore(ctx context.Context, catalog, restoreID string) (i
 	}
 }
 
-// settle gives a prepared copy its epoch, and either thaws it or notes why it stays frozen.
-func (l *loader) settle(ctx context.Context, live *format.Notes) error {
+// settle gives a prepared copy its epoch, and either thaws it or notes why it stays frozen. It returns its frozen setting.
+func (l *loader) settle(ctx context.Context, live *format.Notes) (frozen string, _ error) {
 	staged := l.openCopy()
 	defer staged.Close()
 	notes, err := freezeCopy(ctx, staged, l.catalog) // An earlier attempt may have thawed it.
 	if err != nil {
-		return err
+		return "", err
 	}
 	state, epoch := &l.state, max(l.store.nextEpoch(l.catalog, live.Head), notes.Epoch+1)
 	loss, freeze := state.Loss, cmp.Or(state.Freeze, &inventory.Freeze{Act: inventory.Act{Note: state.Note, Time: live.Now}})
@@ -185,5 +198,5 @@ func (l *loader) settle(ctx context.Context, live *format.Notes) error {
 		change.Catalog.Settings.Frozen = new(format.Sealed)
 	}
 	_, err = staged.catalog(l.catalog).Commit(ctx, change)
-	return err
+	return *change.Catalog.Settings.Frozen, err
 }

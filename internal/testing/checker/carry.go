@@ -47,6 +47,12 @@ func (c *carry) isNamed(test eventTest) bool {
 }
 
 func (c *carry) check(restored *snapshot) error {
+	for id, had := range c.live.orders {
+		if has := restored.orders[id]; had.releasedAfterExpiry && has.in(expired) && has.firstSequence == had.firstSequence && !c.parted {
+			has.releasedAfterExpiry = true // No event shows this, so only a late payment can.
+			restored.orders[id] = has
+		}
+	}
 	for _, e := range c.own {
 		id := e.GetReservation().GetReservationId()
 		switch {
@@ -56,7 +62,6 @@ func (c *carry) check(restored *snapshot) error {
 				return fmt.Errorf("after %s, the catalog had %s, and now has %s", describeEvent(e), describe(c.live.orders[id].Reservation), describe(restored.orders[id].Reservation))
 			}
 		case e.GetKind() == frozenEvent || e.GetKind() == thawedEvent || isCorrection(e) && !e.GetStock().GetSeated():
-		case isCorrection(e) && c.copied.stocks[e.GetStock().GetSku()].total == c.live.stocks[e.GetStock().GetSku()].total:
 		case !restored.frozen || !c.isNamed(func(left *pb.Event) bool { return left.GetSequence() == e.GetSequence() }):
 			return fmt.Errorf("%s was left out, so it must be named, and the catalog must stay frozen", describeEvent(e))
 		}

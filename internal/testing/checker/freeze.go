@@ -72,7 +72,7 @@ func (snap *snapshot) graceEnd(o order) time.Time {
 	if !o.in(held) || o.GetCreateTime().AsTime().After(snap.thawed) {
 		return time.Time{}
 	}
-	return snap.thawed.Add(min(grace, o.request.Hold.duration()))
+	return snap.thawed.Add(min(grace, o.length))
 }
 
 // isGrace reports whether an event gives an overdue hold its time after a thaw.

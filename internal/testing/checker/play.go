@@ -150,6 +150,9 @@ func hasPrune(group []Step) bool {
 }
 
 func fitTogether(group []Step) bool {
+	if last := len(group) - 1; group[last].Do == doCopy && slices.ContainsFunc(group[:last], func(s Step) bool { return s.Do == doCopy }) {
+		return false // A copy has one reader.
+	}
 	return !slices.ContainsFunc(group, func(s Step) bool { return kinds[s.Do].alone || hasPrune(group) && !kinds[s.Do].besidePrune })
 }
 

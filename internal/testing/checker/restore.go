@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/inventoryd/inventoryd/internal/testing/copytest"
 	"github.com/inventoryd/inventoryd/internal/wire"
@@ -61,6 +60,9 @@ func (p *player) restore(s Step) *Failure {
 		return broken(noFailures, err)
 	} else if err != nil {
 		return broken(noFailures, err)
+	}
+	if s.To == moved {
+		p.backups = nil // Their cursors name the other catalog.
 	}
 	if p.catalog, p.copy = r.Catalog, (copytest.Copy{}); isNew {
 		failure = p.followExact(s, b, r.Progress)
@@ -194,15 +196,16 @@ func (p *player) followCarried(e *pb.Event, live *snapshot) *Failure {
 	if request := live.orders[e.GetReservation().GetReservationId()].request; request != nil {
 		cause = *request
 	}
-	if cause.Replaces = ""; e.GetReservation().GetOverride() {
-		cause.Hold = Millis(grace / time.Millisecond)
-	}
-	if e.GetKind() == pb.EventKind_EVENT_KIND_SHIPPED {
-		cause.Do = doShip
-	}
 	c := change{Event: e, before: p.state, last: p.state}
-	p.state = p.state.with(e, cause)
+	p.state = p.state.with(e, Step{Lines: cause.Lines, Hold: cause.Hold})
+	p.state.hasWarehouse = p.state.hasWarehouse || e.GetKind() == pb.EventKind_EVENT_KIND_SHIPPED
 	c.after, c.end = p.state, p.state
+	if o := c.is(); o.firstSequence == e.GetSequence() {
+		if o.request = &cause; o.GetOverride() {
+			o.length = grace
+		}
+		p.state.orders[o.GetReservationId()] = o
+	}
 	if !c.takes() {
 		return broken(noGaps, gapless(c))
 	}

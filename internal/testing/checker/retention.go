@@ -31,7 +31,7 @@ func (p *player) prunable(o order) (may, must bool) {
 	}
 	changed := o.changed.GetTime().AsTime()
 	least, most := p.state.keepFor(o)
-	may, must = p.now.Sub(changed) >= least, p.now.Sub(changed) >= most
+	may, must = p.now.Sub(changed) >= least, p.now.Sub(changed) >= most && !p.state.frozen
 	for _, passed := range p.readers {
 		may = may && passed >= o.changed.GetSequence()
 		// Events of one moment may be pruned together, so a reader who is among them can keep them all.

@@ -73,6 +73,8 @@ type order struct {
 	// request is the step that made it, and cart has that step's lines.
 	request *Step
 	cart    []*pb.Item
+	// length is how long it was to be held.
+	length time.Duration
 	// changed is its latest event.
 	changed *pb.Event
 	// firstSequence is the sequence of its first event.
@@ -168,7 +170,7 @@ func (snap *snapshot) applyOrder(e *pb.Event, cause Step) {
 	r := e.GetReservation()
 	o, known := snap.orders[r.GetReservationId()]
 	if !known {
-		o = order{request: &cause, cart: itemsOf(cause.Lines), firstSequence: e.GetSequence()}
+		o = order{request: &cause, length: cause.Hold.duration(), cart: itemsOf(cause.Lines), firstSequence: e.GetSequence()}
 	}
 	snap.addToCounts(o.Reservation, -1)
 	snap.addToCounts(r, 1)

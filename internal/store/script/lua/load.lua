@@ -55,10 +55,12 @@ function actions.write(next_rest)
 end
 
 -- swap puts the copy in the catalog's place, provided that the catalog is still sealed, and has the given sequence and note of a loss.
-function actions.swap(sequence, loss)
+-- The copy must have the given frozen setting, since another attempt may have frozen it again.
+function actions.swap(sequence, loss, frozen)
   local head, noted = unpack(call('HMGET', KEYS[F.KEY_META], F.FIELD_HEAD, F.FIELD_LOSS))
   head = heads.decode(head or F.NO_HEAD)
   if head.settings.frozen ~= F.IS_SEALED or head.seq ~= sequence or (noted or '') ~= loss then return F.CONFLICT end
+  if heads.decode(call('HGET', meta, F.FIELD_HEAD)).settings.frozen ~= frozen then return F.CONFLICT end
   -- Renaming a key to itself shows, before anything is lost, whether this user may rename at all.
   if redis.pcall('RENAME', meta, meta).err then return reply.failure(F.NO_RENAME) end
   call('HDEL', meta, F.FIELD_REST, F.FIELD_COPIED, F.FIELD_JOURNAL) -- The next call on the catalog starts its journal afresh.
@@ -70,6 +72,6 @@ function actions.swap(sequence, loss)
 end
 
 if expected and expected ~= (state or '') then return F.CONFLICT end
-local answer = actions[action](unpack(request, 4, 5))
+local answer = actions[action](unpack(request, 4, 6))
 db.raise_refusal()
 return answer
