@@ -14,6 +14,8 @@ const partitionSpread = 1500 * time.Millisecond
 
 var errMinority = errors.New("a replica has left, and most of the Cluster's primaries cannot be reached")
 
+func (c *cluster) dataNodes() *peerSet { return &c.peers }
+
 // confirm asks n for its replicas, and asks each absent one for its state. A primary learns of a
 // promotion or a partition only after a delay, and accepts writes until then.
 func (c *cluster) confirm(n *node, _ time.Time) error {
@@ -38,8 +40,8 @@ func (c *cluster) confirm(n *node, _ time.Time) error {
 	}
 	detection := c.detectionTime(n)
 	undetected := n.replicas.leftWithin(detection)
-	absent := askAbsent(&c.peers, n, addrs)
-	if err := checkAbsent(absent, undetected, detection); err != nil {
+	absent := n.askReplicas(addrs)
+	if err := n.checkAbsent(absent, undetected, detection); err != nil {
 		return err
 	}
 	// A replica that does not answer is assumed dead after partitionSpread, unless this process is

@@ -35,7 +35,7 @@ func slotOf(key string) int {
 type member struct {
 	id        string
 	addr      string // where to dial: its announced hostname if it has one
-	ipAddr    string // how its primary lists it
+	ipAddr    string // how its primary lists it, unless it is a stranger there
 	primaryID string
 	flags     []string
 	epoch     int64
@@ -137,9 +137,10 @@ func (m *clusterMap) replicasOf(primary member) []member {
 // roster lists a primary's replicas. One counts as down only if it has the flag "fail", which
 // needs a majority of the primaries.
 func (m *clusterMap) roster(primary member) roster {
-	r := roster{asOf: m.asOf}
+	r := roster{asOf: m.asOf, dial: map[string]string{}}
 	for _, replica := range m.replicasOf(primary) {
 		r.add(replica.ipAddr, replica.is("fail"))
+		r.dial[replica.ipAddr] = replica.addr
 	}
 	return r
 }

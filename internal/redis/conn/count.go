@@ -64,10 +64,7 @@ func (n *node) findUnlisted(conn redis.Conn, replication info) (info, error) {
 		n.unlisted.Store(false)
 		return replication, nil
 	}
-	acks, err := redis.Int(conn.Do("WAIT", 1, unlistedTimeout.Milliseconds()))
-	if err != nil && unlessDenied(err) == nil {
-		return nil, misconfiguration("it lists no replica and refuses WAIT (" + err.Error() + ").\n" + relaxedRemedy)
-	}
+	acks, err := parseWait(conn.Do("WAIT", 1, unlistedTimeout.Milliseconds()))
 	if err == nil {
 		replication, err = parseInfo(conn.Do("INFO", "replication"))
 	}

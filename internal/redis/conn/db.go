@@ -84,6 +84,7 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 		db.logger = slog.Default()
 	}
 	db.lifetime, db.stop = context.WithCancel(context.WithoutCancel(ctx))
+	db.watchPasswords()
 	switch target.mode {
 	case modeSingle:
 		db.topology = newSingle(db)

@@ -79,9 +79,13 @@ func (s *socket) hungUp() bool {
 // A connection is a redigo connection together with its socket.
 type connection struct {
 	redis.Conn
-	socket *socket
-	opened time.Time
+	socket  *socket
+	opened  time.Time
+	session session
 }
+
+// usable reports whether an idle connection is still open, and renews its login if that is due.
+func (conn *connection) usable() bool { return !conn.socket.hungUp() && conn.renewLogin() == nil }
 
 // dial opens a connection that is closed when ctx ends.
 func (t *target) dial(ctx context.Context, addr string, timeout time.Duration) (*connection, error) {
@@ -137,22 +141,6 @@ func (t *target) connect(ctx context.Context, addr string, timeout time.Duration
 		return nil, err
 	}
 	return conn, nil
-}
-
-func (conn *connection) login(c credentials) error {
-	if c == (credentials{}) {
-		return nil
-	}
-	args := redis.Args{c.user, c.password}
-	if c.user == "" {
-		args = args[1:]
-	}
-	_, err := conn.Do("AUTH", args...)
-	if code := errorCode(err); code != "" {
-		// Report only the code, because a server that does not know AUTH echoes the password.
-		return misconfiguration("the user and password in the URL were refused (" + code + ")")
-	}
-	return err
 }
 
 // send queues a command. It cannot fail on a socket, which only buffers; a

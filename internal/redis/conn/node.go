@@ -81,16 +81,24 @@ func (n *node) open(timeout time.Duration) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = n.validate(conn); err == nil {
-		err = n.countReplicas(conn)
-	}
-	if err != nil {
+	if err := n.inspect(conn); err != nil {
 		closeQuietly(conn)
 		return nil, err
 	}
 	n.replicas.suspect()
 	n.db.connections.Add(1)
 	return conn, nil
+}
+
+// inspect checks the primary's settings, counts its replicas and checks that it can wait for them.
+func (n *node) inspect(conn redis.Conn) error {
+	if err := n.validate(conn); err != nil {
+		return err
+	}
+	if err := n.countReplicas(conn); err != nil {
+		return err
+	}
+	return n.checkWait(conn)
 }
 
 // noteRun counts a change of Redis's run_id as a new connection, because a managed service's proxy
@@ -106,7 +114,7 @@ func (n *node) testConnection(conn redis.Conn, lastUsed time.Time) error {
 	if pooled.opened.Before(*n.brokeAt.Load()) || time.Since(lastUsed) > recentlyUsed && pooled.socket.hungUp() {
 		return errStaleConnection
 	}
-	return nil
+	return n.dropOnError(pooled.renewLogin())
 }
 
 // dropConnections stops the reuse of every connection that is now open. What broke one has
@@ -155,7 +163,7 @@ func (n *node) logReplicas() {
 func (n *node) check() error {
 	n.probing.Lock()
 	defer n.probing.Unlock()
-	if n.probe != nil && n.probe.socket.hungUp() {
+	if n.probe != nil && !n.probe.usable() {
 		n.closeProbe()
 	}
 	var err error
@@ -164,7 +172,7 @@ func (n *node) check() error {
 		n.probe, err = n.open(probeTimeout)
 		n.validatedAt = time.Now()
 	case time.Since(n.validatedAt) > validateInterval:
-		err = n.validate(n.probe)
+		err = n.inspect(n.probe)
 		n.validatedAt = time.Now()
 	case n.db.durability != Relaxed:
 		err = n.countReplicas(n.probe)

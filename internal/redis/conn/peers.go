@@ -110,7 +110,7 @@ func askAll[T any](s *peerSet, addrs []string, q query[T]) (answers []T, err err
 }
 
 func ask[T any](s *peerSet, p *peer, q query[T]) (answer T, err error) {
-	if p.conn != nil && p.conn.socket.hungUp() {
+	if p.conn != nil && !p.conn.usable() {
 		closeQuietly(p.conn)
 		p.conn = nil
 	}

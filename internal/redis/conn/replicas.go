@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,8 @@ type failoverManager interface {
 	// confirm returns nil if n is the primary and is not being replaced. It uses only answers to
 	// queries that were sent at or after since.
 	confirm(n *node, since time.Time) error
+	// dataNodes returns the connections on which replicas are asked about themselves.
+	dataNodes() *peerSet
 }
 
 // A roster lists a primary's known replicas, whether they are connected or not.
@@ -22,6 +25,16 @@ type roster struct {
 	asOf     time.Time
 	expected bool     // There is a replica, even if it is down.
 	up, down []string // addresses, as the failover manager reports them
+	// dial says where to reach a replica, if that is not its address.
+	dial map[string]string
+}
+
+func (r *roster) dialable(addrs []string) []string {
+	dialable := make([]string, len(addrs))
+	for i, addr := range addrs {
+		dialable[i] = cmp.Or(r.dial[addr], addr)
+	}
+	return dialable
 }
 
 func (r *roster) add(addr string, down bool) {
@@ -42,6 +55,7 @@ type replicaSet struct {
 	required []replica // online and not reported down, at the last count
 	seenAt   time.Time // when any replica was last online
 	leftAt   time.Time // when one last left
+	gone     []string  // those that have left, and are in the roster and not reported down
 
 	suspectedAt time.Time // the latest sign that the primary may have been replaced
 	confirmedAt time.Time // the latest suspectedAt that the failover manager has cleared
@@ -78,12 +92,22 @@ func (s *replicaSet) observe(online []replica) []replica {
 	outdated := len(s.roster.down) > 0 && now.Sub(s.roster.asOf) > rosterLifetime
 	if left {
 		s.leftAt = now
+		for _, old := range s.required {
+			s.gone = append(s.gone, old.addr)
+		}
 	}
 	if left || unexplained || outdated {
 		s.suspectedAt = now
 	}
 	s.required = required
+	s.gone = slices.DeleteFunc(s.gone, func(addr string) bool { return !s.isAbsent(addr) })
 	return required
+}
+
+// isAbsent reports whether a replica of the roster is neither listed as online nor reported down.
+// The caller must hold s.mu.
+func (s *replicaSet) isAbsent(addr string) bool {
+	return slices.Contains(s.roster.up, addr) && !hasReplica(s.required, addr)
 }
 
 func hasReplica(replicas []replica, addr string) bool {
@@ -116,11 +140,11 @@ func (s *replicaSet) leftWithin(d time.Duration) bool {
 	return time.Since(s.leftAt) < d
 }
 
-// absent returns the replicas that are neither online nor reported down.
-func (s *replicaSet) absent() []string {
+// notDown returns the replicas that are not reported down, and those of them that are absent.
+func (s *replicaSet) notDown() (all, absent []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.roster.up), func(addr string) bool { return hasReplica(s.required, addr) })
+	return slices.Clone(s.roster.up), slices.DeleteFunc(slices.Clone(s.roster.up), func(addr string) bool { return !s.isAbsent(addr) })
 }
 
 func (s *replicaSet) isOnline(addr string) bool {

@@ -19,7 +19,7 @@ type sentinels struct {
 	unsharded
 	db    *DB
 	peers peerSet
-	// members are the data nodes, for asking an absent replica.
+	// members are the data nodes, for asking a replica about itself.
 	members peerSet
 
 	current atomic.Pointer[node]
@@ -55,7 +55,8 @@ func (s *sentinels) connect(ctx context.Context, addr string, timeout time.Durat
 	if err != nil {
 		closeQuietly(conn)
 		if isMisconfigured(err) {
-			err = fmt.Errorf("%w; the URL's options sentinel_user and sentinel_password give Sentinels a login of their own", err)
+			err = fmt.Errorf("%w; the URL's options sentinel_user, and sentinel_password or sentinel_password_file, "+
+				"give Sentinels a login of their own", err)
 		}
 		return nil, err
 	}
@@ -77,6 +78,7 @@ func (s *sentinels) start() error {
 
 func (s *sentinels) owner(string) (*node, error) { return s.current.Load(), nil }
 func (s *sentinels) primaries() []*node          { return []*node{s.current.Load()} }
+func (s *sentinels) dataNodes() *peerSet         { return &s.members }
 
 // health also fails if the primary is suspect and this process cannot reach a majority of the
 // Sentinels. Other processes may still reach them.
@@ -99,13 +101,13 @@ func (s *sentinels) confirm(n *node, since time.Time) error {
 	if err := s.askSentinels(since).confirms(n.addr); err != nil || !undetected {
 		return err
 	}
-	addrs := n.replicas.absent()
-	s.members.keep(append(addrs, n.addr))
-	absent := askAbsent(&s.members, n, addrs)
+	all, addrs := n.replicas.notDown()
+	s.members.keep(append(all, n.addr))
+	absent := n.askReplicas(addrs)
 	if len(absent) < len(addrs) {
 		return n.justLeft()
 	}
-	return checkAbsent(absent, true, sentinelDetectionTime)
+	return n.checkAbsent(absent, true, sentinelDetectionTime)
 }
 
 // askSentinels returns answers to queries that were sent after since. Concurrent callers share one

@@ -22,8 +22,6 @@ const (
 	modeCluster
 )
 
-type credentials struct{ user, password string }
-
 // A target is a parsed Redis URL.
 type target struct {
 	mode          mode
@@ -61,9 +59,6 @@ func parseURL(raw string) (*target, error) {
 		return nil, errors.New("it is malformed; " + escapeHint)
 	}
 	t := &target{mode: m, network: "tcp"}
-	if t.login, err = parseLogin(u.User); err != nil {
-		return nil, err
-	}
 	if scheme == "unix" {
 		if hosts != "" || u.Path == "" {
 			return nil, errors.New("a socket is given as unix:///absolute/path")
@@ -72,15 +67,20 @@ func parseURL(raw string) (*target, error) {
 	} else if err := cmp.Or(t.parseHosts(hosts), t.parsePath(u.Path)); err != nil {
 		return nil, err
 	}
-	return t, t.parseOptions(u.RawQuery, strings.HasPrefix(scheme, "rediss"))
+	return t, t.parseOptions(u, strings.HasPrefix(scheme, "rediss"))
 }
 
-func parseLogin(user *url.Userinfo) (credentials, error) {
-	password, given := user.Password()
-	if user != nil && !given {
-		return credentials{}, errors.New("write user:password@, or :password@ for the default user")
+// parseLogin takes the password from the file that the option names, if the URL has that option.
+func parseLogin(user, password string, options url.Values, option string) (c credentials, err error) {
+	c = credentials{user: user, password: password}
+	if !options.Has(option) {
+		return c, nil
 	}
-	return credentials{user.Username(), password}, nil
+	if password != "" {
+		return c, fmt.Errorf("it has both a password and %s: leave one out", option)
+	}
+	c.file, err = openPasswordFile(option, options.Get(option))
+	return c, err
 }
 
 func (t *target) parseHosts(list string) error {
@@ -126,26 +126,33 @@ func (t *target) parsePath(path string) error {
 	return nil
 }
 
-func (t *target) parseOptions(query string, useTLS bool) error {
-	var allowed []string
+func (t *target) parseOptions(u *url.URL, useTLS bool) error {
+	allowed := []string{"password_file"}
 	if useTLS {
 		allowed = append(allowed, "ca", "cert", "key", "server_name")
 	}
 	if t.mode == modeSentinel {
-		allowed = append(allowed, "sentinel_user", "sentinel_password")
+		allowed = append(allowed, "sentinel_user", "sentinel_password", "sentinel_password_file")
 	}
-	options, err := url.ParseQuery(query)
+	options, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
 		return errors.New("its options are malformed; " + escapeHint)
 	}
 	for name := range options {
 		if !slices.Contains(allowed, name) {
-			return errors.New("it has an unknown option: rediss takes ca, cert, key and server_name, " +
-				"and Sentinel takes sentinel_user and sentinel_password")
+			return errors.New("it has an unknown option: any URL takes password_file, rediss takes ca, cert, key and server_name, " +
+				"and Sentinel takes sentinel_user, sentinel_password and sentinel_password_file")
 		}
 	}
-	t.sentinelLogin = credentials{options.Get("sentinel_user"), options.Get("sentinel_password")}
-	if useTLS {
+	password, given := u.User.Password()
+	if u.User != nil && !given && !options.Has("password_file") {
+		return errors.New("write user:password@, or :password@ for the default user, or add the option password_file")
+	}
+	if t.login, err = parseLogin(u.User.Username(), password, options, "password_file"); err != nil {
+		return err
+	}
+	t.sentinelLogin, err = parseLogin(options.Get("sentinel_user"), options.Get("sentinel_password"), options, "sentinel_password_file")
+	if err == nil && useTLS {
 		t.tls, err = loadTLS(options)
 	}
 	return err

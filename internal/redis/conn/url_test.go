@@ -9,13 +9,13 @@ import (
 func TestParseURL(t *testing.T) {
 	for url, want := range map[string]target{
 		"redis://host":                   {addrs: []string{"host:6379"}},
-		"redis://:p%40%2F@[::1]:7000/2":  {addrs: []string{"[::1]:7000"}, database: 2, login: credentials{"", "p@/"}},
-		"redis://ann:a@b,c@host:1/":      {addrs: []string{"host:1"}, login: credentials{"ann", "a@b,c"}},
+		"redis://:p%40%2F@[::1]:7000/2":  {addrs: []string{"[::1]:7000"}, database: 2, login: credentials{password: "p@/"}},
+		"redis://ann:a@b,c@host:1/":      {addrs: []string{"host:1"}, login: credentials{user: "ann", password: "a@b,c"}},
 		"unix:///run/a%20b.sock":         {network: "unix", addrs: []string{"/run/a b.sock"}},
 		"redis+cluster://a:1,[::1]:2,c":  {mode: modeCluster, addrs: []string{"a:1", "[::1]:2", "c:6379"}},
-		"redis+sentinel://u:p@a,b:2/x/3": {mode: modeSentinel, addrs: []string{"a:26379", "b:2"}, group: "x", database: 3, login: credentials{"u", "p"}},
+		"redis+sentinel://u:p@a,b:2/x/3": {mode: modeSentinel, addrs: []string{"a:26379", "b:2"}, group: "x", database: 3, login: credentials{user: "u", password: "p"}},
 		"redis+sentinel://a/x?sentinel_password=s": {
-			mode: modeSentinel, addrs: []string{"a:26379"}, group: "x", sentinelLogin: credentials{"", "s"},
+			mode: modeSentinel, addrs: []string{"a:26379"}, group: "x", sentinelLogin: credentials{password: "s"},
 		},
 	} {
 		if want.network == "" {

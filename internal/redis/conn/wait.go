@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -133,12 +134,12 @@ func (w wait) awaitReplicas(conn redis.Conn, written info) error {
 			return w.node.noReplica()
 		}
 		// The scripts wrote something, so an offset of zero means that the service hides its offsets.
-		behind := slices.IndexFunc(required, func(r replica) bool { return r.offset < offset || offset == 0 })
-		if behind < 0 || acks >= len(online) {
+		behind := slices.DeleteFunc(slices.Clone(required), func(r replica) bool { return r.offset >= offset && offset != 0 })
+		if len(behind) == 0 || acks >= len(online) || w.node.onlyDownAreBehind(behind, online, written) {
 			return w.node.confirmPrimary()
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("its replica %s has not confirmed the write within %v", required[behind].addr, waitLimit)
+			return fmt.Errorf("its replica %s has not confirmed the write within %v", behind[0].addr, waitLimit)
 		}
 		sendStep(conn, len(online))
 		if err := conn.Flush(); err != nil {
@@ -148,7 +149,11 @@ func (w wait) awaitReplicas(conn redis.Conn, written info) error {
 }
 
 func (w wait) receiveStep(conn redis.Conn) (acks int, online []replica, err error) {
-	if acks, err = redis.Int(conn.Receive()); err != nil {
+	acks, err = parseWait(conn.Receive())
+	if isMisconfigured(err) {
+		w.node.dropConnections() // A new one is checked before it runs any script.
+	}
+	if err != nil {
 		return 0, nil, err
 	}
 	replication, err := parseInfo(conn.Receive())
@@ -157,4 +162,28 @@ func (w wait) receiveStep(conn redis.Conn) (acks int, online []replica, err erro
 	}
 	online, err = w.node.onlineReplicas(replication)
 	return acks, online, err
+}
+
+// checkWait fails if writes will have to wait for a replica and Redis refuses WAIT.
+func (n *node) checkWait(conn redis.Conn) error {
+	if _, expected := n.replicas.count(); !expected || n.db.durability == Relaxed {
+		return nil
+	}
+	_, err := parseWait(conn.Do("WAIT", 1, 1))
+	return err
+}
+
+// parseWait returns how many replicas WAIT counted. If Redis lacks the command or denies it, the
+// error says what to do.
+func parseWait(reply any, err error) (int, error) {
+	acks, err := redis.Int(reply, err)
+	switch code := errorCode(err); {
+	case code == "ERR" && strings.Contains(err.Error(), "replica instances"):
+		return 0, errNotPrimary
+	case code == "ERR" || code == "NOPERM":
+		return 0, misconfiguration("it refuses WAIT (" + strings.TrimSpace(err.Error()) + "), so nothing can show that a replica has a sale. " +
+			"Add +wait to this user's ACL, remove any rename-command of WAIT from redis.conf, " +
+			"or choose a plan of your provider's that has WAIT.\n" + relaxedRemedy)
+	}
+	return acks, err
 }

@@ -29,6 +29,9 @@ type Proxy struct {
 	addr, target string
 	armed        atomic.Int32 // a Cut
 	hiding       atomic.Bool
+	// halfOpen ends when the connections to Redis are to be closed and those of its clients kept.
+	halfOpen      context.Context
+	hangUpOnRedis context.CancelFunc
 
 	mu     sync.Mutex
 	healed chan struct{} // open while the Redis is isolated
@@ -39,6 +42,7 @@ func NewProxy(t TB, target string) *Proxy {
 	t.Helper()
 	p := &Proxy{addr: proctest.FreeAddr(t), target: target, healed: make(chan struct{})}
 	close(p.healed)
+	p.halfOpen, p.hangUpOnRedis = context.WithCancel(context.Background())
 	listener, err := net.Listen("tcp", p.addr)
 	if err != nil {
 		t.Fatalf("start a proxy: %v", err)
@@ -74,6 +78,9 @@ func (p *Proxy) Armed() bool { return p.armed.Load() != 0 }
 // HideReplicas makes INFO list no replica, as some managed services do.
 func (p *Proxy) HideReplicas() { p.hiding.Store(true) }
 
+// HangUpOnRedis closes every connection for good, but only at Redis's end. Clients notice nothing.
+func (p *Proxy) HangUpOnRedis() { p.hangUpOnRedis() }
+
 // Isolate silently holds all traffic between the Redis and its replicas and
 // Sentinels, while ordinary clients still reach it, until heal is called.
 func (p *Proxy) Isolate() (heal func()) {
@@ -101,11 +108,19 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 		return
 	}
 	defer server.Close()
-	ctx, hangUp := context.WithCancel(ctx)
+	defer context.AfterFunc(p.halfOpen, func() { server.Close() })()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	context.AfterFunc(ctx, func() {
 		client.Close()
 		server.Close()
 	})
+	hangUp := func() {
+		if p.halfOpen.Err() != nil {
+			<-ctx.Done()
+		}
+		cancel()
+	}
 	var internal, loseReply atomic.Bool
 	var replies sync.WaitGroup
 	replies.Go(func() {
