@@ -210,6 +210,12 @@ func TestVanishedCatalogFreezes(t *testing.T) {
 	r.redis("FLUSHALL")
 	r.init("a", 1)
 	wantReason(t, errorOf(r.Reserve(r.ctx, order("second", "a", 0))), frozen)
+	for range 2 { // The second time, it is frozen already.
+		r.redis("FLUSHALL")
+		proctest.Eventually(t, "the frozen catalog to be listed", func() bool {
+			return len(must(r.ListCatalogs(r.ctx, &pb.ListCatalogsRequest{})).GetCatalogs()) == 1
+		})
+	}
 }
 
 func TestSaleIsReturnedInParts(t *testing.T) {

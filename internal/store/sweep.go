@@ -116,7 +116,7 @@ func (s *Store) visit(c *trackedCatalog) error {
 			return err
 		}
 	}
-	if registered {
+	if registered && !reply.Frozen { // A frozen catalog may have lost its name in the registry too, even more than once.
 		return nil
 	}
 	return s.register(s.lifetime, c.name)

@@ -171,7 +171,7 @@ func (s *Store) observeHead(name string, check lossCheck, h *format.Head, now ti
 	case h.Before(c.seen) && !h.Frozen:
 		return // Another round trip has already returned a later head.
 	case h.Frozen && !c.frozen:
-		c.registered = false // Its name in the registry may have been lost too.
+		c.registered = false // This has the sweep register it at once.
 	case c.seen.Sequence > 0 && h.Sequence > c.seen.Sequence:
 		s.shardOf(name).budget.Observe(h.Sequence-c.seen.Sequence, now)
 	}

@@ -19,8 +19,8 @@ type cursor struct {
 	// Key is the index in format.CopiedKeys of the key that is being read, and Scan the cursor of its next page.
 	Key  int
 	Scan string
-	// Count of about Total members and events have been read.
-	Count, Total int64
+	// Count of about Total members and events have been read, in Pages.
+	Count, Total, Pages int64
 
 	// Once the copy is Whole, it is the catalog as of Sequence and Time. EventTime is the time of the event with that sequence.
 	Whole           bool
@@ -50,6 +50,13 @@ func decodeCursor(text string) (c cursor, _ error) {
 		return c, inventory.Invalidf("cursor must come from the last response of ReadCopy")
 	}
 	return c, nil
+}
+
+// yields reports whether the next page is paced, as scans are on a busy shard. The pages also read what a sale adds meanwhile, so a fast
+// sale could outrun a paced copy for ever. The further a copy goes past its first estimate, the fewer of its pages are paced.
+func (c *cursor) yields() bool {
+	const leastTotal = 100_000
+	return c.Pages%(1+max(0, c.Count)/max(leastTotal, c.Total)) == 0
 }
 
 func (c *cursor) progress() float64 {

@@ -160,7 +160,11 @@ func (r *reading) readPage(ctx context.Context) error {
 	if key == format.KeyLedger {
 		op, args = script.CopyLedger, format.Values{}.Text(at.Scan)
 	}
-	reply, err := r.catalog.Call(ctx, op, args, pageWeight)
+	c := r.catalog
+	if at.Pages++; !at.yields() {
+		c.Route = script.Direct
+	}
+	reply, err := c.Call(ctx, op, args, pageWeight)
 	if err != nil {
 		return err
 	}
