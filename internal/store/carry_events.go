@@ -184,9 +184,9 @@ func isEnd(e ownEvent) bool {
 	return e.Kind == inventory.EventReleased || e.Kind == inventory.EventIDEnded || e.Kind == inventory.EventExpired && !e.final.IsSale()
 }
 
-// setsExpiry reports whether an event gave a hold that still lives an expiry which carryOrders does not.
+// setsExpiry reports whether an event gave a hold that still lives an expiry. The copy may have that hold with an earlier one.
 func setsExpiry(e ownEvent) bool {
-	return e.final.State == inventory.StateHeld && (e.Kind == inventory.EventExtended || e.Kind == inventory.EventOffered)
+	return e.final.State == inventory.StateHeld && (e.Kind == inventory.EventHeld || e.Kind == inventory.EventExtended || e.Kind == inventory.EventOffered)
 }
 
 func (c *carrier) carryExpiry(ctx context.Context, e ownEvent) error {

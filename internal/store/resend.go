@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
@@ -18,7 +19,7 @@ func (o *Orders) readAlike(i int, record string, h *format.Head) inventory.Resul
 	switch r := &stored.Reservation; {
 	case err != nil:
 		return inventory.Result{Err: err}
-	case !sameOrder(order, r):
+	case !sameOrder(order, r) && !sameBlock(order, r, format.AskedItems(record)):
 		return inventory.Result{Err: format.Explain(o.Catalog, inventory.CauseIDReused, "")}
 	case order.Override && h.Frozen && !r.IsSale():
 		o.unfinished = append(o.unfinished, i)
@@ -31,6 +32,25 @@ func sameOrder(order *inventory.Order, r *inventory.Reservation) bool {
 		return inventory.CouldTake(r.Items, order.Items)
 	}
 	return inventory.CouldTake(order.Items, r.Items)
+}
+
+// sameBlock is sameOrder for a hold that other orders have taken units from. What it first took is gone, so its cart stands in for that.
+func sameBlock(order *inventory.Order, r *inventory.Reservation, asked []inventory.Item) bool {
+	if order.Hold == 0 || unitsOf(r.Items) == unitsOf(asked) {
+		return false
+	}
+	cart := slices.Clone(order.Items)
+	for i := range cart { // A stored cart has no labels for its numbered seats.
+		cart[i].Seats = slices.DeleteFunc(slices.Clone(cart[i].Seats), func(s inventory.Seat) bool { return s.Number == 0 })
+	}
+	return inventory.CouldTake(cart, asked) || inventory.CouldTake(asked, order.Items)
+}
+
+func unitsOf(items []inventory.Item) (units int64) {
+	for _, item := range items {
+		units += item.Quantity
+	}
+	return units
 }
 
 // finishResent handles the orders that staff have sent again and of which the catalog has kept the start. A waiter gets the offer that

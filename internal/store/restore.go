@@ -103,7 +103,7 @@ func (s *Store) PrepareRestore(ctx context.Context, catalog string, p *Preparati
 // loss returns the acknowledged events that the restored catalog will lack, as far as the caller and a deletion tell.
 func (c *carrier) loss(ctx context.Context, acknowledged int64) (inventory.Loss, error) {
 	loss, has := inventory.Loss{Acknowledged: acknowledged, Kept: c.copy.Sequence}, c.to
-	if earlier := c.loaded.Freeze.Loss; earlier.Missing() > 0 && earlier.Kept <= loss.Kept {
+	if earlier := c.loaded.Freeze.Loss; earlier.Missing() > 0 && (!c.undoing || earlier.Kept <= loss.Kept) {
 		// The copy was made after a loss. Its later events only reuse the sequences of the missing ones.
 		if acknowledged = max(acknowledged, c.live.DeletedAfter()); acknowledged > c.copy.Sequence {
 			earlier.Acknowledged = max(earlier.Acknowledged, acknowledged)

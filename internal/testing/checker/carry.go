@@ -46,12 +46,22 @@ func (c *carry) isNamed(test eventTest) bool {
 	return slices.ContainsFunc(c.named, func(left *pb.LeftOut) bool { return test(left.GetEvent()) })
 }
 
+// changesStock reports whether an event is a change of stock or rules that somebody asked for.
+func changesStock(e *pb.Event) bool {
+	return e.GetKind() == pb.EventKind_EVENT_KIND_CATALOG_UPDATED || e.GetStock() != nil && (!isCorrection(e) || e.GetStock().GetSeated())
+}
+
 func (c *carry) check(restored *snapshot) error {
 	for id, had := range c.live.orders {
 		if has := restored.orders[id]; had.releasedAfterExpiry && has.in(expired) && has.firstSequence == had.firstSequence && !c.parted {
 			has.releasedAfterExpiry = true // No event shows this, so only a late payment can.
 			restored.orders[id] = has
 		}
+	}
+	// With the same stock and rules, all that fitted the catalog fits an earlier state of it too.
+	hasUnits := func(e *pb.Event) bool { return len(e.GetReservation().GetItems()) > 0 }
+	if c.isNamed(hasUnits) && !c.parted && !c.live.everRetained && !slices.ContainsFunc(c.own, changesStock) {
+		return fmt.Errorf("an order that fits was left out: %s", c.named[0].GetCause())
 	}
 	for _, e := range c.own {
 		id := e.GetReservation().GetReservationId()
@@ -61,7 +71,7 @@ func (c *carry) check(restored *snapshot) error {
 			if !named && !c.isCarried(e, c.live.orders[id], restored.orders[id]) {
 				return fmt.Errorf("after %s, the catalog had %s, and now has %s", describeEvent(e), describe(c.live.orders[id].Reservation), describe(restored.orders[id].Reservation))
 			}
-		case e.GetKind() == frozenEvent || e.GetKind() == thawedEvent || isCorrection(e) && !e.GetStock().GetSeated():
+		case !changesStock(e):
 		case !restored.frozen || !c.isNamed(func(left *pb.Event) bool { return left.GetSequence() == e.GetSequence() }):
 			return fmt.Errorf("%s was left out, so it must be named, and the catalog must stay frozen", describeEvent(e))
 		}

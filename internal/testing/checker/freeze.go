@@ -61,7 +61,7 @@ func finishes(s Step, e *pb.Event) bool {
 }
 
 func stillWhileFrozen(c change) error {
-	if c.last.frozen && c.GetReservation() != nil && (!c.cause.Override || c.is().in(expired) && !c.was().in(expired)) {
+	if c.last.frozen && c.GetReservation() != nil && !isAboutBlock(c.Event) && (!c.cause.Override || c.is().in(expired) && !c.was().in(expired)) {
 		return fmt.Errorf("%s came during a freeze", describeEvent(c.Event))
 	}
 	return nil

@@ -150,8 +150,12 @@ func hasPrune(group []Step) bool {
 }
 
 func fitTogether(group []Step) bool {
-	if last := len(group) - 1; group[last].Do == doCopy && slices.ContainsFunc(group[:last], func(s Step) bool { return s.Do == doCopy }) {
-		return false // A copy has one reader.
+	count := map[string]int{}
+	for _, s := range group {
+		count[s.Do]++
+	}
+	if count[doCopy] > 1 || count[doAudit] > 0 && count[doFreeze]+count[doThaw] > 0 {
+		return false // A copy has one reader, and an audit gives up at a freeze or a thaw.
 	}
 	return !slices.ContainsFunc(group, func(s Step) bool { return kinds[s.Do].alone || hasPrune(group) && !kinds[s.Do].besidePrune })
 }
