@@ -30,6 +30,7 @@ type carrier struct {
 
 	// reused has the ids that stand for one order in the copy and for a later one in the catalog.
 	reused map[string]bool
+	hasWaiters bool
 
 	progress inventory.RestoreProgress
 	// stockLeftOut counts the changes of stock and rules that were left out.
@@ -97,19 +98,42 @@ func (c *carrier) carry(ctx context.Context) error {
 		return err
 	}
 	c.reused, c.progress.OwnEvents = map[string]bool{}, c.live.Sequence + 1 - c.firstOwn
-	for next := c.firstOwn; next <= c.live.Sequence; next = c.firstOwn + c.progress.CheckedEvents {
-		if err := c.flush(); err != nil {
+	err := c.eachPage(ctx, func(ctx context.Context, events []inventory.Event) error {
+		c.progress.CheckedEvents += int64(len(events))
+		return c.carryPage(ctx, events)
+	})
+	if err == nil && c.hasWaiters {
+		err = c.eachPage(ctx, c.carryWaiters)
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(c.carryMarks(ctx), c.carryReaders(ctx))
+}
+
+// eachPage visits the catalog's own events, and reports the progress between the pages.
+func (c *carrier) eachPage(ctx context.Context, visit func(context.Context, []inventory.Event) error) error {
+	for next := c.firstOwn; ; {
+		if err := c.flush(); err != nil || next > c.live.Sequence {
 			return err
 		}
 		events, err := c.from.Ledger.Events(ctx, c.catalog, next)
-		if err == nil {
-			err = c.carryPage(ctx, events)
+		if next += int64(len(events)); err == nil {
+			err = visit(ctx, events)
 		}
-		if c.progress.CheckedEvents += int64(len(events)); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	return cmp.Or(c.flush(), c.carryMarks(ctx), c.carryReaders(ctx))
+}
+
+// mayHavePrunedOwn reports whether the catalog may have pruned events that the copy lacks. It cannot have if it still has an event of
+// the copy, if the copy has pruned just as far, or if all that it has pruned is older than the copy.
+func (c *carrier) mayHavePrunedOwn() bool {
+	live, sameEpoch := c.live, c.live.Epoch == c.loaded.Epoch
+	prunedEarlier := live.Retention > 0 && live.Now <= c.copiedAt.Add(live.Retention)
+	return live.Exists && live.Pruned > live.Origin && c.firstOwn == live.Pruned+1 &&
+		(!sameEpoch || live.Pruned != c.loaded.Pruned && !prunedEarlier)
 }
 
 // flush reports the progress, and what has been left out since the last report.

@@ -20,43 +20,69 @@ type ownEvent struct {
 	record string
 }
 
-// carryPage makes the changes of some events again in the copy. A hold is carried over only if it still lives, because its sale or its
-// end has an event of its own. So no order depends on a later end, and all the ends can come first.
+// carryPage makes the changes of some events again in the copy, except that it only notes whether anybody waits.
+//
+// A hold is usually carried over only if it still lives, because its sale or its end has an event of its own. So no order depends on a
+// later end, and the ends can come first. What a block has left when it is paid does depend on its holds, so those keep their turns.
 func (c *carrier) carryPage(ctx context.Context, events []inventory.Event) error {
+	c.leaveOutStock(events)
 	own, err := c.withRecords(ctx, events)
-	if err != nil {
-		return err
+	if err == nil {
+		own, err = c.withoutReusedIDs(ctx, own)
 	}
-	if own, err = c.withoutReusedIDs(ctx, own); err != nil {
-		return err
-	}
-	if err := c.carryEach(ctx, own, isEnd, c.carryEnd); err != nil {
-		return err
+	if err == nil {
+		err = c.carryEach(ctx, own, func(e ownEvent) bool { return isEnd(e) && e.final.FromHold == "" }, c.carryEnd)
 	}
 	var orders []ownEvent
 	pending := map[string]bool{}
-	for _, e := range own {
-		switch state := e.final.State; {
-		case e.Kind == inventory.EventSold || e.Kind == inventory.EventConfirmed,
-			(e.Kind == inventory.EventHeld || e.Kind == inventory.EventOffered) && state == inventory.StateHeld,
-			e.Kind == inventory.EventWaiting && state == inventory.StateWaiting:
+	for i := 0; i < len(own) && err == nil; i++ {
+		e, call := own[i], c.carryMovement
+		switch {
+		case takesUnits(e):
 			orders, pending[e.final.ID] = append(orders, e), true
-		case e.Kind == inventory.EventReturned || e.Kind == inventory.EventShipped:
-			if pending[e.final.ID] {
-				err, orders, pending = c.carryOrders(ctx, orders), nil, map[string]bool{}
-			}
-			if err == nil {
-				err = c.leaveOut(e.Event, c.carryMovement(ctx, e))
-			}
+			continue
+		case isEnd(e) && e.final.FromHold != "":
+			call = c.carryEnd
+		case e.Kind != inventory.EventReturned && e.Kind != inventory.EventShipped:
+			c.hasWaiters = c.hasWaiters || stillWaits(e)
+			continue
 		}
-		if err != nil {
-			return err
+		if pending[e.final.ID] || pending[e.final.FromHold] {
+			err, orders, pending = c.carryOrders(ctx, orders), nil, map[string]bool{}
+		}
+		if err == nil {
+			err = c.leaveOut(e.Event, call(ctx, e))
 		}
 	}
-	if err := c.carryOrders(ctx, orders); err != nil {
+	if err == nil {
+		err = c.carryOrders(ctx, orders)
+	}
+	if err != nil {
 		return err
 	}
 	return c.carryEach(ctx, own, setsExpiry, c.carryExpiry)
+}
+
+// takesUnits reports whether the copy must get an order for an event.
+func takesUnits(e ownEvent) bool {
+	if e.Kind != inventory.EventHeld && e.Kind != inventory.EventOffered {
+		return e.Kind == inventory.EventSold || e.Kind == inventory.EventConfirmed
+	}
+	isPaidBlock := e.final.IsSale() && unitsOf(e.final.Items) != unitsOf(e.Reservation.Items)
+	return e.final.State == inventory.StateHeld || isPaidBlock || e.final.FromHold != "" && !e.final.IsSale()
+}
+
+func stillWaits(e ownEvent) bool {
+	return e.Kind == inventory.EventWaiting && e.final.State == inventory.StateWaiting
+}
+
+// carryWaiters puts the waiters of some events on the copy's list. They come after all other orders, whose units they would otherwise get.
+func (c *carrier) carryWaiters(ctx context.Context, events []inventory.Event) error {
+	own, err := c.withRecords(ctx, slices.DeleteFunc(events, func(e inventory.Event) bool { return e.Kind != inventory.EventWaiting }))
+	if err != nil {
+		return err
+	}
+	return c.carryOrders(ctx, slices.DeleteFunc(own, func(e ownEvent) bool { return !stillWaits(e) || c.reused[e.final.ID] }))
 }
 
 // errReused is why an order is left out whose id the catalog had pruned and given out again.
@@ -100,18 +126,25 @@ func readRecords(ctx context.Context, s *Store, catalog string, ids []string) ([
 	return records, err
 }
 
-// withRecords returns the events that are about reservations, and leaves out the changes of stock and rules.
+// leaveOutStock names the changes of stock and rules.
+func (c *carrier) leaveOutStock(events []inventory.Event) {
+	for i := range events {
+		e := &events[i]
+		// A shipment or a return corrects its shelves itself. A hall has no shelf, and such an event adds rows to it.
+		isCorrection := e.Kind == inventory.EventStockAdjusted && e.RequestID == "" && !e.Stock.Seated
+		if e.Reservation == nil && (e.Stock != nil || e.Catalog != nil) && !isCorrection {
+			c.stockLeftOut++
+			c.progress.LeftOut = append(c.progress.LeftOut, inventory.LeftOut{Event: e, Cause: "only orders are carried over; make this change again if it is still wanted"})
+		}
+	}
+}
+
+// withRecords returns the events that are about reservations.
 func (c *carrier) withRecords(ctx context.Context, events []inventory.Event) (own []ownEvent, _ error) {
 	var ids []string
 	for i := range events {
-		switch e := &events[i]; {
-		case e.Reservation != nil:
+		if e := &events[i]; e.Reservation != nil {
 			own, ids = append(own, ownEvent{Event: e, final: *e.Reservation}), append(ids, e.Reservation.ID)
-		case e.Kind == inventory.EventStockAdjusted && e.RequestID == "" && !e.Stock.Seated:
-			// This corrects a shelf for a shipment or a return. A hall has no shelf, and such an event adds rows to it.
-		case e.Stock != nil || e.Catalog != nil:
-			c.stockLeftOut++
-			c.progress.LeftOut = append(c.progress.LeftOut, inventory.LeftOut{Event: e, Cause: "only orders are carried over; make this change again if it is still wanted"})
 		}
 	}
 	records, err := readRecords(ctx, c.from, c.catalog, ids)
@@ -128,14 +161,17 @@ var errUndone = inventory.Errorf(inventory.ReasonWrongState, "it came after the 
 
 // leaveOut names an event if the copy has refused its change. It returns any other error, which ends the restore.
 func (c *carrier) leaveOut(e *inventory.Event, err error) error {
-	switch reason := inventory.ReasonOf(err); {
-	case reason.Conclusive(), reason == inventory.ReasonSKUNotFound, reason == inventory.ReasonSeatNotFound,
-		reason == inventory.ReasonReservationNotFound, reason == inventory.ReasonBuyerRequired, reason == inventory.ReasonWaitingListFull:
-		c.progress.LeftOut = append(c.progress.LeftOut, inventory.LeftOut{Event: e, Cause: err.Error()})
-		return nil
-	default:
+	if !isRefusal(err) {
 		return err
 	}
+	c.progress.LeftOut = append(c.progress.LeftOut, inventory.LeftOut{Event: e, Cause: err.Error()})
+	return nil
+}
+
+func isRefusal(err error) bool {
+	reason := inventory.ReasonOf(err)
+	return reason.Conclusive() || reason == inventory.ReasonSKUNotFound || reason == inventory.ReasonSeatNotFound ||
+		reason == inventory.ReasonReservationNotFound || reason == inventory.ReasonBuyerRequired || reason == inventory.ReasonWaitingListFull
 }
 
 // carryEach makes the calls that some events need, which may come in any order. They run together, so that they share script calls.
@@ -165,8 +201,9 @@ func (c *carrier) carryEnd(ctx context.Context, e ownEvent) (err error) {
 	id := e.final.ID
 	switch {
 	case e.Kind == inventory.EventExpired:
-		// A wait may have ended before its time, because its sale closed or its buyer reached a limit.
-		if r, err := c.to.callForID(ctx, c.catalog, id, script.Expire, ""); err != nil || r.State != inventory.StateWaiting {
+		// A wait may have ended before its time, at a closing or a limit. A hold that has just been carried over is not overdue either.
+		r, err := c.to.callForID(ctx, c.catalog, id, script.Expire, "")
+		if early := r.State == inventory.StateWaiting || r.State == inventory.StateHeld && r.Created >= c.live.Now; !early {
 			return err
 		}
 	case e.Kind == inventory.EventReleased && c.undoing && e.ReplacedBy == "":
@@ -226,11 +263,11 @@ func (c *carrier) orderOf(e ownEvent) (order inventory.Order, err error) {
 
 func (c *carrier) carryOrders(ctx context.Context, events []ownEvent) error {
 	orders := make([]inventory.Order, 0, len(events))
-	var sent []*inventory.Event
+	var sent []ownEvent
 	for _, e := range events {
 		order, err := c.orderOf(e)
 		if err == nil {
-			orders, sent = append(orders, order), append(sent, e.Event)
+			orders, sent = append(orders, order), append(sent, e)
 		} else if err := c.leaveOut(e.Event, err); err != nil {
 			return err
 		}
@@ -239,15 +276,18 @@ func (c *carrier) carryOrders(ctx context.Context, events []ownEvent) error {
 		batch := []Orders{{Catalog: c.catalog, Orders: orders, Results: make([]inventory.Result, len(orders))}}
 		c.to.Reserve(ctx, batch)
 		var again []inventory.Order
-		var againFor []*inventory.Event
+		var againFor []ownEvent
 		for i, result := range batch[0].Results {
 			err := refusalOf(&orders[i], &result)
+			if orders[i].Hold > 0 && sent[i].final.State.Ended() && !sent[i].final.IsSale() && (err == nil || isRefusal(err)) {
+				continue // The hold is over, so it is no loss.
+			}
 			if err != nil && orders[i].FromHold != "" { // The copy may have those units free instead.
 				orders[i].FromHold = ""
 				again, againFor = append(again, orders[i]), append(againFor, sent[i])
 			} else if err == nil && !result.Replayed {
 				c.progress.CarriedOrders++
-			} else if err := c.leaveOut(sent[i], err); err != nil {
+			} else if err := c.leaveOut(sent[i].Event, err); err != nil {
 				return err
 			}
 		}

@@ -129,6 +129,9 @@ func (c *carrier) freeze() *inventory.Freeze {
 		return &inventory.Freeze{Act: inventory.Act{Time: c.live.Now, Note: inventory.Note{Actor: c.note.Actor, Reason: fmt.Sprintf(reason, args...)}}}
 	}
 	switch {
+	case c.mayHavePrunedOwn() && c.loaded.Freeze.MovedTo == "":
+		return because("restored over a catalog that had pruned its events up to %d; if it sold anything after it lost data, "+
+			"the copy may lack those orders", c.live.Pruned)
 	case c.loaded.Frozen && c.loaded.Freeze != (inventory.Freeze{}):
 		return &c.loaded.Freeze
 	case c.loaded.Frozen:

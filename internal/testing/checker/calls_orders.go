@@ -166,7 +166,7 @@ func refused(s Step, response *pb.ReserveResponse) answer {
 		return cmp.Or(err, snap.checkSwept())
 	}}
 	if response.GetRefusal().GetFinal() {
-		a.mustLog = []eventTest{about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)}
+		a.step, a.mustLog = Step{Override: s.Override}, []eventTest{about(pb.EventKind_EVENT_KIND_ID_ENDED, s.ID)}
 	}
 	return a
 }

@@ -48,7 +48,7 @@ func (c *carry) isNamed(test eventTest) bool {
 
 // changesStock reports whether an event is a change of stock or rules that somebody asked for.
 func changesStock(e *pb.Event) bool {
-	return e.GetKind() == pb.EventKind_EVENT_KIND_CATALOG_UPDATED || e.GetStock() != nil && (!isCorrection(e) || e.GetStock().GetSeated())
+	return e.GetKind() == pb.EventKind_EVENT_KIND_CATALOG_UPDATED || e.GetStock() != nil && !isCorrection(e)
 }
 
 func (c *carry) check(restored *snapshot) error {

@@ -163,7 +163,7 @@ func followsFrom(cause Step, e *pb.Event) bool {
 }
 
 func isCorrection(e *pb.Event) bool {
-	return e.GetKind() == pb.EventKind_EVENT_KIND_STOCK_ADJUSTED && e.GetRequestId() == ""
+	return e.GetKind() == pb.EventKind_EVENT_KIND_STOCK_ADJUSTED && e.GetRequestId() == "" && !e.GetStock().GetSeated()
 }
 
 // confirm reports whether the call must have logged an event. It does so only once for each.

@@ -166,9 +166,11 @@ func (p *player) followOlder(s Step, b *backup, progress *pb.PrepareRestoreRespo
 		}
 	}
 	p.warehouse.loseTrack(p.state)
-	if s.To == deleted {
+	switch {
+	case s.To == deleted:
 		err = carry.checkMissing(catalog)
-	} else {
+	case carry.live.everRetained && strings.Contains(catalog.GetFreeze().GetNote().GetReason(), "pruned"): // It says what it cannot tell.
+	default:
 		err = cmp.Or(carry.check(p.state), checkReaders(hadReaders, p.readers))
 	}
 	if err != nil {
