@@ -29,7 +29,7 @@ type carrier struct {
 	firstOwn int64
 
 	// reused has the ids that stand for one order in the copy and for a later one in the catalog.
-	reused map[string]bool
+	reused     map[string]bool
 	hasWaiters bool
 
 	progress inventory.RestoreProgress
@@ -97,7 +97,7 @@ func (c *carrier) carry(ctx context.Context) error {
 	if err := c.findFirstOwn(ctx); err != nil {
 		return err
 	}
-	c.reused, c.progress.OwnEvents = map[string]bool{}, c.live.Sequence + 1 - c.firstOwn
+	c.reused, c.progress.OwnEvents = map[string]bool{}, c.live.Sequence+1-c.firstOwn
 	err := c.eachPage(ctx, func(ctx context.Context, events []inventory.Event) error {
 		c.progress.CheckedEvents += int64(len(events))
 		return c.carryPage(ctx, events)

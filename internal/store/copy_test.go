@@ -298,3 +298,66 @@ func TestMovedCatalogRefusesEveryWriteAndCanMoveBack(t *testing.T) {
 	here.wantConsistent()
 	must(there.ThawCatalog(there.ctx, &pb.ThawCatalogRequest{Force: true}))
 }
+
+func TestMoveIsRefusedIfItWouldLetTwoDeploymentsSell(t *testing.T) {
+	t.Parallel()
+	var a, b, c *rig
+	for _, r := range []**rig{&a, &b, &c} {
+		*r = newManualRig(t, unsyncedRedis.start(t), usualCalls)
+	}
+	move := func(from, to *rig) error {
+		must(from.SealCatalog(t.Context(), &pb.SealCatalogRequest{MovedTo: to.url}))
+		return errorOf((&copytest.Restore{API: to, Move: true}).Run(t.Context(), from.backup()))
+	}
+	a.init("a", 1)
+	wantReason(t, errorOf((&copytest.Restore{API: b, Move: true}).Run(t.Context(), a.backup())), restoreRefused)
+	must(0, move(a, b))
+	must(0, move(b, c))
+	wantReason(t, move(a, b), restoreRefused)
+	wantReason(t, errorOf(b.Reserve(b.ctx, order("twice", "a", 0))), frozen)
+	must(0, move(c, a))
+	a.reserve(order("once", "a", 0), reserved)
+}
+
+func TestAttemptsToFinishARestoreMayRunTogetherAndALateFirstPartIsRefused(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
+	r.init("a", 1)
+	for range 20 {
+		restore, c := &copytest.Restore{API: r}, r.backup()
+		must(0, restore.Load(r.ctx, c))
+		must(0, restore.Prepare(r.ctx))
+		var attempts sync.WaitGroup
+		for range 4 {
+			attempts.Go(func() {
+				if catalog, err := restore.Finish(r.ctx); err != nil || catalog.GetFrozen() {
+					t.Errorf("got %v, %v; want the catalog thawed", catalog, err)
+				}
+			})
+		}
+		attempts.Wait()
+		wantReason(t, errorOf(r.WriteCopy(r.ctx, &pb.WriteCopyRequest{RestoreId: restore.ID, Format: c.Last.GetFormat()})), restoreRefused)
+	}
+	r.reserve(order("afterwards", "a", 0), reserved)
+	r.wantConsistent()
+}
+
+func TestFullRedisCanBeCopiedAndARestoreMakesRoomOrLeavesItSelling(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
+	r.init("a", 10)
+	r.fill("hold", "a", 1, time.Hour)
+	r.redis("CONFIG", "SET", "maxmemory", "1")
+	c := r.backup()
+	wantReason(t, (&copytest.Restore{API: r}).Load(r.ctx, c), pb.ErrorReason_ERROR_REASON_STORE_FULL)
+	r.pay("hold0")
+
+	// What fills Redis now is the copy of a restore that was cut off.
+	r.redis("CONFIG", "SET", "maxmemory", "0")
+	must(0, (&copytest.Restore{API: r}).Load(r.ctx, c))
+	r.redis("HSET", key("copy:reservations"), "ballast", strings.Repeat("x", 16<<20))
+	r.redis("CONFIG", "SET", "maxmemory", 12<<20)
+	must((&copytest.Restore{API: r}).Run(r.ctx, c))
+	r.wantCounts("a", 0, 1)
+	r.wantConsistent()
+}

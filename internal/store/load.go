@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
@@ -68,6 +69,8 @@ type loader struct {
 	// state is the copy's as it was last read or written, and rest the start of a command whose end has yet to come.
 	state restoreState
 	rest  string
+	// found is the text of the state that was last read, even if that is damaged.
+	found string
 }
 
 func (s *Store) loader(catalog string) *loader { return &loader{store: s, catalog: catalog} }
@@ -85,7 +88,7 @@ func (l *loader) call(args format.Values) (format.Reply, error) {
 func (l *loader) read() error {
 	reply, err := l.call(format.Values{}.Open().Text("read").Flag(false))
 	state, rest, _ := strings.Cut(reply.Text, "\n")
-	l.state, l.rest = decodeRestoreState(state), rest
+	l.state, l.rest, l.found = decodeRestoreState(state), rest, state
 	return err
 }
 
@@ -139,6 +142,8 @@ func (s *Store) WriteCopy(ctx context.Context, catalog string, part *inventory.C
 			err = l.begin(ctx, part)
 		}
 		switch {
+		case errors.Is(err, format.ErrConflict): // Another attempt has begun meanwhile.
+			continue
 		case err != nil:
 			return err
 		case l.state.ID != part.RestoreID:
@@ -163,12 +168,20 @@ func (l *loader) begin(ctx context.Context, part *inventory.CopyPart) error {
 	} else if part.Format != ours {
 		return inventory.Invalidf("format must be the one that ReadCopy gave, not %d", part.Format)
 	}
-	_, err := decideFreeze(ctx, l.store.catalog(l.catalog), func(notes *format.Notes) (*format.Change, error) {
-		switch moved := notes.Freeze.MovedTo != ""; {
-		case moved && !part.Move:
-			return nil, errMoved(l.catalog, notes)
-		case !moved && part.Move && notes.Exists:
-			return nil, refuseRestore("there is a catalog %q here already; delete it first, or use restore, which keeps its orders", l.catalog)
+	c := l.store.catalog(l.catalog)
+	notes, err := c.Notes(ctx)
+	if err == nil {
+		err = l.checkTarget(notes, part)
+	}
+	if err == nil {
+		err = l.makeRoom(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = decideFreeze(ctx, c, func(notes *format.Notes) (*format.Change, error) {
+		if err := l.checkTarget(notes, part); err != nil {
+			return nil, err
 		}
 		change := &format.Change{Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Sealed)}}}
 		if !notes.Frozen {
@@ -180,8 +193,38 @@ func (l *loader) begin(ctx context.Context, part *inventory.CopyPart) error {
 		return err
 	}
 	l.state, l.rest = restoreState{ID: part.RestoreID, Phase: loading, Move: part.Move, Note: part.Note}, ""
-	_, err = l.call(format.Values{}.Open().Text("begin").Flag(false).Text(l.state.String()))
+	_, err = l.call(format.Values{}.Open().Text("begin").Text("").Text(l.state.String()))
 	return err
+}
+
+// checkTarget returns an error if a copy must not take the catalog's place.
+func (l *loader) checkTarget(notes *format.Notes, part *inventory.CopyPart) error {
+	switch moved := notes.Freeze.MovedTo != ""; {
+	case decodeRestoreState(notes.Restore).ID == part.RestoreID: // A first part that was delayed must not seal the catalog again.
+		return refuseRestore("this restore of catalog %q has finished; a new one needs a new restore_id", l.catalog)
+	case moved && !part.Move:
+		return errMoved(l.catalog, notes)
+	case !moved && part.Move && notes.Exists:
+		return refuseRestore("there is a catalog %q here already; delete it first, or use restore, which keeps its orders", l.catalog)
+	}
+	return nil
+}
+
+// makeRoom removes the copy that was last read, which may be what fills Redis. It fails if Redis stays full, so that a restore which cannot
+// even start does not stop a sale.
+func (l *loader) makeRoom(ctx context.Context) error {
+	// Redis frees the memory in the background.
+	const freeing, interval = 5 * time.Second, 20 * time.Millisecond
+	removed, err := l.call(format.Values{}.Open().Text("discard").Text(l.found))
+	if err != nil {
+		return err
+	}
+	for start := time.Now(); ; time.Sleep(interval) {
+		_, err := l.call(format.Values{}.Open().Text("check_room").Flag(false))
+		if inventory.ReasonOf(err) != inventory.ReasonStoreFull || removed.Text == "0" || time.Since(start) > freeing || ctx.Err() != nil {
+			return err
+		}
+	}
 }
 
 // write loads a part's data in as many script calls as it takes, except for those that have been made.

@@ -22,9 +22,13 @@ function actions.read()
   return F.DONE .. (state or '') .. '\n' .. (rest or '')
 end
 
+-- discard answers with how many keys it has removed.
 function actions.discard()
-  call('UNLINK', unpack(KEYS, F.KEYS_EACH + 1))
-  return F.DONE
+  return F.DONE .. call('UNLINK', unpack(KEYS, F.KEYS_EACH + 1))
+end
+
+function actions.check_room()
+  return db.has_room({keys = 0}) and F.DONE or reply.failure(F.FULL)
 end
 
 local function make_stream(key)
