@@ -30,6 +30,7 @@ func (c Constants) text(name, value string) {
 // LuaConstants returns all that the script needs to know of the format and of the API's limits.
 func LuaConstants() Constants {
 	c := Constants{}
+	addUndoConstants(c)
 	for name, value := range texts() {
 		c.text(name, value)
 	}
@@ -96,7 +97,7 @@ func texts() map[string]string {
 		"FIELD_FORMAT": "format", "FIELD_HEAD": "head", "FIELD_LARGEST": "largest", "FIELD_READERS": FieldReaders,
 		// FIELD_QUEUE prefixes a queue's name, and FIELD_WAIT a waiter's buyer and counter. FIELD_QUEUES_2 held all the queues in
 		// format 2.
-		"FIELD_RATION": "ration", "RATIONED": string(Rationed), "FIELD_QUEUE": "Q", "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
+		"FIELD_RATION": "ration", "RATIONED": string(Rationed), "FIELD_QUEUE": QueuePrefix, "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
 		"PART": part, "EXTRA": extra, "NAME": name, "SEAT": seat, "SPLIT": string(splitMark), "ESCAPE": string(escape),
 		"TIME_HEX": fmt.Sprintf("%%0%dx", timeDigits), "FAR_TIME_HEX": "%013x", "MICROS_HEX": fmt.Sprintf("%%0%dx", microsDigits),
 		"PLACE_HEX": fmt.Sprintf("%%0%dx", placeDigits),

@@ -41,6 +41,9 @@ func operation(kind Kind, module, function string) *Operation {
 var (
 	commit = operation(Change, "change", "commit")
 
+	Rewind    = operation(Change, "rewind", "edit")
+	CutLedger = operation(Change, "rewind", "cut_ledger")
+
 	Extend         = operation(PerID, "reservation", "extend")
 	Confirm        = operation(PerID, "confirm", "holds")
 	Release        = operation(PerID, "reservation", "release")

@@ -56,6 +56,7 @@ function catalog.change(ctx, edit)
   local record = head.settings.retention .. '\t' .. head.settings.rules
   if head.settings.sale_retention ~= '' then record = record .. '\t' .. head.settings.sale_retention end
   if edit.event and head.live and (is_new or head.settings ~= before) then
+    require('undo').head(ctx)
     ledger.log(ctx, edit.event, '', false, '', edit.rules and record or '', '', '', 1)
     ctx.stock_changes, ctx.stock_frees = ctx.stock_changes + 1, ctx.stock_frees + 1
   end

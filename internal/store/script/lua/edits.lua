@@ -5,6 +5,7 @@ local numbers = require('numbers')
 local rules = require('rules')
 local shelf = require('shelf')
 local terms = require('terms')
+local undo = require('undo')
 
 local edits = {}
 
@@ -87,8 +88,11 @@ end
 
 -- A deletion leaves a mark with its entry's sequence, for late payments, until that entry is pruned.
 local function delete(ctx, stock)
-  if stock.terms.layout ~= '' then require('halls').delete(ctx, stock.name) end
-  require('fields').set(ctx, F.KEY_REQUESTS, F.DELETED .. stock.name, text[ctx.head.seq + 1])
+  if stock.terms.layout ~= '' then
+    undo.note(ctx, F.UNDO_LOST, stock.name, '')
+    require('halls').cut(ctx, stock.name, 0)
+  end
+  undo.mark(ctx, F.DELETED .. stock.name, text[ctx.head.seq + 1])
   shelf.forget(ctx, stock)
   stock.terms, stock.ceiling, stock.dirty = false, nil, true
 end
@@ -103,6 +107,7 @@ end
 -- make returns the SKU's record, or nothing if there is no such SKU.
 function edits.make(ctx, edit)
   local stock = ctx.stocks[edit.sku]
+  undo.note(ctx, F.UNDO_STOCK, stock.name, stock.terms and counters.encode(stock) or '')
   if edit.create then
     stock.terms = counters.terms_of(ctx, edit.create)
     ctx.in_format_3 = ctx.in_format_3 or rules.need_format_3(stock.terms.rules)

@@ -7,8 +7,8 @@ local entries = {}
 
 local text = numbers.text
 
--- each calls visit with the fields and values of each entry that covers the sequences from..last, stopping early after most_bytes.
--- It returns the next sequence. Entries vary in size, so the first pages are small.
+-- each calls visit with the fields and values, and the id, of each entry that covers the sequences from..last, stopping early after
+-- most_bytes. It returns the next sequence. Entries vary in size, so the first pages are small.
 local function each(ctx, from, last, most_bytes, visit)
   local count, bytes, page_size = 0, 0, 1
   while from <= last and bytes < most_bytes do
@@ -18,7 +18,7 @@ local function each(ctx, from, last, most_bytes, visit)
       if from > last or bytes >= most_bytes then break end
       local values = entry[2]
       for i = 2, #values, 2 do bytes = bytes + #values[i] + 32 end
-      visit(values)
+      visit(values, entry[1])
       from, count = string.match(entry[1], '^%d+') + 1, count + 1
     end
     page_size = math.max(1, math.min(page_size * 4, 64, records.at_once(ctx), math.floor((most_bytes - bytes) * count / bytes / 2)))
@@ -27,8 +27,10 @@ local function each(ctx, from, last, most_bytes, visit)
   return from
 end
 
--- read answers with the entries from a sequence on, up to about the given number of events or bytes.
-function entries.read(ctx, from, events, bytes)
+entries.each = each
+
+-- read answers with the entries from a sequence on, up to about the given number of events or bytes. Their notes may follow them.
+function entries.read(ctx, from, events, bytes, with_notes)
   local last = math.min(ctx.head.seq, math.max(from, ctx.head.settings.pruned + 1) + events - 1)
   local pieces = {F.DONE}
   each(ctx, from, last, bytes, function(values)
@@ -37,6 +39,8 @@ function entries.read(ctx, from, events, bytes)
       if values[i - 1] == F.ENTRY_LINES then
         pieces[#pieces + 1] = separator
         pieces[#pieces + 1], separator = values[i], '\n'
+      elseif with_notes and values[i - 1] == F.ENTRY_UNDO then
+        pieces[#pieces + 1] = values[i]
       end
     end
   end)

@@ -32,19 +32,22 @@ end
 -- add_rows appends a layout to a SKU's hall, which may be new. The Go type format.Layout describes it.
 function halls.add_rows(ctx, sku, layout, is_new)
   local hall, at = is_new and seats.new_hall(sku, {}) or seats.hall(ctx, sku), 1
+  require('undo').note(ctx, F.UNDO_PAGES, sku, numbers.text[#hall.grades])
   while layout[at] do at = add_page(ctx, hall, layout, at) end
   ctx.seats = ctx.seats or {}
   ctx.seats[sku], hall.regraded, ctx.work = hall, true, math.huge
 end
 
-function halls.delete(ctx, sku)
+-- cut removes all but some first pages of a hall. If there are none, it deletes the hall.
+function halls.cut(ctx, sku, pages)
   local hall = seats.hall(ctx, sku)
-  db.put(ctx, 'HDEL', F.KEY_SEATS, sku)
-  for number = 1, #hall.grades do
+  for number = #hall.grades, pages + 1, -1 do
+    hall.grades[number] = nil
     db.put(ctx, 'HDEL', F.KEY_SEATS, seats.page_field(sku, number), labels.field(sku, number))
     for _, row in ipairs(seats.page(ctx, hall, number)) do db.put(ctx, 'HDEL', F.KEY_SEATS, sku .. F.ROW .. row[1]) end
   end
-  ctx.seats[sku], ctx.work = nil, math.huge
+  if pages == 0 then db.put(ctx, 'HDEL', F.KEY_SEATS, sku) end
+  ctx.seats[sku], hall.regraded, ctx.work = pages > 0 and hall or nil, true, math.huge
 end
 
 -- stored returns the text of each page of a hall, each followed by that of its labels.

@@ -29,8 +29,7 @@ end
 -- give_up marks an expired hold that has been released or replaced, so that a late payment can never sell it. The mark is pruned with
 -- the record.
 function holds.give_up(ctx, r)
-  local fields, field = require('fields'), F.GIVEN_UP .. r.id
-  if fields.get(ctx, F.KEY_REQUESTS, field) ~= r.created then fields.set(ctx, F.KEY_REQUESTS, field, r.created) end
+  require('undo').mark(ctx, F.GIVEN_UP .. r.id, r.created)
 end
 
 -- end_id records an unused id as released, so that a delayed order with that id can never take stock.

@@ -67,6 +67,7 @@ function ledger.close(ctx, touched)
     values[#values + 1] = F.ENTRY_LINES
     values[#values + 1] = table.concat(lines, '\n', from, math.min(from + LINES - 1, size))
   end
+  if ctx.undo or ctx.queues or ctx.triggers then require('undo').close(ctx, values) end
   return values
 end
 

@@ -9,6 +9,7 @@
 local db = require('db')
 local ledger = require('ledger')
 local numbers = require('numbers')
+local undo = require('undo')
 
 local movements = {}
 
@@ -83,6 +84,7 @@ local function join_last(ctx, stock, time)
   if not last or last.list == '' or #last.list + #first.list > LIST_BYTES then return false end
   first.before, first.list = last.before, last.list .. first.list
   db.put(ctx, 'ZREM', F.KEY_INDEX, member)
+  undo.note(ctx, F.UNDO_MOVED, stock.name, match(member, '\t(%x+)') .. ',' .. text[#member])
   return true
 end
 
@@ -90,7 +92,17 @@ local function remove_until(ctx, stock, time)
   local prefix = prefix_of(stock)
   for _, member in ipairs(db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. prefix, '(' .. prefix .. hex(time + 1), 'LIMIT', '0', '16')) do
     db.put(ctx, 'ZREM', F.KEY_INDEX, member)
+    undo.note(ctx, F.UNDO_REMOVED, member, '')
   end
+end
+
+-- note_all keeps for a rewind the members of a stock that is being deleted, unless they are too many.
+function movements.note_all(ctx, stock)
+  local prefix = prefix_of(stock)
+  local members = db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. prefix, '(' .. prefix .. '\255', 'LIMIT', '0', text[PAGE + 1])
+  ctx.work = ctx.work + #members
+  if #members > PAGE then return undo.note(ctx, F.UNDO_LOST, stock.name, '') end
+  for _, member in ipairs(members) do undo.note(ctx, F.UNDO_REMOVED, member, '') end
 end
 
 function movements.stage_writes(ctx)
@@ -103,6 +115,7 @@ function movements.stage_writes(ctx)
   end
   for stock in pairs(ctx.moved_stocks) do
     for _, member in ipairs(stock.movements or {}) do
+      undo.note(ctx, F.UNDO_MOVED, stock.name, '')
       local start = prefix_of(stock) .. hex(member.time) .. hex(member.sequence)
       db.put(ctx, 'ZADD', F.KEY_INDEX, '0', start .. '\t' .. text[member.before] .. (ctx.in_format_3 and member.list or ''))
     end

@@ -74,11 +74,11 @@ function queues.wait_field(buyer_id, stock)
   return F.FIELD_WAIT .. buyer_id .. '\t' .. stock.name
 end
 
--- member returns a waiter's member of the sorted set.
+-- member returns a waiter's member of the sorted set, and its place.
 function queues.member(ctx, queue, r)
   local place = fields.get(ctx, F.KEY_META, queues.wait_field(r.buyer, queues.cart(ctx, queue).counters[1]))
   if place == '' then reply.impossible('the number of waiters') end
-  return queue.name .. place .. r.id
+  return queue.name .. place .. r.id, place
 end
 
 local function resize(ctx, queue, change)
@@ -99,7 +99,9 @@ function queues.enter(ctx, queue, r, place)
 end
 
 local function leave(ctx, queue, r)
-  db.put(ctx, 'ZREM', F.KEY_QUEUE, queues.member(ctx, queue, r))
+  local member, place = queues.member(ctx, queue, r)
+  db.put(ctx, 'ZREM', F.KEY_QUEUE, member)
+  require('undo').note(ctx, F.UNDO_PLACE, r.id, place)
   for _, stock in ipairs(queue.cart.counters) do fields.set(ctx, F.KEY_META, queues.wait_field(r.buyer, stock), '') end
   queue.left = true
   resize(ctx, queue, -1)

@@ -54,7 +54,7 @@ local function missing_of(ctx, stock, history)
 end
 
 local function set_missing(ctx, stock, units, time)
-  fields.set(ctx, F.KEY_REQUESTS, F.MISSING .. stock.name, units > 0 and text[units] .. ',' .. hex(time) or '')
+  require('undo').mark(ctx, F.MISSING .. stock.name, units > 0 and text[units] .. ',' .. hex(time) or '')
 end
 
 -- after returns the units on a shelf once some have arrived or left. time is nil if that is now.
@@ -110,6 +110,7 @@ end
 -- forget ends the history of a SKU that is being deleted. The replica removes its movements.
 function shelf.forget(ctx, stock)
   set_missing(ctx, stock, 0)
+  movements.note_all(ctx, stock)
   if ctx.moved_stocks then ctx.moved_stocks[stock] = nil end
   stock.shelf, stock.movements = '', nil
 end
