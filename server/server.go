@@ -15,8 +15,11 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/stats"
 
 	"github.com/inventoryd/inventoryd/internal/api/access"
+	"github.com/inventoryd/inventoryd/internal/api/admission"
+	httpapi "github.com/inventoryd/inventoryd/internal/api/http"
 	"github.com/inventoryd/inventoryd/internal/api/service"
 	"github.com/inventoryd/inventoryd/internal/api/telemetry"
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
@@ -37,12 +40,18 @@ type Server struct {
 	tokens       *access.Tokens       // nil without a tokens file
 	certificates *access.Certificates // nil without TLS
 	metrics      *telemetry.Metrics   // nil without a metrics address
+	gauged       *access.Catalogs     // nil without Config.MetricsCatalogs
+	trace        stats.Handler        // nil without a tracer
 
 	listener net.Listener
 	db       *conn.DB
+	store    *store.Store
 	health   *health
 	service  *service.Service
 	grpc     *grpc.Server
+
+	httpListener net.Listener    // nil without an HTTP address
+	http         *httpapi.Server // likewise
 
 	// closers undo New, last first.
 	closers []func()
@@ -73,17 +82,24 @@ func (s *Server) Run(ctx context.Context) error {
 	defer stop()
 	background.Go(func() { s.health.follow(alive, s.db.Health, s.logger) })
 	s.reloadAccess(alive, &background)
+	if s.gauged != nil {
+		background.Go(func() { s.gaugeUnits(alive) })
+	}
 
 	if s.config.InMemory {
 		s.logger.Warn("running in memory: everything is lost when the server stops")
 	}
-	served := make(chan error, 1)
+	served := make(chan error, 2)
 	background.Go(func() { served <- s.grpc.Serve(s.listener) })
 	s.logger.Info("serving", "address", s.Addr(), "version", version.String(), "durability", s.config.durability(),
 		"tokens", s.tokens != nil, "tls", s.certificates != nil)
+	if s.http != nil {
+		background.Go(func() { served <- s.http.Serve(s.httpListener) })
+		s.logger.Info("serving HTTP", "console", s.HTTPURL()+"/")
+	}
 	select {
 	case err := <-served:
-		s.grpc.Stop()
+		s.cutOff()
 		return err
 	case <-ctx.Done():
 		s.drain(context.Cause(ctx))
@@ -92,11 +108,11 @@ func (s *Server) Run(ctx context.Context) error {
 }
 
 func (s *Server) open(ctx context.Context) error {
-	addr, err := s.config.check()
+	addr, httpAddr, err := s.config.check()
 	if err != nil {
 		return err
 	}
-	if err := s.loadAccess(addr); err != nil {
+	if err := s.loadAccess(addr, httpAddr); err != nil {
 		return err
 	}
 	if err := s.serveMetrics(); err != nil {
@@ -109,6 +125,10 @@ func (s *Server) open(ctx context.Context) error {
 	if s.listener, err = net.ListenTCP("tcp", addr); err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
+	s.onClose(func() { s.listener.Close() })
+	if err := s.listenHTTP(httpAddr); err != nil {
+		return err
+	}
 
 	storeConfig, serviceConfig := store.Config{Logger: s.logger}, service.Config{}
 	if s.metrics != nil {
@@ -118,10 +138,17 @@ func (s *Server) open(ctx context.Context) error {
 		serviceConfig.Allows, serviceConfig.Actor = access.Allows, access.Actor
 		serviceConfig.IsStaff, serviceConfig.IsAdmin = access.IsStaff, access.IsAdmin
 	}
-	catalogs := store.New(s.db, storeConfig)
-	s.onClose(catalogs.Close)
-	s.service = service.New(catalogs, serviceConfig)
-	s.grpc = s.newGRPC()
+	s.store = store.New(s.db, storeConfig)
+	s.onClose(s.store.Close)
+	s.service = service.New(s.store, serviceConfig)
+	if s.config.Tracer != nil {
+		s.trace = telemetry.Trace(s.config.Tracer, s.config.Propagator)
+	}
+	var api *admission.Registrar
+	s.grpc, api = s.newGRPC()
+	if s.httpListener != nil {
+		s.http = s.newHTTP(api)
+	}
 	s.health.set(true)
 	return nil
 }
@@ -148,9 +175,14 @@ func (s *Server) openRedis(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *Server) serveMetrics() error {
+func (s *Server) serveMetrics() (err error) {
 	if s.config.MetricsListen == "" {
 		return nil
+	}
+	if patterns := s.config.MetricsCatalogs; len(patterns) > 0 {
+		if s.gauged, err = access.ParseCatalogs(patterns); err != nil {
+			return fmt.Errorf("--metrics-catalogs: %w", err)
+		}
 	}
 	listener, err := net.Listen("tcp", s.config.MetricsListen)
 	if err != nil {
@@ -178,16 +210,31 @@ func (s *Server) drain(cause error) {
 	}
 	s.logger.Info("draining", "delay", delay.String())
 	s.health.Shutdown()
+	if s.http != nil {
+		s.http.StopKeepingAlive()
+	}
 	time.Sleep(delay)
 
 	s.service.Drain()
 	s.health.endWatches()
 	deadline := time.AfterFunc(s.config.DrainTimeout, func() {
 		s.logger.Warn("cutting off the calls that outlasted --drain-timeout")
-		s.grpc.Stop()
+		s.cutOff()
 	})
 	defer deadline.Stop()
-	s.grpc.GracefulStop()
+	var stopping sync.WaitGroup
+	stopping.Go(s.grpc.GracefulStop)
+	if s.http != nil {
+		stopping.Go(s.http.GracefulStop)
+	}
+	stopping.Wait()
+}
+
+func (s *Server) cutOff() {
+	if s.http != nil {
+		s.http.Stop()
+	}
+	s.grpc.Stop()
 }
 
 func (s *Server) onClose(closer func()) { s.closers = append(s.closers, closer) }

@@ -63,8 +63,8 @@ func (r *rewind) writeHead(ctx context.Context) error {
 func (r *rewind) moveReaders(ctx context.Context) error {
 	end := format.NewCursor(r.catalog.Name)
 	end.Sequence, end.Time = r.last, r.time
-	readers, _, err := readReaders(ctx, r.catalog)
-	for _, reader := range readers {
+	list, err := readReaders(ctx, r.catalog)
+	for _, reader := range list.readers {
 		if reader.Sequence > r.last && err == nil {
 			reader.Sequence, reader.Cursor = r.last, end.String()
 			err = r.commit(ctx, format.Change{Subfield: format.ReaderSubfield(reader, 0, format.Unbounded)})
