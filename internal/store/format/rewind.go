@@ -13,6 +13,7 @@ const (
 	UndoHead    Undo = 'H' // the head, if the entry may have changed the settings or the waiting list
 	UndoStock   Undo = 'S' // a SKU's record, or nothing if it is new; its held, sold and waiting counts are not to be trusted
 	UndoMark    Undo = 'F' // a mark in the requests hash
+	UndoMeta    Undo = 'M' // FieldWarehouse
 	UndoPages   Undo = 'P' // how many pages a SKU's seat map had before rows were added
 	UndoPlace   Undo = 'W' // the place of a waiter who left the list
 	UndoSale    Undo = 'R' // the record of a sale whose earlier events had been pruned
@@ -23,16 +24,17 @@ const (
 
 // undoMark comes before each note, and undoTextMark before its text.
 const (
-	undoMark     = '\x04'
-	undoTextMark = '\x05'
+	undoMark     = '\x05'
+	undoTextMark = '\x07'
 )
 
 func addUndoConstants(c Constants) {
 	c.text("ENTRY_UNDO", "u")
+	c.text("FIELD_WAREHOUSE", FieldWarehouse)
 	c.text("UNDO_TEXT", string(undoTextMark))
 	for name, kind := range map[string]Undo{
 		"HEAD": UndoHead, "STOCK": UndoStock, "MARK": UndoMark, "PAGES": UndoPages, "PLACE": UndoPlace, "SALE": UndoSale,
-		"REMOVED": UndoRemoved, "MOVED": UndoMoved, "LOST": UndoLost,
+		"META": UndoMeta, "REMOVED": UndoRemoved, "MOVED": UndoMoved, "LOST": UndoLost,
 	} {
 		c.text("UNDO_"+name, string([]byte{undoMark, byte(kind)}))
 	}

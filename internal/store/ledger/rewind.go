@@ -21,7 +21,7 @@ type rewind struct {
 }
 
 // Rewind takes a frozen catalog back to the last ledger entry before the first that until excludes, and leaves it frozen. Nobody else
-// may use the catalog meanwhile, not even a sweep, and after an error it must be thrown away.
+// may use the catalog meanwhile, and after an error it must be thrown away.
 func (l *Ledger) Rewind(ctx context.Context, catalog string, until inventory.Until) error {
 	if until == (inventory.Until{}) {
 		return nil
@@ -30,21 +30,17 @@ func (l *Ledger) Rewind(ctx context.Context, catalog string, until inventory.Unt
 	if err := r.readLedger(ctx, until); err != nil || r.last == r.head.Sequence && r.obstacle == "" {
 		return err
 	}
-	// In a repair, the script does not wait for overdue holds, and accepts counts that are impossible for a while.
-	if err := l.BeginRepair(ctx, catalog); err != nil {
-		return err
-	}
 	// Waiters leave while their SKUs still exist, and come back once theirs do. Queues are woken under the earlier rules. That may end
 	// the draw, so the head is put back once more.
 	for _, phase := range []func(context.Context) error{
 		r.readRecords, r.refuse, r.readStocks, r.removeRecords, r.writeSeats, r.writeStocks, r.writeMovements, r.writeRecords, r.listKeptSales,
-		r.writeBuyers, r.writeRequests, r.writeHead, r.wakeQueues, r.writeHead, r.moveReaders, r.cutLedger, r.audit,
+		r.writeBuyers, r.writeRequests, r.writeWarehouse, r.writeHead, r.wakeQueues, r.writeHead, r.moveReaders, r.cutLedger, r.audit,
 	} {
 		if err := phase(ctx); err != nil {
 			return err
 		}
 	}
-	return r.commit(ctx, format.Change{Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Frozen)}}})
+	return nil
 }
 
 func (r *rewind) refuse(context.Context) error {
@@ -53,6 +49,14 @@ func (r *rewind) refuse(context.Context) error {
 	}
 	return inventory.Errorf(inventory.ReasonRestoreRefused, "catalog %q cannot be restored to that point, because %s; the earliest event that it can be restored to is %d",
 		r.catalog.Name, r.obstacle, r.earliest)
+}
+
+func (r *rewind) writeWarehouse(ctx context.Context) error {
+	earlier, changed := r.notes[format.UndoMeta][format.FieldWarehouse]
+	if !changed {
+		return nil
+	}
+	return r.set(ctx, format.Text(format.KeyMeta, format.FieldWarehouse, earlier))
 }
 
 func (r *rewind) writeHead(ctx context.Context) error {

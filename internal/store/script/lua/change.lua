@@ -62,7 +62,8 @@ end
 
 local function put_all(ctx, c)
   for _, set in ipairs(c.set or NONE) do
-    for i, name in ipairs(set.fields or NONE) do fields.set(ctx, set.key, name, set.texts and set.texts[i] or '') end
+    local store = set.key == F.KEY_META and set.fields[1] == F.FIELD_WAREHOUSE and require('undo').set or fields.set
+    for i, name in ipairs(set.fields or NONE) do store(ctx, set.key, name, set.texts and set.texts[i] or '') end
   end
   for _, drop in ipairs(c.drop or NONE) do
     for i, text in ipairs(fields.get_all(ctx, drop.key, drop.fields or NONE)) do

@@ -92,7 +92,7 @@ local function delete(ctx, stock)
     undo.note(ctx, F.UNDO_LOST, stock.name, '')
     require('halls').cut(ctx, stock.name, 0)
   end
-  undo.mark(ctx, F.DELETED .. stock.name, text[ctx.head.seq + 1])
+  undo.set(ctx, F.KEY_REQUESTS, F.DELETED .. stock.name, text[ctx.head.seq + 1])
   shelf.forget(ctx, stock)
   stock.terms, stock.ceiling, stock.dirty = false, nil, true
 end

@@ -44,7 +44,7 @@ end
 -- give_up marks an expired hold that has been released or replaced, so that a late payment can never sell it. The mark is pruned with
 -- the record.
 function holds.give_up(ctx, r)
-  require('undo').mark(ctx, F.GIVEN_UP .. r.id, r.created)
+  require('undo').set(ctx, F.KEY_REQUESTS, F.GIVEN_UP .. r.id, r.created)
 end
 
 -- end_id records an unused id as released, so that a delayed order with that id can never take stock.

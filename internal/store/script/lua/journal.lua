@@ -120,7 +120,7 @@ local function keep_up(ctx, state)
 end
 
 -- clear leaves the stream empty. It must exist even then, as every key of a catalog must.
-local function clear(key)
+function journal.clear(key)
   call('UNLINK', key)
   call('XADD', key, 'MAXLEN', '0', '0-1', '', '')
 end
@@ -129,11 +129,11 @@ end
 function journal.write(ctx)
   if not ctx.head.live then return end
   local state, key, meta = journal.state(ctx), KEYS[ctx.keys + F.KEY_JOURNAL], KEYS[ctx.keys + F.KEY_META]
-  if state.is_new then clear(key) end
+  if state.is_new then journal.clear(key) end
   if state.copies[1] and not append(ctx, state, key) then state.copies = {} end
   local copies, lowest = keep_up(ctx, state)
   if not copies[1] then
-    if not state.is_new then clear(key) end
+    if not state.is_new then journal.clear(key) end
     return call('HSET', meta, F.FIELD_JOURNAL, F.NO_JOURNAL)
   end
   if state.trim then call('XTRIM', key, 'MINID', format('%d', lowest + 1)) end

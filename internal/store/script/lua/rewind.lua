@@ -4,11 +4,13 @@ local counters = require('counters')
 local db = require('db')
 local expiry = require('expiry')
 local heads = require('heads')
+local journal = require('journal')
 local lists = require('lists')
 local numbers = require('numbers')
 local queues = require('queues')
 local records = require('records')
 local seats = require('seats')
+local settings = require('settings')
 local terms = require('terms')
 local triggers = require('triggers')
 
@@ -75,7 +77,7 @@ end
 -- put_head takes from an earlier head its rules, its retentions and the places that the waiting list gives next.
 function edits.put_head(ctx, raw)
   local old, list = heads.decode(raw), ctx.head.list
-  require('settings').set(ctx, {rules = old.settings.rules, retention = old.settings.retention, sale_retention = old.settings.sale_retention})
+  settings.set(ctx, {rules = old.settings.rules, retention = old.settings.retention, sale_retention = old.settings.sale_retention})
   if list and old.list then list.place, list.draw = old.list.place, old.list.draw end
 end
 
@@ -96,15 +98,16 @@ end
 function rewind.cut_ledger(ctx, from, last)
   local ledger, copy = KEYS[ctx.keys + F.KEY_LEDGER], KEYS[ctx.keys + F.KEY_JOURNAL]
   if from == 0 then
-    redis.call('UNLINK', copy)
-    redis.call('XADD', copy, 'MAXLEN', '0', '0-1', '', '') -- The key must exist even if no entry is left.
+    journal.clear(copy)
     from = ctx.head.settings.pruned + 1
   end
   from = require('entries').each(ctx, from, last, F.PAGE_BYTES, function(values, id) redis.call('XADD', copy, id, unpack(values)) end)
   if from > last then
     redis.call('UNLINK', ledger) -- RENAME would free it while Redis waits.
     redis.call('RENAME', copy, ledger)
-    ctx.head.seq, ctx.changed = last, true
+    journal.clear(copy)
+    ctx.head.seq = last
+    settings.set(ctx, {epoch = text[ctx.head.settings.epoch + 1]}) -- In the same epoch, a lower sequence would count as a loss.
   end
   return F.DONE .. text[from]
 end

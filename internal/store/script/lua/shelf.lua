@@ -54,7 +54,7 @@ local function missing_of(ctx, stock, history)
 end
 
 local function set_missing(ctx, stock, units, time)
-  require('undo').mark(ctx, F.MISSING .. stock.name, units > 0 and text[units] .. ',' .. hex(time) or '')
+  require('undo').set(ctx, F.KEY_REQUESTS, F.MISSING .. stock.name, units > 0 and text[units] .. ',' .. hex(time) or '')
 end
 
 -- after returns the units on a shelf once some have arrived or left. time is nil if that is now.

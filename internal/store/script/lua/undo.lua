@@ -11,13 +11,13 @@ function undo.note(ctx, kind, name, text)
   ctx.undo = notes
 end
 
--- mark sets a mark in the requests hash, and keeps the earlier one.
-function undo.mark(ctx, field, text)
+-- set is fields.set for the requests hash or the meta hash, and keeps the earlier text.
+function undo.set(ctx, key, field, text)
   local fields = require('fields')
-  local old = fields.get(ctx, F.KEY_REQUESTS, field)
+  local old = fields.get(ctx, key, field)
   if old == text then return end
-  undo.note(ctx, F.UNDO_MARK, field, old)
-  fields.set(ctx, F.KEY_REQUESTS, field, text)
+  undo.note(ctx, key == F.KEY_META and F.UNDO_META or F.UNDO_MARK, field, old)
+  fields.set(ctx, key, field, text)
 end
 
 -- head keeps the head with which the call began.
