@@ -30,6 +30,7 @@ func (c Constants) text(name, value string) {
 // LuaConstants returns all that the script needs to know of the format and of the API's limits.
 func LuaConstants() Constants {
 	c := Constants{}
+	addUndoConstants(c)
 	for name, value := range texts() {
 		c.text(name, value)
 	}
@@ -97,7 +98,7 @@ func texts() map[string]string {
 		"FIELD_FORMAT": "format", "FIELD_HEAD": "head", "FIELD_LARGEST": "largest", "FIELD_READERS": FieldReaders,
 		// FIELD_QUEUE prefixes a queue's name, and FIELD_WAIT a waiter's buyer and counter. FIELD_QUEUES_2 held all the queues in
 		// format 2.
-		"FIELD_RATION": "ration", "RATIONED": string(Rationed), "FIELD_QUEUE": "Q", "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
+		"FIELD_RATION": "ration", "RATIONED": string(Rationed), "FIELD_QUEUE": QueuePrefix, "FIELD_WAIT": "W", "FIELD_QUEUES_2": "queues",
 		"FIELD_FREEZE": fieldFreeze, "FIELD_LOSS": fieldLoss, "FIELD_DELETED": "deleted", "FIELD_JOURNAL": "journal", "NO_JOURNAL": "0",
 		"FIELD_RESTORE": "restore", "FIELD_REST": "rest", "FIELD_COPIED": FieldCopied,
 		"PIECE": string(pieceMark), "COMMAND_END": string(commandEnd), "JOURNAL_NAME": keyNames[KeyJournal],

@@ -44,6 +44,8 @@ var (
 	OpenJournal  = operation(Change, "journal", "open")
 	ReadJournal  = operation(Change, "journal", "read")
 	CloseJournal = operation(Change, "journal", "close")
+	Rewind       = operation(Change, "rewind", "edit")
+	CutLedger    = operation(Change, "rewind", "cut_ledger")
 
 	Expire         = operation(PerID, "reservation", "expire")
 	Grant          = operation(PerID, "waiters", "grant")

@@ -27,8 +27,8 @@ function entries.each(ctx, from, last, most_bytes, visit)
   return from
 end
 
--- read answers with the entries from a sequence on, up to about the given number of events or bytes.
-function entries.read(ctx, from, events, bytes)
+-- read answers with the entries from a sequence on, up to about the given number of events or bytes. Their notes may follow them.
+function entries.read(ctx, from, events, bytes, with_notes)
   local last = math.min(ctx.head.seq, math.max(from, ctx.head.settings.pruned + 1) + events - 1)
   local pieces = {F.DONE}
   entries.each(ctx, from, last, bytes, function(values)
@@ -37,6 +37,8 @@ function entries.read(ctx, from, events, bytes)
       if values[i - 1] == F.ENTRY_LINES then
         pieces[#pieces + 1] = separator
         pieces[#pieces + 1], separator = values[i], '\n'
+      elseif with_notes and values[i - 1] == F.ENTRY_UNDO then
+        pieces[#pieces + 1] = values[i]
       end
     end
   end)
