@@ -43,15 +43,49 @@ func (c *Catalog) Update(ctx context.Context, settings ...Setting) (*CatalogInfo
 // Delete removes the catalog with its stock, reservations and ledger. It needs force if the
 // catalog has held or sold units, waiters or unread events. It is never sent twice.
 func (c *Catalog) Delete(ctx context.Context, force bool) error {
-	request := &inventoryv1.DeleteCatalogRequest{Catalog: c.name, Force: force}
+	return c.DeleteWith(ctx, Deletion{Force: force})
+}
+
+// Deletion is the options of [Catalog.DeleteWith].
+type Deletion struct {
+	// Force deletes a catalog that has held or sold units, waiters or unread events.
+	Force bool
+	// Reason is kept after the catalog is gone, with the token's name.
+	Reason string
+}
+
+// DeleteWith is [Catalog.Delete] with a reason.
+func (c *Catalog) DeleteWith(ctx context.Context, d Deletion) error {
+	request := &inventoryv1.DeleteCatalogRequest{Catalog: c.name, Force: d.Force, Reason: d.Reason}
 	_, err := callUntimed(ctx, c.client, notIdempotent, "", c.client.api.DeleteCatalog, request)
 	return err
 }
 
-// Thaw reopens a catalog that was frozen because Redis lost data, and reports whether it was
-// frozen. It is never sent twice.
+// Freeze stops the catalog's orders, payments and expiries until [Catalog.Thaw]. It reports false
+// if the catalog was frozen already. It is never sent twice.
+func (c *Catalog) Freeze(ctx context.Context, reason string) (froze bool, _ error) {
+	request := &inventoryv1.FreezeCatalogRequest{Catalog: c.name, Reason: reason}
+	response, err := call(ctx, c.client, notIdempotent, "", c.client.api.FreezeCatalog, request)
+	return response.GetFrozen(), err
+}
+
+// Thaw reopens a frozen catalog, and reports whether it was frozen. It is never sent twice.
 func (c *Catalog) Thaw(ctx context.Context) (thawed bool, _ error) {
-	response, err := call(ctx, c.client, notIdempotent, "", c.client.api.ThawCatalog, &inventoryv1.ThawCatalogRequest{Catalog: c.name})
+	return c.ThawWith(ctx, Thawing{})
+}
+
+// Thawing is the options of [Catalog.ThawWith].
+type Thawing struct {
+	// Force thaws a catalog that has moved. Make sure that it does not sell at its new address.
+	Force bool
+	// Reason is a note for the ledger.
+	Reason string
+}
+
+// ThawWith is [Catalog.Thaw] with a reason, or for a catalog that has moved.
+func (c *Catalog) ThawWith(ctx context.Context, t Thawing) (thawed bool, _ error) {
+	request := &inventoryv1.ThawCatalogRequest{Catalog: c.name, Force: t.Force, Reason: t.Reason}
+	response, err := call(ctx, c.client, notIdempotent, "", c.client.api.ThawCatalog, request)
 	return response.GetThawed(), err
 }
 

@@ -122,9 +122,6 @@ func (c *Client) Close() error {
 	return c.conn.Close()
 }
 
-// API returns the generated gRPC stub on the same connections. It neither batches nor retries.
-func (c *Client) API() inventoryv1.InventoryServiceClient { return c.api }
-
 // Ping returns nil if any replica can be reached, healthy or not, and fails at
 // once if none can. It is for programs that would rather stop than wait.
 func (c *Client) Ping(ctx context.Context) error {

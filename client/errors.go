@@ -31,11 +31,13 @@ var ErrOutcomeUnknown = errors.New("the outcome is unknown")
 // These match the commonest kinds of [*Error] under [errors.Is]. For other kinds, check its
 // Reason.
 var (
-	ErrInvalid       = errors.New("invalid argument")
-	ErrNotFound      = errors.New("not found")
-	ErrAlreadyExists = errors.New("already exists")
-	ErrWrongState    = errors.New("the reservation's state forbids the call")
-	ErrCursorGone    = errors.New("the cursor points into a past that is gone")
+	ErrInvalid        = errors.New("invalid argument")
+	ErrNotFound       = errors.New("not found")
+	ErrAlreadyExists  = errors.New("already exists")
+	ErrWrongState     = errors.New("the reservation's state forbids the call")
+	ErrCursorGone     = errors.New("the cursor points into a past that is gone")
+	ErrFrozen         = errors.New("the catalog is frozen, or has moved")
+	ErrRestoreRefused = errors.New("the restore or the move cannot go on")
 )
 
 // RefusalError means that the sale refused a cart. No units were taken.
@@ -184,7 +186,8 @@ func (e *Error) Unwrap() error { return e.cause }
 // GRPCStatus lets [status.Code] read the error.
 func (e *Error) GRPCStatus() *status.Status { return status.New(e.Code, e.Message) }
 
-// Is matches ErrInvalid, ErrNotFound, ErrAlreadyExists, ErrWrongState and ErrCursorGone.
+// Is matches ErrInvalid, ErrNotFound, ErrAlreadyExists, ErrWrongState, ErrCursorGone, ErrFrozen and
+// ErrRestoreRefused.
 func (e *Error) Is(target error) bool {
 	switch e.Code {
 	case codes.InvalidArgument:
@@ -195,8 +198,16 @@ func (e *Error) Is(target error) bool {
 		return target == ErrAlreadyExists
 	case codes.OutOfRange:
 		return target == ErrCursorGone
+	}
+	switch e.Reason {
+	case inventoryv1.ErrorReason_ERROR_REASON_WRONG_STATE:
+		return target == ErrWrongState
+	case inventoryv1.ErrorReason_ERROR_REASON_CATALOG_FROZEN:
+		return target == ErrFrozen
+	case inventoryv1.ErrorReason_ERROR_REASON_RESTORE_REFUSED:
+		return target == ErrRestoreRefused
 	default:
-		return target == ErrWrongState && e.Reason == inventoryv1.ErrorReason_ERROR_REASON_WRONG_STATE
+		return false
 	}
 }
 

@@ -66,6 +66,7 @@ const (
 	EventShipped        = inventoryv1.EventKind_EVENT_KIND_SHIPPED
 	EventHoldReduced    = inventoryv1.EventKind_EVENT_KIND_HOLD_REDUCED
 	EventHoldRefilled   = inventoryv1.EventKind_EVENT_KIND_HOLD_REFILLED
+	EventCatalogFrozen  = inventoryv1.EventKind_EVENT_KIND_CATALOG_FROZEN
 )
 
 // NewID returns 100 random bits as 20 letters and digits, for use as a
