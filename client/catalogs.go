@@ -69,6 +69,24 @@ func (c *Catalog) Freeze(ctx context.Context, reason string) (froze bool, _ erro
 	return response.GetFrozen(), err
 }
 
+// FreezeIfLost is [Catalog.Freeze] for a reader of the ledger that got [ErrCursorGone]. It freezes
+// the catalog only if Redis has lost the event with this cursor, and counts the events up to that
+// one as missing.
+func (c *Catalog) FreezeIfLost(ctx context.Context, cursor, reason string) (froze bool, _ error) {
+	if cursor == "" {
+		return false, nil // A reader that has read nothing knows of no loss.
+	}
+	request := &inventoryv1.FreezeCatalogRequest{Catalog: c.name, Reason: reason, LostCursor: cursor}
+	response, err := call(ctx, c.client, idempotent, "", c.client.api.FreezeCatalog, request)
+	return response.GetFrozen(), err
+}
+
+// CheckCursor says what became of the event with this cursor, why the catalog is frozen, and who
+// last deleted it. The cursor may be empty, and the catalog need not exist.
+func (c *Catalog) CheckCursor(ctx context.Context, cursor string) (*CursorCheck, error) {
+	return call(ctx, c.client, readOnly, "", c.client.api.CheckCursor, &inventoryv1.CheckCursorRequest{Catalog: c.name, Cursor: cursor})
+}
+
 // Thaw reopens a frozen catalog, and reports whether it was frozen. It is never sent twice.
 func (c *Catalog) Thaw(ctx context.Context) (thawed bool, _ error) {
 	return c.ThawWith(ctx, Thawing{})

@@ -36,6 +36,27 @@ func (s stub) WriteCopy(ctx context.Context, request *inventoryv1.WriteCopyReque
 	return callStub(ctx, s.client, idempotent, s.client.api.WriteCopy, request, options)
 }
 
+func (s stub) PrepareRestore(ctx context.Context, request *inventoryv1.PrepareRestoreRequest, options ...grpc.CallOption) (inventoryv1.InventoryService_PrepareRestoreClient, error) {
+	stream, err := s.client.api.PrepareRestore(ctx, request, options...)
+	if err != nil {
+		return nil, &stubError{fromStatus(err), status.Convert(err)}
+	}
+	return prepareStream{stream}, nil
+}
+
+// prepareStream gives its errors the SDK's type, as the other calls of a restore do.
+type prepareStream struct {
+	inventoryv1.InventoryService_PrepareRestoreClient
+}
+
+func (s prepareStream) Recv() (*inventoryv1.PrepareRestoreResponse, error) {
+	response, err := s.InventoryService_PrepareRestoreClient.Recv()
+	if failure, isStatus := status.FromError(err); err != nil && isStatus {
+		return nil, &stubError{fromStatus(err), failure}
+	}
+	return response, err
+}
+
 func (s stub) FinishRestore(ctx context.Context, request *inventoryv1.FinishRestoreRequest, options ...grpc.CallOption) (*inventoryv1.FinishRestoreResponse, error) {
 	return callStub(ctx, s.client, idempotent, s.client.api.FinishRestore, request, options)
 }

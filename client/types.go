@@ -32,6 +32,23 @@ type (
 	Reader = inventoryv1.Reader
 	// Memory is how much memory Redis uses, and may use.
 	Memory = inventoryv1.GetMemoryResponse
+	// Freeze says why a catalog is frozen, and which events it lacks.
+	Freeze = inventoryv1.Freeze
+	// Note says who did something, when and why.
+	Note = inventoryv1.Note
+	// CursorCheck is the result of [Catalog.CheckCursor].
+	CursorCheck = inventoryv1.CheckCursorResponse
+	// CursorState says what became of the event that a cursor names.
+	CursorState = inventoryv1.CursorState
+)
+
+// The states of a cursor. The proto says what each means.
+const (
+	CursorCurrent   = inventoryv1.CursorState_CURSOR_STATE_CURRENT
+	CursorPruned    = inventoryv1.CursorState_CURSOR_STATE_PRUNED
+	CursorDeleted   = inventoryv1.CursorState_CURSOR_STATE_DELETED
+	CursorLost      = inventoryv1.CursorState_CURSOR_STATE_LOST
+	CursorAbandoned = inventoryv1.CursorState_CURSOR_STATE_ABANDONED
 )
 
 // The states of a reservation.
