@@ -19,7 +19,8 @@ type batch struct {
 
 // changesAhead turns pages of events into the changes for each transaction, until ctx ends.
 // Reading, encoding and writing overlap, so that PostgreSQL, which is the bottleneck, never waits.
-func changesAhead(ctx context.Context, catalog *client.Catalog, pages iter.Seq2[[]*client.Event, error]) <-chan *changes {
+// The changes up to a sequence are passed on only after prepare has succeeded for it.
+func changesAhead(ctx context.Context, catalog *client.Catalog, pages iter.Seq2[[]*client.Event, error], prepare func(sequence int64) error) <-chan *changes {
 	ready := make(chan *changes)
 	go func() {
 		defer close(ready)
@@ -27,6 +28,9 @@ func changesAhead(ctx context.Context, catalog *client.Catalog, pages iter.Seq2[
 			next := &changes{err: batch.err}
 			if batch.err == nil {
 				next = changesOf(ctx, catalog, batch.events)
+			}
+			if next.err == nil && ctx.Err() == nil {
+				next.err = prepare(next.sequence)
 			}
 			select {
 			case ready <- next:

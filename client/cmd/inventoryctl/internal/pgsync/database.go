@@ -48,7 +48,7 @@ func newPool(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	// A prepared statement would keep the plan that it got while its table was small.
 	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
-	config.MaxConns = workers
+	config.MaxConns = 3 * workers // A pass may write events, changes of the backup and a new base at once.
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
@@ -63,26 +63,24 @@ func transact(ctx context.Context, pool *pgxpool.Pool, work func(pgx.Tx) error) 
 	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: begin}, work)
 }
 
-// migrate brings the schema up to date, and returns the name of this database's ledger reader.
-func migrate(ctx context.Context, pool *pgxpool.Pool) (reader string, _ error) {
-	err := transact(ctx, pool, func(tx pgx.Tx) error {
-		applied, err := lockSchema(ctx, tx)
-		if err != nil {
+func migrationFiles() []string {
+	files, _ := fs.Glob(migrations, "migrations/*.sql") // The pattern is valid.
+	return files
+}
+
+// migrate brings the schema up to date. No other instance can do so until the transaction ends.
+func migrate(ctx context.Context, tx pgx.Tx) error {
+	applied, err := lockSchema(ctx, tx)
+	if err != nil {
+		return err
+	}
+	for i, file := range migrationFiles()[applied:] {
+		script, _ := migrations.ReadFile(file) // It is embedded.
+		if _, err := tx.Exec(ctx, fmt.Sprintf("%s; INSERT INTO inventory.migrations VALUES (%d)", script, applied+i+1)); err != nil {
 			return err
 		}
-		files, _ := fs.Glob(migrations, "migrations/*.sql") // The pattern is valid.
-		if applied > len(files) {
-			return stopf("schema inventory is at version %d, and this inventoryctl knows only %d: upgrade it", applied, len(files))
-		}
-		for i, file := range files[applied:] {
-			script, _ := migrations.ReadFile(file) // It is embedded.
-			if _, err := tx.Exec(ctx, fmt.Sprintf("%s; INSERT INTO inventory.migrations VALUES (%d)", script, applied+i+1)); err != nil {
-				return err
-			}
-		}
-		return tx.QueryRow(ctx, "SELECT name FROM inventory.reader").Scan(&reader)
-	})
-	return reader, err
+	}
+	return nil
 }
 
 // lockSchema returns how many migrations have been applied. It creates only what is
@@ -101,6 +99,14 @@ func lockSchema(ctx context.Context, tx pgx.Tx) (applied int, _ error) {
 	END $$`); err != nil {
 		return 0, err
 	}
+	return schemaVersion(ctx, tx)
+}
+
+// schemaVersion returns how many migrations have been applied, and fails if one is unknown.
+func schemaVersion(ctx context.Context, tx pgx.Tx) (applied int, _ error) {
 	err := tx.QueryRow(ctx, "SELECT count(*) FROM inventory.migrations").Scan(&applied)
+	if known := len(migrationFiles()); applied > known {
+		return 0, stopf("schema inventory is at version %d, and this inventoryctl knows only %d: upgrade it", applied, known)
+	}
 	return applied, err
 }

@@ -20,9 +20,9 @@ type StopError struct{ error }
 func stopf(format string, args ...any) error { return StopError{fmt.Errorf(format, args...)} }
 
 // transientStates are the prefixes of the SQLSTATEs that are worth a retry: a broken connection, a
-// standby or a transaction that timed out, a deadlock, a full disk, a lock, a shutdown and an I/O
-// error.
-var transientStates = []string{"08", "25", "40", "53", "55P03", "57", "58"}
+// standby or a transaction that timed out, a deadlock, a full disk, a lock, a shutdown, an I/O
+// error, and what the pooler Supavisor gives for a lost connection.
+var transientStates = []string{"08", "25", "40", "53", "55P03", "57", "58", "XX000"}
 
 // isOutage reports whether an error is temporary, so that the sync should wait and retry.
 func isOutage(err error) bool {
@@ -53,4 +53,15 @@ func reasonOf(err error) inventoryv1.ErrorReason {
 		return e.Reason
 	}
 	return 0
+}
+
+// joinFailures is errors.Join on one line.
+func joinFailures(failures []error) (joined error) {
+	for _, err := range failures {
+		if joined != nil {
+			err = fmt.Errorf("%w; %w", joined, err)
+		}
+		joined = err
+	}
+	return joined
 }

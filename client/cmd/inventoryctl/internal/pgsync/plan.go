@@ -4,26 +4,34 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"strings"
+	"slices"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/inventoryd/inventoryd/client"
 )
 
-// pass is one catalog's work in a round.
-type pass func(context.Context) error
+// listing is what ListCatalogs says of a catalog, as far as a change calls for a new look at it.
+type listing struct {
+	listed, frozen bool
+	sequence       int64
+}
 
-func failing(err error) pass { return func(context.Context) error { return err } }
+func listingOf(info *client.CatalogInfo) listing {
+	return listing{info != nil, info.GetFrozen(), info.GetSequence()}
+}
 
-// plan compares the ends of the ledgers with the positions.
-func (s *Sync) plan(ctx context.Context) (passes []pass, _ error) {
+// plan compares the ends of the ledgers with what PostgreSQL has.
+func (s *Sync) plan(ctx context.Context) (passes []*pass, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	// The positions are read first, so that every catalog that has one is old enough to be in the
 	// list.
-	positions, err := readPositions(ctx, s.pool, s.Catalog)
+	positions, err := readPositions(ctx, s.pool, s.Catalogs)
+	if err != nil {
+		return nil, err
+	}
+	open, err := s.readBackups(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -31,25 +39,27 @@ func (s *Sync) plan(ctx context.Context) (passes []pass, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Catalog != "" && len(catalogs) == 0 && len(positions) == 0 {
-		return nil, &client.Error{Code: codes.NotFound, Message: fmt.Sprintf("there is no catalog %q that the token may see", s.Catalog)}
+	for name, at := range positions {
+		if catalogs[name] == nil && !at.Deleted {
+			catalogs[name] = nil
+		}
 	}
-	maps.DeleteFunc(s.followers, func(name string, _ *follower) bool { return catalogs[name] == nil })
+	for _, name := range s.Catalogs {
+		if catalogs[name] == nil && positions[name].Catalog == "" && !s.archived.has(name) {
+			catalogs[name] = nil
+		}
+	}
+	isGone := func(name string) bool { _, ok := catalogs[name]; return !ok }
+	maps.DeleteFunc(s.followers, func(name string, _ *follower) bool { return isGone(name) })
+	s.troubles.forget(isGone)
 	var behind int64
 	for name, info := range catalogs {
-		if p := s.passFor(info, positions[name]); p != nil {
+		behind += max(0, info.GetSequence()-positions[name].Sequence)
+		if p := s.passFor(name, info, positions[name], open[name]); p != nil {
 			passes = append(passes, p)
-			behind += max(0, info.GetSequence()-positions[name].Sequence)
 		}
 	}
 	s.behind.Store(behind)
-	for name, at := range positions {
-		if catalogs[name] == nil && !at.Archived && at.Cursor != "" && !s.unseen[name] {
-			if err := s.checkUnlisted(ctx, at); err != nil {
-				passes = append(passes, failing(err))
-			}
-		}
-	}
 	return passes, nil
 }
 
@@ -59,47 +69,54 @@ func (s *Sync) listCatalogs(ctx context.Context) (map[string]*client.CatalogInfo
 		if err != nil {
 			return nil, err
 		}
-		order := strings.Compare(info.GetName(), s.Catalog)
-		if s.Catalog == "" || order == 0 {
+		if _, selected := slices.BinarySearch(s.Catalogs, info.GetName()); selected || s.Catalogs == nil {
 			catalogs[info.GetName()] = info
 		}
-		if s.Catalog != "" && order >= 0 {
+		if s.Catalogs != nil && info.GetName() >= s.Catalogs[len(s.Catalogs)-1] {
 			break
 		}
 	}
 	return catalogs, nil
 }
 
-// passFor returns a catalog's pass, or nil if it has nothing to write.
-func (s *Sync) passFor(info *client.CatalogInfo, at position) pass {
-	name, latest := info.GetName(), info.GetSequence()
-	if e := info.GetError(); e != nil {
-		return failing(&client.Error{Code: codes.Code(e.GetCode()), Reason: e.GetReason(), Message: fmt.Sprintf("catalog %q: %s", name, e.GetMessage())})
+// passFor returns a catalog's pass, or nil if there is nothing to do for it now.
+func (s *Sync) passFor(name string, info *client.CatalogInfo, at position, open backups) *pass {
+	tables, backup := job{name, tablesJob}, job{name, backupJob}
+	switch e := info.GetError(); {
+	case e != nil:
+		s.troubles.report(tables, &client.Error{Code: codes.Code(e.GetCode()), Reason: e.GetReason(), Message: e.GetMessage()})
+		delete(s.followers, name) // Its shard may come back with less data.
+		return nil
+	case info == nil && at.Catalog == "":
+		s.troubles.report(tables, &client.Error{Code: codes.NotFound, Message: fmt.Sprintf("there is no catalog %q that the token may see", name)})
+		return nil
 	}
-	if info.GetFrozen() {
-		return failing(stopf("catalog %q is frozen, because Redis lost data, and the tables may have orders that Redis lacks. "+
-			"Put it right and thaw it, then start this again", name))
-	}
-	f := s.followers[name]
+	f, latest := s.followers[name], info.GetSequence()
 	if f == nil {
 		f = s.newFollower(name, latest)
 		s.followers[name] = f
 	}
-	f.goal = min(f.goal, latest) // Lost data can move the end back.
-	if !f.ledgerIsDue(at, latest) && !f.stockIsDue() || s.Once && f.stockSequence >= 0 {
+	if f.absentAs != nil && *f.absentAs == listingOf(info) {
 		return nil
 	}
-	return func(ctx context.Context) error { return f.pass(ctx, at, latest) }
-}
-
-// checkUnlisted finds out why a catalog with a position is not listed. It may be gone, or another
-// instance may write it with another token.
-func (s *Sync) checkUnlisted(ctx context.Context, at position) error {
-	f := s.newFollower(at.Catalog, 0)
-	_, err := f.catalog.ListReaders(ctx)
-	if status.Code(err) == codes.PermissionDenied && s.Catalog == "" {
-		s.unseen[at.Catalog] = true
+	f.absentAs, f.goal = nil, min(f.goal, latest) // Lost data can move the end back.
+	if info == nil || at.Catalog == "" || latest < at.Sequence {
+		f.examined = false
+	}
+	p := &pass{follower: f, info: info, at: at, backups: open}
+	finished := s.Once && f.stockSequence >= 0
+	p.tables = s.troubles.mayTry(tables) && (!f.examined || s.troubles.has(tables) || !finished && (f.ledgerIsDue(at, latest) || f.stockIsDue()))
+	if !f.examined && !p.tables {
 		return nil
 	}
-	return f.explain(ctx, at, err)
+	if s.Backup && s.troubles.mayTry(backup) {
+		p.backup = open.isBehind(info) || s.troubles.has(backup) || p.tables && f.ledgerIsDue(at, latest)
+		if s.Once && !p.tables && !s.troubles.has(backup) {
+			p.backup = open.needsBase() || open.current.Sequence < max(f.goal, at.Sequence)
+		}
+	}
+	if !p.tables && !p.backup {
+		return nil
+	}
+	return p
 }

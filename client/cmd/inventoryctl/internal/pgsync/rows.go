@@ -123,7 +123,7 @@ func namesOf(enum map[int32]string, prefix string) map[int32]string {
 func appendEvent(to rows, catalog string, e *client.Event) (rows, error) {
 	kind := kindNames[int32(e.GetKind())]
 	if kind == "" {
-		return nil, stopf("event %d of catalog %q is of a kind that this inventoryctl does not know: upgrade it", e.GetSequence(), catalog)
+		return nil, stopf("event %d is of a kind that this inventoryctl does not know: upgrade it", e.GetSequence())
 	}
 	detail, err := detailOf(e)
 	return to.row(eventsTable).text(catalog).bigint(e.GetSequence()).time(e.GetTime()).text(kind).

@@ -1,26 +1,26 @@
-// Package pgsync copies catalogs' ledgers and stock into PostgreSQL.
+// Package pgsync copies catalogs' ledgers and stock into PostgreSQL, and keeps a backup of each
+// catalog beside them.
 //
-// It works in rounds. Each round lists the catalogs, and runs a pass for each one that has new
-// events. No stream stays open, so an idle catalog costs only its entry in the list.
+// It works in rounds. Each round lists the catalogs, and runs a pass for each one that has changed.
+// No stream stays open, so an idle catalog costs only its entry in the list. A catalog whose pass
+// fails is tried again later, and holds up no other.
 //
 // Each transaction locks its catalog's position, writes events and moves the position. Every event
-// is therefore written once, however many instances run and whenever they are killed.
+// is therefore written once, however many instances run and whenever they are killed. The same goes
+// for the parts of a backup.
 package pgsync
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"sync"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/inventoryd/inventoryd/client"
 )
@@ -32,20 +32,24 @@ const (
 	shortestRound = 100 * time.Millisecond
 	// listingShare keeps the listing of many catalogs, or many SKUs, to a tenth of the time.
 	listingShare = 10
-	outagePause  = 500 * time.Millisecond
+	// upkeepInterval is how often old generations are dropped, if no new one gives cause.
+	upkeepInterval = time.Minute
 )
 
 // Config says what to copy, and where.
 type Config struct {
 	URL string
-	// Catalog is the one to copy, or "" for all.
-	Catalog string
+	// Catalogs are the ones to copy, or nil for all.
+	Catalogs []string
 	// Once stops at the end of the ledgers, or after an outage has lasted for RetryFor.
 	Once     bool
 	RetryFor time.Duration
-	// Archive first marks Catalog as one whose ledger is expected to end.
+	// Archive needs Once. It marks the Catalogs as archived once they are copied.
 	Archive      bool
 	AcceptPruned bool
+	// Backup keeps a backup of each catalog, which can restore any moment within Keep.
+	Backup bool
+	Keep   time.Duration
 }
 
 // Sync is one instance of the writer. Several may run at once.
@@ -54,17 +58,29 @@ type Sync struct {
 	pool      *pgxpool.Pool
 	client    *client.Client
 	note      func(string)
-	reader    string // empty until the schema is ready
+	identity  identity
+	reader    string
 	followers map[string]*follower
-	unseen    map[string]bool // catalogs in the tables that the token may not see
+	troubles  troubles
+	archived  archived
+	upkeepDue time.Time
 
 	written, behind atomic.Int64
+	// working says that the last round reached both PostgreSQL and the service.
+	working           atomic.Bool
+	hasOldGenerations atomic.Bool
+	// missed has the events that recently deleted catalogs took with them.
+	missed atomic.Pointer[map[string]int64]
 }
 
 // New checks the URL, and connects to nothing yet.
 func New(ctx context.Context, config Config) (*Sync, error) {
+	config.Catalogs = slices.Compact(slices.Sorted(slices.Values(config.Catalogs)))
 	pool, err := newPool(ctx, config.URL)
-	return &Sync{Config: config, pool: pool, followers: map[string]*follower{}, unseen: map[string]bool{}}, err
+	s := &Sync{Config: config, pool: pool, followers: map[string]*follower{}}
+	s.troubles = troubles{config: &s.Config, note: func(text string) { s.note(text) }, onOutage: s.reconnect, jobs: map[job]trouble{}}
+	s.missed.Store(new(map[string]int64))
+	return s, err
 }
 
 // Close ends the connections to PostgreSQL.
@@ -73,29 +89,35 @@ func (s *Sync) Close() { s.pool.Close() }
 // Progress returns how many events this instance has written, and how many it knows to be left.
 func (s *Sync) Progress() (written, behind int64) { return s.written.Load(), max(0, s.behind.Load()) }
 
+func (s *Sync) selection() string {
+	if s.Catalogs == nil {
+		return "all catalogs"
+	}
+	return strings.Join(s.Catalogs, ", ")
+}
+
 // Run copies until ctx ends, or with Once until it is done. It retries during outages, and reports
 // them through note.
 func (s *Sync) Run(ctx context.Context, c *client.Client, note func(string)) error {
 	s.client, s.note = c, note
-	var outage outage
 	for {
-		pause, done, err := s.round(ctx)
-		switch {
-		case ctx.Err() != nil:
+		pause, idle, err := s.round(ctx)
+		if ctx.Err() != nil {
 			return ctx.Err()
-		case err == nil:
-			outage.end(s.note)
-			if done {
-				return nil
-			}
-		case !isOutage(err), s.Once && (status.Code(err) == codes.NotFound || outage.outlasts(s.RetryFor)):
+		} else if err != nil && !isOutage(err) {
 			return oneLine(err)
-		default:
-			outage.see(err, s.note)
-			if _, refused := errors.AsType[*pgconn.PgError](err); refused {
-				s.pool.Reset() // After a failover the old connections may lead to a standby.
-			}
+		}
+		s.working.Store(err == nil)
+		s.troubles.report(job{}, err)
+		if outage, ok := s.troubles.get(job{}); outage.final {
+			return outage.err
+		} else if ok {
 			pause = outagePause
+			for _, f := range s.followers {
+				f.examined = false // Redis may come back with less data.
+			}
+		} else if failures, settled := s.troubles.verdict(); s.Once && idle && settled {
+			return s.finish(ctx, failures)
 		}
 		select {
 		case <-time.After(pause):
@@ -104,33 +126,16 @@ func (s *Sync) Run(ctx context.Context, c *client.Client, note func(string)) err
 	}
 }
 
-// outage reports a series of failures when it starts, when its cause changes, and when it ends.
-type outage struct {
-	since time.Time
-	cause string
-}
-
-func (o *outage) see(err error, note func(string)) {
-	if o.since.IsZero() {
-		o.since = time.Now()
+// reconnect drops the connections after PostgreSQL has refused a statement, because after a failover
+// they may lead to a standby.
+func (s *Sync) reconnect(err error) {
+	if _, refused := errors.AsType[*pgconn.PgError](err); refused {
+		s.pool.Reset()
 	}
-	if cause := oneLine(err).Error(); cause != o.cause {
-		o.cause = cause
-		note("Waiting: " + cause)
-	}
-}
-
-func (o *outage) outlasts(d time.Duration) bool { return !o.since.IsZero() && time.Since(o.since) > d }
-
-func (o *outage) end(note func(string)) {
-	if !o.since.IsZero() {
-		note(fmt.Sprintf("Going on after %v.", time.Since(o.since).Round(time.Second/10)))
-	}
-	*o = outage{}
 }
 
 // round runs a pass for each catalog that needs one, and returns how long to pause afterwards.
-func (s *Sync) round(ctx context.Context) (pause time.Duration, done bool, _ error) {
+func (s *Sync) round(ctx context.Context) (pause time.Duration, idle bool, _ error) {
 	if err := s.prepare(ctx); err != nil {
 		return 0, false, err
 	}
@@ -139,45 +144,51 @@ func (s *Sync) round(ctx context.Context) (pause time.Duration, done bool, _ err
 	if err != nil {
 		return 0, false, err
 	}
-	if s.Once {
-		return 0, len(passes) == 0, runPasses(ctx, passes)
-	}
 	next := began.Add(max(shortestRound, listingShare*time.Since(began)))
-	err = runPasses(ctx, passes)
-	return time.Until(next), false, err
-}
-
-// runPasses runs every pass, even if some fail, and returns the most serious error.
-func runPasses(ctx context.Context, passes []pass) (err error) {
-	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(workers)
-	for _, pass := range passes {
+	for _, p := range passes {
 		group.Go(func() error {
-			failure := pass(ctx)
-			mu.Lock()
-			defer mu.Unlock()
-			if failure != nil && !errors.Is(failure, errMoved) && (err == nil || isOutage(err)) {
-				err = failure
-			}
+			p.run(ctx)
 			return nil
 		})
 	}
-	_ = group.Wait() // No pass returns its error to the group.
-	return err
+	_ = group.Wait() // A pass reports its own errors.
+	if s.Once && len(passes) > 0 {
+		next = began
+	}
+	return time.Until(next), len(passes) == 0, s.upkeep(ctx)
 }
 
-func (s *Sync) prepare(ctx context.Context) error {
-	if s.reader != "" {
+// upkeep drops old generations, and finds the deletions that the metrics must report.
+func (s *Sync) upkeep(ctx context.Context) error {
+	// Both flags are cleared, so neither call may be skipped.
+	promoted, deleted := s.hasOldGenerations.Swap(false), s.archived.changed.Swap(false)
+	if !promoted && !deleted && time.Now().Before(s.upkeepDue) {
 		return nil
 	}
-	reader, err := migrate(ctx, s.pool)
-	if err == nil && s.Archive {
-		err = markArchived(ctx, s.pool, s.Catalog)
+	s.upkeepDue = time.Time{}
+	if s.Backup {
+		if err := s.dropOldGenerations(ctx); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		s.reader = reader
-		s.note(fmt.Sprintf("Copying %s as reader %q.", cmp.Or(s.Catalog, "all catalogs"), reader))
+	if err := s.readMissed(ctx); err != nil {
+		return err
 	}
+	s.upkeepDue = time.Now().Add(upkeepInterval)
+	return nil
+}
+
+// finish ends a run with Once. Catalogs are marked as archived only if nothing has failed.
+func (s *Sync) finish(ctx context.Context, failures []error) error {
+	if !s.Archive {
+		failures = append(failures, s.archived.losses()...)
+	}
+	if len(failures) > 0 || !s.Archive {
+		return joinFailures(failures)
+	}
+	_, err := s.pool.Exec(ctx, "UPDATE inventory.catalogs SET archived = true WHERE catalog = ANY($1)",
+		slices.DeleteFunc(slices.Clone(s.Catalogs), s.archived.has))
 	return err
 }

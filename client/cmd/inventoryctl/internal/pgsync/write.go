@@ -13,6 +13,9 @@ import (
 	"github.com/inventoryd/inventoryd/client"
 )
 
+// typicalRow is in bytes, and saves growing the buffers.
+const typicalRow = 128
+
 // changes is what a sequence of events does to the tables, or the error that ended the reading.
 type changes struct {
 	catalog string
@@ -31,16 +34,19 @@ type changes struct {
 func changesOf(ctx context.Context, catalog *client.Catalog, events []*client.Event) *changes {
 	last := events[len(events)-1]
 	c := &changes{catalog: catalog.Name(), count: int64(len(events)), sequence: last.GetSequence(), cursor: last.GetCursor()}
-	const typicalRow = 128 // It is in bytes, and saves growing the buffers.
 	c.events = make(rows, 0, typicalRow*len(events))
 	for _, event := range events {
 		if c.events, c.err = appendEvent(c.events, c.catalog, event); c.err != nil {
 			return c
 		}
 	}
-	orders := ordersOf(events)
-	if c.halls, c.err = hallsOf(ctx, catalog, orders); c.err != nil {
-		return c
+	c.err = c.addOrders(ctx, catalog, ordersOf(events))
+	return c
+}
+
+func (c *changes) addOrders(ctx context.Context, catalog *client.Catalog, orders []*order) (err error) {
+	if c.halls, err = hallsOf(ctx, catalog, orders); err != nil {
+		return err
 	}
 	// PostgreSQL inserts rows faster if they come in the order of their table's key.
 	c.reservations, c.lines = make(rows, 0, typicalRow*len(orders)), make(rows, 0, typicalRow*len(orders))
@@ -58,11 +64,20 @@ func changesOf(ctx context.Context, catalog *client.Catalog, events []*client.Ev
 			c.appendLines(o, true)
 		}
 	}
-	return c
+	return nil
 }
 
-// write makes the changes, and moves the position past them. New rows are copied, which is the fastest way in.
+// write makes the changes, and moves the position past them.
 func (c *changes) write(ctx context.Context, tx pgx.Tx) error {
+	if err := c.writeRows(ctx, tx); err != nil {
+		return err
+	}
+	_, err := tx.Exec(ctx, "UPDATE inventory.catalogs SET sequence = $2, cursor = $3 WHERE catalog = $1", c.catalog, c.sequence, c.cursor)
+	return err
+}
+
+// writeRows makes the changes. New rows are copied, which is the fastest way in.
+func (c *changes) writeRows(ctx context.Context, tx pgx.Tx) error {
 	if err := c.update(ctx, tx); err != nil {
 		return err
 	}
@@ -71,8 +86,7 @@ func (c *changes) write(ctx context.Context, tx pgx.Tx) error {
 			return err
 		}
 	}
-	_, err := tx.Exec(ctx, "UPDATE inventory.catalogs SET sequence = $2, cursor = $3 WHERE catalog = $1", c.catalog, c.sequence, c.cursor)
-	return err
+	return nil
 }
 
 // upsertReservations returns the rows that it inserted. xmax distinguishes them from those that it

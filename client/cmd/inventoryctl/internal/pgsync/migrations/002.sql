@@ -1,3 +1,7 @@
+-- A table with no key takes no UPDATE or DELETE once a publication includes it.
+ALTER TABLE inventory.seats REPLICA IDENTITY FULL;
+ALTER TABLE inventory.reader REPLICA IDENTITY FULL;
+
 -- The defaults are only for the rows that exist. Without them, a copy of sync that still runs
 -- with schema 1 fails, and does not write rows that lack the new values.
 ALTER TABLE inventory.reservations
@@ -26,3 +30,55 @@ UPDATE inventory.seats s SET hall = coalesce((
     WHERE (own.catalog, own.sku) = (s.catalog, s.sku) AND (pool.catalog, pool.sku) = (s.catalog, name) AND pool.seated
 ), s.sku);
 CREATE INDEX ON inventory.seats (hall, row_name, number);
+
+-- These say which database the reader's name belongs to, so that a copy of it takes another.
+ALTER TABLE inventory.reader
+    ADD COLUMN database     text,
+    ADD COLUMN server_start timestamptz,
+    ADD COLUMN addresses    text[] NOT NULL DEFAULT '{}';
+
+ALTER TABLE inventory.catalogs
+    ADD COLUMN archive_time  timestamptz,
+    ADD COLUMN delete_time   timestamptz,
+    ADD COLUMN deleted_by    text,
+    ADD COLUMN delete_reason text,
+    ADD COLUMN missed_events bigint NOT NULL DEFAULT 0,
+    ADD COLUMN abandoned     boolean NOT NULL DEFAULT false;
+
+-- A generation is one copy from ReadCopy: a base, and the changes after it.
+CREATE TABLE inventory.backups (
+    generation     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    catalog        text COLLATE "C" NOT NULL REFERENCES inventory.catalogs ON UPDATE CASCADE ON DELETE CASCADE,
+    -- A generation is ready once it is whole and has every event of those before it.
+    ready          boolean NOT NULL DEFAULT false,
+    -- This is ReadCopy's cursor. It is NULL once the generation has ended.
+    cursor         text DEFAULT '',
+    -- This is the catalog's copy_position if nothing is left to read, and otherwise -1.
+    position       bigint NOT NULL DEFAULT -1,
+    format         integer NOT NULL DEFAULT 0,
+    parts          bigint NOT NULL DEFAULT 0,
+    bytes          bigint NOT NULL DEFAULT 0,
+    -- The next three describe the first whole piece, and the three after them the last.
+    base_bytes     bigint NOT NULL DEFAULT 0,
+    first_sequence bigint NOT NULL DEFAULT 0,
+    first_time     timestamptz,
+    sequence       bigint NOT NULL DEFAULT 0,
+    event_cursor   text NOT NULL DEFAULT '',
+    time           timestamptz
+);
+CREATE INDEX ON inventory.backups (catalog, generation);
+CREATE UNIQUE INDEX ON inventory.backups (catalog) WHERE NOT ready;
+
+-- A part is one ReadCopyResponse, compressed with zstd. checksum is the SHA-256 of data.
+CREATE TABLE inventory.backup_parts (
+    generation     bigint NOT NULL REFERENCES inventory.backups ON DELETE CASCADE,
+    part           bigint NOT NULL,
+    bytes_before   bigint NOT NULL,
+    -- These describe the part's first whole piece, if it has one.
+    first_sequence bigint,
+    first_time     timestamptz,
+    checksum       bytea NOT NULL,
+    data           bytea NOT NULL,
+    PRIMARY KEY (generation, part)
+);
+ALTER TABLE inventory.backup_parts ALTER COLUMN data SET STORAGE EXTERNAL;
