@@ -30,7 +30,18 @@ func (c *catalogsCmd) Run(ctx context.Context, s *console) error {
 	if err != nil {
 		return err
 	}
-	return catalogLayout.list(s, sdk.ListCatalogsWithPrefix(ctx, c.Prefix), cmp.Or(when(c.Prefix != "", "No catalog starts so."), noCatalogs))
+	var steps nextSteps
+	catalogs := func(yield func(*client.CatalogInfo, error) bool) {
+		for info, err := range sdk.ListCatalogsWithPrefix(ctx, c.Prefix) {
+			if steps.add(info); !yield(info, err) {
+				return
+			}
+		}
+	}
+	if err := catalogLayout.list(s, catalogs, cmp.Or(when(c.Prefix != "", "No catalog starts so."), noCatalogs)); err != nil || s.JSON {
+		return err
+	}
+	return steps.print(s)
 }
 
 type updateCatalogCmd struct {
@@ -110,7 +121,8 @@ func settingsOf(rules []client.Rule) (settings []client.Setting) {
 }
 
 type deleteCatalogCmd struct {
-	Force bool `help:"Delete it even if units are held or sold, buyers wait, or a reader has events to read."`
+	Force  bool   `help:"Delete it even if units are held or sold, buyers wait, or a reader has events to read."`
+	Reason string `may-be-empty:"" placeholder:"TEXT" help:"Why. It is kept with the token's name, and shown to whoever looks for the catalog."`
 	consent
 }
 
@@ -119,7 +131,7 @@ func (deleteCatalogCmd) Help() string {
 
 Examples:
 
-	inventoryctl delete-catalog --catalog rehearsal --force`
+	inventoryctl delete-catalog --catalog rehearsal --force --reason "the rehearsal is over"`
 }
 
 func (c *deleteCatalogCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
@@ -127,33 +139,8 @@ func (c *deleteCatalogCmd) Run(ctx context.Context, s *console, catalog *client.
 	if err := c.ask(ctx, action); err != nil {
 		return err
 	}
-	if err := catalog.Delete(ctx, c.Force); err != nil {
+	if err := catalog.DeleteWith(ctx, client.Deletion{Force: c.Force, Reason: c.Reason}); err != nil {
 		return advise(err, inventoryv1.ErrorReason_ERROR_REASON_IN_USE, "add --force")
 	}
 	return s.say(&inventoryv1.DeleteCatalogResponse{}, "Deleted catalog %q.", catalog.Name())
-}
-
-type thawCmd struct{ consent }
-
-func (thawCmd) Help() string {
-	return `Put the counts right first: selling from counts that went backwards oversells.
-
-Examples:
-
-	inventoryctl thaw --catalog arena`
-}
-
-func (c *thawCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) error {
-	if err := c.ask(ctx, fmt.Sprintf("let catalog %q sell from its present counts", catalog.Name())); err != nil {
-		return err
-	}
-	thawed, err := catalog.Thaw(ctx)
-	if err != nil {
-		return err
-	}
-	response := &inventoryv1.ThawCatalogResponse{Thawed: thawed}
-	if !thawed {
-		return s.say(response, "Catalog %q was not frozen.", catalog.Name())
-	}
-	return s.say(response, "Thawed catalog %q.", catalog.Name())
 }

@@ -22,10 +22,7 @@ type globals struct {
 	JSON    bool          `help:"Print JSON, one object a line."`
 	Timeout time.Duration `default:"10s" help:"How long to keep trying when the server stops answering."`
 	Token   string        `env:"INVENTORY_TOKEN" placeholder:"TOKEN" help:"A bearer token."`
-	TLS     bool          `help:"Use TLS. The other --tls flags imply it."`
-	TLSCA   string        `name:"tls-ca" predictor:"file" placeholder:"FILE" help:"Trust these certificates in place of the system's."`
-	TLSCert string        `predictor:"file" and:"mtls" placeholder:"FILE" help:"The client's certificate, for mutual TLS."`
-	TLSKey  string        `predictor:"file" and:"mtls" placeholder:"FILE" help:"That certificate's key."`
+	tlsFlags
 }
 
 // Validate is called by the parser.

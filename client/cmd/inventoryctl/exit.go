@@ -18,7 +18,7 @@ const (
 	exitUsage       = 2
 	exitRefused     = 3 // the server understood and said no
 	exitUnknown     = 4 // the command may have taken effect
-	exitCheckFailed = 5 // an audit or a rehearsal found a fault
+	exitCheckFailed = 5 // an audit or a rehearsal found a fault, or a restore is not complete
 	exitNotFound    = 6
 	exitInterrupted = 130
 )
@@ -68,7 +68,7 @@ var advice = map[inventoryv1.ErrorReason]string{
 	inventoryv1.ErrorReason_ERROR_REASON_READER_NOT_FOUND:    "see `inventoryctl readers`",
 	inventoryv1.ErrorReason_ERROR_REASON_SKU_EXISTS:          "see `inventoryctl adjust`, `inventoryctl set-rules` and `inventoryctl add-rows`",
 	inventoryv1.ErrorReason_ERROR_REASON_BUYER_REQUIRED:      "add --buyer",
-	inventoryv1.ErrorReason_ERROR_REASON_CATALOG_FROZEN:      "see `inventoryctl thaw`",
+	inventoryv1.ErrorReason_ERROR_REASON_CATALOG_FROZEN:      "`inventoryctl status` says why, and what to do",
 	inventoryv1.ErrorReason_ERROR_REASON_LEDGER_START_PRUNED: "add --accept-pruned to go on without those events",
 	inventoryv1.ErrorReason_ERROR_REASON_UNAUTHENTICATED:     "set INVENTORY_TOKEN or --token",
 }

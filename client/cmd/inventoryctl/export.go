@@ -12,7 +12,7 @@ import (
 type exportCmd struct{}
 
 func (exportCmd) Help() string {
-	return `The file is safe to open in a spreadsheet, and import makes the same sale from it: counts, pools, seats and rules, the catalog's included. It has no reservations, so it is not a backup.
+	return `The file is safe to open in a spreadsheet, and import makes the same sale from it: counts, pools, seats and rules, the catalog's included. It has no reservations: those are in a file that backup writes.
 
 Examples:
 

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -69,7 +70,12 @@ type commandLine struct {
 	Catalogs      catalogsCmd      `cmd:"" group:"Catalogs" help:"List the catalogs."`
 	UpdateCatalog updateCatalogCmd `cmd:"" group:"Catalogs" help:"Change the rules or retention of the whole catalog."`
 	DeleteCatalog deleteCatalogCmd `cmd:"" group:"Catalogs" help:"Remove the catalog and everything in it."`
-	Thaw          thawCmd          `cmd:"" group:"Catalogs" help:"Lift the freeze that follows lost data."`
+
+	Backup  backupCmd  `cmd:"" group:"Recovery" help:"Write the catalog to a file, also in mid-sale."`
+	Restore restoreCmd `cmd:"" group:"Recovery" help:"Put a catalog back from a backup or from PostgreSQL."`
+	Move    moveCmd    `cmd:"" group:"Recovery" help:"Move the catalog to another deployment, also in mid-sale."`
+	Freeze  freezeCmd  `cmd:"" group:"Recovery" help:"Stop all orders, payments and expiries."`
+	Thaw    thawCmd    `cmd:"" group:"Recovery" help:"Let a frozen catalog sell again."`
 
 	Events        eventsCmd        `cmd:"" group:"Ledger" help:"Print the ledger."`
 	Audit         auditCmd         `cmd:"" group:"Ledger" help:"Check the counts against the ledger."`
@@ -126,15 +132,29 @@ func run(ctx context.Context, args []string) error {
 		err = refuseEmptyFlags(command)
 	}
 	if err != nil {
-		return withExit(exitUsage, fmt.Errorf("%w (see --help)", err))
+		return withExit(exitUsage, fmt.Errorf("%s (see --help)", hidePasswords(err.Error(), args)))
 	}
 	s := newConsole(line.globals)
 	// A command that takes a catalog gets one that is connected.
 	if err := command.BindToProvider(s.catalog); err != nil {
 		return err
 	}
-	err = command.Run(s)
+	err = s.explainDeletion(ctx, command.Run(s))
 	return errors.Join(err, s.close())
+}
+
+// hidePasswords takes out of a message the arguments that may have a database's password. The
+// parser quotes any argument that it cannot place.
+func hidePasswords(message string, args []string) string {
+	for _, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			_, arg, _ = strings.Cut(arg, "=")
+		}
+		if isDatabase(arg) {
+			message = strings.NewReplacer(arg, "POSTGRES_URL", strconv.Quote(arg), "POSTGRES_URL").Replace(message)
+		}
+	}
+	return message
 }
 
 // otherCommands returns a pattern that matches the fields of every command except the one named by

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/display"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
@@ -54,19 +57,26 @@ func (c *statusCmd) Run(ctx context.Context, s *console) error {
 	}
 	if s.Catalog != nil {
 		if samples = slices.DeleteFunc(samples, func(c catalogSample) bool { return c.GetName() != *s.Catalog }); len(samples) == 0 {
-			return withExit(exitNotFound, fmt.Errorf("there is no catalog %q", *s.Catalog))
+			return withExit(exitNotFound, fmt.Errorf("%w %q", errNoCatalog, *s.Catalog))
 		}
 	}
 	slices.SortFunc(samples, byUrgency)
 	memory, err := sdk.GetMemory(ctx) // The catalogs are worth showing without it.
+	if status.Code(err) == codes.PermissionDenied {
+		memory, err = new(client.Memory), nil // A token for some catalogs may not see it.
+	}
 	if s.JSON {
 		return errors.Join(err, printStatusJSON(s, samples, memory))
 	}
+	var steps nextSteps
+	for _, sample := range samples {
+		steps.add(sample.CatalogInfo)
+	}
 	room := len(samples)
 	if _, height, ok := screenSize(); ok && !c.All {
-		room = max(1, height-7) // less the heading, the sum, what follows it and the prompts
+		room = max(1, height-7-len(steps)) // less the heading, the sum, what follows it and the prompts
 	}
-	return errors.Join(err, printStatus(s, samples, room, memory))
+	return errors.Join(err, printStatus(s, samples, room, memory), steps.print(s))
 }
 
 func (c *statusCmd) measure(ctx context.Context, sdk *client.Client) ([]catalogSample, error) {

@@ -75,7 +75,7 @@ func catalogNotes(c *client.CatalogInfo) string {
 	retention, saleRetention := c.GetRetention().AsDuration(), c.GetSaleRetention().AsDuration()
 	return phrases(
 		labelled("CANNOT BE READ:", c.GetError().GetMessage()),
-		when(c.GetFrozen(), "FROZEN"),
+		frozenText(c),
 		rulesText(c.GetRules()),
 		when(retention > 0, "retention "+durationText(retention)),
 		when(saleRetention > 0, "sale retention "+durationText(saleRetention)),

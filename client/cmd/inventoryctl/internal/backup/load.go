@@ -147,9 +147,9 @@ func (l *Load) Finish(ctx context.Context) (*client.CatalogInfo, error) {
 	return response.GetCatalog(), err
 }
 
-// Close frees the memory of a load that has not finished, also after ctx has ended.
+// Close discards a load that has not finished, also after ctx has ended. The catalog stays frozen.
 func (l *Load) Close(ctx context.Context) {
-	if l.parts == 0 || l.finished {
+	if l.id == "" || l.finished {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)

@@ -25,6 +25,7 @@ type Line struct {
 	terminal bool
 	stop     chan struct{}
 	stopped  sync.WaitGroup
+	drawing  sync.Mutex
 }
 
 // Show starts a line. It calls status from one goroutine, and repeats no status in a log.
@@ -43,11 +44,13 @@ func Show(status func() string) *Line {
 			case <-ticks:
 			}
 			text := display.Safe(status())
+			l.drawing.Lock()
 			if l.terminal {
 				fmt.Fprint(os.Stderr, eraseLine+fit(text))
 			} else if text != last {
 				fmt.Fprintln(os.Stderr, text)
 			}
+			l.drawing.Unlock()
 			last = text
 		}
 	})
@@ -64,6 +67,14 @@ func fit(text string) string {
 
 // Note prints a line that stays.
 func (l *Line) Note(text string) { fmt.Fprintln(os.Stderr, l.erase()+display.Safe(text)) }
+
+// Aside takes the line away while write prints results.
+func (l *Line) Aside(write func() error) error {
+	l.drawing.Lock()
+	defer l.drawing.Unlock()
+	fmt.Fprint(os.Stderr, l.erase())
+	return write()
+}
 
 // Stop erases the line.
 func (l *Line) Stop() {

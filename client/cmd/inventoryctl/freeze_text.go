@@ -1,0 +1,103 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/inventoryd/inventoryd/client"
+	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
+)
+
+// frozenText says that a catalog is frozen and why, for a table.
+func frozenText(c *client.CatalogInfo) string {
+	freeze := c.GetFreeze()
+	switch {
+	case !c.GetFrozen():
+		return ""
+	case freeze == nil:
+		return "FROZEN"
+	case freeze.GetMovedTo() != "":
+		return "MOVED to " + freeze.GetMovedTo() + " " + noteText(freeze.GetNote())
+	case followsRecount(freeze):
+		return phrases("FROZEN after a recount", missingText(freeze))
+	default:
+		return phrases("FROZEN "+when(followsLoss(freeze), "after lost data ")+noteText(freeze.GetNote()), missingText(freeze))
+	}
+}
+
+// followsLoss reports whether a replica froze the catalog by itself.
+func followsLoss(f *client.Freeze) bool {
+	return f.GetNote() != nil && f.GetNote().GetActor() == "" && f.GetNote().GetReason() == ""
+}
+
+func followsRecount(f *client.Freeze) bool { return f != nil && f.GetNote() == nil }
+
+func noteText(n *client.Note) string {
+	words := []string{labelled("at", timeText(n.GetTime())), labelled("by", n.GetActor()), when(n.GetReason() != "", "(reason: "+n.GetReason()+")")}
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
+}
+
+func missingText(f *client.Freeze) string {
+	n := f.GetMissingEvents()
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s %s missing after sequence %d", plural(n, "event"), cmp.Or(when(n == 1, "is"), "are"), f.GetMissingAfter()) +
+		when(f.GetMissingSince() != nil, ", from "+timeText(f.GetMissingSince())+" on")
+}
+
+func movedText(c *client.CatalogInfo) string {
+	return fmt.Sprintf("catalog %q has moved to %s", c.GetName(), c.GetFreeze().GetMovedTo())
+}
+
+// nextSteps is what to do about some frozen catalogs. It has one line for each kind of freeze, so
+// it stays short however many catalogs there are.
+type nextSteps []string
+
+func (n *nextSteps) add(c *client.CatalogInfo) {
+	if step := nextStep(c.GetFreeze()); c.GetFrozen() && !slices.Contains(*n, step) {
+		*n = append(*n, step)
+	}
+}
+
+func nextStep(f *client.Freeze) string {
+	switch {
+	case f.GetMovedTo() != "":
+		return "After a move: use the new address. If the catalog is not there, run `inventoryctl move` again."
+	case f.GetMissingEvents() > 0 || followsLoss(f):
+		return "After lost data: run `inventoryctl restore`. Send orders that are still missing with `reserve --override`, then run `thaw`."
+	case followsRecount(f):
+		return "After a recount: look for a shortfall with `inventoryctl list`, then run `thaw`."
+	default:
+		return "To end a freeze, run `inventoryctl thaw`. If a restore or a move was interrupted, run that again instead."
+	}
+}
+
+func (n nextSteps) print(s *console) (err error) {
+	for _, step := range n {
+		err = errors.Join(err, s.printf("%s", step))
+	}
+	return err
+}
+
+var errNoCatalog = errors.New("there is no catalog")
+
+// explainDeletion adds to the error for a missing catalog who deleted it, if that is known.
+func (s *console) explainDeletion(ctx context.Context, err error) error {
+	e, ok := errors.AsType[*client.Error](err)
+	if missing := ok && e.Reason == inventoryv1.ErrorReason_ERROR_REASON_CATALOG_NOT_FOUND || errors.Is(err, errNoCatalog); !missing || len(s.clients) == 0 {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	check, _ := s.clients[0].Catalog(s.catalogName()).CheckCursor(ctx, "") // The error is worth showing without it.
+	if check.GetDeletion() == nil || check.GetExists() {
+		return err
+	}
+	return &advisedError{err, "it was deleted " + noteText(check.GetDeletion()) + "; `inventoryctl restore` puts it back"}
+}

@@ -1,0 +1,195 @@
+package recovery_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+)
+
+var record = flag.String("record", "", "write a backup with this name to testdata, for a new layout or stored format")
+
+// The files in testdata were written by earlier code, and are never written again.
+func TestStoredBackupsStillRestore(t *testing.T) {
+	t.Parallel()
+	if *record != "" {
+		r := newRig(t)
+		r.openShop()
+		r.trade()
+		r.run("backup -c shop "+must(filepath.Abs(filepath.Join("testdata", *record)))(t), 0)
+	}
+	files := must(filepath.Glob(must(filepath.Abs("testdata/*.backup"))(t)))(t)
+	if len(files) == 0 {
+		t.Fatal("there are no stored backups")
+	}
+	for _, file := range files {
+		r := newRig(t)
+		r.wantExit(r.start("restore", "--yes", file), 0, `Restored catalog "shop" up to sequence 11\. It is selling`)
+		r.reserve(adasBoots)
+		r.run("adjust boot --add 5 --request-id delivery-1 -c shop", 0, `boot +105 +103 +0 +2 +2 per buyer`)
+		r.run("reserve boot --buyer ada -c shop", 3, "limit")
+		r.run("reservation seats-1 -c shop", 0, `sold +stalls=3 \(A:`)
+		r.run("readers -c shop", 0, "mailer")
+		r.wantAuditPasses()
+	}
+}
+
+func TestRestoreChangesNothingWithoutAGoodFileAndConsent(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	r.run("backup shop.backup -c shop", 0)
+	whole := must(os.ReadFile(r.path("shop.backup")))(t)
+	flipped := slices.Clone(whole)
+	flipped[len(flipped)/2] ^= 1
+	for name, data := range map[string][]byte{"cut": whole[:len(whole)-1], "flipped": flipped, "stock.csv": []byte("sku,quantity\n")} {
+		r.check(os.WriteFile(r.path(name), data, 0o600))
+		r.run("restore --yes -c other "+name, 2, "damaged|not a backup")
+	}
+	r.run("restore --yes absent", 2, "no such file")
+	r.run("restore --yes", 2, "give a backup file")
+	for _, until := range []string{"0", "-1", "+1h", "none", "yesterday"} {
+		r.run("restore shop.backup --yes --until="+until, 2, "neither a sequence")
+	}
+	r.run("restore shop.backup -c other", 2, `create catalog "other"`, "--yes")
+	r.wantExit(r.atTerminal("n", "-c", "inventoryctl restore shop.backup --until 2"), 1, "is SELLING", "nothing was changed")
+	if catalogs := collect(r, r.client.ListCatalogs(t.Context())); len(catalogs) != 1 || catalogs[0].GetFrozen() {
+		t.Errorf("the catalogs are %v", catalogs)
+	}
+}
+
+func TestNoPasswordIsPrinted(t *testing.T) {
+	t.Parallel()
+	r := newRigWith(t)
+	nowhere := proctest.FreeAddr(t)
+	host, port, _ := strings.Cut(nowhere, ":")
+	url := "postgres://ada:s3cret@" + nowhere + "/shop"
+	for _, args := range [][]string{
+		{"restore", url},
+		{"restore", "postgres://ada:s3cret@x@" + nowhere + "/shop"},
+		{"restore", "postgres:/ada:s3cret@" + nowhere},
+		{"restore", fmt.Sprintf("host=%s port=%s password=s3cret", host, port)},
+		{"restore", "shop.backup", url},
+		{"restore", "shop.backup", "--until=" + url},
+		{"backup", url},
+	} {
+		if p := r.start(append(args, "--timeout=1s")...); p.ExitCode() == 0 || strings.Contains(p.Logs(), "s3cret") {
+			t.Errorf("%q printed:\n%s", args, p.Logs())
+		}
+	}
+}
+
+func TestBackupReplacesOnlyWhatTheCatalogHas(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	snapshot := r.snapshot()
+	r.run("backup shop.backup -c shop", 0)
+	r.trade()
+	r.run("backup shop.backup -c shop --json", 0, `"catalog":"shop","sequence":"11"`)
+	if mode := must(os.Stat(r.path("shop.backup")))(t).Mode(); mode != 0o600 {
+		t.Errorf("the file's mode is %v", mode)
+	}
+	good := must(os.ReadFile(r.path("shop.backup")))(t)
+
+	r.run("init boot 1", 0)
+	r.run("backup shop.backup", 3, `a backup of catalog "shop"`)
+	r.check(os.WriteFile(r.path("stock.csv"), []byte("sku\n"), 0o600))
+	r.run("backup stock.csv", 3, "not a backup")
+	r.run("backup stock.csv --force", 0)
+	r.run("backup .", 2, "not a plain file")
+	r.run("backup absent/shop.backup", 2, "no folder")
+	r.run("backup typo.backup -c typo", 6)
+	r.loseData(snapshot)
+	r.run("backup shop.backup -c shop", 3, "has events that catalog")
+	r.run("backup after.backup -c shop", 0, "FROZEN after lost data")
+
+	if !slices.Equal(good, must(os.ReadFile(r.path("shop.backup")))(t)) {
+		t.Error("the good backup was replaced")
+	}
+	if files := must(os.ReadDir(r.dir))(t); len(files) != 3 {
+		t.Errorf("the folder has %v", files)
+	}
+}
+
+func TestRestoreUnderAnotherNameUntilATime(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	before := r.contents()
+	until := before.Events[len(before.Events)-1].GetTime().AsTime()
+	time.Sleep(2 * time.Millisecond) // Events have their times in milliseconds.
+	r.trade()
+	r.run("backup shop.backup -c shop", 0)
+	traded := r.contents()
+
+	r.run("restore shop.backup -c earlier --yes --until "+until.Format(time.RFC3339Nano), 0, "It stays FROZEN", "thaw --catalog earlier")
+	r.wantContents(traded)
+	r.shop = r.client.Catalog("earlier")
+	r.wantFrozen()
+	r.wantSold("boot", 0)
+	r.wantSold("poster", 1)
+	r.wantAuditPasses()
+}
+
+func TestOrdersThatNoLongerFitAreNamed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.stock(client.NewStock{SKU: "poster", Quantity: 2})
+	snapshot := r.snapshot()
+	r.reserve(client.Order{ID: "in-the-backup", Items: items("poster", 1)})
+	r.run("backup shop.backup -c shop", 0)
+
+	// Nothing that knew of the first order is left, so its unit sells again.
+	r.replica.Kill()
+	r.loseData(snapshot)
+	r.replica.Restart()
+	r.reserve(client.Order{ID: "fits", Items: items("poster", 1)})
+	r.reserve(client.Order{ID: "too-many", Buyer: "eve\u202e", Items: items("poster", 1)})
+
+	r.run("restore shop.backup --yes", 5, `Left out, because .*too-many, poster=1, buyer eve\\u202e`, "Carried over 1 order", "left out 1 change")
+	r.wantSold("poster", 2)
+	r.run("reservation fits -c shop", 0, "sold")
+	r.run("reservation in-the-backup -c shop", 0, "sold")
+	r.wantAuditPasses()
+}
+
+func TestRestoreMendsACatalogThatFailsItsAudit(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	r.trade()
+	r.run("backup shop.backup -c shop", 0)
+	before := r.contents()
+	r.redis.Do("HDEL", "inventory:{shop}:reservations", adasBoots.ID)
+	r.run("restore shop.backup --yes --json", 0, `"changed":true,"sequence":"11","carried_orders":"0","left_out":"0"`)
+	r.wantShopGoesOn(before)
+}
+
+func TestFreezeThawAndDeletionSayWhoAndWhy(t *testing.T) {
+	t.Parallel()
+	const token = "admin-0123456789abcdef"
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	must(0, os.WriteFile(tokens, []byte(token+" admin name=ops\n"), 0o600))(t)
+	r := newRigWith(t, "--tokens-file", tokens)
+	const as = " -c shop --token " + token
+	r.run("freeze"+as, 6)
+	r.run("init boot 5"+as, 0)
+	r.run("freeze --reason prices"+as, 0, "Froze")
+	r.run("freeze"+as, 0, "frozen already")
+	r.run("reserve boot"+as, 1, "inventoryctl status")
+	for _, command := range []string{"status --over 0", "catalogs"} {
+		r.run(command+as, 0, `shop .*FROZEN at \S+ by ops \(reason: prices\)`, "run `inventoryctl thaw`")
+	}
+	r.run("thaw --yes --reason corrected"+as, 0, "Thawed")
+	r.run("events --kind catalog_frozen,catalog_thawed"+as, 0, "catalog_frozen .*by ops, reason: prices\n.*catalog_thawed .*by ops, reason: corrected\n")
+	r.run("delete-catalog --yes --reason done"+as, 0)
+	r.run("status --over 0"+as, 6, `it was deleted at \S+ by ops \(reason: done\)`)
+}

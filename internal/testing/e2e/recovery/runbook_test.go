@@ -1,0 +1,185 @@
+package recovery_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/internal/testing/pgtest"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+	"github.com/inventoryd/inventoryd/internal/testing/redistest"
+)
+
+// The headings of docs/recovery.md that have commands.
+const (
+	backUp       = "Backup and restore"
+	seeWhy       = "1. See what happened"
+	restoreLost  = "2. Restore"
+	resend       = "3. If events are still missing"
+	undelete     = "A deleted catalog"
+	goBack       = "Going back to an earlier point"
+	moveCatalog  = "Moving a catalog"
+	fromPostgres = 0
+	fromFile     = 1
+)
+
+// manual returns one of the blocks of commands below a heading.
+func (r *rig) manual(heading string, block int) string {
+	r.Helper()
+	text := string(must(os.ReadFile(filepath.Join(proctest.Root(r), "docs/recovery.md")))(r))
+	_, section, _ := strings.Cut(text, "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n#")
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1)
+	if block >= len(blocks) {
+		r.Fatalf("the manual has %d blocks of commands under %q", len(blocks), heading)
+	}
+	return blocks[block][1]
+}
+
+// atTerminal runs commands for an operator who gives the same answer to each question.
+func (r *rig) atTerminal(answer string, shellArgs ...string) *proctest.Process {
+	r.Helper()
+	keyboard, terminal, err := pty.Open()
+	r.check(err)
+	r.Cleanup(func() { keyboard.Close(); terminal.Close() })
+	must(keyboard.WriteString(strings.Repeat(answer+"\n", 5)))(r)
+	cmd := r.command("sh", shellArgs...)
+	cmd.Stdin = terminal
+	return proctest.Start(r, cmd)
+}
+
+func (r *rig) follow(heading string, block, code int, patterns ...string) string {
+	r.Helper()
+	return r.wantExit(r.atTerminal("y", "-ec", r.manual(heading, block)), code, patterns...)
+}
+
+// wantSynced checks that the tables have each of the ledger's events, once.
+func (r *rig) wantSynced(server *pgtest.Server) {
+	r.Helper()
+	r.run("sync --once", 0)
+	var count, latest int64
+	r.check(server.Connect(r.postgres).QueryRow(r.Context(), "SELECT count(*), max(sequence) FROM inventory.events WHERE catalog = 'shop'").Scan(&count, &latest))
+	if want := r.info().GetSequence(); count != want || latest != want {
+		r.Errorf("the tables have %d events up to %d, want %d", count, latest, want)
+	}
+}
+
+func TestRunbook(t *testing.T) {
+	t.Parallel()
+	for loss, c := range map[string]struct {
+		lose    func(r *rig, snapshot []byte)
+		heading string
+	}{
+		"an old snapshot": {(*rig).loseData, restoreLost},
+		"an empty Redis":  {func(r *rig, _ []byte) { r.loseData(nil) }, restoreLost},
+		"a deleted catalog": {func(r *rig, _ []byte) {
+			r.run("delete-catalog -c shop --force --yes --reason oops", 0)
+			r.run("audit -c shop", 6, `it was deleted at \S+ \(reason: oops\)`)
+		}, undelete},
+	} {
+		for source, block := range map[string]int{"a file": fromFile, "PostgreSQL": fromPostgres} {
+			t.Run(loss+" from "+source, func(t *testing.T) {
+				t.Parallel()
+				r := newRig(t)
+				r.openShop()
+				snapshot := r.snapshot()
+				r.trade()
+				var postgres *pgtest.Server
+				if block == fromPostgres {
+					postgres = r.addPostgres()
+					r.wantSynced(postgres)
+				} else {
+					r.follow(backUp, 0, 0, `Wrote catalog "shop" to shop.backup`)
+				}
+				before := r.contents()
+
+				c.lose(r, snapshot)
+				if c.heading == restoreLost {
+					r.awaitFreeze()
+					r.follow(seeWhy, 0, 0, `shop .*FROZEN after lost data.* events are missing`, "run `inventoryctl restore`")
+				}
+				out := r.follow(c.heading, block, 0, "Go ahead", `Restored catalog "shop".* It is selling`)
+				r.wantShopGoesOn(before)
+				r.follow(c.heading, block, 0, "nothing to restore")
+				if postgres != nil {
+					r.wantSynced(postgres)
+					if strings.Contains(out, postgres.Password) {
+						t.Errorf("the password was printed:\n%s", out)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestRunbookWithEventsThatNoCopyHas(t *testing.T) {
+	t.Parallel()
+	for _, outcome := range []string{"Restored", "nothing to restore"} {
+		t.Run(outcome, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			r.openShop()
+			r.follow(backUp, 0, 0)
+			var snapshot []byte
+			if outcome != "Restored" {
+				r.reserve(client.Order{ID: "only-in-redis", Items: items("stalls", 1)})
+				snapshot = r.snapshot()
+			}
+			missing := fmt.Sprintf(`1 event is missing after sequence %d, from 2\S+ on`, r.info().GetSequence())
+			lost := client.Order{ID: "order-1042", Buyer: "ada", Items: items("boot", 2)}
+			r.reserve(lost)
+			r.loseData(snapshot)
+			r.awaitFreeze()
+
+			r.follow(restoreLost, fromFile, 5, outcome, missing, "stays frozen", "--override", "thaw --catalog shop")
+			r.wantFrozen()
+			r.follow(resend, 0, 0, "although 1 event is missing", "Thawed")
+			r.reserve(lost)
+			r.wantSold("boot", 2)
+			must(r.shop.Confirm(t.Context(), "seats-1"))(t)
+			r.wantAuditPasses()
+		})
+	}
+}
+
+func TestRunbookGoesBackBeforeAMistake(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	good := r.info().GetSequence()
+	r.run("adjust boot --add 900 -c shop --reason typo", 0)
+	r.reserve(adasBoots)
+	r.follow(backUp, 0, 0)
+
+	commands := strings.ReplaceAll(r.manual(goBack, 0), "1041", fmt.Sprint(good))
+	r.wantExit(r.atTerminal("y", "-c", commands), 0, `Left out, because .*stock_adjusted +boot, \+900`, "Carried over 1 order", "stays frozen", `boot +100 +98 `, "Thawed")
+	r.reserve(adasBoots)
+	r.wantSold("boot", 2)
+	r.wantAuditPasses()
+}
+
+func TestRunbookMovesFromThePrivateRedisToACluster(t *testing.T) {
+	t.Parallel()
+	old := newRigWith(t)
+	cluster := newRigWith(t, "--redis", redistest.StartCluster(t, redistest.Binary(t), 0, 0, 0).URL())
+	old.openShop()
+	old.trade()
+	postgres := old.addPostgres()
+	old.wantSynced(postgres)
+	before := old.contents()
+
+	commands := strings.ReplaceAll(old.manual(moveCatalog, 0), "new.internal:50051", cluster.replica.Addr())
+	old.wantExit(old.atTerminal("y", "-ec", commands), 0, `Moved catalog "shop".* It is selling`, "Consistent")
+	old.wantFrozen()
+	old.run("adjust boot --add 1 -c shop", 1, "moved")
+	old.run("status --over 0", 0, "MOVED to "+cluster.replica.Addr())
+	cluster.wantShopGoesOn(before)
+	cluster.postgres = old.postgres
+	cluster.wantSynced(postgres)
+}
