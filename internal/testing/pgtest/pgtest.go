@@ -54,13 +54,37 @@ type Server struct {
 // Start runs a server with PostgreSQL's default settings, which are durable.
 func Start(t proctest.TB) *Server {
 	t.Helper()
+	s := newServer(t, rand.Text())
+	s.run(s.command("initdb", "--pgdata=data", "--username="+User, "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync"))
+	s.Restart()
+	return s
+}
+
+// Clone copies the server's files as they are now, as a standby or a snapshot of its disk has them.
+// The clone runs once Restart is called, and may be given another Addr before that.
+func (s *Server) Clone() *Server {
+	s.t.Helper()
+	clone := newServer(s.t, s.Password)
+	clone.run(clone.command("pg_basebackup", "--pgdata=data", "--checkpoint=fast", "--no-sync", "--dbname="+s.URL("postgres")))
+	return clone
+}
+
+func (s *Server) run(cmd *exec.Cmd) {
+	s.t.Helper()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		s.t.Fatalf("%s: %v\n%s", filepath.Base(cmd.Path), err, out)
+	}
+}
+
+func newServer(t proctest.TB, password string) *Server {
+	t.Helper()
 	// Another user could not enter the test's own folder.
 	dir, err := os.MkdirTemp("", "pgtest")
 	if err != nil {
 		t.Fatalf("make a folder for PostgreSQL: %v", err)
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	s := &Server{Addr: proctest.FreeAddr(t), Password: rand.Text(), t: t, dir: dir}
+	s := &Server{Addr: proctest.FreeAddr(t), Password: password, t: t, dir: dir}
 	// The folder is private.
 	if err = os.WriteFile(filepath.Join(dir, "password"), []byte(s.Password), 0o644); err == nil && os.Getuid() == 0 {
 		err = os.Chown(dir, nobody, nobody)
@@ -68,11 +92,6 @@ func Start(t proctest.TB) *Server {
 	if err != nil {
 		t.Fatalf("prepare %s: %v", dir, err)
 	}
-	initdb := s.command("initdb", "--pgdata=data", "--username="+User, "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync")
-	if out, err := initdb.CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, out)
-	}
-	s.Restart()
 	return s
 }
 

@@ -65,7 +65,7 @@ func TestAPrunedStartMustBeAccepted(t *testing.T) {
 	must(r.shop.Reserve(t.Context(), client.Order{ID: "held", Items: one("mug"), Hold: time.Hour}))(t)
 	r.retain(r.shop, 50*time.Millisecond)
 	r.awaitPruned(r.shop, "early-0")
-	r.wantExit(r.sync(), 3, "--accept-pruned")
+	r.wantExit(r.sync("--once"), 3, "--accept-pruned")
 	r.syncOnce("--accept-pruned")
 
 	// The payment brings the whole order, though its hold is in no event that is left.

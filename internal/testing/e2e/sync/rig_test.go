@@ -22,6 +22,7 @@ type rig struct {
 	redis    *redistest.Server
 	replicas []*proctest.Replica
 	addrs    []string
+	token    string
 	client   *client.Client
 	shop     *client.Catalog
 	postgres *pgtest.Server
@@ -39,11 +40,14 @@ func newRig(t *testing.T, replicas int) *rig {
 
 // connect makes the rig's clients, for the servers at some addresses.
 func (r *rig) connect(addrs ...string) {
-	c := must(client.New(addrs))(r)
+	c := must(client.New(addrs, client.WithToken(r.token)))(r)
 	r.Cleanup(func() { c.Close() })
-	r.addrs, r.client, r.shop, r.url = addrs, c, c.Catalog("shop"), r.postgres.URL("postgres")
-	r.db = r.postgres.Connect(r.url)
+	r.addrs, r.client, r.shop = addrs, c, c.Catalog("shop")
+	r.use(r.postgres.URL("postgres"))
 }
+
+// use makes a database the rig's.
+func (r *rig) use(url string) { r.url, r.db = url, r.postgres.Connect(url) }
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
@@ -84,6 +88,9 @@ func (r *rig) sell(catalog *client.Catalog, prefix string, n int) {
 func (r *rig) start(env []string, args ...string) *proctest.Process {
 	cmd := proctest.Command(r, proctest.Binary(r, proctest.Inventoryctl), args...)
 	cmd.Env = append(append(cmd.Env, "INVENTORY_ADDR="+strings.Join(r.addrs, ",")), env...)
+	if r.token != "" {
+		cmd.Env = append(cmd.Env, "INVENTORY_TOKEN="+r.token)
+	}
 	return proctest.Start(r, cmd)
 }
 

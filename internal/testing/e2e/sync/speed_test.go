@@ -2,6 +2,7 @@ package sync_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -110,6 +111,55 @@ func TestABacklogTakesFewTransactions(t *testing.T) {
 	r := newRigWithBacklog(t, orders)
 	r.syncOnce()
 	r.wantFewTransactions(orders)
+}
+
+// wantBackupCost alternates runs without and with the backup, and compares their rates.
+func (r *rig) wantBackupCost(what string, rate func(args ...string) float64) {
+	const rounds = 3
+	var ratios []float64
+	for range rounds {
+		without, with := rate("--no-backup"), rate()
+		r.Logf("%s: %.0f events a second without the backup, and %.0f with it (%.2fx)", what, without, with, with/without)
+		ratios = append(ratios, with/without)
+	}
+	if slices.Sort(ratios); ratios[rounds/2] < 0.8 {
+		r.Errorf("%s: want a median of 0.8x", what)
+	}
+}
+
+var backlogOrders = flag.Int("backlog", 100_000, "the orders of each backlog that measures the backup's cost")
+
+// The first sync of a catalog reads a base. A later one reads the changes.
+func TestSoakTheBackupCostsAFifthAtMost(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	r := newRig(t, 1)
+	buyer := func(int) string { return client.NewID() }
+	drain := func(args ...string) float64 {
+		before, began := r.position(r.shop), time.Now()
+		r.syncOnce(append(args, "-c", r.shop.Name())...)
+		return float64(r.position(r.shop)-before) / time.Since(began).Seconds()
+	}
+	empty := func() { must(r.db.Exec(t.Context(), "DROP SCHEMA IF EXISTS inventory CASCADE"))(t) }
+	r.checkouts(*backlogOrders, 10*time.Minute, buyer)
+	r.wantBackupCost("a base", func(args ...string) float64 {
+		empty()
+		return drain(args...)
+	})
+	t.Log("the base:", r.value(`SELECT format('%s as read, and %s as stored', pg_size_pretty(bytes),
+		pg_size_pretty(pg_total_relation_size('inventory.backup_parts'))) FROM inventory.backups`))
+
+	// Both databases then get the same changes.
+	urls := map[bool]string{false: r.postgres.Create("without", ""), true: r.url}
+	r.use(urls[false])
+	drain("--no-backup")
+	r.wantBackupCost("changes", func(args ...string) float64 {
+		withBackup := len(args) == 0
+		if !withBackup {
+			r.checkouts(*backlogOrders/2, 10*time.Minute, buyer)
+		}
+		r.use(urls[withBackup])
+		return drain(args...)
+	})
 }
 
 func TestSoakABacklogDrainsFasterThanOneByOne(t *testing.T) {

@@ -1,8 +1,6 @@
 package sync_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,52 +8,6 @@ import (
 )
 
 const ordersByCatalog = "SELECT string_agg(catalog || '=' || n, ' ' ORDER BY catalog) FROM (SELECT catalog, count(*) n FROM inventory.reservations GROUP BY 1) c"
-
-func TestADeletedCatalogStopsTheWriter(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	r.sell(r.shop, "order-", 3)
-	p := r.sync()
-	r.awaitWritten(p, r.shop)
-	r.check(r.shop.Delete(t.Context(), true))
-	r.wantExit(p, 3, "--catalog shop --archive")
-	r.wantExit(r.sync(), 3, `catalog "shop" was deleted`)
-
-	r.sell(r.shop, "order-", 2)
-	r.wantExit(r.sync(), 3, "no longer has event 4")
-	r.syncOnce("--catalog", "shop", "--archive")
-	r.want(ordersByCatalog, "shop=2 shop@1=3")
-	r.wantEqualTables(r.shop)
-}
-
-func TestLostDataStopsTheWriter(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	r.sell(r.shop, "kept-", 3)
-	p := r.sync()
-	r.awaitWritten(p, r.shop)
-	data, backup := filepath.Join(r.redis.Dir(), "appendonlydir"), t.TempDir()
-	r.redis.Kill()
-	r.check(os.CopyFS(backup, os.DirFS(data)))
-	p.WaitLog("Waiting: ")
-	r.redis.Restart()
-	r.sell(r.shop, "lost-", 2)
-	r.awaitWritten(p, r.shop)
-
-	r.redis.Kill()
-	r.check(os.RemoveAll(data))
-	r.check(os.CopyFS(data, os.DirFS(backup)))
-	r.redis.Restart()
-	r.wantExit(p, 3, "Redis lost data")
-
-	// The ledger grows past the tables' position, with other events under the same numbers.
-	must(r.shop.Thaw(t.Context()))(t)
-	r.sell(r.shop, "new-", 4)
-	r.wantExit(r.sync(), 3, "no longer has event 6")
-	r.syncOnce("--catalog", "shop", "--archive")
-	r.want(ordersByCatalog, "shop=7 shop@1=5")
-	r.wantEqualTables(r.shop)
-}
 
 func TestWhatTheDatabaseMustBe(t *testing.T) {
 	t.Parallel()

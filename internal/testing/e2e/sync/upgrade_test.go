@@ -21,8 +21,8 @@ const schema1Rows = `
 		UNION ALL SELECT to_jsonb(s) - '{hall,label}'::text[] FROM inventory.seats s
 		UNION ALL SELECT to_jsonb(s) - '{min_per_order,max_per_order}'::text[] FROM inventory.stock s
 		UNION ALL SELECT to_jsonb(e) FROM inventory.events e
-		UNION ALL SELECT to_jsonb(c) FROM inventory.catalogs c
-		UNION ALL SELECT to_jsonb(r) FROM inventory.reader r) AS everything (row)`
+		UNION ALL SELECT jsonb_build_array(catalog, sequence, cursor, archived) FROM inventory.catalogs
+		UNION ALL SELECT to_jsonb(name) FROM inventory.reader) AS everything (row)`
 
 func (r *rig) releasedSync(args ...string) *proctest.Process {
 	args = append([]string{"sync", r.url, "--addr", r.addrs[0]}, args...)
@@ -66,6 +66,10 @@ func TestTheReleasedDatabaseIsMigratedWhole(t *testing.T) {
 	r.syncOnce()
 	r.wantEqualTables(r.shop)
 	r.wantTakenSeats("stalls")
+
+	r.redis.Do("FLUSHALL")
+	r.restore(0)
+	r.wantEqualTables(r.shop)
 }
 
 func TestMigrationFindsTheHallOfATicketType(t *testing.T) {

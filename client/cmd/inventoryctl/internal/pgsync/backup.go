@@ -71,16 +71,23 @@ func (f *follower) readBase(ctx context.Context, b *backups) error {
 	if b.next == nil {
 		return errMoved
 	}
-	return f.readUntil(ctx, b.next, (*generation).isWhole)
+	err := f.readUntil(ctx, b.next, (*generation).isWhole)
+	if errors.Is(err, errEnded) {
+		// Unlike the end of a whole generation, this is a failure: it may happen to every base.
+		return errors.New(err.Error())
+	}
+	return err
 }
 
 // catchUp reads a generation until it has every change.
 func (f *follower) catchUp(ctx context.Context, g *generation) error {
-	g.Position = -1
-	return f.readUntil(ctx, g, (*generation).hasCaughtUp)
+	g.caughtUp = false
+	err := f.readUntil(ctx, g, func(g *generation) bool { return g.caughtUp })
+	if err == nil && f.Once && g.Position < 0 {
+		return f.readPart(ctx, g) // No later round may come to let Redis free the last pieces.
+	}
+	return err
 }
-
-func (g *generation) hasCaughtUp() bool { return g.Position >= 0 }
 
 // readUntil reads a generation until a condition holds, for passTime at most.
 func (f *follower) readUntil(ctx context.Context, g *generation, done func(*generation) bool) error {

@@ -29,6 +29,8 @@ type generation struct {
 	Sequence      int64
 	EventCursor   string
 	Time          *time.Time
+	// caughtUp says that the last part read left no change behind.
+	caughtUp bool
 }
 
 // querier is a pool or a transaction.
@@ -83,7 +85,8 @@ func (g *generation) add(ctx context.Context, tx pgx.Tx, response *inventoryv1.R
 	g.Cursor, g.Position, g.Format = new(response.GetCursor()), -1, max(g.Format, response.GetFormat())
 	if response.GetWhole() {
 		g.Sequence, g.EventCursor, g.Time = response.GetSequence(), response.GetEventCursor(), new(response.GetTime().AsTime())
-		if response.GetCaughtUp() {
+		// Redis keeps pieces until the next call, so only an answer without any is the last.
+		if g.caughtUp = response.GetCaughtUp(); g.caughtUp && len(response.GetPieces()) == 0 {
 			g.Position = response.GetPosition()
 		}
 	}

@@ -13,13 +13,14 @@ var (
 	behindMetric  = prometheus.NewDesc("inventory_sync_behind_events", "Events that are yet to be written.", nil, nil)
 	asideMetric   = prometheus.NewDesc("inventory_sync_set_aside",
 		"One for each catalog whose tables or backup cannot go on.", []string{"catalog", "part"}, nil)
-	missedMetric = prometheus.NewDesc("inventory_sync_missed_events",
+	unprotectedMetric = prometheus.NewDesc("inventory_sync_unprotected_catalogs", "Catalogs that have no backup which follows their changes.", nil, nil)
+	missedMetric      = prometheus.NewDesc("inventory_sync_missed_events",
 		"Events that the tables lack of a catalog whose deletion was found within the last day.", []string{"catalog"}, nil)
 )
 
 // Describe is part of prometheus.Collector.
 func (s *Sync) Describe(to chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{workingMetric, writtenMetric, behindMetric, asideMetric, missedMetric} {
+	for _, desc := range []*prometheus.Desc{workingMetric, writtenMetric, behindMetric, asideMetric, unprotectedMetric, missedMetric} {
 		to <- desc
 	}
 }
@@ -37,6 +38,7 @@ func (s *Sync) Collect(to chan<- prometheus.Metric) {
 	written, behind := s.Progress()
 	to <- prometheus.MustNewConstMetric(writtenMetric, prometheus.CounterValue, float64(written))
 	gauge(behindMetric, behind)
+	gauge(unprotectedMetric, s.unprotected.Load())
 	for j := range s.troubles.all() {
 		if j != (job{}) {
 			gauge(asideMetric, 1, j.catalog, j.kind)

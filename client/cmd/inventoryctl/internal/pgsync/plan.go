@@ -52,14 +52,18 @@ func (s *Sync) plan(ctx context.Context) (passes []*pass, _ error) {
 	isGone := func(name string) bool { _, ok := catalogs[name]; return !ok }
 	maps.DeleteFunc(s.followers, func(name string, _ *follower) bool { return isGone(name) })
 	s.troubles.forget(isGone)
-	var behind int64
+	var behind, unprotected int64
 	for name, info := range catalogs {
+		if s.Backup && info.GetSequence() > 0 && open[name].current == nil {
+			unprotected++
+		}
 		behind += max(0, info.GetSequence()-positions[name].Sequence)
 		if p := s.passFor(name, info, positions[name], open[name]); p != nil {
 			passes = append(passes, p)
 		}
 	}
 	s.behind.Store(behind)
+	s.unprotected.Store(unprotected)
 	return passes, nil
 }
 

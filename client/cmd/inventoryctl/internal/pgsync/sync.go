@@ -66,6 +66,8 @@ type Sync struct {
 	upkeepDue time.Time
 
 	written, behind atomic.Int64
+	// unprotected is how many catalogs have no backup that follows their changes.
+	unprotected atomic.Int64
 	// working says that the last round reached both PostgreSQL and the service.
 	working           atomic.Bool
 	hasOldGenerations atomic.Bool
@@ -162,7 +164,6 @@ func (s *Sync) round(ctx context.Context) (pause time.Duration, idle bool, _ err
 
 // upkeep drops old generations, and finds the deletions that the metrics must report.
 func (s *Sync) upkeep(ctx context.Context) error {
-	// Both flags are cleared, so neither call may be skipped.
 	promoted, deleted := s.hasOldGenerations.Swap(false), s.archived.changed.Swap(false)
 	if !promoted && !deleted && time.Now().Before(s.upkeepDue) {
 		return nil
