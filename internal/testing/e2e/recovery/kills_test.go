@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path"
@@ -22,7 +23,7 @@ import (
 )
 
 // tripwire stands between inventoryctl and the replicas. Once, when a replica has done a call, it
-// runs a function and loses the answer.
+// waits for the test and then loses the answer.
 type tripwire struct {
 	method string
 	// skip is how many calls of the method go through first.
@@ -85,12 +86,8 @@ func forward(in grpc.ServerStream, conn *grpc.ClientConn, method string) (answer
 	}
 }
 
-// interrupt runs a command, and kills a process at the wire. It returns once the command has ended,
-// which it may do with or without success.
-func (w *tripwire) interrupt(r *rig, command, victim string) {
-	r.Helper()
-	p := r.start(strings.Fields(command)...)
-	var called *rig
+// await waits until a process has reached the wire, and returns the rig that it has called.
+func (w *tripwire) await(p *proctest.Process) (called *rig) {
 	p.WaitUntil("a call of "+w.method, func() bool {
 		select {
 		case called = <-w.trip:
@@ -98,14 +95,29 @@ func (w *tripwire) interrupt(r *rig, command, victim string) {
 		}
 		return called != nil
 	})
+	return called
+}
+
+var victims = []string{"inventoryctl", "the replica", "Redis"}
+
+// kill is kill -9. A server is started again.
+func (r *rig) kill(victim string, inventoryctl *proctest.Process) {
 	switch victim {
 	case "inventoryctl":
-		p.Kill()
+		inventoryctl.Kill()
 	case "the replica":
-		called.replica.Restart()
+		r.replica.Restart()
 	case "Redis":
-		called.redis.Restart()
+		r.redis.Restart()
 	}
+}
+
+// interrupt runs a command, and kills a process at the wire. It returns once the command has ended,
+// which it may do with or without success.
+func (w *tripwire) interrupt(r *rig, command, victim string) {
+	r.Helper()
+	p := r.start(strings.Fields(command)...)
+	w.await(p).kill(victim, p)
 	close(w.tripped)
 	_ = p.Wait()
 }
@@ -115,7 +127,7 @@ func (w *tripwire) interrupt(r *rig, command, victim string) {
 func eachKill(t *testing.T, points []string, test func(t *testing.T, w *tripwire, victim string)) {
 	_, soaking := proctest.Soak(t)
 	for i, point := range points {
-		for j, victim := range []string{"inventoryctl", "the replica", "Redis"} {
+		for j, victim := range victims {
 			if soaking || j == 0 || j == 1+i%2 {
 				t.Run(victim+" after "+point, func(t *testing.T) {
 					t.Parallel()
@@ -126,10 +138,13 @@ func eachKill(t *testing.T, points []string, test func(t *testing.T, w *tripwire
 	}
 }
 
-// fill makes the catalog too large for one call of ReadCopy or WriteCopy.
-func (r *rig) fill() {
+// twoParts is enough of fill's orders to need two calls of ReadCopy, and of WriteCopy.
+const twoParts = 1200
+
+// fill makes n orders of a kilobyte each.
+func (r *rig) fill(n int) {
 	r.stock(client.NewStock{SKU: "print", Quantity: 1e6})
-	orders := make([]client.Order, 1500)
+	orders := make([]client.Order, n)
 	for i := range orders {
 		orders[i] = client.Order{ID: fmt.Sprint("print-", i), Items: items("print", 1), Metadata: map[string]string{"text": strings.Repeat(client.NewID(), 50)}}
 	}
@@ -145,7 +160,7 @@ func TestKilledBackupIsMendedByRunningItAgain(t *testing.T) {
 		r.openShop()
 		r.run("backup shop.backup -c shop", 0)
 		r.trade()
-		r.fill()
+		r.fill(twoParts)
 		command := "backup shop.backup -c shop --addr " + w.before(r)
 		w.interrupt(r, command, victim)
 		r.run("restore shop.backup", 0, "nothing to restore")
@@ -168,7 +183,7 @@ func TestKilledRestoreIsMendedByRunningItAgain(t *testing.T) {
 		r.openShop()
 		snapshot := r.snapshot()
 		r.trade()
-		r.fill()
+		r.fill(twoParts)
 		r.run("backup shop.backup -c shop", 0)
 		before := r.contents()
 		r.loseData(snapshot)
@@ -200,4 +215,33 @@ func TestKilledMoveIsMendedByRunningItAgain(t *testing.T) {
 		to.wantSold("mug", s.end())
 		to.wantAuditPasses()
 	})
+}
+
+// The wire stops a command only between its calls. This also kills inside them.
+func TestSoakKillsAtRandomTimes(t *testing.T) {
+	proctest.OnlyInSoak(t)
+	seed, _ := proctest.Soak(t)
+	t.Log("seed", seed)
+	random := rand.New(rand.NewPCG(seed, 0))
+	r, other := newRig(t), newRig(t)
+	r.openShop()
+	r.trade()
+	r.fill(10_000)
+	want := r.contents()
+	runTwice := func(command string, victim *rig) {
+		p := r.start(strings.Fields(command)...)
+		time.Sleep(time.Duration(random.Int64N(int64(600 * time.Millisecond))))
+		victim.kill(victims[random.IntN(len(victims))], p)
+		_ = p.Wait()
+		r.run(command, 0)
+	}
+	for range 6 {
+		runTwice("backup shop.backup -c shop", r)
+		r.loseData(nil)
+		runTwice("restore shop.backup --yes", r)
+		runTwice(r.moveTo(other), []*rig{r, other}[random.IntN(2)])
+		r.wantFrozen()
+		r, other = other, r
+	}
+	r.wantShopGoesOn(want)
 }

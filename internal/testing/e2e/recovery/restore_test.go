@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -121,22 +122,92 @@ func TestBackupReplacesOnlyWhatTheCatalogHas(t *testing.T) {
 
 func TestRestoreUnderAnotherNameUntilATime(t *testing.T) {
 	t.Parallel()
+	for name, from := range map[string]string{"a file": "shop.backup", "PostgreSQL": "--from-catalog shop"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			save := "backup shop.backup -c shop"
+			if name == "PostgreSQL" {
+				r.addPostgres()
+				save = "sync --once"
+			}
+			r.openShop()
+			r.run(save, 0)
+			events := r.contents().Events
+			until := events[len(events)-1].GetTime().AsTime()
+			r.trade()
+			r.run(save, 0)
+			traded := r.contents()
+
+			r.run("restore "+from+" -c earlier --yes --until "+until.Format(time.RFC3339Nano), 0, "up to sequence 6")
+			r.wantContents(traded)
+			r.shop = r.client.Catalog("earlier")
+			r.wantSold("boot", 0)
+			r.wantSold("poster", 1)
+			r.wantAuditPasses()
+		})
+	}
+}
+
+func TestRestoreWaitsForWhatOtherReplicasAcknowledged(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.openShop()
-	before := r.contents()
-	until := before.Events[len(before.Events)-1].GetTime().AsTime()
-	time.Sleep(2 * time.Millisecond) // Events have their times in milliseconds.
-	r.trade()
 	r.run("backup shop.backup -c shop", 0)
-	traded := r.contents()
+	r.replica.Kill()
+	other := newRigWith(t, "--redis", r.redis.URL())
+	other.trade()
+	other.replica.Signal(syscall.SIGSTOP)
+	r.loseData(nil)
+	r.replica.Restart()
 
-	r.run("restore shop.backup -c earlier --yes --until "+until.Format(time.RFC3339Nano), 0, "It stays FROZEN", "thaw --catalog earlier")
-	r.wantContents(traded)
-	r.shop = r.client.Catalog("earlier")
+	p := r.start("restore", "shop.backup", "--yes")
+	p.WaitUntil("the first part", func() bool { return r.info().GetFrozen() })
+	other.replica.Signal(syscall.SIGCONT)
+	r.wantExit(p, 5, "5 events are missing after sequence 6")
 	r.wantFrozen()
-	r.wantSold("boot", 0)
-	r.wantSold("poster", 1)
-	r.wantAuditPasses()
+}
+
+func TestReaderFreezesAfterALossThatNoReplicaNoticed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	snapshot := r.snapshot()
+	r.trade()
+	events := r.contents().Events
+	cursor := events[len(events)-1].GetCursor()
+	if must(r.shop.FreezeIfLost(t.Context(), cursor, "mailer"))(t) || must(r.shop.FreezeIfLost(t.Context(), "", "mailer"))(t) {
+		t.Fatal("a catalog that has lost nothing was frozen")
+	}
+	r.replica.Kill()
+	r.loseData(snapshot)
+	r.replica.Restart()
+	if state := must(r.shop.CheckCursor(t.Context(), cursor))(t).GetState(); state != client.CursorLost {
+		t.Errorf("the cursor is %v", state)
+	}
+	must(r.shop.FreezeIfLost(t.Context(), cursor, "mailer"))(t)
+	r.run("status --over 0", 0, `\(reason: mailer\), 5 events are missing after sequence 6`, "inventoryctl restore")
+}
+
+func TestInterruptedRestoreLeavesTheCatalogAsItWas(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	r.run("backup shop.backup -c shop", 0)
+	r.trade()
+	before, keys := r.contents(), r.redis.Do("DBSIZE")
+
+	w := newTripwire("PrepareRestore")
+	p := r.start("restore", "shop.backup", "--yes", "--until=3", "--addr", w.before(r))
+	w.await(p)
+	p.Signal(syscall.SIGINT)
+	r.wantExit(p, 130, "has not finished", "inventoryctl thaw")
+	close(w.tripped)
+	if left := r.redis.Do("DBSIZE"); left != keys {
+		t.Errorf("Redis had %d keys, and now has %d", keys, left)
+	}
+	r.run("thaw -c shop --yes", 0)
+	r.wantShopGoesOn(before)
 }
 
 func TestOrdersThatNoLongerFitAreNamed(t *testing.T) {

@@ -59,15 +59,15 @@ func (r *rig) follow(heading string, block, code int, patterns ...string) string
 	return r.wantExit(r.atTerminal("y", "-ec", r.manual(heading, block)), code, patterns...)
 }
 
-// wantSynced checks that the tables have each of the ledger's events, once.
-func (r *rig) wantSynced(server *pgtest.Server) {
+// awaitSynced waits until the tables have each of the ledger's events, once.
+func (r *rig) awaitSynced(sync *proctest.Process, server *pgtest.Server) {
 	r.Helper()
-	r.run("sync --once", 0)
-	var count, latest int64
-	r.check(server.Connect(r.postgres).QueryRow(r.Context(), "SELECT count(*), max(sequence) FROM inventory.events WHERE catalog = 'shop'").Scan(&count, &latest))
-	if want := r.info().GetSequence(); count != want || latest != want {
-		r.Errorf("the tables have %d events up to %d, want %d", count, latest, want)
-	}
+	db, want := server.Connect(r.postgres), r.info().GetSequence()
+	sync.WaitUntil("the tables to catch up", func() bool {
+		var count, latest int64
+		r.check(db.QueryRow(r.Context(), "SELECT count(*), coalesce(max(sequence), 0) FROM inventory.events WHERE catalog = 'shop'").Scan(&count, &latest))
+		return count == want && latest == want
+	})
 }
 
 func TestRunbook(t *testing.T) {
@@ -91,9 +91,11 @@ func TestRunbook(t *testing.T) {
 				snapshot := r.snapshot()
 				r.trade()
 				var postgres *pgtest.Server
+				var sync *proctest.Process
 				if block == fromPostgres {
 					postgres = r.addPostgres()
-					r.wantSynced(postgres)
+					r.run("sync --once", 0)
+					sync = r.start("sync")
 				} else {
 					r.follow(backUp, 0, 0, `Wrote catalog "shop" to shop.backup`)
 				}
@@ -102,13 +104,13 @@ func TestRunbook(t *testing.T) {
 				c.lose(r, snapshot)
 				if c.heading == restoreLost {
 					r.awaitFreeze()
-					r.follow(seeWhy, 0, 0, `shop .*FROZEN after lost data.* events are missing`, "run `inventoryctl restore`")
+					r.follow(seeWhy, 0, 0, `shop .*FROZEN .* events are missing`, "run `inventoryctl restore`")
 				}
 				out := r.follow(c.heading, block, 0, "Go ahead", `Restored catalog "shop".* It is selling`)
 				r.wantShopGoesOn(before)
 				r.follow(c.heading, block, 0, "nothing to restore")
 				if postgres != nil {
-					r.wantSynced(postgres)
+					r.awaitSynced(sync, postgres)
 					if strings.Contains(out, postgres.Password) {
 						t.Errorf("the password was printed:\n%s", out)
 					}
@@ -171,7 +173,7 @@ func TestRunbookMovesFromThePrivateRedisToACluster(t *testing.T) {
 	old.openShop()
 	old.trade()
 	postgres := old.addPostgres()
-	old.wantSynced(postgres)
+	old.run("sync --once", 0)
 	before := old.contents()
 
 	commands := strings.ReplaceAll(old.manual(moveCatalog, 0), "new.internal:50051", cluster.replica.Addr())
@@ -179,7 +181,11 @@ func TestRunbookMovesFromThePrivateRedisToACluster(t *testing.T) {
 	old.wantFrozen()
 	old.run("adjust boot --add 1 -c shop", 1, "moved")
 	old.run("status --over 0", 0, "MOVED to "+cluster.replica.Addr())
+
+	cluster.run("backup shop.backup -c shop", 0)
+	cluster.run("delete-catalog -c shop --force --yes", 0)
+	cluster.run("restore shop.backup --yes", 0, "It is selling")
 	cluster.wantShopGoesOn(before)
 	cluster.postgres = old.postgres
-	cluster.wantSynced(postgres)
+	cluster.awaitSynced(cluster.start("sync"), postgres)
 }
