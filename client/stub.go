@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"errors"
+	"io"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
@@ -12,7 +14,7 @@ import (
 // maxCopyResponseBytes fits the largest answer to ReadCopy.
 const maxCopyResponseBytes = 64 << 20
 
-// stub is the generated stub, with retries for the calls that copy a catalog. Those have no method
+// stub is the generated stub, with retries for the calls that copy a catalog. Most have no method
 // in the SDK, because only tools need them.
 type stub struct {
 	inventoryv1.InventoryServiceClient
@@ -39,22 +41,31 @@ func (s stub) WriteCopy(ctx context.Context, request *inventoryv1.WriteCopyReque
 func (s stub) PrepareRestore(ctx context.Context, request *inventoryv1.PrepareRestoreRequest, options ...grpc.CallOption) (inventoryv1.InventoryService_PrepareRestoreClient, error) {
 	stream, err := s.client.api.PrepareRestore(ctx, request, options...)
 	if err != nil {
-		return nil, &stubError{fromStatus(err), status.Convert(err)}
+		return nil, streamError(ctx, err)
 	}
-	return prepareStream{stream}, nil
+	return prepareStream{stream, ctx}, nil
 }
 
 // prepareStream gives its errors the SDK's type, as the other calls of a restore do.
 type prepareStream struct {
 	inventoryv1.InventoryService_PrepareRestoreClient
+	// caller is kept because the stream's own context ends with any error.
+	caller context.Context
 }
 
 func (s prepareStream) Recv() (*inventoryv1.PrepareRestoreResponse, error) {
 	response, err := s.InventoryService_PrepareRestoreClient.Recv()
-	if failure, isStatus := status.FromError(err); err != nil && isStatus {
-		return nil, &stubError{fromStatus(err), failure}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, streamError(s.caller, err)
 	}
 	return response, err
+}
+
+func streamError(ctx context.Context, err error) error {
+	if hasEnded(ctx) {
+		return &stubError{fromContext(ctx, nil), status.Convert(err)}
+	}
+	return &stubError{fromStatus(err), status.Convert(err)}
 }
 
 func (s stub) FinishRestore(ctx context.Context, request *inventoryv1.FinishRestoreRequest, options ...grpc.CallOption) (*inventoryv1.FinishRestoreResponse, error) {

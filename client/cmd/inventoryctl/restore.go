@@ -163,13 +163,13 @@ func conditionText(check *client.CursorCheck) string {
 	info := check.GetCatalog()
 	deletion := when(check.GetDeletion() != nil, fmt.Sprintf("was deleted after sequence %d %s", check.GetDeletedAfter(), noteText(check.GetDeletion())))
 	if !check.GetExists() {
-		return phrases("does not exist", deletion, labelled("is", frozenText(info)))
+		return phrases("does not exist", deletion, labelled("and is", frozenText(info)))
 	}
 	return phrases(
-		cmp.Or(labelled("is", frozenText(info)), "is SELLING"),
-		"has events up to sequence "+number(info.GetSequence()),
+		"is at sequence "+number(info.GetSequence()),
 		when(check.GetState() == client.CursorDeleted, phrases("is not the one that was copied", labelled("which", deletion))),
 		when(check.GetState() == client.CursorLost || check.GetState() == client.CursorAbandoned, "lacks events that the copy has"),
+		"and is "+cmp.Or(frozenText(info), "SELLING"),
 	)
 }
 

@@ -58,8 +58,8 @@ func finishLoad(ctx context.Context, s *console, load *backup.Load, until backup
 func printLeftOut(s *console, changes []*inventoryv1.LeftOut) error {
 	for _, change := range changes {
 		e := change.GetEvent()
-		err := s.say(change, "Left out, because %s: %d  %s  %s  %s",
-			change.GetCause(), e.GetSequence(), timeText(e.GetTime()), enumText(e.GetKind(), kindPrefix), eventText(e))
+		err := s.say(change, "Left out: %d  %s  %s  %s  (%s)",
+			e.GetSequence(), timeText(e.GetTime()), enumText(e.GetKind(), kindPrefix), eventText(e), change.GetCause())
 		if err != nil {
 			return err
 		}
@@ -70,13 +70,14 @@ func printLeftOut(s *console, changes []*inventoryv1.LeftOut) error {
 // report prints the outcome and the next step. It returns an error if anything is missing or left out.
 func (o *outcome) report(s *console, done string) error {
 	err := s.say(o, "%s%s%s", done, when(o.Carried > 0, " Carried over "+plural(o.Carried, "order")+"."), when(!o.info.GetFrozen(), " It is selling."))
-	lacks := phrases(missingText(o.info.GetFreeze()), when(o.LeftOut > 0, "it left out "+plural(o.LeftOut, "change")))
+	lacks := phrases(missingText(o.info.GetFreeze()), when(o.LeftOut > 0, plural(o.LeftOut, "change")+" could not be carried over"))
 	flag := shell.Flag("--catalog", o.info.GetName())
 	thaw := "run `inventoryctl thaw " + flag + "`"
 	switch {
 	case lacks != "" && o.info.GetFrozen():
 		return errors.Join(err, withExit(exitCheckFailed, fmt.Errorf(
-			"%s. The catalog stays frozen. Repeat the changes that you want to keep, send such orders again with `inventoryctl reserve --override --id ID %s`, and then %s", lacks, flag, thaw)))
+			"%s. The catalog stays frozen. Send any such orders again with `inventoryctl reserve --override --id ID %s`, "+
+				"repeat the other changes that you still want, and then %s", lacks, flag, thaw)))
 	case lacks != "":
 		return errors.Join(err, withExit(exitCheckFailed, errors.New(lacks+". Tell their buyers, or add stock and send the orders again with `inventoryctl reserve --override`")))
 	case o.info.GetFrozen() && !s.JSON:

@@ -92,7 +92,7 @@ func (s shop) reportsFrozen() bool {
 	return strings.Contains(string(check(io.ReadAll(response.Body))(s.t)), `catalog_frozen{catalog="default"} 1`)
 }
 
-// restore follows the steps of docs/redis.md. With no snapshot, Redis comes back empty.
+// restore follows the steps of docs/recovery.md. With no snapshot, Redis comes back empty.
 func restore(t *testing.T, redis *redistest.Server, snapshot []byte) {
 	redis.Kill()
 	check(0, os.RemoveAll(filepath.Join(redis.Dir(), "appendonlydir")))(t)
@@ -122,7 +122,7 @@ func TestOlderSnapshotFreezesTheCatalogUntilItIsThawed(t *testing.T) {
 	second := openShop(t, redis.URL())
 	second.wantFrozen()
 
-	// The runbook: look, take out what was sold and lost, thaw.
+	// With no copy and no record of the orders, staff can still take out what was sold, and thaw.
 	if counts := check(second.GetSold(ctx, &inventoryv1.GetSoldRequest{Sku: "sku"}))(t); counts.GetAvailable() != 8 {
 		t.Errorf("the restored counts are %v", counts)
 	}

@@ -225,7 +225,7 @@ func TestOrdersThatNoLongerFitAreNamed(t *testing.T) {
 	r.reserve(client.Order{ID: "fits", Items: items("poster", 1)})
 	r.reserve(client.Order{ID: "too-many", Buyer: "eve\u202e", Items: items("poster", 1)})
 
-	r.run("restore shop.backup --yes", 5, `Left out, because .*too-many, poster=1, buyer eve\\u202e`, "Carried over 1 order", "left out 1 change")
+	r.run("restore shop.backup --yes", 5, `Left out: .*too-many, poster=1, buyer eve\\u202e`, "Carried over 1 order", "1 change could not be carried over")
 	r.wantSold("poster", 2)
 	r.run("reservation fits -c shop", 0, "sold")
 	r.run("reservation in-the-backup -c shop", 0, "sold")

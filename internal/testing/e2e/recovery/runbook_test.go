@@ -160,7 +160,7 @@ func TestRunbookGoesBackBeforeAMistake(t *testing.T) {
 	r.follow(backUp, 0, 0)
 
 	commands := strings.ReplaceAll(r.manual(goBack, 0), "1041", fmt.Sprint(good))
-	r.wantExit(r.atTerminal("y", "-c", commands), 0, `Left out, because .*stock_adjusted +boot, \+900`, "Carried over 1 order", "stays frozen", `boot +100 +98 `, "Thawed")
+	r.wantExit(r.atTerminal("y", "-c", commands), 0, `Left out: .*stock_adjusted +boot, \+900`, "Carried over 1 order", "stays frozen", `boot +100 +98 `, "Thawed")
 	r.reserve(adasBoots)
 	r.wantSold("boot", 2)
 	r.wantAuditPasses()
