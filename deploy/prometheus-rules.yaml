@@ -7,8 +7,8 @@ groups:
         expr: max by (job, catalog) (inventory_catalog_frozen) == 1
         labels: {severity: critical}
         annotations:
-          summary: Catalog {{ $labels.catalog }} is frozen, because Redis lost acknowledged data.
-          description: It sells nothing until it is thawed. Follow the runbook in docs/redis.md.
+          summary: Catalog {{ $labels.catalog }} is frozen, because Redis lost data or on purpose.
+          description: It sells nothing until it is restored or thawed. `inventoryctl status` says why. See docs/recovery.md.
 
       - alert: InventoryRedisFull
         expr: sum by (job) (rate(inventory_errors_total{reason="store_full"}[1m])) > 0
@@ -70,6 +70,38 @@ groups:
         annotations:
           summary: On replica {{ $labels.instance }}, the slowest batches wait {{ $value | humanizeDuration }} for Redis.
           description: Redis is close to its limit. See Sizing in docs/operating.md.
+
+      # The next four need `inventoryctl sync --metrics-listen` to be scraped.
+      - alert: InventorySyncSetAside
+        expr: max by (job, catalog, part) (inventory_sync_set_aside) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Sync cannot write the {{ $labels.part }} of catalog {{ $labels.catalog }}.
+          description: Its log says why. See "When a catalog is set aside" in docs/postgres.md.
+
+      - alert: InventorySyncWaiting
+        expr: max by (job) (inventory_sync_working) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Sync cannot reach PostgreSQL or the service, so new orders have no backup.
+          description: Its log says which.
+
+      - alert: InventorySyncNoBackup
+        expr: min by (job) (inventory_sync_unprotected_catalogs) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: For {{ $value }} catalogs, PostgreSQL has no backup that follows their changes.
+          description: Sync's log says why a base is not finished. The table inventory.backups shows which.
+
+      - alert: InventorySyncMissedEvents
+        expr: max by (job, catalog) (inventory_sync_missed_events) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Catalog {{ $labels.catalog }} was deleted with {{ $value }} events that PostgreSQL lacks.
+          description: Its row in inventory.catalogs says who deleted it. This alert ends after a day.
 
       - alert: InventoryReaderBehind
         expr: max by (job, catalog, reader) (inventory_reader_lag_seconds) > 300

@@ -78,6 +78,17 @@ func (p prometheus) awaitSeries(selector string) {
 	})
 }
 
+// awaitSeriesOfRules checks the selectors of some rules. Prometheus accepts a misspelt metric or label, and the alert then never fires.
+func (p prometheus) awaitSeriesOfRules(selected func(name string) bool) {
+	for _, rule := range p.rules() {
+		for _, selector := range regexp.MustCompile(`inventory_\w+(\{.*?\})?`).FindAllString(rule.Query, -1) {
+			if selected(rule.Name) {
+				p.awaitSeries(selector)
+			}
+		}
+	}
+}
+
 func TestPrometheusEvaluatesTheAlerts(t *testing.T) {
 	t.Parallel()
 	redis, metrics := redistest.Start(t), proctest.FreeAddr(t)
@@ -106,12 +117,7 @@ func TestPrometheusEvaluatesTheAlerts(t *testing.T) {
 	if alerts := p.await("InventoryCatalogFrozen", "firing").Alerts; len(alerts) != 1 || !strings.Contains(alerts[0].Annotations.Summary, "shop") {
 		t.Errorf("got %+v", alerts)
 	}
-	// Prometheus accepts a misspelt metric or label, and the alert then never fires.
-	for _, rule := range rules {
-		for _, selector := range regexp.MustCompile(`inventory_\w+(\{.*?\})?`).FindAllString(rule.Query, -1) {
-			p.awaitSeries(selector)
-		}
-	}
+	p.awaitSeriesOfRules(func(name string) bool { return !isSyncAlert(name) })
 	_, err = api.ThawCatalog(t.Context(), &pb.ThawCatalogRequest{Catalog: "shop"})
 	must(t, err)
 	p.await("InventoryCatalogFrozen", "inactive")

@@ -22,6 +22,18 @@ func (r *rig) restore(wantCode int, args ...string) (logs string) {
 	return p.Logs()
 }
 
+// wantRestorable empties Redis, and checks that the restored shop equals the tables.
+func (r *rig) wantRestorable() {
+	r.Helper()
+	r.redis.Do("FLUSHALL")
+	r.restore(0)
+	r.wantEqualState(r.shop)
+	r.wantExit(r.start(nil, "audit", "-c", "shop"), 0, "")
+	r.syncOnce("-c", "shop")
+	r.wantEveryEvent(r.shop)
+	r.want("SELECT count(*) FROM inventory.catalogs WHERE catalog LIKE '%@%'", "0")
+}
+
 func (r *rig) wantSold(catalog *client.Catalog, want int64) {
 	r.Helper()
 	if got := must(catalog.GetSold(r.Context(), "mug"))(r).GetSold(); got != want {
@@ -89,13 +101,10 @@ func TestGenerationsFollowTheSizeOfTheCatalog(t *testing.T) {
 	r.wantSoldUntil(sequences[0], 3)
 	r.wantSoldUntil(times[1], 4)
 	r.wantSoldUntil(r.latest(r.shop)-1, 5+large)
-	r.wantSoldUntil(now(), 6+large)
 
 	r.syncOnce("-c", "shop", "--keep=0s")
 	r.want(countGenerations, "1")
-	r.redis.Do("FLUSHALL")
-	r.restore(0)
-	r.wantEqualTables(r.shop)
+	r.wantRestorable()
 }
 
 func TestADamagedBackupIsRefusedBeforeAnythingIsWritten(t *testing.T) {

@@ -42,6 +42,13 @@ const (
 // wantEqualTables checks a catalog's tables against the service, row for row.
 func (r *rig) wantEqualTables(catalog *client.Catalog) {
 	r.Helper()
+	r.wantEqualState(catalog)
+	r.wantEveryEvent(catalog)
+}
+
+// wantEqualState checks the reservations and the stock.
+func (r *rig) wantEqualState(catalog *client.Catalog) {
+	r.Helper()
 	must(r.db.Exec(r.Context(), "ANALYZE"))(r)
 	wantEqualRows(r, catalog, reservationsAsJSON, catalog.ListReservations(r.Context(), client.Filter{}), func(m *client.Reservation) string {
 		for _, item := range slices.Concat(m.GetItems(), m.GetReturned()) {
@@ -52,7 +59,6 @@ func (r *rig) wantEqualTables(catalog *client.Catalog) {
 		return m.GetReservationId()
 	})
 	wantEqualRows(r, catalog, stockAsJSON, catalog.ListStock(r.Context()), (*client.Stock).GetSku)
-	r.wantEveryEvent(catalog)
 }
 
 // wantEqualRows takes a function that puts a message in order and returns its key.

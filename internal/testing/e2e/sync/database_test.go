@@ -58,9 +58,7 @@ func TestAStandbyThatIsBehindTakesOver(t *testing.T) {
 	r.awaitBackup(p, r.shop)
 	p.Terminate()
 	r.want(readerName, name)
-	r.redis.Do("FLUSHALL")
-	r.restore(0)
-	r.wantEqualTables(r.shop)
+	r.wantRestorable()
 }
 
 func TestAPublicationOfAllTables(t *testing.T) {

@@ -147,9 +147,7 @@ func TestTablesEqualTheServiceAfterKills(t *testing.T) {
 	r.wantEqualTables(r.shop)
 	// The backup has come through the same kills.
 	r.syncOnce()
-	r.redis.Do("FLUSHALL")
-	r.restore(0)
-	r.wantEqualTables(r.shop)
+	r.wantRestorable()
 	r.want(`SELECT '{held,confirmed,released,expired,waiting,offered,returned,shipped}' <@ array_agg(DISTINCT kind) FROM inventory.events`, "true")
 	t.Logf("seed %d: %d kills, %s events, %s reservations", seed, rounds*len(kills),
 		r.value("SELECT count(*) FROM inventory.events"), r.value("SELECT count(*) FROM inventory.reservations"))

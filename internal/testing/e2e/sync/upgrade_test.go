@@ -67,9 +67,7 @@ func TestTheReleasedDatabaseIsMigratedWhole(t *testing.T) {
 	r.wantEqualTables(r.shop)
 	r.wantTakenSeats("stalls")
 
-	r.redis.Do("FLUSHALL")
-	r.restore(0)
-	r.wantEqualTables(r.shop)
+	r.wantRestorable()
 }
 
 func TestMigrationFindsTheHallOfATicketType(t *testing.T) {

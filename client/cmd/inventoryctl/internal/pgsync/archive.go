@@ -3,7 +3,6 @@ package pgsync
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -130,15 +129,12 @@ func (f *follower) nameForArchive(ctx context.Context, tx pgx.Tx) (name string, 
 	return name, err
 }
 
-// lastDeleted returns the position of the catalog's archive that was deleted last, if there is one.
-func (f *follower) lastDeleted(ctx context.Context) (position, error) {
+// lastDeleted returns the positions of the catalog's archives that were deleted last.
+func (f *follower) lastDeleted(ctx context.Context) ([]position, error) {
 	// The rows report any error.
-	rows, _ := f.pool.Query(ctx, selectPositions+"WHERE starts_with(catalog, $1 || '@') AND delete_time IS NOT NULL ORDER BY delete_time DESC LIMIT 1", f.name)
-	at, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[position])
-	if errors.Is(err, pgx.ErrNoRows) {
-		return at, nil
-	}
-	return at, err
+	rows, _ := f.pool.Query(ctx, selectPositions+`WHERE starts_with(catalog, $1 || '@') AND delete_time IS NOT NULL AND cursor <> ''
+		ORDER BY delete_time DESC LIMIT 20`, f.name)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[position])
 }
 
 // rename gives all of a catalog's rows another name. Its backups follow through their foreign key.

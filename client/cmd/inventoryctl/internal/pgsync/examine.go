@@ -153,15 +153,17 @@ func (f *follower) register(ctx context.Context, at position, now event) error {
 	case now.CheckCursorResponse != nil && !now.GetExists():
 		return errAbsent
 	}
-	if archive, err := f.lastDeleted(ctx); err != nil {
+	archives, err := f.lastDeleted(ctx)
+	if err != nil {
 		return err
-	} else if archive.Cursor != "" {
+	}
+	for _, archive := range archives {
 		if last, err := f.checkCursor(ctx, archive.Sequence, archive.Cursor); err != nil {
 			return err
 		} else if last.GetState() == cursorCurrent {
 			return cmp.Or(whileAt(ctx, f.pool, archive, func(tx pgx.Tx) error { return rename(ctx, tx, archive.Catalog, f.name) }), errMoved)
 		}
 	}
-	_, err := f.pool.Exec(ctx, "INSERT INTO inventory.catalogs (catalog, sequence) VALUES ($1, $2) ON CONFLICT DO NOTHING", f.name, now.GetDeletedAfter())
+	_, err = f.pool.Exec(ctx, "INSERT INTO inventory.catalogs (catalog, sequence) VALUES ($1, $2) ON CONFLICT DO NOTHING", f.name, now.GetDeletedAfter())
 	return cmp.Or(err, errMoved)
 }

@@ -51,10 +51,13 @@ func (f *follower) copyLedger(ctx context.Context, at position, latest int64, pr
 // start creates a reader at the start of the ledger, for tables that have no events yet.
 func (f *follower) start(ctx context.Context) error {
 	reader, _, err := f.catalog.CreateReader(ctx, f.reader, f.AcceptPruned)
-	if reasonOf(err) == inventoryv1.ErrorReason_ERROR_REASON_LEDGER_START_PRUNED {
+	switch {
+	case reasonOf(err) == inventoryv1.ErrorReason_ERROR_REASON_LEDGER_START_PRUNED:
 		return stopf("retention has pruned its first events, so the tables would lack its early orders; " +
 			"add --accept-pruned to start from what is left")
-	} else if err != nil {
+	case errors.Is(err, client.ErrInvalid): // It has too many readers.
+		return StopError{err}
+	case err != nil:
 		return err
 	}
 	return withPosition(ctx, f.pool, f.name, func(ctx context.Context, tx pgx.Tx, at position) error {
