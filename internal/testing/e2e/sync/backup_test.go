@@ -10,6 +10,7 @@ import (
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/internal/load/parallel"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+	"github.com/inventoryd/inventoryd/internal/testing/redistest"
 )
 
 const countGenerations = "SELECT count(*) FROM inventory.backups WHERE ready"
@@ -143,7 +144,7 @@ func TestTheTablesAreNeverAheadOfTheBackup(t *testing.T) {
 	r.awaitBackup(p, r.shop)
 	must(r.db.Exec(t.Context(), `CREATE TABLE leads (events bigint);
 		CREATE FUNCTION note_lead() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-			INSERT INTO public.leads SELECT NEW.sequence - max(sequence) FROM inventory.backups WHERE ready; RETURN NEW; END $$;
+			INSERT INTO leads SELECT NEW.sequence - max(sequence) FROM inventory.backups WHERE ready; RETURN NEW; END $$;
 		CREATE TRIGGER note_lead AFTER UPDATE ON inventory.catalogs FOR EACH ROW EXECUTE FUNCTION note_lead()`))(t)
 	r.sell(r.shop, "order-", 3000)
 	r.awaitBackup(p, r.shop)
@@ -167,4 +168,24 @@ func TestAnIdleCatalogCostsNoCalls(t *testing.T) {
 		}
 	}
 	r.want(version, before)
+}
+
+func TestSyncFollowsACatalogThatMoves(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.sell(r.shop, "before-", 3)
+	p := r.sync()
+	r.awaitBackup(p, r.shop)
+	r.redis = redistest.Start(t)
+	target := proctest.StartReplica(t, "--redis", r.redis.URL()).Addr()
+	r.run("move", "--to", target, "--yes")
+	// A catalog that has moved away is no failure.
+	r.syncOnce()
+	p.Terminate()
+
+	r.connect(target)
+	r.sell(r.shop, "after-", 2)
+	r.syncOnce()
+	r.want(ordersByCatalog, "shop=5")
+	r.wantRestorable()
 }

@@ -79,7 +79,7 @@ func TestSalesThatOutliveTheirEvents(t *testing.T) {
 	r.run("update-catalog", "--retention", "50ms", "--sale-retention", "1h", "--yes")
 	r.awaitPruned(r.shop, "marker")
 	r.retain(r.shop, 0)
-	r.wantExit(r.sync(), 3, "--accept-pruned")
+	r.wantExit(r.sync("--once"), 3, "--accept-pruned")
 	r.syncOnce("--accept-pruned")
 	r.want("SELECT count(*) FROM inventory.events WHERE reservation_id IS NOT NULL", "0")
 	r.want("SELECT detail->'catalog'->>'sale_retention' FROM inventory.events ORDER BY sequence DESC LIMIT 1", "3600s")

@@ -74,7 +74,7 @@ func (p *pass) work(ctx context.Context) (tablesErr, backupErr error) {
 			return err, errSkipped
 		}
 		if p.examined = true; p.info == nil {
-			return errMoved, errSkipped // It has been created since the listing.
+			return errors.New("the service does not list it"), errSkipped // It may have been created since.
 		}
 	}
 	var base sync.WaitGroup

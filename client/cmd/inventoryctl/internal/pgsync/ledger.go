@@ -110,5 +110,8 @@ func (f *follower) advance(ctx context.Context, cursor string) error {
 			_, err = f.catalog.AdvanceReader(ctx, f.reader, cursor)
 		}
 	}
+	if errors.Is(err, client.ErrFrozen) {
+		return nil // It has moved or is being restored, so nothing is pruned.
+	}
 	return err
 }
