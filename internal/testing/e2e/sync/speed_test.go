@@ -113,17 +113,18 @@ func TestABacklogTakesFewTransactions(t *testing.T) {
 	r.wantFewTransactions(orders)
 }
 
-// wantBackupCost alternates runs without and with the backup, and compares their rates.
+// wantBackupCost alternates runs without and with the backup, and compares their rates. It adds up the rounds,
+// because only some of them need a new base.
 func (r *rig) wantBackupCost(what string, rate func(args ...string) float64) {
 	const rounds = 3
-	var ratios []float64
+	var timeWithout, timeWith float64
 	for range rounds {
 		without, with := rate("--no-backup"), rate()
 		r.Logf("%s: %.0f events a second without the backup, and %.0f with it (%.2fx)", what, without, with, with/without)
-		ratios = append(ratios, with/without)
+		timeWithout, timeWith = timeWithout+1/without, timeWith+1/with
 	}
-	if slices.Sort(ratios); ratios[rounds/2] < 0.8 {
-		r.Errorf("%s: want a median of 0.8x", what)
+	if r.Logf("%s: %.2fx in all", what, timeWithout/timeWith); timeWithout/timeWith < 0.8 {
+		r.Errorf("%s: want 0.8x", what)
 	}
 }
 
@@ -141,6 +142,7 @@ func TestSoakTheBackupCostsAFifthAtMost(t *testing.T) {
 	}
 	empty := func() { must(r.db.Exec(t.Context(), "DROP SCHEMA IF EXISTS inventory CASCADE"))(t) }
 	r.checkouts(*backlogOrders, 10*time.Minute, buyer)
+	proctest.Binary(t, proctest.Inventoryctl) // The first round must not wait for the build.
 	r.wantBackupCost("a base", func(args ...string) float64 {
 		empty()
 		return drain(args...)

@@ -1,6 +1,7 @@
 package pgsync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,32 +47,26 @@ func (b backups) isBehind(info *client.CatalogInfo) bool {
 	return b.needsBase() || b.current.Position != info.GetCopyPosition() || b.current.Sequence < info.GetSequence()
 }
 
-// readBase starts the next generation if necessary, and reads it until it is whole.
-func (f *follower) readBase(ctx context.Context, b *backups) error {
-	if b.next == nil {
-		if err := withPosition(ctx, f.pool, f.name, func(ctx context.Context, tx pgx.Tx, _ position) error {
-			// Another instance may have started one, or even finished it.
-			var after int64
-			if b.current != nil {
-				after = b.current.Generation
-			}
-			if _, err := tx.Exec(ctx, `INSERT INTO inventory.backups (catalog) SELECT $1
-				WHERE NOT EXISTS (SELECT FROM inventory.backups WHERE catalog = $1 AND cursor IS NOT NULL AND generation > $2)`, f.name, after); err != nil {
-				return err
-			}
-			found, err := readGenerations(ctx, tx, "WHERE catalog = $1 AND NOT ready", f.name)
-			if len(found) > 0 {
-				b.next = found[0]
-			}
-			return err
-		}); err != nil {
-			return err
-		}
+// startGeneration returns the generation that is to follow another, or the first for zero. Another
+// instance may have started it, or even finished it.
+func (f *follower) startGeneration(ctx context.Context, after int64) (*generation, error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	if _, err := f.pool.Exec(ctx, `INSERT INTO inventory.backups (catalog) SELECT catalog FROM inventory.catalogs WHERE catalog = $1
+		AND NOT EXISTS (SELECT FROM inventory.backups WHERE catalog = $1 AND cursor IS NOT NULL AND generation > $2)
+		ON CONFLICT DO NOTHING`, f.name, after); err != nil {
+		return nil, err
 	}
-	if b.next == nil {
-		return errMoved
+	found, err := readGenerations(ctx, f.pool, "WHERE catalog = $1 AND NOT ready", f.name)
+	if len(found) == 0 {
+		return nil, cmp.Or(err, errMoved)
 	}
-	err := f.readUntil(ctx, b.next, (*generation).isWhole)
+	return found[0], nil
+}
+
+// readBase reads a generation until it is whole.
+func (f *follower) readBase(ctx context.Context, g *generation) error {
+	err := f.readUntil(ctx, g, (*generation).isWhole)
 	if errors.Is(err, errEnded) {
 		// Unlike the end of a whole generation, this is a failure: it may happen to every base.
 		return errors.New(err.Error())
@@ -79,10 +74,13 @@ func (f *follower) readBase(ctx context.Context, b *backups) error {
 	return err
 }
 
-// catchUp reads a generation until it has every change.
-func (f *follower) catchUp(ctx context.Context, g *generation) error {
+// catchUp reads a generation until it has every change. It calls onPart between the parts.
+func (f *follower) catchUp(ctx context.Context, g *generation, onPart func()) error {
 	g.caughtUp = false
-	err := f.readUntil(ctx, g, func(g *generation) bool { return g.caughtUp })
+	err := f.readUntil(ctx, g, func(g *generation) bool {
+		onPart()
+		return g.caughtUp
+	})
 	if err == nil && f.Once && g.Position < 0 {
 		return f.readPart(ctx, g) // No later round may come to let Redis free the last pieces.
 	}
@@ -138,7 +136,7 @@ func (f *follower) readPart(ctx context.Context, g *generation) error {
 
 // promote makes a whole generation the one that a restore takes, once it has all that the last had.
 func (f *follower) promote(ctx context.Context, next *generation) error {
-	if err := f.catchUp(ctx, next); err != nil {
+	if err := f.catchUp(ctx, next, func() {}); err != nil {
 		return err
 	}
 	// Had Redis lost data before this generation began, the last one would have events that this lacks.

@@ -1,11 +1,9 @@
 package pgsync
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/inventoryd/inventoryd/client"
@@ -46,9 +44,6 @@ type pass struct {
 	backups backups
 	// tables and backup say which of the two are due.
 	tables, backup bool
-	// caughtUp says that the current generation was read during this pass. If that failed, backupErr is why.
-	caughtUp  bool
-	backupErr error
 }
 
 // run does the work, and reports how it went for the tables and for the backup.
@@ -77,19 +72,14 @@ func (p *pass) work(ctx context.Context) (tablesErr, backupErr error) {
 			return errors.New("the service does not list it"), errSkipped // It may have been created since.
 		}
 	}
-	var base sync.WaitGroup
-	var baseErr error
-	next := p.backups
-	if p.backup && next.needsBase() {
-		base.Go(func() { baseErr = p.readBase(ctx, &next) })
+	var run *backupRun
+	if p.backup {
+		run = p.startBackup(ctx, p.backups)
 	}
 	if p.tables {
-		tablesErr = p.copyTables(ctx)
+		tablesErr = p.copyTables(ctx, run)
 	}
-	base.Wait()
-	if backupErr = cmp.Or(p.backupErr, baseErr); backupErr == nil && p.backup {
-		backupErr = p.finishBackup(ctx, next.next)
-	}
+	backupErr = run.finish(ctx)
 	if tablesErr == nil && backupErr == nil {
 		return nil, nil
 	}
@@ -105,39 +95,14 @@ func (p *pass) work(ctx context.Context) (tablesErr, backupErr error) {
 }
 
 // copyTables writes the events, and then the stock if that is due.
-func (p *pass) copyTables(ctx context.Context) error {
+func (p *pass) copyTables(ctx context.Context, run *backupRun) error {
 	if latest := p.info.GetSequence(); p.ledgerIsDue(p.at, latest) {
-		if err := p.copyLedger(ctx, p.at, latest, func(sequence int64) error { return p.backUp(ctx, sequence) }); err != nil {
+		if err := p.copyLedger(ctx, p.at, latest, func(sequence int64) error { return run.await(ctx, sequence) }); err != nil {
 			return err
 		}
 	}
 	if p.stockIsDue() {
 		return p.copyStock(ctx, p.passed)
-	}
-	return nil
-}
-
-// backUp brings the backup up to an event before the tables get it, so that what they show can be
-// restored. They go on without a backup that fails, unless the cause may be lost data.
-func (p *pass) backUp(ctx context.Context, sequence int64) error {
-	if current := p.backups.current; p.backup && p.backupErr == nil && current != nil && current.Sequence < sequence {
-		p.caughtUp, p.backupErr = true, p.catchUp(ctx, current)
-	}
-	if errors.Is(p.backupErr, errEnded) {
-		return errMoved
-	}
-	return nil
-}
-
-// finishBackup reads the changes that came with no event, and promotes a generation that is whole.
-func (p *pass) finishBackup(ctx context.Context, next *generation) error {
-	if current := p.backups.current; current != nil && !p.caughtUp {
-		if err := p.catchUp(ctx, current); err != nil {
-			return err
-		}
-	}
-	if next != nil && next.isWhole() {
-		return p.promote(ctx, next)
 	}
 	return nil
 }
