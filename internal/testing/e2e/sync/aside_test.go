@@ -91,13 +91,32 @@ func TestARefusedArchiveMarksNothing(t *testing.T) {
 	})
 }
 
+// newRigWithTokens takes lines of the tokens file. The rig's own token is that of the admin ada.
+func newRigWithTokens(t *testing.T, lines ...string) *rig {
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	r := &rig{T: t, redis: redistest.Start(t), postgres: pgtest.Start(t), token: "a-token-for-the-admin"}
+	r.check(os.WriteFile(tokens, []byte(strings.Join(append(lines, r.token+" admin name=ada"), "\n")), 0o600))
+	r.connect(proctest.StartReplica(t, "--redis", r.redis.URL(), "--tokens-file", tokens).Addr())
+	return r
+}
+
+func TestTokensForSomeCatalogsOrTooFewCalls(t *testing.T) {
+	t.Parallel()
+	const forShop, forOther, forCounts = "a-token-for-the-shop", "a-token-for-the-other", "a-token-for-the-counts"
+	r := newRigWithTokens(t, forShop+" reserve shop", forOther+" reserve other", forCounts+" counts")
+	r.sell(r.shop, "order-", 1)
+	r.sell(r.client.Catalog("other"), "order-", 2)
+	r.wantExit(r.sync("--once", "--token", forCounts), 1, `catalog "shop"`)
+	r.syncOnce("--token", forShop)
+	r.syncOnce("--token", forOther)
+	r.want(ordersByCatalog, "other=2 shop=1")
+	r.want("SELECT bool_or(archived) FROM inventory.catalogs", "false")
+}
+
 func TestADeletedCatalogIsArchivedAndCanBeRestored(t *testing.T) {
 	t.Parallel()
-	const admin, writer = "a-token-for-the-admin", "a-token-for-the-writer"
-	tokens := filepath.Join(t.TempDir(), "tokens")
-	r := &rig{T: t, redis: redistest.Start(t), postgres: pgtest.Start(t), token: admin}
-	r.check(os.WriteFile(tokens, []byte(admin+" admin name=ada\n"+writer+" reserve name=sync\n"), 0o600))
-	r.connect(proctest.StartReplica(t, "--redis", r.redis.URL(), "--tokens-file", tokens).Addr())
+	const writer = "a-token-for-the-writer"
+	r := newRigWithTokens(t, writer+" reserve name=sync")
 	r.sell(r.shop, "order-", 3)
 	p := r.sync("--token", writer)
 	r.awaitBackup(p, r.shop)

@@ -150,6 +150,26 @@ func TestAThawWithoutTheLostEventsRewindsTheTables(t *testing.T) {
 	r.wantEqualTables(r.shop)
 }
 
+func TestTheTablesFollowARestoreToAnEarlierPoint(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.sell(r.shop, "order-", 3)
+	p := r.sync()
+	r.awaitBackup(p, r.shop)
+	point := now()
+	r.run("return", "order-0")
+	r.sell(r.shop, "later-", 1)
+	r.awaitBackup(p, r.shop)
+
+	r.restore(5, "--until", point)
+	must(r.shop.Thaw(t.Context()))(t)
+	p.WaitLog(`are now under "shop@1"`)
+	p.Terminate()
+	r.syncOnce()
+	r.wantSold(r.shop, 4)
+	r.wantEqualTables(r.shop)
+}
+
 func TestACatalogThatStartsAgainAfterAnEmptyRedisIsArchivedWhole(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)

@@ -51,8 +51,6 @@ func (f *follower) examine(ctx context.Context) error {
 		backup, err = f.checkCursor(ctx, newest.Sequence, newest.EventCursor)
 	}
 	switch {
-	case status.Code(err) == codes.PermissionDenied && f.Catalogs == nil && !f.maySee(ctx):
-		return errAbsent // Another instance writes it, with another token.
 	case status.Code(err) == codes.Unimplemented:
 		return f.register(ctx, at, tables) // An older server cannot say, but refuses to read from a cursor that is gone.
 	case err != nil:
@@ -73,12 +71,6 @@ func (f *follower) readEnds(ctx context.Context) (position, *generation, error) 
 	}
 	newest, err := newestReady(ctx, f.pool, f.name)
 	return positions[f.name], newest, err
-}
-
-// maySee tells a token for other catalogs from one whose role is too low.
-func (f *follower) maySee(ctx context.Context) bool {
-	_, err := f.catalog.ListReaders(ctx)
-	return status.Code(err) != codes.PermissionDenied
 }
 
 // mend acts on what became of the last events of the tables and of the backup.

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/inventoryd/inventoryd/client"
 )
 
@@ -65,7 +68,11 @@ func (p *pass) run(ctx context.Context) {
 
 func (p *pass) work(ctx context.Context) (tablesErr, backupErr error) {
 	if !p.examined || p.info == nil {
-		if err := p.examine(ctx); err != nil {
+		err := p.examine(ctx)
+		if status.Code(err) == codes.PermissionDenied && p.info == nil && p.Catalogs == nil {
+			err = errAbsent // Another instance writes it, with another token.
+		}
+		if err != nil {
 			return err, errSkipped
 		}
 		if p.examined = true; p.info == nil {

@@ -97,7 +97,7 @@ func choose(generations []*generation, until backup.Until) *generation {
 		if until.Excludes(g.FirstSequence, *g.FirstTime) {
 			continue
 		}
-		if i+1 < len(generations) && !until.Excludes(g.Sequence+1, *g.Time) {
+		if i+1 < len(generations) && !until.Excludes(g.Sequence+1, g.Time.Add(time.Nanosecond)) {
 			if next := generations[i+1]; next.Catalog == g.Catalog && next.FirstSequence > g.Sequence {
 				return next
 			}
