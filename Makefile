@@ -46,21 +46,23 @@ test: ## Run the tests of every package under the race detector
 	@scripts/need cc $(TEST_NEEDS)
 	$(WITH_SERVERS) GORACE="atexit_sleep_ms=0 $$GORACE" $(GO_TEST) -race -timeout=30m $(or $(PKG),./...) $(ARGS)
 
-interop: ## Run examples/ through Envoy, and the README's grpcurl commands; needs pip, npm and Maven
-	@scripts/need redis pip npm maven
+interop: ## Run examples/ through Envoy, the README's commands and the console; needs pip, npm, Maven and Chromium
+	@scripts/need redis pip npm maven chromium
+	$(MAKE) -C internal/testing/e2e/console install
 	for language in python node java; do $(MAKE) -C examples/$$language || exit; done
-	$(WITH_ENVOY) $(GO_TEST) -tags interop ./internal/testing/e2e/interop $(ARGS)
+	$(WITH_ENVOY) $(GO_TEST) -tags interop $(or $(PKG),./internal/testing/e2e/interop ./internal/testing/e2e/console) $(ARGS)
 
 soak: ## Run the long forms of the tests, with a new seed; takes SEED and INVENTORY_TEST_REDIS
 	@scripts/need $(TEST_NEEDS)
 	INVENTORY_SOAK=$(SEED) $(WITH_SERVERS) $(GO_TEST) -p=1 -timeout=2h $(or $(PKG),./...) $(ARGS)
 
-lint: ## Run go vet, golangci-lint, luacheck and buf lint
-	@scripts/need luacheck
+lint: ## Run go vet, golangci-lint, luacheck and buf lint, and tsc and Biome on the console
+	@scripts/need luacheck npm
 	go vet ./...
 	$(GOLANGCI_LINT) run
 	luacheck --quiet internal
 	$(BUF) lint
+	$(MAKE) -C internal/testing/e2e/console lint
 
 format: ## Format the Go code
 	$(GOLANGCI_LINT) fmt

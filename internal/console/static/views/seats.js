@@ -1,0 +1,127 @@
+// The live seat map of a SKU, on which staff block and free seats.
+
+import { askBlock, askFree } from "../changes/seats.js";
+import { call } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
+import { count, few, isolate, plural, seatName, time } from "../lib/format.js";
+import { Hall, mostChosen } from "../lib/hall.js";
+import { seatKey } from "../lib/items.js";
+import { live, watch } from "../lib/live.js";
+import { href } from "../lib/route.js";
+import { actions, button, card, hint, legend, link, table } from "../ui/parts.js";
+import { SeatMap } from "../ui/seatmap.js";
+
+const kinds = { free: "Free", taken: "Held or sold", blocked: "Blocked", chosen: "Chosen" };
+const mostBlocksListed = 100;
+
+/** The seat map does not tell blocks from orders, so this looks through the SKU's holds. @param {string} catalog @param {string} sku @param {AbortSignal} signal */
+async function readBlocks(catalog, sku, signal) {
+  const blocks = [];
+  let page_token = "";
+  do {
+    const page = await call("ListReservations", { catalog, sku, state: "STATE_HELD", page_size: 1000, page_token }, signal);
+    blocks.push(...(page.reservations ?? []).filter((hold) => hold.override));
+    page_token = page.next_page_token ?? "";
+  } while (page_token);
+  return [...new Map(blocks.map((block) => [block.reservation_id, block])).values()];
+}
+
+/** @param {AbortSignal} page @param {string} catalog @param {string} sku */
+export function seatsCard(page, catalog, sku) {
+  const hall = new Hall(sku);
+  const map = new SeatMap(hall, page, drawChoice);
+  const [choice, cursor, blockList] = [h("div", { class: "toolbar" }), h("p", { class: "hint", role: "status" }), h("div")];
+
+  /** Puts a block's new state in place at once, since a large catalog takes long to look through. @param {pb.Reservation | undefined} old @param {pb.Reservation | undefined} fresh */
+  function replaceBlock(old, fresh) {
+    const others = hall.blocks.filter(
+      ({ reservation_id }) => reservation_id !== old?.reservation_id && reservation_id !== fresh?.reservation_id,
+    );
+    hall.setBlocks(fresh ? [fresh, ...others] : others);
+    drawBlocks();
+  }
+
+  /** Orders may have taken from the block since it was listed, so it is read again. @param {pb.Reservation} listed @param {pb.Seat[]} wanted */
+  async function free(listed, wanted) {
+    const read = call("GetReservation", { catalog, reservation_id: listed.reservation_id }, page);
+    const { reservation: block = listed } = await read.catch(() => ({ reservation: listed }));
+    replaceBlock(listed, block);
+    const has = new Set(hall.seatsOf(block).map(seatKey));
+    const seats = wanted.filter((seat) => has.has(seatKey(seat)));
+    if (page.aborted || block.state !== "STATE_HELD" || seats.length === 0) return;
+    askFree(catalog, sku, block, seats, ({ reservation }) => replaceBlock(block, reservation));
+  }
+
+  function drawChoice() {
+    const [seats, block] = [hall.chosenSeats(), hall.chosenBlock];
+    const change = block
+      ? button(`Free ${plural(seats.length, "seat")}`, () => free(block, seats), "primary")
+      : button(
+          `Block ${plural(seats.length, "seat")}`,
+          () => askBlock(catalog, sku, seats, ({ reservation }) => replaceBlock(undefined, reservation)),
+          "primary",
+        );
+    const clear = button("Clear", () => {
+      hall.clear();
+      drawChoice();
+    });
+    const full = seats.length >= mostChosen ? `. A block has at most ${count(mostChosen)}.` : "";
+    render(
+      choice,
+      hint(
+        seats.length > 0 ? few(seats, seatName, 8) + full : "Choose seats by click, or with the arrow keys and Space. Shift chooses a run.",
+      ),
+      actions(
+        seats.length > 0 && [change, clear],
+        button("Zoom out", () => map.zoom(-1), "quiet"),
+        button("Zoom in", () => map.zoom(1), "quiet"),
+      ),
+    );
+    const reason = hall.block(map.cursor)?.metadata?.reason;
+    const state = [kinds[hall.kind(map.cursor)], reason && isolate(reason), hall.isChosen(map.cursor) && "chosen"]
+      .filter(Boolean)
+      .join(", ");
+    render(cursor, hall.rows.length > 0 && `Seat ${seatName(hall.seat(map.cursor))}: ${state}`);
+    map.redraw();
+  }
+
+  /** @type {import("../ui/parts.js").Column<pb.Reservation>[]} */
+  const columns = [
+    { title: "Block", cell: (b) => link(b.metadata?.reason ?? b.reservation_id, href("order", { catalog, id: b.reservation_id })) },
+    { title: "Seats", cell: (b) => few(hall.seatsOf(b), seatName, 6) },
+    { title: "Until", cell: (b) => time(b.expire_time) },
+    { title: "Action", kind: "number", cell: (b) => button("Free all", () => free(b, hall.seatsOf(b))) },
+  ];
+
+  function drawBlocks() {
+    const listed = hall.blocks
+      .toSorted((a, b) => Date.parse(b.create_time ?? "") - Date.parse(a.create_time ?? ""))
+      .slice(0, mostBlocksListed);
+    const note = hall.blocks.length > listed.length && hint(`The newest ${count(listed.length)} of ${count(hall.blocks.length)}`);
+    render(
+      blockList,
+      listed.length > 0 &&
+        card(
+          "Blocks",
+          note,
+          table(listed, (b) => b.reservation_id, columns),
+        ),
+    );
+    drawChoice();
+  }
+
+  const seats = live(page, 2000, (show, signal) =>
+    watch("WatchSeats", { catalog, sku }, signal, ({ rows = [] }, first) => {
+      hall.setRows(rows, first);
+      if (first) show(choice, map.element, cursor);
+      drawChoice();
+    }),
+  );
+  /** @param {import("../lib/live.js").Show} show @param {AbortSignal} signal */
+  async function followBlocks(show, signal) {
+    hall.setBlocks(await readBlocks(catalog, sku, signal));
+    drawBlocks();
+    show(blockList);
+  }
+  return [card("Seats", legend(kinds), seats), live(page, 30_000, followBlocks, { optional: true })];
+}
