@@ -12,10 +12,10 @@ lint: $(TOOLS)
 	go run $(CONSOLE)/apitypes >$(CONSOLE)/api.d.ts
 	node_modules/.bin/tsc -p $(CONSOLE)
 	node_modules/.bin/tsc -p .
-	$(BIOME) $(CONSOLE) browser
+	$(BIOME) $(CONSOLE)/static browser
 
 format: $(TOOLS)
-	$(BIOME) --write $(CONSOLE) browser
+	$(BIOME) --write $(CONSOLE)/static browser
 
 $(TOOLS): package.json package-lock.json
 	npm ci --no-audit --no-fund --ignore-scripts

@@ -33,7 +33,7 @@ type site struct {
 
 func startSite(t *testing.T, args ...string) site {
 	addr := proctest.FreeAddr(t)
-	args = append(args, "--http-listen", addr, "--redis-url", redistest.Start(t).URL())
+	args = append(args, "--http-listen", addr, "--redis", redistest.Start(t).URL())
 	return site{proctest.StartReplica(t, args...), "http://" + addr + "/"}
 }
 

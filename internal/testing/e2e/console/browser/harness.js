@@ -13,7 +13,7 @@ import { chromium } from "playwright-core";
 
 export const site = process.env.CONSOLE_URL ?? assert.fail("run these scripts with make interop");
 export const phone = { viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true };
-const patience = 30_000;
+const patience = 8_000;
 
 /** @param {string} name */
 export const tokenOf = (name) => `secret-token-of-${name}`;
