@@ -8,7 +8,7 @@ import (
 )
 
 // kindLetters has the letter of each inventory.EventKind, starting with the value 1.
-const kindLetters = "IATPDUHSCLXERNWJOGBF"
+const kindLetters = "IATPDUHSCLXERNWJOGBFZ"
 
 // reacquiredLetter marks a late confirmation, which took its units again.
 const reacquiredLetter = 'Q'
@@ -29,6 +29,21 @@ type Entry struct {
 
 // Last returns the sequence of the entry's last event.
 func (e *Entry) Last() int64 { return e.First + int64(len(e.Events)) - 1 }
+
+// Stamp tells apart two entries that have had the same sequences, before and after a loss.
+type Stamp struct {
+	Time  inventory.Time
+	First int64
+}
+
+// DecodeStamp decodes the first line of an entry. A missing one is zero.
+func DecodeStamp(line string) (stamp Stamp, _ error) {
+	s := scanner{rest: strings.TrimPrefix(line, compactMark)}
+	if line != "" {
+		stamp.Time, stamp.First = s.stamp()
+	}
+	return stamp, s.check("ledger entry", line)
+}
 
 // form is the shared part of events that have the same kind and content.
 type form struct {
@@ -128,7 +143,7 @@ func kindOf(letter byte) inventory.EventKind {
 }
 
 func hasReservation(kind inventory.EventKind) bool {
-	return kind > inventory.EventCatalogUpdated && kind != inventory.EventCatalogThawed
+	return kind > inventory.EventCatalogUpdated && kind != inventory.EventCatalogThawed && kind != inventory.EventCatalogFrozen
 }
 
 // form decodes a kind, which is a letter, a detail and tagged parts.
@@ -223,7 +238,7 @@ func (d *entryDecoder) add(f *form, status, own, extras string, subjects []strin
 func (d *entryDecoder) subject(e *inventory.Event, name, record string) {
 	s := scanner{rest: record}
 	switch e.Kind {
-	case inventory.EventCatalogThawed:
+	case inventory.EventCatalogThawed, inventory.EventCatalogFrozen:
 	case inventory.EventCatalogUpdated:
 		e.Catalog = &inventory.Catalog{}
 		s.settings(e.Catalog)
