@@ -16,15 +16,13 @@ import (
 // ReadEvents streams a catalog's ledger.
 func (s *Service) ReadEvents(req *pb.ReadEventsRequest, stream pb.InventoryService_ReadEventsServer) error {
 	kinds, err := parseKinds(req.GetKinds())
-	catalog, err := parseCatalog(req.GetCatalog(), err)
-	if err == nil && req.GetFromEnd() && req.GetCursor() != "" {
-		err = inventory.Invalidf("give cursor or from_end, not both")
-	}
+	catalog, err := parseCatalog(req.GetCatalog(), err, checkRange(req))
 	if err != nil {
 		return status.Of(err)
 	}
 	reading := &ledger.Stream{
 		Catalog: catalog, Cursor: req.GetCursor(), Follow: req.GetFollow(), Kinds: kinds, AppendCursor: appendCursor,
+		After: req.GetAfterSequence(), Until: req.GetUntilSequence(),
 		Encode: func(message []byte, event *inventory.Event) []byte {
 			return appendEvent(message, eventProto(catalog, event))
 		},
@@ -34,6 +32,21 @@ func (s *Service) ReadEvents(req *pb.ReadEventsRequest, stream pb.InventoryServi
 		reading.FromEnd = func(cursor string) error { return stream.Send(&pb.ReadEventsResponse{Cursor: cursor}) }
 	}
 	return s.stream(stream.Context(), func(ctx context.Context) error { return s.store.Ledger.Read(ctx, reading) })
+}
+
+// checkRange checks where a stream of events is to start and end.
+func checkRange(req *pb.ReadEventsRequest) error {
+	switch after, until := req.GetAfterSequence(), req.GetUntilSequence(); {
+	case req.GetFromEnd() && req.GetCursor() != "":
+		return inventory.Invalidf("give cursor or from_end, not both")
+	case after != 0 && (req.GetFromEnd() || req.GetCursor() != ""):
+		return inventory.Invalidf("after_sequence rules out cursor and from_end")
+	case after < 0:
+		return inventory.Invalidf("after_sequence must not be negative")
+	case until != 0 && until < after:
+		return inventory.Invalidf("until_sequence must not be negative or below after_sequence")
+	}
+	return nil
 }
 
 // parseKinds returns the set of some kinds, which is nil if there are none.

@@ -21,7 +21,7 @@ type chunk struct {
 	encoded []byte
 	starts  []int32 // These are the offsets of the events in encoded.
 	kinds   []inventory.EventKind
-	time    inventory.Time // This is the time of the last event.
+	times   []inventory.Time
 	// latest is the catalog's sequence when the chunk was read.
 	latest int64
 
@@ -30,6 +30,15 @@ type chunk struct {
 }
 
 func (ch *chunk) last() int64 { return ch.first + int64(len(ch.starts)) - 1 }
+
+// upTo returns the part of the chunk that ends with an event, which must not come before the first.
+func (ch *chunk) upTo(sequence int64) *chunk {
+	if sequence >= ch.last() {
+		return ch
+	}
+	n := sequence + 1 - ch.first
+	return &chunk{first: ch.first, encoded: ch.encoded[:ch.starts[n]], starts: ch.starts[:n], kinds: ch.kinds[:n], times: ch.times[:n]}
+}
 
 // only returns a message with the events of some kinds, from the one at an index on.
 func (ch *chunk) only(kinds map[inventory.EventKind]bool, from int) (message []byte) {

@@ -130,7 +130,7 @@ func encodeChunks(catalog string, p page, from int64, encode Encoder) (chunks []
 				end(start)
 				start = 0
 			}
-			ch.starts, ch.kinds, ch.time = append(ch.starts, int32(start)), append(ch.kinds, event.Kind), event.Time
+			ch.starts, ch.kinds, ch.times = append(ch.starts, int32(start)), append(ch.kinds, event.Kind), append(ch.times, event.Time)
 		}
 	}
 	end(len(buffer))

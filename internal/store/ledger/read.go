@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -14,8 +16,11 @@ import (
 // Stream is one reading of a ledger.
 type Stream struct {
 	Catalog string
-	// Cursor is where to resume. Without it, the stream starts at the oldest event that is kept.
+	// Cursor is where to resume. Without it, the stream starts at the oldest event that is kept and comes after After.
 	Cursor string
+	After  int64
+	// Until is the sequence of the last event to send, unless it is zero.
+	Until int64
 	// If FromEnd is set, the stream starts after the latest event. FromEnd is first called with the cursor of that position.
 	FromEnd func(cursor string) error
 	Follow  bool
@@ -71,13 +76,14 @@ func (l *Ledger) Read(ctx context.Context, s *Stream) error {
 		return err
 	}
 
-	for end, pause := at.latest, time.Duration(0); s.Follow || at.Sequence < min(end, at.latest); {
+	until := cmp.Or(s.Until, math.MaxInt64)
+	for end, pause := at.latest, time.Duration(0); at.Sequence < until && (s.Follow || at.Sequence < min(end, at.latest)); {
 		if at.Sequence >= at.latest {
 			pause = min(max(followSoonest, 2*pause), followLatest)
 		}
 		ch, err := l.next(ctx, f, at, pause, s.Encode)
 		if ch != nil {
-			err, pause = at.send(s, ch, memory), 0
+			err, pause = at.send(s, ch.upTo(until), memory), 0
 		}
 		if err != nil {
 			return err
@@ -95,7 +101,7 @@ func (p *position) start(ctx context.Context, s *Stream) error {
 	case err != nil:
 		return err
 	case s.FromEnd == nil:
-		p.Sequence, p.oldest = reply.Pruned, true
+		p.Sequence, p.oldest = max(reply.Pruned, s.After), true
 		return p.check(ctx, reply.Head, nil)
 	}
 	if p.Sequence = reply.Sequence; p.Sequence > reply.Pruned {
@@ -140,11 +146,11 @@ func (p *position) send(s *Stream, ch *chunk, memory *budget.Allocation) error {
 		return err
 	}
 	from := int(p.Sequence + 1 - ch.first)
-	p.Sequence, p.Time, p.oldest = ch.last(), ch.time, false
+	p.Sequence, p.Time, p.oldest = ch.last(), ch.times[len(ch.times)-1], false
 	switch {
 	case s.Kinds != nil:
 		message := ch.only(s.Kinds, from)
-		if len(message) == 0 && p.Sequence < p.latest && time.Since(p.sent) < quietFor {
+		if len(message) == 0 && p.Sequence < p.latest && p.Sequence != s.Until && time.Since(p.sent) < quietFor {
 			return nil
 		}
 		p.sent = time.Now()

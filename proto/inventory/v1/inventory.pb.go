@@ -6107,7 +6107,13 @@ type ReadEventsRequest struct {
 	// comes at once, and has only `cursor`.
 	FromEnd bool `protobuf:"varint,4,opt,name=from_end,json=fromEnd,proto3" json:"from_end,omitempty"`
 	// Only the events of these kinds. Empty means all.
-	Kinds         []EventKind `protobuf:"varint,5,rep,packed,name=kinds,proto3,enum=inventory.v1.EventKind" json:"kinds,omitempty"`
+	Kinds []EventKind `protobuf:"varint,5,rep,packed,name=kinds,proto3,enum=inventory.v1.EventKind" json:"kinds,omitempty"`
+	// In place of cursor: start after the event with this sequence, or at the oldest
+	// event kept if that is later. It is for looking back, since unlike a cursor it
+	// does not notice pruned or lost events. Beyond the latest it is OUT_OF_RANGE.
+	AfterSequence int64 `protobuf:"varint,6,opt,name=after_sequence,json=afterSequence,proto3" json:"after_sequence,omitempty"`
+	// End after the event with this sequence, also with follow. Zero sets no end.
+	UntilSequence int64 `protobuf:"varint,7,opt,name=until_sequence,json=untilSequence,proto3" json:"until_sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -6175,6 +6181,20 @@ func (x *ReadEventsRequest) GetKinds() []EventKind {
 		return x.Kinds
 	}
 	return nil
+}
+
+func (x *ReadEventsRequest) GetAfterSequence() int64 {
+	if x != nil {
+		return x.AfterSequence
+	}
+	return 0
+}
+
+func (x *ReadEventsRequest) GetUntilSequence() int64 {
+	if x != nil {
+		return x.UntilSequence
+	}
+	return 0
 }
 
 // ReadEventsResponse is a run of events, which are consecutive unless kinds were given.
@@ -8366,13 +8386,15 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x0frequested_delta\x18\x15 \x01(\x03R\x0erequestedDelta\x12(\n" +
 	"\x05moved\x18\x16 \x03(\v2\x12.inventory.v1.ItemR\x05moved\x12\x1f\n" +
 	"\vshelf_count\x18\x17 \x01(\bR\n" +
-	"shelfCount\"\xa7\x01\n" +
+	"shelfCount\"\xf5\x01\n" +
 	"\x11ReadEventsRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x16\n" +
 	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x19\n" +
 	"\bfrom_end\x18\x04 \x01(\bR\afromEnd\x12-\n" +
-	"\x05kinds\x18\x05 \x03(\x0e2\x17.inventory.v1.EventKindR\x05kinds\"Y\n" +
+	"\x05kinds\x18\x05 \x03(\x0e2\x17.inventory.v1.EventKindR\x05kinds\x12%\n" +
+	"\x0eafter_sequence\x18\x06 \x01(\x03R\rafterSequence\x12%\n" +
+	"\x0euntil_sequence\x18\a \x01(\x03R\runtilSequence\"Y\n" +
 	"\x12ReadEventsResponse\x12+\n" +
 	"\x06events\x18\x01 \x03(\v2\x13.inventory.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"(\n" +

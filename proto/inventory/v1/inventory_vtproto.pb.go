@@ -4991,6 +4991,16 @@ func (m *ReadEventsRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.UntilSequence != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.UntilSequence))
+		i--
+		dAtA[i] = 0x38
+	}
+	if m.AfterSequence != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.AfterSequence))
+		i--
+		dAtA[i] = 0x30
+	}
 	if len(m.Kinds) > 0 {
 		var pksize2 int
 		for _, num := range m.Kinds {
@@ -8540,6 +8550,12 @@ func (m *ReadEventsRequest) SizeVT() (n int) {
 			l += protohelpers.SizeOfVarint(uint64(e))
 		}
 		n += 1 + protohelpers.SizeOfVarint(uint64(l)) + l
+	}
+	if m.AfterSequence != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.AfterSequence))
+	}
+	if m.UntilSequence != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.UntilSequence))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -21988,6 +22004,44 @@ func (m *ReadEventsRequest) UnmarshalVT(dAtA []byte) error {
 				}
 			} else {
 				return fmt.Errorf("proto: wrong wireType = %d for field Kinds", wireType)
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AfterSequence", wireType)
+			}
+			m.AfterSequence = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.AfterSequence |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field UntilSequence", wireType)
+			}
+			m.UntilSequence = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.UntilSequence |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
 			}
 		default:
 			iNdEx = preIndex
