@@ -84,7 +84,7 @@ class ChangeDialog {
     if (outcome.kind === "refused") this.#entry = undefined;
     if (outcome.kind === "done") {
       this.#dialog.close();
-      toast(`Done. ${change.summary}`);
+      toast(`Done: ${change.summary}`);
       this.#question.done?.(outcome);
     } else if (outcome.kind === "refused" && !this.#dialog.open) toast(`Nothing was changed. ${outcome.message}`);
     else this.#draw();
@@ -100,7 +100,7 @@ class ChangeDialog {
   #draw() {
     const change = this.#entry?.change ?? this.#question.prepare("");
     const kind = this.#outcome?.kind;
-    const label = kind === "unknown" ? "Check again" : kind === "absent" ? "Send again" : this.#question.verb;
+    const label = kind === "unknown" ? "Try again" : kind === "absent" ? "Send again" : this.#question.verb;
     this.#fields.disabled = this.#entry !== undefined;
     this.#cancel.disabled = this.#busy;
     this.#forget.hidden = this.#busy || !this.#entry;
@@ -127,7 +127,7 @@ function explain({ kind, message = "" }) {
     const why = "Either the change never arrived, or somebody has changed the rules since. The history shows which.";
     return notice("warn", "These rules are not in force", h("p", {}, why));
   }
-  const advice = "It may or may not have taken effect. Checking again is safe: it cannot take effect twice.";
+  const advice = "It may or may not have taken effect. Trying again is safe: it cannot take effect twice.";
   return notice("warn", "The outcome is unknown", h("p", {}, `${message} ${advice}`));
 }
 

@@ -77,7 +77,7 @@ function askLimits(target, rules) {
         said.push(`${label.toLowerCase()}: ${time(wanted[name]) || "no set time"}`);
       }
       if (said.length === 0) return "Change a limit or a time. An empty field means that there is none.";
-      return { ...setRules(target, wanted, reason.value), summary: `Set ${nameOf(target)} to ${said.join("; ")}.` };
+      return { ...setRules(target, wanted, reason.value), summary: `For ${nameOf(target)}, set ${said.join("; ")}.` };
     },
   });
 }

@@ -2,7 +2,7 @@
 
 import { h, svg } from "../lib/dom.js";
 import { clock, compact, count, duration, int, rate } from "../lib/format.js";
-import { card, hint, legend, tile, tiles } from "./parts.js";
+import { card, legend, tile, tiles } from "./parts.js";
 
 /** @typedef {{time: number, sold: number, held: number}} Sample */
 
@@ -58,7 +58,7 @@ function plot(kind, label, marks, shapes) {
 
 /** @param {Sample[]} samples @param {number} from @param {number} to */
 function unitsPlot(samples, from, to) {
-  const top = ceiling(Math.max(...samples.map((s) => s.sold + s.held)));
+  const top = ceiling(1.05 * Math.max(...samples.map((s) => s.sold + s.held)));
   /** @param {(sample: Sample) => number} value */
   const points = (value) => samples.map((s) => `${(100 * (s.time - from)) / (to - from)},${100 - (100 * value(s)) / top}`);
   const [floor, sold, taken] = [points(() => 0), points((s) => s.sold), points((s) => s.sold + s.held)];
@@ -91,11 +91,11 @@ function ratePlot(samples, from, to) {
 
 /** Shows the present counts of a series, and its chart. @param {string} key @param {pb.Totals} counts */
 export function saleFigures(key, counts) {
-  const samples = series.get(key) ?? [];
-  const from = samples[0]?.time ?? Date.now();
-  const now = samples.at(-1)?.time ?? from;
-  const to = Math.max(now, from + 60_000);
-  const speed = rateOf(samples, Math.max(from, now - rateWindow), now);
+  const known = series.get(key) ?? [];
+  // One sample is drawn as a level line.
+  const samples = known.length > 1 ? known : known.flatMap((only) => [only, { ...only, time: only.time + 1 }]);
+  const [from, to] = [samples[0]?.time ?? 0, samples.at(-1)?.time ?? 1];
+  const speed = rateOf(samples, Math.max(from, to - rateWindow), to);
   const [available, sold] = [int(counts.available), int(counts.sold)];
   const total = available + sold + int(counts.held);
   return [
@@ -103,13 +103,13 @@ export function saleFigures(key, counts) {
       tile("Available", count(available), speed > 0 && available > 0 && `About ${duration(available / speed)} at this rate`),
       tile("Held", count(counts.held), int(counts.waiting) > 0 && `${count(counts.waiting)} on the waiting list`),
       tile("Sold", count(sold), total > 0 && `${count(Math.floor((100 * sold) / total))}% of ${count(total)}`),
-      tile("Sold a second", now > from ? rate(speed) : "–", "Over the last 10 s"),
+      tile("Sold a second", known.length > 1 ? rate(speed) : "–", "Over the last 10 s"),
     ),
     card(
       "Since you opened this page",
       legend({ sold: "Sold", held: "Held" }),
       unitsPlot(samples, from, to),
-      hint("Sold a second"),
+      h("h4", { class: "hint" }, "Sold a second"),
       ratePlot(samples, from, to),
       h("div", { class: "axis" }, h("span", {}, clock(from)), h("span", {}, clock(to))),
     ),

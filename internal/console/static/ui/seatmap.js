@@ -21,6 +21,8 @@ const steps = {
   End: [0, 500],
 };
 
+const isTouched = matchMedia("(pointer: coarse)").matches;
+
 /** @param {number} value @param {number} length */
 const within = (value, length) => Math.max(0, Math.min(value, length - 1));
 
@@ -66,11 +68,11 @@ export class SeatMap {
     this.redraw();
   }
 
-  /** Until the user zooms, the widest row fits if it can. */
+  /** Until the user zooms, the widest row fits if it can, with seats that are large enough to hit. */
   get #pitch() {
     const room = this.element.clientWidth - gutter - margin;
     const fitting = pitches.findLastIndex((pitch) => pitch <= 30 && pitch * this.#hall.width <= room);
-    return pitches[this.#zoom ?? Math.max(fitting, 1)] ?? 0;
+    return pitches[this.#zoom ?? Math.max(fitting, isTouched ? 4 : 1)] ?? 0;
   }
 
   /** Returns where a row starts. Rows are centred. @param {number} row @param {number} pitch */

@@ -2,7 +2,7 @@
 
 import { askCreate } from "../changes/stock.js";
 import { call, unless } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { h, render } from "../lib/dom.js";
 import { bytes, count, int, plural, rate } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { amend, href } from "../lib/route.js";
@@ -85,20 +85,21 @@ export function catalogsView(page, { q = "" }) {
   let memory;
   let maySeeMemory = true;
   let shown = rowsPerStep;
-  let redraw = () => {};
+  const found = h("div", { class: "region", key: "found" });
+  const redraw = () => render(found, list());
 
   function list() {
-    const found = rows.filter((row) => row.name?.includes(q.toLowerCase()));
+    const matches = rows.filter((row) => row.name?.includes(q.toLowerCase()));
     if (rows.length === 0)
       return [empty("No catalogs yet", "Create a SKU to make the first one. A token may be limited to some catalogs.")];
-    if (found.length === 0) return [empty("No catalog matches", "Try another part of its name.")];
+    if (matches.length === 0) return [empty("No catalog matches", "Try another part of its name.")];
     const more = button("Show more", () => {
       shown += rowsPerStep;
       redraw();
     });
     return [
-      table(found.slice(0, shown), (row) => row.name, columns),
-      found.length > shown && actions(more, hint(`${count(shown)} of ${plural(found.length, "catalog")}`)),
+      table(matches.slice(0, shown), (row) => row.name, columns),
+      matches.length > shown && actions(more, hint(`${count(shown)} of ${plural(matches.length, "catalog")}`)),
     ];
   }
 
@@ -108,7 +109,6 @@ export function catalogsView(page, { q = "" }) {
     redraw();
   });
   const region = live(page, 2000, async (show, signal) => {
-    const draw = () => show(summary(rows, memory), list());
     if (maySeeMemory) memory = await unless(call("GetMemory", {}, signal), "ERROR_REASON_PERMISSION_DENIED");
     maySeeMemory = memory !== undefined;
     const isFirst = rows.length === 0;
@@ -117,8 +117,8 @@ export function catalogsView(page, { q = "" }) {
       signal,
       (some) => isFirst && show(summary(some, memory), empty(`Read ${plural(some.length, "catalog")} so far…`)),
     );
-    redraw = draw;
-    draw();
+    redraw();
+    show(summary(rows, memory), found);
   });
   return [
     heading(

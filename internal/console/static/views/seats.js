@@ -30,7 +30,9 @@ async function readBlocks(catalog, sku, signal) {
 export function seatsCard(page, catalog, sku) {
   const hall = new Hall(sku);
   const map = new SeatMap(hall, page, drawChoice);
-  const [choice, cursor, blockList] = [h("div", { class: "toolbar" }), h("p", { class: "hint", role: "status" }), h("div")];
+  const choice = h("div", { class: "toolbar choice" });
+  const cursor = h("p", { class: "hint", role: "status" });
+  const blockList = h("div", { class: "region" });
 
   /** Puts a block's new state in place at once, since a large catalog takes long to look through. @param {pb.Reservation | undefined} old @param {pb.Reservation | undefined} fresh */
   function replaceBlock(old, fresh) {
@@ -113,7 +115,7 @@ export function seatsCard(page, catalog, sku) {
   const seats = live(page, 2000, (show, signal) =>
     watch("WatchSeats", { catalog, sku }, signal, ({ rows = [] }, first) => {
       hall.setRows(rows, first);
-      if (first) show(choice, map.element, cursor);
+      if (first) show(map.element, cursor, choice);
       drawChoice();
     }),
   );
@@ -121,7 +123,7 @@ export function seatsCard(page, catalog, sku) {
   async function followBlocks(show, signal) {
     hall.setBlocks(await readBlocks(catalog, sku, signal));
     drawBlocks();
-    show(blockList);
+    show();
   }
-  return [card("Seats", legend(kinds), seats), live(page, 30_000, followBlocks, { optional: true })];
+  return [card("Seats", legend(kinds), seats), blockList, live(page, 30_000, followBlocks, { optional: true })];
 }

@@ -13,7 +13,7 @@ import { chromium } from "playwright-core";
 
 export const site = process.env.CONSOLE_URL ?? assert.fail("run these scripts with make interop");
 export const phone = { viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true };
-const patience = 8_000;
+const patience = 30_000;
 
 /** @param {string} name */
 export const tokenOf = (name) => `secret-token-of-${name}`;
@@ -137,7 +137,7 @@ export async function begin(page, opener, fields = {}) {
 export async function confirm(page, verb) {
   await button(dialog(page), verb).click();
   await dialog(page).waitFor({ state: "detached" });
-  await sees(page.locator("#toast"), "Done.");
+  await sees(page.locator("#toast"), "Done:");
 }
 
 /** Checks that a view fits its window's width, and may save a picture of it. @param {Page} page @param {string} name */

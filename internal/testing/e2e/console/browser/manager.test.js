@@ -98,3 +98,24 @@ test("limits and times are set in the browser's zone, and leave other people's c
   await confirm(page, "Save");
   await eventually(async () => assert.equal(await buy("limits", "mug", 1, { buyer_id: "b" }), "OUTCOME_CLOSED"));
 });
+
+test("the history pages back past many orders", async (t) => {
+  const catalog = "long";
+  await create(catalog, "mug", 5000);
+  for (let i = 1; i <= 110; i++) {
+    await api("AdjustStock", { catalog, sku: "mug", request_id: `r${i}`, delta: "1", reason: `delivery ${i}.` });
+    const requests = Array.from({ length: 20 }, (_, k) => ({
+      catalog,
+      reservation_id: `${i}-${k}`,
+      items: [{ sku: "mug", quantity: "1" }],
+    }));
+    await api("BatchReserve", { requests });
+  }
+  const page = await open(t, at("history", { catalog }));
+  const reasons = () => page.locator("td:last-child").allInnerTexts();
+  /** @param {number} from @param {number} length */
+  const deliveries = (from, length) => Array.from({ length }, (_, i) => `delivery ${from - i}.`);
+  await eventually(async () => assert.deepEqual(await reasons(), deliveries(110, 100)));
+  await follow(page, "Next page");
+  await eventually(async () => assert.deepEqual(await reasons(), [...deliveries(10, 10), "–"]));
+});

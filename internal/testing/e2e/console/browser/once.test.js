@@ -63,7 +63,7 @@ for (const lose of [loseAnswer, loseRequest]) {
     await sees(page, "A change has an unknown outcome Add 5 units to “mug”.");
     await look(page, "unsettled");
     await begin(page, "Settle it");
-    await confirm(page, "Check again");
+    await confirm(page, "Try again");
     assert.equal((await stock(catalog, "mug")).total, "15");
     assert.equal(await page.locator("#alerts").innerText(), "");
   });
@@ -77,9 +77,9 @@ test("neither a proxy's error nor the refusal of a retry counts as an outcome", 
   await begin(page, "Restock", { "Units to add": "5" });
   await endsUnknown(page, "Restock");
   await page.route("**/AdjustStock", (route) => route.continue({ headers: { "Content-Type": "application/json" } }), { times: 1 });
-  await button(dialog(page), "Check again").click();
+  await button(dialog(page), "Try again").click();
   await sees(dialog(page), /The outcome is unknown .*token/);
-  await confirm(page, "Check again");
+  await confirm(page, "Try again");
   assert.equal((await stock("proxy", "mug")).total, "15");
 });
 
@@ -89,7 +89,7 @@ test("rules whose answer was lost are checked, and not sent over a later change"
   await begin(page, "Pause SKU");
   await endsUnknown(page, "Pause");
   await api("SetRules", { catalog: "rules", sku: "mug", update_mask: "paused" });
-  await button(dialog(page), "Check again").click();
+  await button(dialog(page), "Try again").click();
   await sees(dialog(page), "These rules are not in force");
   assert.equal(await buy("rules", "mug", 1), "OUTCOME_RESERVED");
   await confirm(page, "Send again");
@@ -99,7 +99,7 @@ test("rules whose answer was lost are checked, and not sent over a later change"
   await loseAnswer(page, "UpdateCatalog");
   await begin(page, "Limits and times", { "Most per buyer": "2", "Closes (Europe/Berlin)": "2080-01-01T00:00" });
   await endsUnknown(page, "Save");
-  await confirm(page, "Check again");
+  await confirm(page, "Try again");
 });
 
 test("a block and a return whose answers were lost apply once", async (t) => {
@@ -110,7 +110,7 @@ test("a block and a return whose answers were lost apply once", async (t) => {
   await loseAnswer(page, "Reserve");
   await begin(page, "Block 1 seat");
   await endsUnknown(page, "Block");
-  await confirm(page, "Check again");
+  await confirm(page, "Try again");
   assert.equal((await stock(catalog, "stalls")).held, "1");
 
   await create(catalog, "mug", 10);
@@ -120,6 +120,6 @@ test("a block and a return whose answers were lost apply once", async (t) => {
   await begin(order, "Return");
   await dialog(order).getByLabel("mug").fill("1");
   await endsUnknown(order, "Return");
-  await confirm(order, "Check again");
+  await confirm(order, "Try again");
   assert.equal((await stock(catalog, "mug")).sold, "3");
 });

@@ -84,7 +84,7 @@ test("seats are blocked with the keyboard alone", async (t) => {
   const page = await open(t, await hall("keys"));
   await press(page, "ArrowDown", "End", "Space", "Shift+ArrowLeft");
   await sees(page, "Seat B:11: Free, chosen");
-  while ((await page.locator(":focus").innerText()) !== "Block 2 seats") await page.keyboard.press("Shift+Tab");
+  await page.keyboard.press("Tab");
   await page.keyboard.press("Enter");
   await page.keyboard.type("house");
   await page.keyboard.press("Enter");

@@ -1,0 +1,35 @@
+// Writes to a file the calls that each view makes in its first seconds, for soak_test.go to repeat.
+
+import { writeFile } from "node:fs/promises";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { at, open } from "./harness.js";
+
+const [file = "", milliseconds] = process.argv.slice(2);
+const views = [
+  at("catalogs"),
+  at("sale"),
+  at("stock"),
+  at("sku", { sku: "sneaker" }),
+  at("sku", { sku: "arena" }),
+  at("orders"),
+  at("history"),
+];
+
+test("record the views", async (t) => {
+  const recordings = views.map(async (view) => {
+    const page = await open(t, "#/nothing", { as: "" });
+    const start = performance.now();
+    /** @type {{milliseconds: number, url: string, body: string | null}[]} */
+    const calls = [];
+    page.on("request", (request) => {
+      if (request.method() === "POST")
+        calls.push({ milliseconds: performance.now() - start, url: request.url(), body: request.postData() });
+    });
+    await page.evaluate((view) => location.assign(view), view);
+    await setTimeout(Number(milliseconds));
+    await page.close();
+    return calls;
+  });
+  await writeFile(file, JSON.stringify(await Promise.all(recordings)));
+});
