@@ -46,10 +46,10 @@ test: ## Run the tests of every package under the race detector
 	@scripts/need cc $(TEST_NEEDS)
 	$(WITH_SERVERS) GORACE="atexit_sleep_ms=0 $$GORACE" $(GO_TEST) -race -timeout=30m $(or $(PKG),./...) $(ARGS)
 
-interop: ## Run examples/ through Envoy, and the README's grpcurl commands; needs pip, npm and Maven
+interop: ## Check the packages in sdk/, run the conformance suite and the README's commands; needs pip, npm and Maven
 	@scripts/need redis pip npm maven
-	for language in python node java; do $(MAKE) -C examples/$$language || exit; done
-	$(WITH_ENVOY) $(GO_TEST) -tags interop ./internal/testing/e2e/interop $(ARGS)
+	sdks=$$(mktemp -d) && trap 'rm -rf "$$sdks"' EXIT && $(MAKE) -j3 -C sdk DEST="$$sdks" && \
+		INVENTORY_TEST_SDKS="$$sdks" $(WITH_ENVOY) $(GO_TEST) -tags interop ./internal/testing/e2e/interop $(ARGS)
 
 soak: ## Run the long forms of the tests, with a new seed; takes SEED and INVENTORY_TEST_REDIS
 	@scripts/need $(TEST_NEEDS)
