@@ -1,0 +1,105 @@
+"""Closing, cancelling and hanging, on a server that answers only when a test lets it."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+
+from inventoryd import AsyncClient, Client, FailureError, UnknownOutcomeError, pb
+
+PATIENCE = 30
+
+
+class SlowServer:
+    def __init__(self) -> None:
+        self.arrived: queue.Queue[list[str]] = queue.Queue()
+        self.go = threading.Event()
+        self.server = grpc.server(ThreadPoolExecutor(32))
+        handlers = {
+            "BatchReserve": grpc.unary_unary_rpc_method_handler(self._reserve),
+            "WatchStock": grpc.unary_stream_rpc_method_handler(self._watch),
+        }
+        service = grpc.method_handlers_generic_handler("inventory.v1.InventoryService", handlers)
+        self.server.add_generic_rpc_handlers([service])
+        self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
+
+    def _reserve(self, request: bytes, _: object) -> bytes:
+        ids = [order.reservation_id for order in pb.BatchReserveRequest.FromString(request).requests]
+        self.arrived.put(ids)
+        if any(id.startswith("slow") for id in ids):
+            self.go.wait(PATIENCE)
+        won = pb.BatchReserveResult(response=pb.ReserveResponse(outcome=pb.OUTCOME_RESERVED))
+        return pb.BatchReserveResponse(results=[won] * len(ids)).SerializeToString()
+
+    def _watch(self, request: bytes, _: object) -> Iterator[bytes]:
+        self.arrived.put([])
+        self.go.wait(PATIENCE)
+        yield b""
+
+    def next_call(self) -> list[str]:
+        return self.arrived.get(timeout=PATIENCE)
+
+
+@pytest.fixture
+def slow() -> Iterator[SlowServer]:
+    slow = SlowServer()
+    slow.server.start()
+    yield slow
+    slow.go.set()
+    slow.server.stop(None).wait()
+
+
+def test_closing_ends_blocking_calls(slow: SlowServer) -> None:
+    with ThreadPoolExecutor() as pool, Client(slow.address, attempt_timeout=PATIENCE) as client:
+        shop = client.catalog()
+        order, watch = pool.submit(shop.reserve, {"mug": 1}, id="slow"), pool.submit(list, shop.watch_stock("mug"))
+        slow.next_call(), slow.next_call()
+    assert isinstance(order.exception(), UnknownOutcomeError)
+    assert isinstance(watch.exception(), FailureError)
+    with pytest.raises(FailureError, match="closed"):
+        shop.reserve({"mug": 1})
+
+
+def test_closing_ends_async_calls_without_cancelling_their_tasks(slow: SlowServer) -> None:
+    async def main() -> list[type]:
+        async with AsyncClient(slow.address, attempt_timeout=PATIENCE) as client:
+            shop = client.catalog()
+            order, watch = shop.reserve({"mug": 1}, id="slow"), anext(shop.watch_stock("mug"))
+            calls = asyncio.gather(order, watch, return_exceptions=True)
+            for _ in range(2):
+                await asyncio.to_thread(slow.next_call)
+        return [type(result) for result in await calls]
+
+    assert asyncio.run(main()) == [UnknownOutcomeError, FailureError]
+
+
+def test_a_cancelled_call_is_left_out_and_disturbs_no_other(slow: SlowServer) -> None:
+    async def main() -> None:
+        async with AsyncClient(slow.address, attempt_timeout=PATIENCE) as client:
+            ids = "slow-alone", "unsent", "slow-sent", "slow-kept"
+            alone, unsent, sent, kept = (asyncio.create_task(client.catalog().reserve({"mug": 1}, id=id)) for id in ids)
+            asyncio.get_running_loop().call_soon(unsent.cancel)
+            batches = [await asyncio.to_thread(slow.next_call) for _ in range(2)]
+            assert sorted(batches) == [["slow-alone"], ["slow-sent", "slow-kept"]]
+            alone.cancel(), sent.cancel()
+            slow.go.set()
+            await kept
+            await asyncio.wait([alone, sent])
+            assert alone.cancelled() and unsent.cancelled() and sent.cancelled()
+            await client.catalog().reserve({"mug": 1})
+
+    asyncio.run(main())
+
+
+def test_batches_that_hang_hold_up_no_later_ones(slow: SlowServer) -> None:
+    with ThreadPoolExecutor() as pool, Client(slow.address, attempt_timeout=PATIENCE) as client:
+        hanging = []
+        for id in "slow-1", "slow-2", "slow-3":
+            hanging.append(pool.submit(client.catalog().reserve, {"mug": 1}, id=id))
+            assert slow.next_call() == [id]
+        client.catalog().reserve({"mug": 1})
+        assert not any(order.done() for order in hanging)
