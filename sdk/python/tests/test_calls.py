@@ -31,7 +31,8 @@ def test_every_option_reaches_the_server(client: Client) -> None:
     shop = stocked(client, 5)
     assert shop.reserve({"mug": 5}, id="block", hold=HOUR, override=True).override
     assert shop.reserve({"mug": 1}, id="first", hold=HOUR, from_hold="block").from_hold == "block"
-    shop.reserve([pb.Item(sku="mug", quantity=1)], id="second", hold=HOUR, replaces="first", metadata={"price": "9"})
+    cart = [pb.Item(sku="mug", quantity=1)]
+    shop.reserve(cart, id="second", hold=HOUR, from_hold="block", replaces="first", metadata={"price": "9"})
     assert dict(shop.confirm("second", metadata={"card": "visa"}).metadata) == {"price": "9", "card": "visa"}
     shop.release("block", reason="unused")
     assert shop.reserve({"mug": 5}, buyer="bo", exchange=pb.Exchange(reservation_id="second")).state == pb.STATE_SOLD

@@ -19,7 +19,7 @@ class SlowServer:
         self.arrived: queue.Queue[list[str]] = queue.Queue()
         self.go = threading.Event()
         self.server = grpc.server(ThreadPoolExecutor(32))
-        handlers = {
+        handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
             "BatchReserve": grpc.unary_unary_rpc_method_handler(self._reserve),
             "WatchStock": grpc.unary_stream_rpc_method_handler(self._watch),
         }

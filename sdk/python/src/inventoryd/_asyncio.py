@@ -22,8 +22,11 @@ class TaskWaiter:
         await self._future
 
     def wake(self) -> None:
-        if not self._future.done():  # Its caller may have been cancelled.
+        if not self.abandoned():
             self._future.set_result(None)
+
+    def abandoned(self) -> bool:
+        return self._future.cancelled()
 
 
 def raise_if_closed(error: BaseException) -> None:

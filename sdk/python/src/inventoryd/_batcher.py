@@ -31,7 +31,7 @@ class Sender:
 
 
 class Queue:
-    """It exists only while it is in use, and never holds more jobs than there have been callers waiting."""
+    """The jobs that may share a batch. Each has a caller who waits for it, which bounds their number."""
 
     __slots__ = ("key", "senders", "waiting", "watched")
 
@@ -65,12 +65,12 @@ class Batcher:
         sender, needs_watcher = None, False
         with self._lock:
             queue = self._queues.get(key)
-            if alone := queue is None:
+            alone = queue is None
+            if queue is None:
                 queue = self._queues[key] = Queue(key)
             else:
                 job.waiter = self._runtime.waiter()
                 queue.waiting.append(job)
-            assert queue is not None
             if len(queue.senders) < MAX_IN_FLIGHT:
                 sender = queue.add_sender()
             elif not queue.watched:
@@ -82,14 +82,11 @@ class Batcher:
             finally:
                 self._retire(queue, sender)
             return job.outcome
-        try:
-            if sender:
-                self._start(queue, sender)
-            if needs_watcher:
-                self._runtime.spawn(partial(self._watch, queue))
-            await job.waiter.wait()
-        finally:
-            job.abandoned = True
+        if sender:
+            self._start(queue, sender)
+        if needs_watcher:
+            self._runtime.spawn(partial(self._watch, queue))
+        await job.waiter.wait()
         return job.outcome
 
     def _start(self, queue: Queue, sender: Sender) -> None:

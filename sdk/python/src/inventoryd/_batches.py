@@ -26,14 +26,13 @@ Outcome: TypeAlias = pb.ReserveResponse | pb.Reservation | Failure
 class Job:
     """One attempt at an entry."""
 
-    __slots__ = ("abandoned", "catalog", "entry", "lines", "outcome", "size", "waiter")
+    __slots__ = ("catalog", "entry", "lines", "outcome", "size", "waiter")
     waiter: Waiter
 
     def __init__(self, catalog: str, entry: Entry, lines: int) -> None:
         self.catalog, self.entry, self.lines = catalog, entry, lines
         self.size = entry.ByteSize() + FRAMING
         self.outcome: Outcome = INTERRUPTED
-        self.abandoned = False
         if lines > MAX_LINES or self.size > MAX_BYTES:
             message = f"a call may have {MAX_LINES} lines and {MAX_BYTES} bytes, not {lines} and {self.size}"
             raise FailureError(StatusCode.INVALID_ARGUMENT, message, pb.ERROR_REASON_INVALID_ARGUMENT)
@@ -45,7 +44,7 @@ def take(waiting: deque[Job]) -> list[Job]:
     lines = size = 0
     while waiting and len(jobs) < MAX_ENTRIES:
         job = waiting[0]
-        if not job.abandoned:
+        if not job.waiter.abandoned():
             lines += job.lines
             size += job.size
             if lines > MAX_LINES or size > MAX_BYTES:

@@ -25,14 +25,21 @@ def run(work: Awaitable[T]) -> T:
 
 
 class ThreadWaiter:
-    __slots__ = ("_lock",)
+    __slots__ = ("_interrupted", "_lock")
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._interrupted, self._lock = False, threading.Lock()
         self._lock.acquire()
 
     async def wait(self) -> None:
-        self._lock.acquire()
+        try:
+            self._lock.acquire()
+        except BaseException:
+            self._interrupted = True
+            raise
+
+    def abandoned(self) -> bool:
+        return self._interrupted
 
     def wake(self) -> None:
         self._lock.release()
@@ -68,7 +75,10 @@ class BlockingRuntime:
         time.sleep(seconds)  # noqa: ASYNC251 (there is no event loop)
 
     def spawn(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
-        threading.Thread(target=lambda: run(work()), name="inventoryd", daemon=True).start()
+        try:
+            threading.Thread(target=lambda: run(work()), name="inventoryd", daemon=True).start()
+        except RuntimeError:  # The process has run out of threads, and callers are waiting for this work.
+            run(work())
 
 
 class BlockingCaller:

@@ -21,6 +21,9 @@ class Waiter(Protocol):
 
     def wake(self) -> None: ...
 
+    def abandoned(self) -> bool:
+        """Reports whether the caller was cancelled or interrupted."""
+
 
 class Runtime(Protocol):
     """A channel is a grpc.Channel or a grpc.aio.Channel, and a stub is what it gives for one RPC."""
