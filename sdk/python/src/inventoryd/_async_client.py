@@ -57,14 +57,13 @@ class AsyncCatalog:
 
         With `wait`, the reservation may be in STATE_WAITING and have no units yet.
         """
-        return await self._core.reserve(self.name, *_requests.order(self.name, cart, **options))
+        return await self._core.check_out(_requests.order(self.name, cart, **options))
 
     async def confirm(
         self, id: str, *, reacquire: bool = False, metadata: Mapping[str, str] | None = None
     ) -> pb.Reservation:
         """Turns a hold into a sale. With `reacquire` it may have expired, if its units are free."""
-        payment = pb.ConfirmRequest(catalog=self.name, reservation_id=id, reacquire=reacquire, metadata=metadata)
-        return await self._core.confirm(self.name, payment)
+        return await self._core.check_out(_requests.payment(self.name, id, reacquire, metadata))
 
     async def release(self, id: str, *, reason: str = "") -> pb.Reservation:
         """Ends a hold or a wait, and stops an order with this id that is still on its way."""

@@ -12,23 +12,6 @@ from ._core import Core
 from ._runtime import ChannelClosedError, Metadata, Options
 
 
-class TaskWaiter:
-    __slots__ = ("_future",)
-
-    def __init__(self) -> None:
-        self._future: asyncio.Future[None] = asyncio.Future()
-
-    async def wait(self) -> None:
-        await self._future
-
-    def wake(self) -> None:
-        if not self.abandoned():
-            self._future.set_result(None)
-
-    def abandoned(self) -> bool:
-        return self._future.cancelled()
-
-
 def raise_if_closed(error: BaseException) -> None:
     """Closing a channel cancels its calls, which must not look as if their tasks had been cancelled."""
     task = asyncio.current_task()
@@ -37,10 +20,9 @@ def raise_if_closed(error: BaseException) -> None:
 
 
 class AsyncRuntime:
-    waiter = TaskWaiter
-
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()  # The loop keeps only weak references.
+        self.waiter: Callable[[], asyncio.Future[None]] = asyncio.Future
 
     def open(self, address: str, tls: grpc.ChannelCredentials | None, options: Options) -> grpc.aio.Channel:
         return grpc.aio.secure_channel(address, tls, options) if tls else grpc.aio.insecure_channel(address, options)
@@ -68,6 +50,14 @@ class AsyncRuntime:
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    def wake(self, waiters: list[asyncio.Future[None]]) -> None:
+        for waiter in waiters:
+            if not waiter.cancelled():
+                waiter.set_result(None)
+
+    async def give_way(self) -> None:
+        """A new sender's task is behind them on the loop already."""
 
     def spawn(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
         # A batch belongs to no single caller, so it gets no caller's context.

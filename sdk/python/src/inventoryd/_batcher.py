@@ -3,31 +3,34 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Awaitable
 from functools import partial
 
 from . import _batches
-from ._batches import Job, Outcome
+from ._batches import Job
 from ._replicas import Replicas
-from ._retry import Failure
+from ._retry import INTERRUPTED, Failure
 from ._runtime import Runtime
 
 MAX_IN_FLIGHT = 2
+#: A smaller batch would cost more as a call than splitting gains.
+WORTH_SPLITTING = 256
 #: So many batches that have had no answer for so long do not count as in flight. Their replica may hang.
 MAX_OVERDUE, OVERDUE_AFTER = 16, 0.1
 MAX_KNOWN_CATALOGS, MAX_CATALOG_NAME = 100_000, 64
 EVERY_CATALOG = "*"
 
-#: The type of the entries, and either a shard or a catalog.
-Key = tuple[type, str | None, str | None]
+#: Whether the jobs are orders, and either their shard or their catalog.
+Key = tuple[bool, str | None, str | None]
 
 
 class Sender:
     """Has one batch of a queue in flight at a time."""
 
-    __slots__ = ("since",)
+    __slots__ = ("jobs", "since")
 
     def __init__(self) -> None:
-        self.since = time.monotonic()
+        self.since, self.jobs = time.monotonic(), 0
 
 
 class Queue:
@@ -45,6 +48,16 @@ class Queue:
         self.senders.append(sender := Sender())
         return sender
 
+    def next_batch(self, sender: Sender) -> list[Job]:
+        sender.since, sender.jobs = time.monotonic(), 0
+        if self.in_flight() > MAX_IN_FLIGHT:  # This sender's last batch was overdue, and it has been replaced.
+            return []
+        # A crowd goes in parts, so that the server works on one while this process works on another.
+        callers = len(self.waiting) + sum(other.jobs for other in self.senders)
+        jobs = _batches.take(self.waiting, max(WORTH_SPLITTING, callers // MAX_IN_FLIGHT + 1))
+        sender.jobs = len(jobs)
+        return jobs
+
     def in_flight(self) -> int:
         limit = time.monotonic() - OVERDUE_AFTER
         return len(self.senders) - min(sum(sender.since < limit for sender in self.senders), MAX_OVERDUE)
@@ -58,54 +71,49 @@ class Batcher:
         self._shards: dict[str, str] = {}
         self._only_shard: str | None = None
 
-    async def attempt(self, job: Job, *, share: bool) -> Outcome:
-        """Sends a job with any others that are waiting. Only with `share` may those be of other catalogs."""
+    def attempt(self, job: Job, share: bool) -> Awaitable[None]:
+        """Sends a job with any others that are waiting. Only with `share` may those be of other catalogs.
+
+        The job has its outcome once the result has been awaited, which the caller must do at once.
+        """
         shard = (self._only_shard or self._shards.get(job.catalog)) if share else None
-        key = (type(job.entry), shard, None) if shard else (type(job.entry), None, job.catalog)
-        sender, needs_watcher = None, False
+        key = (job.is_order, shard, None) if shard else (job.is_order, None, job.catalog)
+        job.outcome = INTERRUPTED
         with self._lock:
             queue = self._queues.get(key)
-            alone = queue is None
             if queue is None:
                 queue = self._queues[key] = Queue(key)
-            else:
-                job.waiter = self._runtime.waiter()
-                queue.waiting.append(job)
+                return self._send_alone(queue, queue.add_sender(), job)
+            job.waiter = self._runtime.waiter()
+            queue.waiting.append(job)
             if len(queue.senders) < MAX_IN_FLIGHT:
-                sender = queue.add_sender()
-            elif not queue.watched:
-                needs_watcher = queue.watched = True
-        if sender and alone:
-            # The only caller sends its own job, which saves two handovers.
-            try:
-                await self._send([job])
-            finally:
-                self._retire(queue, sender)
-            return job.outcome
-        if sender:
-            self._start(queue, sender)
-        if needs_watcher:
-            self._runtime.spawn(partial(self._watch, queue))
-        await job.waiter.wait()
-        return job.outcome
+                work = partial(self._drain, queue, queue.add_sender())
+            elif queue.watched:
+                return job.waiter
+            else:
+                queue.watched, work = True, partial(self._watch, queue)
+        self._runtime.spawn(work)
+        return job.waiter
 
-    def _start(self, queue: Queue, sender: Sender) -> None:
-        self._runtime.spawn(partial(self._drain, queue, sender))
+    async def _send_alone(self, queue: Queue, sender: Sender, job: Job) -> None:
+        """The only caller sends its own job, which saves two handovers."""
+        try:
+            await self._send([job])
+        finally:
+            self._retire(queue, sender)
 
     async def _drain(self, queue: Queue, sender: Sender) -> None:
         try:
             while True:
+                await self._runtime.give_way()
                 with self._lock:
-                    # A sender whose batch was overdue has been replaced.
-                    sender.since = time.monotonic()
-                    jobs = _batches.take(queue.waiting) if queue.in_flight() <= MAX_IN_FLIGHT else []
+                    jobs = queue.next_batch(sender)
                 if not jobs:
                     return
                 try:
                     await self._send(jobs)
                 finally:
-                    for job in jobs:
-                        job.waiter.wake()
+                    self._runtime.wake([job.waiter for job in jobs])
         finally:
             self._retire(queue, sender)
 
@@ -121,7 +129,7 @@ class Batcher:
         with self._lock:
             sender = queue.add_sender() if queue.waiting and queue.in_flight() < MAX_IN_FLIGHT else None
         if sender:
-            self._start(queue, sender)
+            self._runtime.spawn(partial(self._drain, queue, sender))
 
     async def _watch(self, queue: Queue) -> None:
         """Starts further senders while jobs wait behind overdue batches."""

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import grpc
@@ -11,6 +12,7 @@ from google.protobuf.message import Message
 from ._core import Core
 from ._methods import R
 from ._runtime import ChannelClosedError, Metadata, Options
+from ._turns import ThreadWaiter, Turns
 
 T = TypeVar("T")
 
@@ -24,29 +26,15 @@ def run(work: Awaitable[T]) -> T:
     raise AssertionError("the blocking client's logic tried to suspend")
 
 
-class ThreadWaiter:
-    __slots__ = ("_interrupted", "_lock")
-
-    def __init__(self) -> None:
-        self._interrupted, self._lock = False, threading.Lock()
-        self._lock.acquire()
-
-    async def wait(self) -> None:
-        try:
-            self._lock.acquire()
-        except BaseException:
-            self._interrupted = True
-            raise
-
-    def abandoned(self) -> bool:
-        return self._interrupted
-
-    def wake(self) -> None:
-        self._lock.release()
-
-
 class BlockingRuntime:
-    waiter = ThreadWaiter
+    def __init__(self) -> None:
+        self._turns = Turns()
+        self.waiter, self.wake = partial(ThreadWaiter, self._turns), self._turns.wake
+
+    async def give_way(self) -> None:
+        waiter = self.waiter()
+        self.wake([waiter])
+        await waiter
 
     def open(self, address: str, tls: grpc.ChannelCredentials | None, options: Options) -> grpc.Channel:
         return grpc.secure_channel(address, tls, options) if tls else grpc.insecure_channel(address, options)

@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 
 from . import _methods, pb
 from ._batcher import Batcher
-from ._batches import Entry, Job
+from ._batches import Job
 from ._errors import RefusalError
 from ._methods import METHODS, R
 from ._replicas import Replicas
@@ -18,6 +18,7 @@ from ._retry import Attempts, Failure
 from ._runtime import Runtime
 
 ATTEMPT_TIMEOUT, RETRY_FOR = 5.0, 30.0
+ACCEPTED = pb.OUTCOME_RESERVED, pb.OUTCOME_WAITING
 ENDED_EARLY = Failure(grpc.StatusCode.UNAVAILABLE, "the stream ended early")
 
 
@@ -43,24 +44,21 @@ class Core:
     async def close(self) -> None:
         await self._replicas.close()
 
-    async def reserve(self, catalog: str, order: pb.ReserveRequest, lines: int) -> pb.Reservation:
-        response = cast("pb.ReserveResponse", await self._batched(catalog, order, lines))
-        if response.outcome not in (pb.OUTCOME_RESERVED, pb.OUTCOME_WAITING):
-            raise RefusalError(order.reservation_id, response)
-        return response.reservation
-
-    async def confirm(self, catalog: str, payment: pb.ConfirmRequest) -> pb.Reservation:
-        return cast("pb.Reservation", await self._batched(catalog, payment, 0))
-
-    async def _batched(self, catalog: str, entry: Entry, lines: int) -> Message:
+    async def check_out(self, job: Job) -> pb.Reservation:
+        """Sends an order or a payment until it has an answer."""
         attempts = None
-        while True:
+        await self._batcher.attempt(job, True)
+        while isinstance(outcome := job.outcome, Failure):
+            request = job.entry if job.entry and job.is_order else pb.ConfirmRequest(reservation_id=job.id)
+            attempts = attempts or self._attempts(request)
+            await self._prepare_retry(attempts, outcome, request)
             # A retry shares no batch with other catalogs, in case one of those caused the failure.
-            outcome = await self._batcher.attempt(Job(catalog, entry, lines), share=attempts is None)
-            if not isinstance(outcome, Failure):
-                return outcome
-            attempts = attempts or self._attempts(entry)
-            await self._prepare_retry(attempts, outcome, entry)
+            await self._batcher.attempt(job, False)
+        if isinstance(outcome, pb.Reservation):
+            return outcome
+        if outcome.outcome not in ACCEPTED:
+            raise RefusalError(job.id, outcome)
+        return outcome.reservation
 
     async def unary(self, request: Message, request_type: type[Message], response_type: type[R]) -> R:
         request = _methods.checked_copy(request, request_type)

@@ -1,4 +1,4 @@
-"""Turns a checkout's arguments into the API's messages."""
+"""Turns a catalog's arguments into what is sent."""
 
 import secrets
 from collections.abc import Iterable, Mapping
@@ -9,6 +9,7 @@ from typing import TypeAlias, TypedDict
 from google.protobuf.duration_pb2 import Duration
 
 from . import pb
+from ._batches import Job
 
 #: Quantities by SKU, or lines that say more, such as their seats or alternatives.
 Cart: TypeAlias = Mapping[str, int] | Iterable[pb.Item]
@@ -60,9 +61,9 @@ def order(
     from_hold: str | None = None,
     override: bool = False,
     is_retry: bool = False,
-) -> tuple[pb.ReserveRequest, int]:
-    """Returns the request, and how many lines it counts for in a batch."""
-    request = pb.ReserveRequest(catalog=catalog, reservation_id=new_id() if id is None else id)
+) -> Job:
+    id = new_id() if id is None else id
+    request = pb.ReserveRequest(catalog=catalog, reservation_id=id)
     if isinstance(cart, MAPPINGS):
         for sku, quantity in cart.items():
             request.items.add(sku=sku, quantity=quantity)
@@ -88,7 +89,13 @@ def order(
         request.from_hold = from_hold
     if override or is_retry:
         request.override, request.is_retry = override, is_retry
-    return request, lines
+    return Job(catalog, id, request, lines)
+
+
+def payment(catalog: str, id: str, reacquire: bool, metadata: Mapping[str, str] | None) -> Job:
+    if reacquire or metadata:
+        return Job(catalog, id, pb.Confirmation(reservation_id=id, reacquire=reacquire, metadata=metadata), 0)
+    return Job(catalog, id, None, 0)
 
 
 def count_lines(items: Iterable[pb.Item]) -> int:

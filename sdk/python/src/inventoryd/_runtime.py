@@ -4,7 +4,7 @@ The client's logic is written once, as coroutines that wait only through a Runti
 runtime's coroutines block in place of suspending, so they run to their end with no event loop.
 """
 
-from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Sequence
 from typing import Any, Protocol
 
 import grpc
@@ -15,14 +15,12 @@ Options = Sequence[tuple[str, int | str]]
 
 
 class Waiter(Protocol):
-    """Lets one caller wait until it is woken, once."""
+    """One caller awaits it once, until the runtime wakes it. An asyncio.Future is one."""
 
-    async def wait(self) -> None: ...
+    def __await__(self) -> Generator[Any, None, None]: ...
 
-    def wake(self) -> None: ...
-
-    def abandoned(self) -> bool:
-        """Reports whether the caller was cancelled or interrupted."""
+    def cancelled(self) -> bool:
+        """Reports whether the caller has stopped waiting."""
 
 
 class Runtime(Protocol):
@@ -42,7 +40,13 @@ class Runtime(Protocol):
 
     def spawn(self, work: Callable[[], Coroutine[None, None, None]]) -> None: ...
 
-    def waiter(self) -> Waiter: ...
+    @property
+    def waiter(self) -> Callable[[], Waiter]: ...
+
+    def wake(self, waiters: list[Any]) -> None: ...
+
+    async def give_way(self) -> None:
+        """Lets the callers that have been woken run first, so that their next calls join one batch."""
 
 
 class ChannelClosedError(Exception):

@@ -1,0 +1,64 @@
+"""Wakes threads one after another.
+
+A thousand threads that were woken at once would spend most of their time contending for the
+interpreter's lock. So each thread that wakes up wakes the next.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Generator
+
+
+class ThreadWaiter:
+    __slots__ = ("_interrupted", "_turns", "gate", "takes_turns")
+
+    def __init__(self, turns: "Turns") -> None:
+        self._turns, self._interrupted = turns, False
+        # A signal's handler may raise anywhere in the main thread, so no other thread may depend on it.
+        self.takes_turns = threading.current_thread() is not threading.main_thread()
+        self.gate = threading.Lock()
+        self.gate.acquire()
+
+    def __await__(self) -> Generator[None, None, None]:
+        try:
+            self.gate.acquire()
+        except BaseException:
+            self._interrupted = True
+            raise
+        finally:
+            if self.takes_turns:
+                self._turns.wake_next()
+        yield from ()
+
+    def cancelled(self) -> bool:
+        return self._interrupted
+
+
+class Turns:
+    def __init__(self) -> None:
+        self._line: deque[ThreadWaiter] = deque()
+        self._joining = threading.Lock()
+
+    def wake(self, waiters: list[ThreadWaiter]) -> None:
+        joining = []
+        for waiter in waiters:
+            if waiter.takes_turns:
+                joining.append(waiter)
+            else:
+                waiter.gate.release()
+        with self._joining:
+            self._line.extend(joining)
+            # If earlier ones are still in line, a thread is about to wake the next.
+            moving = len(self._line) > len(joining)
+        if joining and not moving:
+            self.wake_next()
+
+    def wake_next(self) -> None:
+        while True:
+            try:
+                waiter = self._line.popleft()
+            except IndexError:
+                return
+            waiter.gate.release()
+            if not waiter.cancelled():
+                return
