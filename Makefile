@@ -47,11 +47,11 @@ test: ## Run the tests of every package under the race detector
 	@scripts/need cc $(TEST_NEEDS)
 	$(WITH_SERVERS) GORACE="atexit_sleep_ms=0 $$GORACE" $(GO_TEST) -race -timeout=30m $(or $(PKG),./...) $(ARGS)
 
-interop: ## Run examples/ through Envoy, the README's commands and the console; needs pip, npm, Maven and Chromium
+interop: ## Check the packages in sdk/, the README's commands and the console; needs pip, npm, Maven and Chromium
 	@scripts/need redis pip npm maven chromium
 	$(MAKE) -C internal/testing/e2e/console install
-	for language in python node java; do $(MAKE) -C examples/$$language || exit; done
-	$(WITH_ENVOY) $(GO_TEST) -tags interop $(or $(PKG),./internal/testing/e2e/interop ./internal/testing/e2e/console) $(ARGS)
+	sdks=$$(mktemp -d) && trap 'rm -rf "$$sdks"' EXIT && $(MAKE) -j3 -C sdk DEST="$$sdks" && INVENTORY_TEST_SDKS="$$sdks" \
+		$(WITH_ENVOY) $(GO_TEST) -tags interop $(or $(PKG),./internal/testing/e2e/interop ./internal/testing/e2e/console) $(ARGS)
 
 soak: ## Run the long forms of the tests, with a new seed; takes SEED and INVENTORY_TEST_REDIS
 	@scripts/need $(TEST_NEEDS)
