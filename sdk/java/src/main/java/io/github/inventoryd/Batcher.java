@@ -3,6 +3,7 @@ package io.github.inventoryd;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import com.google.protobuf.Message;
+import inventory.v1.Inventory;
 import inventory.v1.Inventory.ErrorReason;
 import inventory.v1.Inventory.Reservation;
 import io.grpc.Status;
@@ -44,8 +45,12 @@ final class Batcher<E extends Message, Q extends Message, R> {
       Failure.local(
           Status.UNAVAILABLE.withDescription("the replica is too old for a batch of this form"));
   private static final Failure MALFORMED =
-      Failure.unexplained(
-          Status.INTERNAL.withDescription("the answer does not match the batch"), true);
+      Failure.of(
+          Inventory.Error.newBuilder()
+              .setCode(Status.Code.INTERNAL.value())
+              .setReason(ErrorReason.ERROR_REASON_INTERNAL)
+              .setMessage("the answer does not match the batch")
+              .build());
 
   private final Transport transport;
   private final Shards shards;
