@@ -39,7 +39,7 @@ record Style(boolean blocking) {
       if (blocking) {
         feed.forEach(action);
       } else {
-        feed.forEachAsync(action).join();
+        feed.forEachAsync(action, THREADS).join();
       }
     }
   }

@@ -39,26 +39,29 @@ public final class Feed<R extends Message> implements Iterable<R>, AutoCloseable
     return Stream.generate(this::next).takeWhile(Optional::isPresent).map(Optional::get).iterator();
   }
 
-  /** Passes each message to the action in turn. The feed is closed when the future ends. */
-  public CompletableFuture<Void> forEachAsync(Consumer<? super R> action) {
+  /**
+   * Passes each message to the action in turn. The action runs on your executor, so it may block
+   * without delaying any checkout. The feed is closed when the future ends.
+   */
+  public CompletableFuture<Void> forEachAsync(Consumer<? super R> action, Executor runner) {
     var done = new CompletableFuture<Void>();
     done.whenComplete((nothing, error) -> close());
-    readInto(action, done);
+    readInto(action, runner, done);
     return done;
   }
 
-  private void readInto(Consumer<? super R> action, CompletableFuture<Void> done) {
+  private void readInto(Consumer<? super R> action, Executor runner, CompletableFuture<Void> done) {
     nextAsync()
         .thenAcceptAsync(
             message -> {
               if (message.isPresent()) {
                 action.accept(message.get());
-                readInto(action, done);
+                readInto(action, runner, done);
               } else {
                 done.complete(null);
               }
             },
-            executor)
+            runner)
         .exceptionally(
             error -> {
               done.completeExceptionally(error.getCause());

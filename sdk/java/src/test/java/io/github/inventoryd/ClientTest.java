@@ -110,7 +110,7 @@ class ClientTest {
 
   @Test
   void timeoutEndsCallThatHasNoAnswer() {
-    Catalog hurried = client.withTimeout(Duration.ofMillis(50)).catalog("shop");
+    Catalog hurried = client.withTimeout(Duration.ofSeconds(1)).catalog("shop");
     var unknown = assertThrows(UnknownOutcomeException.class, () -> hurried.reserve(order("a")));
     assertEquals(Status.Code.DEADLINE_EXCEEDED, unknown.last().code());
   }
