@@ -17,6 +17,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -49,7 +50,10 @@ final class Buyers {
   // A checkout takes an id, and says whether it won a unit.
   private Map<String, Object> run(Function<String, CompletableFuture<Boolean>> checkout) {
     startTime = System.nanoTime();
-    Supplier<CompletableFuture<Boolean>> once = () -> checkout.apply(UUID.randomUUID().toString());
+    // A random id for each checkout would make all buyers queue for the lock of SecureRandom.
+    String prefix = UUID.randomUUID() + "-";
+    var ids = new AtomicLong();
+    Supplier<CompletableFuture<Boolean>> once = () -> checkout.apply(prefix + ids.addAndGet(1));
     CompletableFuture<?>[] buyers =
         Stream.generate(() -> style.fork(() -> buy(once)))
             .limit(sale.buyers())
