@@ -77,7 +77,6 @@ function streaming(transport: Transport, method: Method<object, object>, traits:
           break;
         }
         attempts.succeeded();
-        attempts.throwIfEnded();
         traits.advance?.(request, message);
         yield message;
       }

@@ -43,7 +43,7 @@ export class Attempts {
   /** Throws the caller's error, or else waits until it is time for the next attempt. */
   async failed(failure: Failure): Promise<void> {
     const { idempotencyLevel } = this.#call;
-    if (failure.maybeApplied) this.#mayHaveApplied();
+    this.inDoubt ||= failure.maybeApplied && idempotencyLevel !== "NO_SIDE_EFFECTS";
     this.#giveUpAt ??= performance.now() + this.#policy.retryForMs;
     if (failure.conclusive) throw new FailureError(failure);
     if (!failure.transient) throw this.#error(failure);
@@ -67,14 +67,9 @@ export class Attempts {
 
   /** Records that a stream has worked, so that its next failure has the whole retry time. */
   succeeded(): void {
-    this.#mayHaveApplied();
     this.#giveUpAt = undefined;
     this.#last = undefined;
     this.#pauseMs = FIRST_PAUSE_MS;
-  }
-
-  #mayHaveApplied(): void {
-    this.inDoubt ||= this.#call.idempotencyLevel !== "NO_SIDE_EFFECTS";
   }
 
   #error(failure: Failure): Error {

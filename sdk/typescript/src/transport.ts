@@ -34,7 +34,8 @@ class Attempt {
   readonly #started = performance.now();
   #cleanups: (() => void)[] = [];
   #sent = false;
-  #interruption: (() => Failure) | undefined;
+  /** It is set once this client has cancelled the call, and says why. */
+  interruption: (() => Failure) | undefined;
 
   /** gRPC asks for a call's credentials just before it sends the call. So until it has asked, nothing was sent. */
   readonly credentials = CallCredentials.createFromMetadataGenerator((_, done) => {
@@ -50,7 +51,7 @@ class Attempt {
   /** Cancels the call if the caller aborts, if the client is closed, or if a call with no deadline gets no connection. */
   supervise(call: Pick<ClientUnaryCall, "cancel">, signal: AbortSignal | undefined, untimed: boolean): void {
     const interrupt = (failure: () => Failure) => {
-      this.#interruption ??= failure;
+      this.interruption ??= failure;
       call.cancel();
     };
     this.#cleanups = [
@@ -67,7 +68,7 @@ class Attempt {
   }
 
   failure(error: ServiceError): Failure {
-    if (this.#interruption) return this.#interruption();
+    if (this.interruption) return this.interruption();
     const failure = Failure.ofCall(error, this.#sent);
     if (failure.transient) this.blameReplica();
     return failure;
@@ -122,7 +123,7 @@ export class Transport {
     });
   }
 
-  /** Yields a stream's messages, and last its failure if it has one. Leaving the loop cancels the stream. */
+  /** Yields a stream's messages, or its failure, at which the caller must stop. Leaving the loop cancels the stream. */
   async *stream<Request, Response>(
     method: Method<Request, Response>,
     request: Request,
@@ -135,7 +136,8 @@ export class Transport {
     call.on("error", () => {}); // The error of a cancelled stream comes after its loop has ended.
     attempt.supervise(call, signal, true);
     try {
-      for await (const message of call) yield message;
+      // Messages that had already arrived are not delivered after an abort.
+      for await (const message of call) yield attempt.interruption?.() ?? message;
     } catch (error) {
       yield attempt.failure(error as ServiceError);
     } finally {

@@ -125,3 +125,17 @@ test("a stream that is not safe to repeat is opened once", async (t) => {
   await assert.rejects(stream.next(), { name: "UnknownOutcomeError" });
   assert.equal(opened, 1);
 });
+
+test("a stream delivers nothing after an abort, which leaves a write in doubt", async (t) => {
+  const client = await serve(t, {
+    async *prepareRestore() {
+      yield* [{ sequence: 1 }, { sequence: 2 }, { sequence: 3 }];
+      await forever;
+    },
+  });
+  const controller = new AbortController();
+  const stream = client.api.prepareRestore({}, controller);
+  await stream.next();
+  controller.abort();
+  await assert.rejects(stream.next(), { name: "UnknownOutcomeError" });
+});
