@@ -11,7 +11,7 @@ BUF := go tool -modfile=tools/buf/go.mod buf
 GOLANGCI_LINT := go tool -modfile=tools/lint/go.mod golangci-lint
 OPENAPI := internal/api/http/inventory.swagger.json
 LDFLAGS = -X github.com/inventoryd/inventoryd/internal/version.version=$(VERSION)
-TEST_NEEDS := redis postgres haproxy nginx prometheus nftables jq
+TEST_NEEDS := redis postgres haproxy nginx prometheus nftables jq curl
 WITH_ENVOY = INVENTORY_TEST_ENVOY=$$(scripts/envoy)
 # A cached result would not notice a change in a program that a test starts, and `make lint` runs go vet.
 GO_TEST := go test -count=1 -vet=off
