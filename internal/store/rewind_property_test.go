@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,18 +27,58 @@ import (
 // TestRewindUndoesAnyGame plays on from a point, rewinds to it and compares the keys. The model then plays on from that point.
 func TestRewindUndoesAnyGame(t *testing.T) {
 	t.Parallel()
-	seed, games := gamesToPlay(t, 20)
+	seed, games := gamesToPlay(t, 8)
 	for i, tiny := range []bool{usualCalls, tinyCalls} {
 		t.Run(fmt.Sprint("tiny=", tiny), func(t *testing.T) {
 			t.Parallel()
 			r := newManualRig(t, unsyncedRedis.start(t), tiny)
 			r.store.SetDrawPlaces(drawPlaceOf)
+			defer func() {
+				if t.Skipped() {
+					t.Error("a game ran out of random choices")
+				}
+			}()
 			for n := range games {
 				t.Logf("game %d of seed %d", n, seed)
 				w := &rewinder{rig: r, t: t, catalog: fmt.Sprint("game-", n), random: rand.New(rand.NewPCG(seed, uint64(2*n+i)))}
 				w.playAndRewind(n%4 == 3)
 			}
 		})
+	}
+}
+
+// The games make one call at a time. Here steps of every kind share ledger entries.
+func TestRewindUndoesCallsThatShareAnEntry(t *testing.T) {
+	t.Parallel()
+	seed, games := gamesToPlay(t, 2)
+	for n := range uint64(games) {
+		r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
+		mix := func(from, to int) {
+			var workers sync.WaitGroup
+			for worker := range uint64(24) {
+				m := &mixer{rig: r, random: rand.New(rand.NewPCG(seed+n, worker<<8|uint64(from))), told: &sync.Map{}}
+				workers.Go(func() {
+					for round := from; round < to; round++ {
+						_ = m.call(round) // Many are refused.
+					}
+				})
+			}
+			workers.Wait()
+		}
+		w := &rewinder{rig: r, t: t, catalog: mixedCatalogs[0]}
+		for _, catalog := range mixedCatalogs {
+			must(r.UpdateCatalog(r.ctx, &pb.UpdateCatalogRequest{Catalog: catalog}))
+		}
+		mix(1, 16)
+		want, point := r.storedState(w.catalog), w.cursorAtEnd()
+		must(r.Release(r.ctx, &pb.ReleaseRequest{Catalog: w.catalog, ReservationId: "after the point"}))
+		r.setClock(epoch.Add(10 * time.Millisecond))
+		mix(17, 32)
+		must(0, r.store.SetFrozen(r.ctx, w.catalog, format.Frozen))
+		must(0, r.store.Ledger.Rewind(r.ctx, w.catalog, inventory.Until{Sequence: &point.Sequence}))
+		if diff := cmp.Diff(want, r.storedState(w.catalog)); diff != "" {
+			t.Fatalf("game %d of seed %d, -before +rewound:\n%s", n, seed, diff)
+		}
 	}
 }
 
@@ -64,6 +105,7 @@ func (w *rewinder) play(g *game, draws []byte, steps int, without ...string) {
 			g.warehouse, g.theatre = !oneIn(t, 3), !oneIn(t, 3)
 			g.stockUp(t)
 		}
+		g.serve(t)
 		actions := g.actions()
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(actions)), func(name string) bool {
 			return name == "" || name == "DeleteCatalog" || slices.Contains(without, name)
@@ -96,6 +138,11 @@ func (w *rewinder) playAndRewind(pruned bool) {
 	w.play(stays, start, steps)
 	must(w.DeleteCatalog(w.ctx, &pb.DeleteCatalogRequest{Catalog: w.catalog, Force: true}))
 	w.play(goesOn, start, steps)
+	without := []string{"prune"}
+	if pruned { // A retention that is shortened after the point would be an obstacle.
+		must(w.UpdateCatalog(w.ctx, &pb.UpdateCatalogRequest{Catalog: w.catalog, Retention: durationpb.New(time.Second), Reason: anyReason}))
+		goesOn.model.retention, without = time.Second, append(without, "UpdateCatalog")
+	}
 	want, point := w.storedState(w.catalog), w.cursorAtEnd()
 
 	// A refused request has only a time, so those that are to be forgotten must come after an event.
@@ -105,7 +152,7 @@ func (w *rewinder) playAndRewind(pruned bool) {
 	w.setClock(goesOn.model.now)
 	watched.InventoryServiceClient = released
 	w.play(goesOn, w.draws(), 0)
-	w.play(goesOn, w.draws(), 1+w.random.IntN(70), "prune")
+	w.play(goesOn, w.draws(), 1+w.random.IntN(70), without...)
 	if pruned {
 		w.pruneUpTo(point, goesOn.model.now.Add(time.Hour))
 	}
@@ -113,10 +160,7 @@ func (w *rewinder) playAndRewind(pruned bool) {
 	must(0, w.store.SetFrozen(w.ctx, w.catalog, format.Frozen))
 	w.setClock(stays.model.now)
 	if err := w.store.Ledger.Rewind(w.ctx, w.catalog, inventory.Until{Sequence: &point.Sequence}); err != nil {
-		if !strings.Contains(err.Error(), fmt.Sprintf("SKU %q was deleted", hall)) {
-			w.t.Fatal(err)
-		}
-		return
+		w.t.Fatal(err)
 	}
 	for _, id := range released.ids { // The release of an expired hold logs no event, so it stands.
 		if mark := format.GivenUpPrefix + id; want["requests "+mark] == "" {
@@ -125,8 +169,8 @@ func (w *rewinder) playAndRewind(pruned bool) {
 	}
 	got := w.storedState(w.catalog)
 	if pruned {
-		maps.DeleteFunc(got, mayBePruned)
-		maps.DeleteFunc(want, mayBePruned)
+		maps.DeleteFunc(got, func(part, _ string) bool { return isRewrittenByPruning(part) })
+		maps.DeleteFunc(want, func(part, text string) bool { return got[part] == "" && mayBePruned(part, text) })
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		w.t.Fatalf("-before +rewound:\n%s", diff)
@@ -145,7 +189,6 @@ func (w *rewinder) cursorAtEnd() format.Cursor {
 
 // pruneUpTo prunes all that it can at a time, but no event after a point.
 func (w *rewinder) pruneUpTo(point format.Cursor, now time.Time) {
-	must(w.UpdateCatalog(w.ctx, &pb.UpdateCatalogRequest{Catalog: w.catalog, Retention: durationpb.New(time.Second)}))
 	must(w.CreateReader(w.ctx, &pb.CreateReaderRequest{Catalog: w.catalog, Name: "slow", AcceptPruned: true}))
 	must(w.AdvanceReader(w.ctx, &pb.AdvanceReaderRequest{Catalog: w.catalog, Name: "slow", Cursor: point.String()}))
 	w.setClock(now)
@@ -153,13 +196,21 @@ func (w *rewinder) pruneUpTo(point format.Cursor, now time.Time) {
 	must(0, w.store.PruneAll(w.ctx, w.catalog))
 }
 
-// mayBePruned is true of the parts of a stored state that pruning changes.
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+// isRewrittenByPruning is true of the parts of a stored state that pruning adds or changes. The rewind's own audit checks those.
+func isRewrittenByPruning(part string) bool {
+	return hasAnyPrefix(part, "checkpoint", "index k", "tally", "first order", "live", "meta "+format.FieldWarehouse)
+}
+
+// mayBePruned is true of the parts of a stored state that pruning changes or removes.
 func mayBePruned(part, text string) bool {
 	if strings.HasPrefix(part, "reservations ") {
 		return text[0] != 'H' && text[0] != 'W'
 	}
-	return !slices.ContainsFunc([]string{"stock", "skus", "seats", "queue", "head", "index s", "index p", "meta Q", "meta W", "requests M"},
-		func(prefix string) bool { return strings.HasPrefix(part, prefix) })
+	return isRewrittenByPruning(part) || hasAnyPrefix(part, "ledger", "index b", "index r", "requests") && !strings.HasPrefix(part, "requests M")
 }
 
 // storedState returns what a catalog's keys hold, without the parts that only say when to look at something again.

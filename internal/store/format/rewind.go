@@ -15,6 +15,7 @@ const (
 	UndoMark    Undo = 'F' // a mark in the requests hash
 	UndoMeta    Undo = 'M' // FieldWarehouse
 	UndoPages   Undo = 'P' // how many pages a SKU's seat map had before rows were added
+	UndoHall    Undo = 'L' // the seat map of a deleted SKU, for DecodeHall
 	UndoPlace   Undo = 'W' // the place of a waiter who left the list
 	UndoSale    Undo = 'R' // the record of a sale whose earlier events had been pruned
 	UndoRemoved Undo = 'I' // no text; the name is a member of the index with movements, which was removed
@@ -22,19 +23,26 @@ const (
 	UndoLost    Undo = 'X' // no text; the name is a deleted SKU whose seats or movements were too many to note
 )
 
-// undoMark comes before each note, and undoTextMark before its text.
 const (
-	undoMark     = '\x05'
-	undoTextMark = '\x07'
+	undoMark      = '\x05' // before each note
+	undoTextMark  = '\x07' // before its text
+	undoPageMark  = '\t'   // before each page of a seat map
+	undoLabelMark = '\r'   // before that page's labels
 )
+
+// MaxUndoHallBytes is the size of the largest seat map that a note keeps.
+const MaxUndoHallBytes = 512 << 10
 
 func addUndoConstants(c Constants) {
 	c.text("ENTRY_UNDO", "u")
 	c.text("FIELD_WAREHOUSE", FieldWarehouse)
 	c.text("UNDO_TEXT", string(undoTextMark))
+	c.text("UNDO_PAGE", string(undoPageMark))
+	c.text("UNDO_LABELS", string(undoLabelMark))
+	c.Number("UNDO_HALL_BYTES", MaxUndoHallBytes)
 	for name, kind := range map[string]Undo{
 		"HEAD": UndoHead, "STOCK": UndoStock, "MARK": UndoMark, "PAGES": UndoPages, "PLACE": UndoPlace, "SALE": UndoSale,
-		"META": UndoMeta, "REMOVED": UndoRemoved, "MOVED": UndoMoved, "LOST": UndoLost,
+		"META": UndoMeta, "REMOVED": UndoRemoved, "MOVED": UndoMoved, "LOST": UndoLost, "HALL": UndoHall,
 	} {
 		c.text("UNDO_"+name, string([]byte{undoMark, byte(kind)}))
 	}
@@ -56,6 +64,24 @@ func DecodeEntryWithNotes(raw string) (Entry, []UndoNote, error) {
 		notes = append(notes, UndoNote{Undo(kind), name, text})
 	})
 	return entry, notes, err
+}
+
+// DecodeEarlierHead decodes the text of an UndoHead note.
+func DecodeEarlierHead(catalog, note string) (*Head, error) {
+	return DecodeHead(catalog, timeHex(0)+note)
+}
+
+// HallPage is a page of a seat map and its labels, as they are stored.
+type HallPage struct{ Rows, Labels string }
+
+// DecodeHall returns the stored grades and the pages in the text of an UndoHall note.
+func DecodeHall(note string) (grades string, pages []HallPage) {
+	parts := strings.Split(note, string(undoPageMark))
+	for _, part := range parts[1:] {
+		rows, labels, _ := strings.Cut(part, string(undoLabelMark))
+		pages = append(pages, HallPage{rows, labels})
+	}
+	return parts[0], pages
 }
 
 // QueuePrefix starts the fields of the meta hash that hold queues of waiters.

@@ -19,7 +19,8 @@ type undone struct {
 	since inventory.Time
 	// notes has the first text of each kind and name.
 	notes map[format.Undo]map[string]string
-	// These are their net changes. The key of a tally is a buyer and a SKU, which is empty for the total.
+	// These are their net changes, and for seats those up to the SKU's first deletion. The key of a tally is a buyer and a SKU, which is
+	// empty for the total.
 	sums    sums
 	seats   map[hallSeat]int64
 	tallies map[[2]string]int64
@@ -27,8 +28,10 @@ type undone struct {
 	created  map[string]string
 	changed  map[string]*earlierRecord
 	requests []string
-	// stocks has the SKUs that they changed.
-	stocks map[string]earlierStock
+	// stocks has the SKUs that they changed, and deleted those that they deleted.
+	stocks  map[string]earlierStock
+	deleted map[string]bool
+	retentions
 
 	// obstacle says why they cannot be undone, if that is so. There is none after the sequence earliest.
 	obstacle string
@@ -57,7 +60,7 @@ type earlierStock struct {
 func newUndone() undone {
 	return undone{
 		notes: map[format.Undo]map[string]string{}, sums: sums{}, seats: map[hallSeat]int64{}, tallies: map[[2]string]int64{},
-		created: map[string]string{}, changed: map[string]*earlierRecord{}, stocks: map[string]earlierStock{},
+		created: map[string]string{}, changed: map[string]*earlierRecord{}, stocks: map[string]earlierStock{}, deleted: map[string]bool{},
 	}
 }
 
@@ -87,11 +90,15 @@ func (r *rewind) readLedger(ctx context.Context, until inventory.Until) error {
 				r.last, r.time = e.Last(), e.Time
 				continue
 			}
+			if err := r.followRetentions(&e, notes); err != nil {
+				return err
+			}
 			if r.add(&e, notes); e.First == r.head.Origin+1 {
 				r.block(e.Last(), "it did not exist yet")
 			}
 		}
 	}
+	r.checkRetentions()
 	// The time of a pruned event is unknown, but it is no later than the next one's.
 	if r.time == 0 && r.last > r.head.Origin && until.Excludes(r.last, cmp.Or(r.since, r.head.Now)) {
 		r.block(r.last, "its events up to %d have been pruned", r.last)
@@ -112,8 +119,8 @@ func (u *undone) add(entry *format.Entry, notes []format.UndoNote) {
 			continue
 		}
 		// A SKU that is newer than the point need not be brought back.
-		if u.earliest = entry.Last(); u.notes[format.UndoStock][note.Name] != "" {
-			u.block(entry.Last(), "SKU %q was deleted later, along with its seats or thousands of movements", note.Name)
+		if u.earliest = entry.Last(); u.notes[format.UndoStock][note.Name] != "" && !u.deleted[note.Name] {
+			u.block(entry.Last(), "SKU %q was deleted later, along with a very large seat map or thousands of movements", note.Name)
 		}
 	}
 	for i := range entry.Events {
@@ -123,8 +130,13 @@ func (u *undone) add(entry *format.Entry, notes []format.UndoNote) {
 		}
 		e.Moves(func(sku string, change inventory.Counts) { u.sums.of(sku).Counts.Add(change) })
 		eachSeat(e, func(sku string, seat inventory.Seat, sign int64) {
-			u.seats[hallSeat{sku, seat.Row, seat.Number}] += sign
+			if !u.deleted[sku] {
+				u.seats[hallSeat{sku, seat.Row, seat.Number}] += sign
+			}
 		})
+		if e.Kind == inventory.EventStockDeleted {
+			u.deleted[e.Stock.SKU] = true
+		}
 		eachTally(e, func(buyer, sku string, units int64) { u.tallies[[2]string{buyer, sku}] += units })
 		if e.RequestID != "" {
 			u.requests = append(u.requests, format.RequestField(e.Kind, e.RequestID))

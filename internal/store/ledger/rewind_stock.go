@@ -3,7 +3,9 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/inventoryd/inventoryd/internal/store/format"
 )
@@ -27,8 +29,24 @@ func (r *rewind) writeStocks(ctx context.Context) error {
 	return r.reindex(ctx, removed, added)
 }
 
+// writeSeats removes the seat maps that the entries made, and puts back those that they deleted. It then undoes what they did to the seats,
+// and drops the rows that they added.
 func (r *rewind) writeSeats(ctx context.Context) error {
-	err := editEach(ctx, r, "move_seat", r.seats, func(seat hallSeat, taken int64) format.Values {
+	err := editEach(ctx, r, "cut_hall", r.stocks, func(sku string, stock earlierStock) format.Values {
+		if !stock.is.Seated || stock.was.Seated && !r.deleted[sku] {
+			return nil
+		}
+		return format.Values{}.Text(sku).Number(0)
+	})
+	for sku, note := range r.notes[format.UndoHall] {
+		if r.stocks[sku].was.Seated && err == nil {
+			err = r.writeHall(ctx, sku, note)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	err = editEach(ctx, r, "move_seat", r.seats, func(seat hallSeat, taken int64) format.Values {
 		if taken == 0 || !r.stocks[seat.sku].was.Seated {
 			return nil
 		}
@@ -38,11 +56,22 @@ func (r *rewind) writeSeats(ctx context.Context) error {
 		return err
 	}
 	return editEach(ctx, r, "cut_hall", r.notes[format.UndoPages], func(sku, pages string) format.Values {
-		if !r.stocks[sku].is.Seated {
+		if pages == "0" || !r.stocks[sku].was.Seated { // The note is about a later SKU of that name.
 			return nil
 		}
 		return format.Values{}.Text(sku).Text(pages)
 	})
+}
+
+func (r *rewind) writeHall(ctx context.Context, sku, note string) error {
+	grades, pages := format.DecodeHall(note)
+	err := editEach(ctx, r, "put_page", maps.Collect(slices.All(pages)), func(i int, page format.HallPage) format.Values {
+		return format.Values{}.Text(sku).Number(int64(i + 1)).Text(page.Rows).Text(page.Labels)
+	})
+	if err != nil {
+		return err
+	}
+	return r.set(ctx, format.Text(format.KeySeats, sku, grades))
 }
 
 // writeMovements removes the members of the index that the entries wrote, and puts back those that they removed or added to.

@@ -89,7 +89,7 @@ end
 -- A deletion leaves a mark with its entry's sequence, for late payments, until that entry is pruned.
 local function delete(ctx, stock)
   if stock.terms.layout ~= '' then
-    undo.note(ctx, F.UNDO_LOST, stock.name, '')
+    require('halls').note(ctx, stock.name)
     require('halls').cut(ctx, stock.name, 0)
   end
   undo.set(ctx, F.KEY_REQUESTS, F.DELETED .. stock.name, text[ctx.head.seq + 1])

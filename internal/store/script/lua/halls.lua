@@ -5,6 +5,7 @@ local labels = require('labels')
 local numbers = require('numbers')
 local rows = require('rows')
 local seats = require('seats')
+local undo = require('undo')
 
 local halls = {}
 
@@ -32,7 +33,7 @@ end
 -- add_rows appends a layout to a SKU's hall, which may be new. The Go type format.Layout describes it.
 function halls.add_rows(ctx, sku, layout, is_new)
   local hall, at = is_new and seats.new_hall(sku, {}) or seats.hall(ctx, sku), 1
-  require('undo').note(ctx, F.UNDO_PAGES, sku, numbers.text[#hall.grades])
+  undo.note(ctx, F.UNDO_PAGES, sku, numbers.text[#hall.grades])
   while layout[at] do at = add_page(ctx, hall, layout, at) end
   ctx.seats = ctx.seats or {}
   ctx.seats[sku], hall.regraded, ctx.work = hall, true, math.huge
@@ -48,6 +49,19 @@ function halls.cut(ctx, sku, pages)
   end
   if pages == 0 then db.put(ctx, 'HDEL', F.KEY_SEATS, sku) end
   ctx.seats[sku], hall.regraded, ctx.work = pages > 0 and hall or nil, true, math.huge
+end
+
+-- note keeps for a rewind a hall that is being deleted, unless it is too large.
+function halls.note(ctx, sku)
+  local hall = seats.hall(ctx, sku)
+  local parts, bytes = {cjson.encode(hall.grades)}, 0
+  for number = 1, #hall.grades do
+    local page = cjson.encode(seats.page(ctx, hall, number))
+    local labelled = db.read(ctx, 'HGET', F.KEY_SEATS, labels.field(sku, number)) or ''
+    parts[number + 1], bytes = page .. F.UNDO_LABELS .. labelled, bytes + #page + #labelled
+    if bytes > F.UNDO_HALL_BYTES then return undo.note(ctx, F.UNDO_LOST, sku, '') end
+  end
+  undo.note(ctx, F.UNDO_HALL, sku, db.join(parts, F.UNDO_PAGE))
 end
 
 -- stored returns the text of each page of a hall, each followed by that of its labels.

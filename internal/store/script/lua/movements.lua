@@ -19,6 +19,9 @@ local match, text = string.match, numbers.text
 local LIST_BYTES = 250
 -- One step reads at most this many members.
 local PAGE = 200
+-- A call removes up to MOST_REMOVED needless members of each stock. Its ledger entry notes them all, so many stocks share PAGE instead.
+-- Each still loses LEAST_REMOVED, which is more than it gains.
+local LEAST_REMOVED, MOST_REMOVED = 2, 16
 
 local function hex(time)
   return string.format(F.MICROS_HEX, time)
@@ -88,9 +91,9 @@ local function join_last(ctx, stock, time)
   return true
 end
 
-local function remove_until(ctx, stock, time)
+local function remove_until(ctx, stock, time, count)
   local prefix = prefix_of(stock)
-  for _, member in ipairs(db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. prefix, '(' .. prefix .. hex(time + 1), 'LIMIT', '0', '16')) do
+  for _, member in ipairs(db.read(ctx, 'ZRANGEBYLEX', F.KEY_INDEX, '[' .. prefix, '(' .. prefix .. hex(time + 1), 'LIMIT', '0', text[count])) do
     db.put(ctx, 'ZREM', F.KEY_INDEX, member)
     undo.note(ctx, F.UNDO_REMOVED, member, '')
   end
@@ -106,11 +109,14 @@ function movements.note_all(ctx, stock)
 end
 
 function movements.stage_writes(ctx)
+  local stocks = 0
+  for _ in pairs(ctx.moved_stocks) do stocks = stocks + 1 end
+  local share = math.max(LEAST_REMOVED, math.min(MOST_REMOVED, math.floor(PAGE / stocks)))
   for stock, last_time in pairs(ctx.moved_stocks) do
     if last_time > 0 then
       local needless = math.max(require('shelf').history(ctx, stock).counted, ctx.micros - F.MAX_COUNT_AGE - 1)
       local joined = ctx.in_format_3 and stock.movements and last_time > needless and join_last(ctx, stock, last_time)
-      if not joined then remove_until(ctx, stock, needless) end
+      if not joined then remove_until(ctx, stock, needless, share) end
     end
   end
   for stock in pairs(ctx.moved_stocks) do

@@ -69,6 +69,14 @@ function edits.cut_hall(ctx, sku, pages)
   require('halls').cut(ctx, sku, tonumber(pages))
 end
 
+-- put_page puts back a page of a deleted seat map, and its labels.
+function edits.put_page(ctx, sku, number, page, labels)
+  db.put(ctx, 'HSET', F.KEY_SEATS, seats.page_field(sku, number), page)
+  if labels ~= '' then db.put(ctx, 'HSET', F.KEY_SEATS, require('labels').field(sku, number), labels) end
+  for _, row in ipairs(cjson.decode(page)) do db.put(ctx, 'HSET', F.KEY_SEATS, sku .. F.ROW .. row[1], text[number]) end
+  ctx.work = ctx.work + #page / 16
+end
+
 -- wake_queue has a queue tried again after the thaw, whatever it was parked for.
 function edits.wake_queue(ctx, name)
   triggers.add(ctx, queues.named(ctx, name), F.OPEN)
@@ -92,8 +100,8 @@ function rewind.edit(ctx, name, calls)
   return F.DONE .. text[done]
 end
 
--- cut_ledger ends the ledger at the sequence last. A stream's last id cannot be lowered, so the entries up to there are copied to the
--- journal, which then takes the ledger's place. Each call copies a page, and answers with the sequence at which the next starts. The
+-- cut_ledger ends the ledger at the sequence last. A stream's last id cannot be lowered, so the entries up to there are moved to the
+-- journal, which then takes the ledger's place. Each call moves a page, and answers with the sequence at which the next starts. The
 -- first call passes zero.
 function rewind.cut_ledger(ctx, from, last)
   local ledger, copy = KEYS[ctx.keys + F.KEY_LEDGER], KEYS[ctx.keys + F.KEY_JOURNAL]
@@ -102,7 +110,9 @@ function rewind.cut_ledger(ctx, from, last)
     from = ctx.head.settings.pruned + 1
   end
   from = require('entries').each(ctx, from, last, F.PAGE_BYTES, function(values, id) redis.call('XADD', copy, id, unpack(values)) end)
-  if from > last then
+  if from <= last then
+    redis.call('XTRIM', ledger, 'MINID', text[from])
+  else
     redis.call('UNLINK', ledger) -- RENAME would free it while Redis waits.
     redis.call('RENAME', copy, ledger)
     journal.clear(copy)
