@@ -63,26 +63,35 @@ func (r *rewind) listKeptSales(ctx context.Context) error {
 // writeBuyers takes the entries' units and orders away from their buyers.
 func (r *rewind) writeBuyers(ctx context.Context) error {
 	var orders []string
-	changes := map[string][]inventory.Item{}
 	for id, buyer := range r.created {
 		if buyer != "" {
-			orders, changes[buyer] = append(orders, format.OrderMember(buyer, id)), nil
+			orders = append(orders, format.OrderMember(buyer, id))
+			r.tallies[[2]string{buyer, ""}] += 0 // A waiter has no units, but may be the buyer's first order.
 		}
 	}
-	for key, units := range r.tallies {
-		if units != 0 {
-			changes[key[0]] = append(changes[key[0]], inventory.Item{SKU: key[1], Quantity: -units})
+	if err := r.reindex(ctx, orders, nil); err != nil {
+		return err
+	}
+	keys := slices.AppendSeq(make([][2]string, 0, len(r.tallies)), maps.Keys(r.tallies))
+	slices.SortFunc(keys, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+	changes := map[string][]inventory.Item{}
+	for i, key := range keys {
+		buyer := key[0]
+		if units := r.tallies[key]; units != 0 || key[1] == "" {
+			changes[buyer] = append(changes[buyer], inventory.Item{SKU: key[1], Quantity: -units})
+		}
+		if i+1 == len(keys) || len(changes) == inventory.MaxPageSize && keys[i+1][0] != buyer {
+			if err := r.changeBuyers(ctx, changes); err != nil {
+				return err
+			}
+			clear(changes)
 		}
 	}
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(changes)), inventory.MaxPageSize) {
-		if err := r.changeBuyers(ctx, ids, changes); err != nil {
-			return err
-		}
-	}
-	return r.reindex(ctx, orders, nil)
+	return nil
 }
 
-func (r *rewind) changeBuyers(ctx context.Context, ids []string, changes map[string][]inventory.Item) error {
+func (r *rewind) changeBuyers(ctx context.Context, changes map[string][]inventory.Item) error {
+	ids := slices.Collect(maps.Keys(changes))
 	stored, err := r.catalog.AllFields(ctx, format.KeyBuyers, ids)
 	if err != nil {
 		return err

@@ -1,14 +1,17 @@
 -- An event shows what a change left, and not what it replaced. This module adds to a ledger entry the earlier texts that a rewind
 -- could not work out from the events. The Go type format.Undo describes each kind. A plain sale needs none.
-local db = require('db')
-
 local undo = {}
 
 -- note keeps an earlier text, unless this call has kept one of that kind and name. It is lost if the call logs no event.
 function undo.note(ctx, kind, name, text)
-  local notes, key = ctx.undo or {}, kind .. name
-  if not notes[key] then notes[key], notes[#notes + 1] = true, key .. F.UNDO_TEXT .. text end
-  ctx.undo = notes
+  local notes = ctx.undo or {size = 0}
+  local noted, at = notes[kind] or {}, notes.size
+  if noted[name] then return end
+  ctx.undo, notes[kind], noted[name], notes.size = notes, noted, true, at + 4
+  notes[at + 1] = kind
+  notes[at + 2] = name
+  notes[at + 3] = F.UNDO_TEXT
+  notes[at + 4] = text
 end
 
 -- set is fields.set for the requests hash or the meta hash, and keeps the earlier text.
@@ -25,11 +28,15 @@ function undo.head(ctx)
   undo.note(ctx, F.UNDO_HEAD, '', ctx.head_text)
 end
 
--- close adds the notes to the arguments of XADD. They have a field of their own, which a program of format 2 passes over.
+-- close adds the notes to the arguments of XADD. They have a field of their own, which a program of format 2 passes over. Like the
+-- entry's lines, many go in several values.
 function undo.close(ctx, values)
   if ctx.queues or ctx.triggers then undo.head(ctx) end
-  values[#values + 1] = F.ENTRY_UNDO
-  values[#values + 1] = db.join(ctx.undo, '')
+  local PIECES = 256
+  for from = 1, ctx.undo.size, PIECES do
+    values[#values + 1] = F.ENTRY_UNDO
+    values[#values + 1] = table.concat(ctx.undo, '', from, math.min(from + PIECES - 1, ctx.undo.size))
+  end
 end
 
 return undo

@@ -46,7 +46,8 @@ func TestRewindBesideTheLastRelease(t *testing.T) {
 	must(s.InitStock(ctx, &pb.InitStockRequest{Sku: "hall", Rows: []*pb.Row{{Name: "A", Seats: 4}}}))
 	must(s.DeleteStock(ctx, &pb.DeleteStockRequest{Sku: "hall"}))
 	s.retain("", time.Hour)
-	if diff := cmp.Diff(old.allEvents(), s.allEvents(), protocmp.Transform()); diff != "" {
+	newFields := protocmp.IgnoreFields(&pb.Event{}, "effective_time")
+	if diff := cmp.Diff(old.allEvents(), s.allEvents(), protocmp.Transform(), newFields); diff != "" {
 		t.Errorf("-the last release's events +this one's:\n%s", diff)
 	}
 	old.wantConsistent("")
@@ -63,7 +64,7 @@ func TestRewindBesideTheLastRelease(t *testing.T) {
 	}
 	must(0, restore(point))
 	got := must(s.ListStock(ctx, &pb.ListStockRequest{Catalog: "past"}))
-	if diff := cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(&pb.Stock{}, "catalog")); diff != "" {
+	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		t.Errorf("-before +restored:\n%s", diff)
 	}
 	s.wantConsistent("past")
