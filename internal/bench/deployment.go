@@ -40,8 +40,9 @@ type setup struct {
 	// noRewrite keeps Redis from rewriting its AOF.
 	noRewrite bool
 	proxy     proxy
-	// overHTTP sends Reserve and Confirm as JSON. It takes one replica, with no proxy or TLS.
-	overHTTP bool
+	// withHTTP serves JSON too, and overHTTP also sends the client's Reserve and Confirm that way.
+	// Both take one replica, with no proxy or TLS.
+	withHTTP, overHTTP bool
 }
 
 // deployment is a running Redis, servers and client. They stop when their scope ends.
@@ -49,6 +50,7 @@ type deployment struct {
 	redis   *redistest.Server
 	servers []*proctest.Replica
 	client  *client.Client
+	http    httpConn
 	metrics string // host:port, if served
 }
 
@@ -59,8 +61,11 @@ func startDeployment(s *scope, target candidate, how setup) *deployment {
 	if how.secured {
 		options = secure(s, &server)
 	}
+	if how.overHTTP || how.withHTTP {
+		dep.http = serveHTTP(s, &server)
+	}
 	if how.overHTTP {
-		options = append(options, serveHTTP(s, &server))
+		options = append(options, dep.http.forCheckouts())
 	}
 	if how.secured || how.profiled {
 		dep.metrics = proctest.FreeAddr(s)

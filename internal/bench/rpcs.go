@@ -187,6 +187,9 @@ func (c calls) catalogs() []rpc {
 	create := func(id string) error {
 		return errOf(c.api.UpdateCatalog(c.ctx, &pb.UpdateCatalogRequest{Catalog: id, Retention: durationpb.New(time.Hour)}))
 	}
+	freeze := func(id string) error {
+		return errOf(c.api.FreezeCatalog(c.ctx, &pb.FreezeCatalogRequest{Catalog: id, Reason: "timing"}))
+	}
 	return []rpc{{
 		name: fmt.Sprintf("ReadEvents, %d events", staticSKUs+staticSales), command: "-c still events",
 		unary: func(string) error {
@@ -213,11 +216,12 @@ func (c calls) catalogs() []rpc {
 		unary: func(string) error { return errOf(c.api.GetMemory(c.ctx, &pb.GetMemoryRequest{})) },
 		sdk:   func(string) error { return errOf(c.client.GetMemory(c.ctx)) },
 	}, {
-		name: "ThawCatalog, not frozen", command: "-c busy thaw --yes",
-		unary: func(string) error {
-			return errOf(c.api.ThawCatalog(c.ctx, &pb.ThawCatalogRequest{Catalog: busyCatalog}))
-		},
-		sdk: func(string) error { return errOf(c.busy.Thaw(c.ctx)) },
+		name: "FreezeCatalog", prepare: create, command: "-c ID freeze", unary: freeze,
+		sdk: func(id string) error { return errOf(c.client.Catalog(id).Freeze(c.ctx, "timing")) },
+	}, {
+		name: "ThawCatalog", prepare: func(id string) error { return errors.Join(create(id), freeze(id)) }, command: "-c ID thaw --yes",
+		unary: func(id string) error { return errOf(c.api.ThawCatalog(c.ctx, &pb.ThawCatalogRequest{Catalog: id})) },
+		sdk:   func(id string) error { return errOf(c.client.Catalog(id).Thaw(c.ctx)) },
 	}, {
 		name: "DeleteCatalog", prepare: create, command: "-c ID delete-catalog --yes",
 		unary: func(id string) error { return errOf(c.api.DeleteCatalog(c.ctx, &pb.DeleteCatalogRequest{Catalog: id})) },

@@ -15,6 +15,7 @@ import (
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/internal/load/parallel"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
+	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 const (
@@ -22,32 +23,40 @@ const (
 	concurrency = 64
 )
 
-// timeRPCs times every RPC through the plain stub, the SDK and the command line.
+// timeRPCs times every RPC through the plain stub, HTTP, the SDK and the command line.
 // The number of calls follows the length of a round.
 func timeRPCs(ctx context.Context, s *scope, target candidate, o Common) {
 	count := func(perSecond float64) int { return max(1, int(perSecond*o.Round.Seconds())) }
 	alone, commands, together := count(50), count(5), count(500)
-	dep := startDeployment(s, target, setup{noRewrite: true})
+	dep := startDeployment(s, target, setup{noRewrite: true, withHTTP: true})
 	c := calls{ctx, dep.client, dep.client.API(), dep.client.Catalog(busyCatalog), dep.client.Catalog(staticCatalog)}
 	s.check(c.stockUp())
+	viaHTTP := c
+	viaHTTP.api = pb.NewInventoryServiceClient(dep.http)
+	httpForms := viaHTTP.all()
 	ctl := commandLine{proctest.Binary(s, proctest.Inventoryctl), dep.servers[0].Addr()}
-	t := table{{"RPC", "Unary, median", "SDK, median", "Command line, median", fmt.Sprintf("Unary, %d callers", concurrency), "SDK, the same"}}
-	for _, call := range c.all() {
+	t := table{{
+		"RPC", "Unary, median", "HTTP, median", "SDK, median", "Command line, median",
+		fmt.Sprintf("Unary, %d callers", concurrency), "HTTP, the same", "SDK, the same",
+	}}
+	for i, call := range c.all() {
 		s.Logf("%s: %s", rpcsName, call.name)
 		time.Sleep(min(o.Round, time.Second)) // Otherwise a scan would still be yielding to the previous row's calls.
-		measure := func(form func(string) error, n, callers int) (latency, throughput string) {
+		measure := func(call rpc, form func(string) error, n, callers int) (latency, throughput string) {
 			latencies, elapsed, err := call.time(ctx, form, n, callers)
 			if err != nil {
 				s.Fatalf("%s: %w", call.name, err)
 			}
 			return figure(median(latencies), p50.unit), figure(float64(len(latencies))/elapsed.Seconds(), rate.unit)
 		}
-		unaryAlone, _ := measure(call.unary, alone, 1)
-		sdkAlone, _ := measure(call.sdk, alone, 1)
-		command, _ := measure(func(id string) error { return ctl.run(call, id) }, commands, 1)
-		_, unaryRate := measure(call.unary, together, concurrency)
-		_, sdkRate := measure(call.sdk, together, concurrency)
-		t.add(call.name, unaryAlone, sdkAlone, command, unaryRate, sdkRate)
+		unaryAlone, _ := measure(call, call.unary, alone, 1)
+		httpAlone, _ := measure(httpForms[i], httpForms[i].unary, alone, 1)
+		sdkAlone, _ := measure(call, call.sdk, alone, 1)
+		command, _ := measure(call, func(id string) error { return ctl.run(call, id) }, commands, 1)
+		_, unaryRate := measure(call, call.unary, together, concurrency)
+		_, httpRate := measure(httpForms[i], httpForms[i].unary, together, concurrency)
+		_, sdkRate := measure(call, call.sdk, together, concurrency)
+		t.add(call.name, unaryAlone, httpAlone, sdkAlone, command, unaryRate, httpRate, sdkRate)
 	}
 	english.Fprintf(o.Out, "\nEach RPC, in one pass: medians of %d calls in a row and of %d runs of inventoryctl; rates over %d calls.\n",
 		alone, commands, together)
