@@ -31,14 +31,14 @@ func (r *rig) backup() *copytest.Copy {
 // to copying itself.
 func (r *rig) contents(prefix string) map[string]any {
 	all := map[string]any{}
-	for _, name := range strings.Fields("meta stock reservations buyers requests checkpoint seats") {
+	for name := range strings.FieldsSeq("meta stock reservations buyers requests checkpoint seats") {
 		fields := must(redis.StringMap(r.redis("HGETALL", key(prefix+name)), nil))
 		maps.DeleteFunc(fields, func(field, _ string) bool {
 			return name == "meta" && slices.Contains([]string{"journal", "restore", "rest", "copied"}, field)
 		})
 		all[name] = fields
 	}
-	for _, name := range strings.Fields("expiry skus queue deadlines index") {
+	for name := range strings.FieldsSeq("expiry skus queue deadlines index") {
 		all[name] = r.redis("ZRANGE", key(prefix+name), 0, -1, "WITHSCORES")
 	}
 	all["ledger"] = r.redis("XRANGE", key(prefix+"ledger"), "-", "+")
@@ -317,6 +317,11 @@ func TestMoveIsRefusedIfItWouldLetTwoDeploymentsSell(t *testing.T) {
 	wantReason(t, errorOf(b.Reserve(b.ctx, order("twice", "a", 0))), frozen)
 	must(0, move(c, a))
 	a.reserve(order("once", "a", 0), reserved)
+
+	a.redis("FLUSHALL")
+	a.setClock(epoch)
+	wantReason(t, errorOf(a.Reserve(a.ctx, order("twice", "a", 0))), frozen)
+	wantReason(t, move(c, a), restoreRefused)
 }
 
 func TestAttemptsToFinishARestoreMayRunTogetherAndALateFirstPartIsRefused(t *testing.T) {

@@ -206,6 +206,8 @@ func (l *loader) checkTarget(notes *format.Notes, part *inventory.CopyPart) erro
 		return errMoved(l.catalog, notes)
 	case !moved && part.Move && notes.Exists:
 		return refuseRestore("there is a catalog %q here already; delete it first, or use restore, which keeps its orders", l.catalog)
+	case !moved && part.Move && notes.Freeze.Loss.Missing() > 0:
+		return refuseRestore("a catalog %q was here and has lost events, which a move would not bring back; use restore", l.catalog)
 	}
 	return nil
 }

@@ -59,6 +59,8 @@ type Preparation struct {
 	Until     inventory.Until
 	// Acknowledged is the latest event that the caller knows of.
 	Acknowledged int64
+	// StayFrozen keeps the catalog frozen even if nothing is known to be missing.
+	StayFrozen bool
 	Report       func(*inventory.RestoreProgress) error
 }
 
@@ -96,7 +98,7 @@ func (s *Store) PrepareRestore(ctx context.Context, catalog string, p *Preparati
 	if state.Loss, err = c.loss(ctx, p.Acknowledged); err != nil {
 		return err
 	}
-	state.Freeze = c.freeze()
+	state.Freeze = c.freeze(p.StayFrozen)
 	return l.setState(state)
 }
 
@@ -124,7 +126,7 @@ func (c *carrier) loss(ctx context.Context, acknowledged int64) (inventory.Loss,
 }
 
 // freeze returns why the restored catalog must stay frozen even if no event is missing, or nil.
-func (c *carrier) freeze() *inventory.Freeze {
+func (c *carrier) freeze(asked bool) *inventory.Freeze {
 	because := func(reason string, args ...any) *inventory.Freeze {
 		return &inventory.Freeze{Act: inventory.Act{Time: c.live.Now, Note: inventory.Note{Actor: c.note.Actor, Reason: fmt.Sprintf(reason, args...)}}}
 	}
@@ -136,10 +138,12 @@ func (c *carrier) freeze() *inventory.Freeze {
 		return &c.loaded.Freeze
 	case c.loaded.Frozen:
 		return because("restored from a copy that was frozen")
-	case c.undoing && (c.copy.Sequence < c.loaded.Sequence || c.progress.OwnEvents > 0):
+	case c.undoing:
 		return because("restored until event %d", c.copy.Sequence)
 	case c.stockLeftOut > 0:
 		return because("restored without %d later changes of stock or rules", c.stockLeftOut)
+	case asked:
+		return because("restored up to event %d, and kept frozen", c.copy.Sequence)
 	}
 	return nil
 }
@@ -186,7 +190,7 @@ func (l *loader) settle(ctx context.Context, live *format.Notes) (frozen string,
 	}
 	state, epoch := &l.state, max(l.store.nextEpoch(l.catalog, live.Head), notes.Epoch+1)
 	loss, freeze := state.Loss, cmp.Or(state.Freeze, &inventory.Freeze{Act: inventory.Act{Note: state.Note, Time: live.Now}})
-	if !state.Move {
+	if live.Freeze.MovedTo == "" {
 		loss.Acknowledged = max(loss.Acknowledged, live.Freeze.Loss.Acknowledged)
 	}
 	if loss.Missing() == 0 {

@@ -283,3 +283,14 @@ func TestChangeOfStockThatIsLeftOutKeepsTheCatalogFrozen(t *testing.T) {
 		t.Errorf("got %v, and left out %v", catalog, left)
 	}
 }
+
+func TestRestoreStaysFrozenWhenAskedOrGivenAPoint(t *testing.T) {
+	t.Parallel()
+	for _, request := range []*pb.PrepareRestoreRequest{{StayFrozen: true}, {UntilSequence: new(int64(1))}} {
+		r := newManualRig(t, realRedis.start(t), usualCalls)
+		r.init("a", 10)
+		if catalog := must((&copytest.Restore{API: r, Request: request}).Run(r.ctx, r.backup())); !catalog.GetFrozen() {
+			t.Errorf("with %v got %v, want it frozen", request, catalog)
+		}
+	}
+}

@@ -111,6 +111,7 @@ func (s *Service) PrepareRestore(req *pb.PrepareRestoreRequest, stream pb.Invent
 	}
 	preparation := &store.Preparation{
 		RestoreID: req.GetRestoreId(), Until: inventory.Until{Sequence: req.UntilSequence, Time: until}, Acknowledged: req.GetAcknowledgedSequence(),
+		StayFrozen: req.GetStayFrozen(),
 		Report: func(p *inventory.RestoreProgress) error {
 			return stream.Send(&pb.PrepareRestoreResponse{
 				Sequence: p.Sequence, OwnEvents: p.OwnEvents, CheckedEvents: p.CheckedEvents, CarriedOrders: p.CarriedOrders,

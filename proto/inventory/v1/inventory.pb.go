@@ -7555,8 +7555,11 @@ type PrepareRestoreRequest struct {
 	UntilTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until_time,json=untilTime,proto3" json:"until_time,omitempty"`
 	// The latest event that the caller knows to have been acknowledged.
 	AcknowledgedSequence int64 `protobuf:"varint,5,opt,name=acknowledged_sequence,json=acknowledgedSequence,proto3" json:"acknowledged_sequence,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Keeps the restored catalog frozen, for when orders may be missing that neither
+	// Redis nor any replica remembers.
+	StayFrozen    bool `protobuf:"varint,6,opt,name=stay_frozen,json=stayFrozen,proto3" json:"stay_frozen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PrepareRestoreRequest) Reset() {
@@ -7622,6 +7625,13 @@ func (x *PrepareRestoreRequest) GetAcknowledgedSequence() int64 {
 		return x.AcknowledgedSequence
 	}
 	return 0
+}
+
+func (x *PrepareRestoreRequest) GetStayFrozen() bool {
+	if x != nil {
+		return x.StayFrozen
+	}
+	return false
 }
 
 // LeftOut is a change that only the catalog has, and that the restored one will lack.
@@ -8485,7 +8495,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x12\n" +
 	"\x04move\x18\a \x01(\bR\x04move\x12\x18\n" +
 	"\adiscard\x18\b \x01(\bR\adiscard\"\x13\n" +
-	"\x11WriteCopyResponse\"\xff\x01\n" +
+	"\x11WriteCopyResponse\"\xa0\x02\n" +
 	"\x15PrepareRestoreRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x1d\n" +
 	"\n" +
@@ -8493,7 +8503,9 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x0euntil_sequence\x18\x03 \x01(\x03H\x00R\runtilSequence\x88\x01\x01\x129\n" +
 	"\n" +
 	"until_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tuntilTime\x123\n" +
-	"\x15acknowledged_sequence\x18\x05 \x01(\x03R\x14acknowledgedSequenceB\x11\n" +
+	"\x15acknowledged_sequence\x18\x05 \x01(\x03R\x14acknowledgedSequence\x12\x1f\n" +
+	"\vstay_frozen\x18\x06 \x01(\bR\n" +
+	"stayFrozenB\x11\n" +
 	"\x0f_until_sequence\"J\n" +
 	"\aLeftOut\x12)\n" +
 	"\x05event\x18\x01 \x01(\v2\x13.inventory.v1.EventR\x05event\x12\x14\n" +

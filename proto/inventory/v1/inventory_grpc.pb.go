@@ -120,7 +120,7 @@ type InventoryServiceClient interface {
 	FreezeCatalog(ctx context.Context, in *FreezeCatalogRequest, opts ...grpc.CallOption) (*FreezeCatalogResponse, error)
 	// Lifts a freeze. After lost data, restore the catalog first.
 	ThawCatalog(ctx context.Context, in *ThawCatalogRequest, opts ...grpc.CallOption) (*ThawCatalogResponse, error)
-	// Says how much memory Redis uses.
+	// Says how much memory Redis uses. Refused to a token that is limited to catalogs.
 	GetMemory(ctx context.Context, in *GetMemoryRequest, opts ...grpc.CallOption) (*GetMemoryResponse, error)
 	// Takes every line of a cart or none. A refusal is an answer with status OK;
 	// an unknown SKU or catalog is NOT_FOUND.
@@ -167,7 +167,8 @@ type InventoryServiceClient interface {
 	// Creates a named position at the oldest event kept. Retention never prunes an
 	// event that a reader has not passed. A repeat returns the reader as it is.
 	CreateReader(ctx context.Context, in *CreateReaderRequest, opts ...grpc.CallOption) (*CreateReaderResponse, error)
-	// Moves a reader forward, never back.
+	// Moves a reader forward, never back. Only the token name that created the
+	// reader, or an admin, may.
 	AdvanceReader(ctx context.Context, in *AdvanceReaderRequest, opts ...grpc.CallOption) (*AdvanceReaderResponse, error)
 	// Lists a catalog's readers by name, with their lag.
 	ListReaders(ctx context.Context, in *ListReadersRequest, opts ...grpc.CallOption) (*ListReadersResponse, error)
@@ -689,7 +690,7 @@ type InventoryServiceServer interface {
 	FreezeCatalog(context.Context, *FreezeCatalogRequest) (*FreezeCatalogResponse, error)
 	// Lifts a freeze. After lost data, restore the catalog first.
 	ThawCatalog(context.Context, *ThawCatalogRequest) (*ThawCatalogResponse, error)
-	// Says how much memory Redis uses.
+	// Says how much memory Redis uses. Refused to a token that is limited to catalogs.
 	GetMemory(context.Context, *GetMemoryRequest) (*GetMemoryResponse, error)
 	// Takes every line of a cart or none. A refusal is an answer with status OK;
 	// an unknown SKU or catalog is NOT_FOUND.
@@ -736,7 +737,8 @@ type InventoryServiceServer interface {
 	// Creates a named position at the oldest event kept. Retention never prunes an
 	// event that a reader has not passed. A repeat returns the reader as it is.
 	CreateReader(context.Context, *CreateReaderRequest) (*CreateReaderResponse, error)
-	// Moves a reader forward, never back.
+	// Moves a reader forward, never back. Only the token name that created the
+	// reader, or an admin, may.
 	AdvanceReader(context.Context, *AdvanceReaderRequest) (*AdvanceReaderResponse, error)
 	// Lists a catalog's readers by name, with their lag.
 	ListReaders(context.Context, *ListReadersRequest) (*ListReadersResponse, error)

@@ -6251,6 +6251,16 @@ func (m *PrepareRestoreRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error)
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.StayFrozen {
+		i--
+		if m.StayFrozen {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x30
+	}
 	if m.AcknowledgedSequence != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.AcknowledgedSequence))
 		i--
@@ -9030,6 +9040,9 @@ func (m *PrepareRestoreRequest) SizeVT() (n int) {
 	}
 	if m.AcknowledgedSequence != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.AcknowledgedSequence))
+	}
+	if m.StayFrozen {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -25069,6 +25082,26 @@ func (m *PrepareRestoreRequest) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field StayFrozen", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.StayFrozen = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
