@@ -4,8 +4,8 @@
 -- sequence. Then come the sum of the shelf's earlier movements, and ";time,units" for each of its own. Format 2 lacks that list,
 -- because there every movement happened as it arrived.
 --
--- stock.movements lists the members that this call will add, and ctx.moved_stocks maps each stock whose members it will change to
--- the time of its last stored one.
+-- stock.movements lists the members that this call will add, and ctx.moved_stocks the stocks whose members it will change. Each of
+-- those has in stock.last_stored the time of its last stored one.
 local db = require('db')
 local ledger = require('ledger')
 local numbers = require('numbers')
@@ -41,8 +41,9 @@ end
 
 -- trim has the commit remove some of a stock's members that no count can need.
 function movements.trim(ctx, stock, history)
-  ctx.moved_stocks = ctx.moved_stocks or {}
-  if not ctx.moved_stocks[stock] then ctx.moved_stocks[stock], ctx.work = history.changed, ctx.work + 3 end
+  if stock.last_stored then return end
+  ctx.moved_stocks, stock.last_stored, ctx.work = ctx.moved_stocks or {}, history.changed, ctx.work + 3
+  table.insert(ctx.moved_stocks, stock)
 end
 
 -- add lists a movement, and adds it to the shelf's history.
@@ -109,17 +110,16 @@ function movements.note_all(ctx, stock)
 end
 
 function movements.stage_writes(ctx)
-  local stocks = 0
-  for _ in pairs(ctx.moved_stocks) do stocks = stocks + 1 end
-  local share = math.max(LEAST_REMOVED, math.min(MOST_REMOVED, math.floor(PAGE / stocks)))
-  for stock, last_time in pairs(ctx.moved_stocks) do
+  local share = math.max(LEAST_REMOVED, math.min(MOST_REMOVED, math.floor(PAGE / #ctx.moved_stocks)))
+  for _, stock in ipairs(ctx.moved_stocks) do
+    local last_time = stock.last_stored
     if last_time > 0 then
       local needless = math.max(require('shelf').history(ctx, stock).counted, ctx.micros - F.MAX_COUNT_AGE - 1)
       local joined = ctx.in_format_3 and stock.movements and last_time > needless and join_last(ctx, stock, last_time)
       if not joined then remove_until(ctx, stock, needless, share) end
     end
   end
-  for stock in pairs(ctx.moved_stocks) do
+  for _, stock in ipairs(ctx.moved_stocks) do
     for _, member in ipairs(stock.movements or {}) do
       undo.note(ctx, F.UNDO_MOVED, stock.name, '')
       local start = prefix_of(stock) .. hex(member.time) .. hex(member.sequence)

@@ -13,7 +13,8 @@ local text = numbers.text
 -- Any other change of a total is a correction, and gets an event of its own.
 function sales.change(ctx, sale, moves)
   local written_off, corrections, old = {}, {}, ctx.records[sale.id]
-  if tonumber(string.match(old, F.CHANGED_PATTERN), 16) <= tonumber(ctx.head.settings.pruned) then require('undo').note(ctx, F.UNDO_SALE, sale.id, old) end
+  local is_pruned = tonumber(string.match(old, F.CHANGED_PATTERN), 16) <= tonumber(ctx.head.settings.pruned)
+  if is_pruned then require('undo').note(ctx, F.UNDO_SALE, sale.id, old) end
   for i, edit in ipairs(moves) do
     local stock = ctx.stocks[edit.sku]
     local total = stock.terms.total

@@ -111,8 +111,7 @@ end
 function shelf.forget(ctx, stock)
   set_missing(ctx, stock, 0)
   movements.note_all(ctx, stock)
-  if ctx.moved_stocks then ctx.moved_stocks[stock] = nil end
-  stock.shelf, stock.movements = '', nil
+  stock.shelf, stock.movements, stock.last_stored = '', nil, stock.last_stored and 0
 end
 
 return shelf
