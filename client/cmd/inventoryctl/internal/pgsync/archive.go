@@ -88,14 +88,19 @@ func (f *follower) archiveDeleted(ctx context.Context, at position, last event) 
 		return errAbsent
 	}
 	at.Archived, at.Deleted = true, true
-	return f.archive(ctx, at)
+	return f.archive(ctx, at, false)
 }
 
-// revive takes back the record of a deletion, for a catalog that has been restored.
+// revive lets archived rows go on, for a catalog that has been restored.
 func (f *follower) revive(ctx context.Context, at position) error {
 	err := whileAt(ctx, f.pool, at, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, `UPDATE inventory.catalogs
-			SET archived = false, archive_time = NULL, delete_time = NULL, deleted_by = NULL, delete_reason = NULL, missed_events = 0 WHERE catalog = $1`, f.name)
+		if at.Catalog != f.name {
+			if err := rename(ctx, tx, at.Catalog, f.name); err != nil {
+				return err
+			}
+		}
+		_, err := tx.Exec(ctx, `UPDATE inventory.catalogs SET archived = false, archive_time = NULL, delete_time = NULL, deleted_by = NULL,
+			delete_reason = NULL, missed_events = 0, lost_events = 0 WHERE catalog = $1`, f.name)
 		return err
 	})
 	if err == nil {
@@ -104,8 +109,9 @@ func (f *follower) revive(ctx context.Context, at position) error {
 	return cmp.Or(err, errMoved)
 }
 
-// archive renames the rows of a ledger that has ended, so that a new one can have the name.
-func (f *follower) archive(ctx context.Context, at position) error {
+// archive renames the rows of a ledger that has ended, so that a new one can have the name. isLost says
+// that the catalog has gone on without them.
+func (f *follower) archive(ctx context.Context, at position, isLost bool) error {
 	var name string
 	err := whileAt(ctx, f.pool, at, func(tx pgx.Tx) (err error) {
 		if name, err = f.nameForArchive(ctx, tx); err != nil {
@@ -114,7 +120,10 @@ func (f *follower) archive(ctx context.Context, at position) error {
 		if err := endGenerations(ctx, tx, "catalog = $1", f.name); err != nil {
 			return err
 		}
-		return rename(ctx, tx, f.name, name)
+		if err := rename(ctx, tx, f.name, name); err != nil || !isLost {
+			return err
+		}
+		return recordLoss(ctx, tx, name)
 	})
 	if err == nil {
 		f.noteArchived(false, "Catalog %q starts anew; its archived rows are now under %q", f.name, name)
@@ -129,11 +138,20 @@ func (f *follower) nameForArchive(ctx context.Context, tx pgx.Tx) (name string, 
 	return name, err
 }
 
-// lastDeleted returns the positions of the catalog's archives that were deleted last.
-func (f *follower) lastDeleted(ctx context.Context) ([]position, error) {
+// recordLoss counts the events of an archive that its catalog has gone on without. Whoever thawed or
+// restored the catalog may not have known of them, so they raise an alert.
+func recordLoss(ctx context.Context, tx pgx.Tx, archive string) error {
+	_, err := tx.Exec(ctx, `UPDATE inventory.catalogs SET archive_time = now(), lost_events =
+		greatest(sequence, (SELECT max(sequence) FROM inventory.backups WHERE catalog = $1))
+		- coalesce((SELECT min(sequence) - 1 FROM inventory.events WHERE catalog = $1), sequence) WHERE catalog = $1`, archive)
+	return err
+}
+
+// lastArchives returns the positions of the catalog's latest archives that have a whole ledger.
+func (f *follower) lastArchives(ctx context.Context) ([]position, error) {
 	// The rows report any error.
-	rows, _ := f.pool.Query(ctx, selectPositions+`WHERE starts_with(catalog, $1 || '@') AND delete_time IS NOT NULL AND cursor <> ''
-		ORDER BY delete_time DESC LIMIT 20`, f.name)
+	rows, _ := f.pool.Query(ctx, selectPositions+`WHERE starts_with(catalog, $1 || '@') AND NOT abandoned AND cursor <> ''
+		ORDER BY split_part(catalog, '@', 2)::integer DESC LIMIT 20`, f.name)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[position])
 }
 

@@ -105,7 +105,7 @@ func (f *follower) readPart(ctx context.Context, g *generation) error {
 	var stored *generation
 	var refusal error
 	err := transact(ctx, f.pool, func(tx pgx.Tx) error {
-		found, err := readGenerations(ctx, tx, "WHERE generation = $1 AND cursor IS NOT NULL FOR NO KEY UPDATE", g.Generation)
+		found, err := readGenerations(ctx, tx, "WHERE generation = $1 AND catalog = $2 AND cursor IS NOT NULL FOR NO KEY UPDATE", g.Generation, f.name)
 		if err != nil {
 			return err
 		} else if len(found) == 0 {

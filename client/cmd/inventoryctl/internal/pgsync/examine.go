@@ -57,9 +57,14 @@ func (f *follower) examine(ctx context.Context) error {
 		return err
 	case at.Catalog == "":
 		return f.register(ctx, at, tables)
-	default:
-		return f.mend(ctx, at, tables, backup)
 	}
+	// A freeze changes nothing in PostgreSQL, and must not wait.
+	if tables.GetState() != cursorLost || !tables.GetExists() {
+		if err := f.checkPeers(ctx, tables); err != nil {
+			return err
+		}
+	}
+	return f.mend(ctx, at, tables, backup)
 }
 
 func (f *follower) readEnds(ctx context.Context) (position, *generation, error) {
@@ -89,7 +94,7 @@ func (f *follower) mend(ctx context.Context, at position, tables, backup event) 
 	case backup.GetState() == cursorAbandoned:
 		return f.setAsideAfter(ctx, at, fork{at.Sequence, at.Cursor})
 	case state == cursorPruned && f.Archive:
-		return f.archive(ctx, at)
+		return f.archive(ctx, at, false)
 	case state == cursorPruned:
 		// Another instance may have written the events, and so let them be pruned.
 		return whileAt(ctx, f.pool, at, func(pgx.Tx) error {
@@ -108,6 +113,9 @@ func (f *follower) mend(ctx context.Context, at position, tables, backup event) 
 
 // handleLoss freezes a catalog that lacks an event, and leaves PostgreSQL as it is for the restore.
 func (f *follower) handleLoss(ctx context.Context, at position, lost event) error {
+	if moved, err := f.hasMovedAway(ctx, lost); err != nil || moved {
+		return cmp.Or(err, errAbsent)
+	}
 	// Redis may have forgotten that an archived catalog was deleted. One that has its name now, and
 	// shares no event with it, has lost nothing.
 	if at.Archived && !lost.GetExists() {
@@ -116,7 +124,7 @@ func (f *follower) handleLoss(ctx context.Context, at position, lost event) erro
 		if common, err := f.findFork(ctx, at); err != nil {
 			return err
 		} else if common.cursor == "" {
-			return f.archive(ctx, at)
+			return f.archive(ctx, at, false)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
@@ -136,8 +144,21 @@ func (f *follower) handleLoss(ctx context.Context, at position, lost event) erro
 		"with this database's URL, or thaw it to go on without them", lost.sequence, f.name)
 }
 
-// register gives a catalog its position if it has none. A catalog that was deleted and has been
-// restored gets its archive back.
+// hasMovedAway reports whether the catalog lacks an event only because that was made on the deployment
+// to which it has moved. It may have been deleted here since.
+func (f *follower) hasMovedAway(ctx context.Context, lost event) (bool, error) {
+	if to := lost.GetCatalog().GetFreeze().GetMovedTo(); to != "" {
+		f.note(fmt.Sprintf("Catalog %q has moved to %q, and is copied from there.", f.name, to))
+		return true, nil
+	}
+	if lost.GetExists() || lost.GetDeletedAfter() == 0 {
+		return false, nil
+	}
+	return f.isFreeze(ctx, lost.GetDeletedAfter())
+}
+
+// register gives a catalog its position if it has none. A catalog that has been restored from an
+// archive gets that archive's rows back.
 func (f *follower) register(ctx context.Context, at position, now event) error {
 	switch {
 	case at.Catalog != "":
@@ -145,7 +166,7 @@ func (f *follower) register(ctx context.Context, at position, now event) error {
 	case now.CheckCursorResponse != nil && !now.GetExists():
 		return errAbsent
 	}
-	archives, err := f.lastDeleted(ctx)
+	archives, err := f.lastArchives(ctx)
 	if err != nil {
 		return err
 	}
@@ -153,7 +174,7 @@ func (f *follower) register(ctx context.Context, at position, now event) error {
 		if last, err := f.checkCursor(ctx, archive.Sequence, archive.Cursor); err != nil {
 			return err
 		} else if last.GetState() == cursorCurrent {
-			return cmp.Or(whileAt(ctx, f.pool, archive, func(tx pgx.Tx) error { return rename(ctx, tx, archive.Catalog, f.name) }), errMoved)
+			return f.revive(ctx, archive)
 		}
 	}
 	_, err = f.pool.Exec(ctx, "INSERT INTO inventory.catalogs (catalog, sequence) VALUES ($1, $2) ON CONFLICT DO NOTHING", f.name, now.GetDeletedAfter())

@@ -20,6 +20,7 @@ type follower struct {
 	*Sync
 	name    string
 	catalog *client.Catalog
+	standing
 	// examined says that Redis had all that PostgreSQL has, and that nothing has failed since.
 	examined bool
 	// absentAs is how the catalog was listed when it turned out to have no ledger.

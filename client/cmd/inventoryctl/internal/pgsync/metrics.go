@@ -16,11 +16,13 @@ var (
 	unprotectedMetric = prometheus.NewDesc("inventory_sync_unprotected_catalogs", "Catalogs that have no backup which follows their changes.", nil, nil)
 	missedMetric      = prometheus.NewDesc("inventory_sync_missed_events",
 		"Events that the tables lack of a catalog whose deletion was found within the last day.", []string{"catalog"}, nil)
+	lostMetric = prometheus.NewDesc("inventory_sync_lost_events",
+		"Events in an archive of the last day that its catalog has gone on without.", []string{"catalog"}, nil)
 )
 
 // Describe is part of prometheus.Collector.
 func (s *Sync) Describe(to chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{workingMetric, writtenMetric, behindMetric, asideMetric, unprotectedMetric, missedMetric} {
+	for _, desc := range []*prometheus.Desc{workingMetric, writtenMetric, behindMetric, asideMetric, unprotectedMetric, missedMetric, lostMetric} {
 		to <- desc
 	}
 }
@@ -44,27 +46,31 @@ func (s *Sync) Collect(to chan<- prometheus.Metric) {
 			gauge(asideMetric, 1, j.catalog, j.kind)
 		}
 	}
-	for catalog, events := range *s.missed.Load() {
-		gauge(missedMetric, events, catalog)
+	for _, archive := range *s.recent.Load() {
+		for desc, events := range map[*prometheus.Desc]int64{missedMetric: archive.Missed, lostMetric: archive.Lost} {
+			if events > 0 {
+				gauge(desc, events, archive.Catalog)
+			}
+		}
 	}
 }
 
-// readMissed reads the missed events from PostgreSQL, so that a restart does not silence their alert.
-func (s *Sync) readMissed(ctx context.Context) error {
+// recentArchive has the events that only a deleted catalog had, and those that only the archive has.
+type recentArchive struct {
+	Catalog      string
+	Missed, Lost int64
+}
+
+// readRecentArchives reads them from PostgreSQL, so that a restart does not silence their alerts.
+func (s *Sync) readRecentArchives(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	missed := map[string]int64{}
-	var catalog string
-	var events int64
 	// The rows report any error.
-	rows, _ := s.pool.Query(ctx, `SELECT catalog, missed_events FROM inventory.catalogs
-		WHERE missed_events > 0 AND archive_time > now() - interval '1 day' AND `+isSelected, s.Catalogs)
-	_, err := pgx.ForEachRow(rows, []any{&catalog, &events}, func() error {
-		missed[catalog] = events
-		return nil
-	})
+	rows, _ := s.pool.Query(ctx, `SELECT catalog, missed_events, lost_events FROM inventory.catalogs
+		WHERE missed_events + lost_events > 0 AND archive_time > now() - interval '1 day' AND `+isSelected, s.Catalogs)
+	recent, err := pgx.CollectRows(rows, pgx.RowToStructByPos[recentArchive])
 	if err == nil {
-		s.missed.Store(&missed)
+		s.recent.Store(&recent)
 	}
 	return err
 }

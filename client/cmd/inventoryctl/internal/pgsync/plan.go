@@ -53,6 +53,7 @@ func (s *Sync) plan(ctx context.Context) (passes []*pass, _ error) {
 	maps.DeleteFunc(s.followers, func(name string, _ *follower) bool { return isGone(name) })
 	s.troubles.forget(isGone)
 	var behind, unprotected int64
+	following := []string{}
 	for name, info := range catalogs {
 		if s.Backup && info.GetSequence() > 0 && open[name].current == nil {
 			unprotected++
@@ -61,7 +62,12 @@ func (s *Sync) plan(ctx context.Context) (passes []*pass, _ error) {
 		if p := s.passFor(name, info, positions[name], open[name]); p != nil {
 			passes = append(passes, p)
 		}
+		if f := s.followers[name]; s.Backup && f != nil && f.examined && open[name].current != nil && info.GetFreeze().GetMovedTo() == "" {
+			following = append(following, name)
+		}
 	}
+	slices.Sort(following)
+	s.following.Store(&following)
 	s.behind.Store(behind)
 	s.unprotected.Store(unprotected)
 	return passes, nil

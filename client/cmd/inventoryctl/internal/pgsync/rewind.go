@@ -26,7 +26,7 @@ func (f *follower) rewind(ctx context.Context, at position) error {
 	case err != nil:
 		return err
 	case common.cursor == "":
-		return f.archive(ctx, at)
+		return f.archive(ctx, at, true)
 	default:
 		return f.setAsideAfter(ctx, at, common)
 	}
@@ -104,6 +104,9 @@ func (f *follower) setAsideAfter(ctx context.Context, at position, common fork) 
 			if _, err := tx.Exec(ctx, statement, args); err != nil {
 				return err
 			}
+		}
+		if err := recordLoss(ctx, tx, name); err != nil {
+			return err
 		}
 		return f.bringBack(ctx, tx, name)
 	})

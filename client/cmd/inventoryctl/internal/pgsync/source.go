@@ -4,42 +4,38 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"google.golang.org/grpc/codes"
 
-	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/backup"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// source is the start of one generation. It reads from a snapshot, so sync may go on meanwhile.
-type source struct {
+// Source is the start of one generation. It reads from a snapshot, so sync may go on meanwhile.
+type Source struct {
 	pool       *pgxpool.Pool
 	tx         pgx.Tx
 	generation *generation
 	summary    backup.Summary
+	advice     string
 	// The copy ends after so many pieces of lastPart.
 	lastPart   int64
 	lastPieces int
 }
 
 // OpenCopy returns the backup that sync keeps of a catalog, once it has checked every part. The
-// catalog may have been deleted. A name such as "shop@1" selects one archive; otherwise the archives
-// serve for the times at which they had the name.
+// catalog may have been deleted. A name such as "shop@1" selects one archive.
 //
 // The copy ends at the last whole piece that until allows, and its summary may then have no cursor.
 // If no generation covers that point, it ends at the first whole piece after it, and PrepareRestore
 // must undo the rest.
-func OpenCopy(ctx context.Context, url, catalog string, until backup.Until) (backup.Source, error) {
+func OpenCopy(ctx context.Context, url, catalog string, until backup.Until) (*Source, error) {
 	pool, err := newPool(ctx, url)
 	if err != nil {
 		return nil, err
 	}
-	s := &source{pool: pool}
+	s := &Source{pool: pool}
 	if err := s.open(ctx, catalog, until); err != nil {
 		_ = s.Close() // It cannot fail.
 		return nil, oneLine(err)
@@ -47,21 +43,17 @@ func OpenCopy(ctx context.Context, url, catalog string, until backup.Until) (bac
 	return s, nil
 }
 
-func (s *source) open(ctx context.Context, catalog string, until backup.Until) (err error) {
+func (s *Source) open(ctx context.Context, catalog string, until backup.Until) (err error) {
 	// The snapshot must outlast a question to the user.
 	const begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL statement_timeout = 0"
 	if s.tx, err = s.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin}); err != nil {
 		return err
 	}
-	generations, err := s.candidates(ctx, catalog)
+	g, advice, err := findGeneration(ctx, s.tx, catalog, until)
 	if err != nil {
 		return err
 	}
-	if len(generations) == 0 {
-		return &client.Error{Code: codes.NotFound, Message: fmt.Sprintf("the database has no backup of catalog %q; `inventoryctl sync` makes one", catalog)}
-	}
-	g := choose(generations, until)
-	s.generation = g
+	s.generation, s.advice = g, advice
 	s.summary = backup.Summary{Catalog: nameInRedis(g.Catalog), Format: g.Format}
 	if err := s.findEnd(ctx, until); err != nil {
 		return err
@@ -79,37 +71,8 @@ func (s *source) open(ctx context.Context, catalog string, until backup.Until) (
 	return nil
 }
 
-// candidates returns the ready generations of a catalog and its archives, with the oldest first.
-func (s *source) candidates(ctx context.Context, catalog string) ([]*generation, error) {
-	var exists bool
-	if err := s.tx.QueryRow(ctx, "SELECT to_regclass('inventory.backups') IS NOT NULL").Scan(&exists); err != nil || !exists {
-		return nil, err
-	}
-	if _, err := schemaVersion(ctx, s.tx); err != nil {
-		return nil, err
-	}
-	return readGenerations(ctx, s.tx, "WHERE ready AND (catalog = $1 OR starts_with(catalog, $1 || '@')) ORDER BY generation", catalog)
-}
-
-// choose returns the last generation that starts at or before a point. If that one ends before the
-// point, and events lie between it and the next, it returns the next.
-func choose(generations []*generation, until backup.Until) *generation {
-	for i, g := range slices.Backward(generations) {
-		if until.Excludes(g.FirstSequence, *g.FirstTime) {
-			continue
-		}
-		if i+1 < len(generations) && !until.Excludes(g.Sequence+1, g.Time.Add(time.Nanosecond)) {
-			if next := generations[i+1]; next.Catalog == g.Catalog && next.FirstSequence > g.Sequence {
-				return next
-			}
-		}
-		return g
-	}
-	return generations[0]
-}
-
 // findEnd finds the last piece, and completes the summary.
-func (s *source) findEnd(ctx context.Context, until backup.Until) error {
+func (s *Source) findEnd(ctx context.Context, until backup.Until) error {
 	g := s.generation
 	isAllowed := func(piece *inventoryv1.CopyPiece) bool {
 		return !until.Excludes(piece.GetSequence(), piece.GetTime().AsTime())
@@ -148,15 +111,19 @@ func (s *source) findEnd(ctx context.Context, until backup.Until) error {
 	return nil
 }
 
-func (s *source) damaged(cause error) error {
+func (s *Source) damaged(cause error) error {
 	return stopf("generation %d of the backup of catalog %q is damaged: %w; an --until before %s selects an older one, if there is any",
 		s.generation.Generation, s.generation.Catalog, cause, s.generation.FirstTime.UTC().Format("2006-01-02T15:04:05Z"))
 }
 
-func (s *source) Summary() backup.Summary { return s.summary }
+// Advice is empty, or tells the user about a backup in an archive that may be the one they want.
+func (s *Source) Advice() string { return s.advice }
+
+// Summary is part of backup.Source.
+func (s *Source) Summary() backup.Summary { return s.summary }
 
 // Pieces holds one part at a time in memory.
-func (s *source) Pieces(ctx context.Context) iter.Seq2[*inventoryv1.CopyPiece, error] {
+func (s *Source) Pieces(ctx context.Context) iter.Seq2[*inventoryv1.CopyPiece, error] {
 	return func(yield func(*inventoryv1.CopyPiece, error) bool) {
 		// The rows report any error.
 		rows, _ := s.tx.Query(ctx, "SELECT part, data, checksum FROM inventory.backup_parts WHERE generation = $1 AND part <= $2 ORDER BY part",
@@ -180,7 +147,7 @@ func (s *source) Pieces(ctx context.Context) iter.Seq2[*inventoryv1.CopyPiece, e
 	}
 }
 
-func (s *source) piecesOf(row pgx.Row) ([]*inventoryv1.CopyPiece, error) {
+func (s *Source) piecesOf(row pgx.Row) ([]*inventoryv1.CopyPiece, error) {
 	var number int64
 	var data, checksum []byte
 	if err := row.Scan(&number, &data, &checksum); err != nil {
@@ -196,7 +163,8 @@ func (s *source) piecesOf(row pgx.Row) ([]*inventoryv1.CopyPiece, error) {
 	return part.GetPieces(), nil
 }
 
-func (s *source) Close() error {
+// Close ends the snapshot.
+func (s *Source) Close() error {
 	if s.tx != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
 		defer cancel()

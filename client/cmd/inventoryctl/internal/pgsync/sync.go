@@ -15,6 +15,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -55,6 +56,7 @@ type Config struct {
 // Sync is one instance of the writer. Several may run at once.
 type Sync struct {
 	Config
+	id        string
 	pool      *pgxpool.Pool
 	client    *client.Client
 	note      func(string)
@@ -71,17 +73,19 @@ type Sync struct {
 	// working says that the last round reached both PostgreSQL and the service.
 	working           atomic.Bool
 	hasOldGenerations atomic.Bool
-	// missed has the events that recently deleted catalogs took with them.
-	missed atomic.Pointer[map[string]int64]
+	// recent has the archives that the metrics must report.
+	recent atomic.Pointer[[]recentArchive]
+	// following has the catalogs whose backups this instance follows. It is nil until the schema is there.
+	following atomic.Pointer[[]string]
 }
 
 // New checks the URL, and connects to nothing yet.
 func New(ctx context.Context, config Config) (*Sync, error) {
 	config.Catalogs = slices.Compact(slices.Sorted(slices.Values(config.Catalogs)))
 	pool, err := newPool(ctx, config.URL)
-	s := &Sync{Config: config, pool: pool, followers: map[string]*follower{}}
+	s := &Sync{Config: config, id: client.NewID(), pool: pool, followers: map[string]*follower{}}
 	s.troubles = troubles{config: &s.Config, note: func(text string) { s.note(text) }, onOutage: s.reconnect, jobs: map[job]trouble{}}
-	s.missed.Store(new(map[string]int64))
+	s.recent.Store(new([]recentArchive))
 	return s, err
 }
 
@@ -102,6 +106,13 @@ func (s *Sync) selection() string {
 // them through note.
 func (s *Sync) Run(ctx context.Context, c *client.Client, note func(string)) error {
 	s.client, s.note = c, note
+	if !s.Once {
+		announcing, stop := context.WithCancel(ctx)
+		var announcer sync.WaitGroup
+		announcer.Go(func() { s.announce(announcing) })
+		defer announcer.Wait()
+		defer stop()
+	}
 	for {
 		pause, idle, err := s.round(ctx)
 		if ctx.Err() != nil {
@@ -115,9 +126,7 @@ func (s *Sync) Run(ctx context.Context, c *client.Client, note func(string)) err
 			return outage.err
 		} else if ok {
 			pause = outagePause
-			for _, f := range s.followers {
-				f.examined = false // Redis may come back with less data.
-			}
+			s.doubtEveryCatalog()
 		} else if failures, settled := s.troubles.verdict(); s.Once && idle && settled {
 			return s.finish(ctx, failures)
 		}
@@ -125,6 +134,16 @@ func (s *Sync) Run(ctx context.Context, c *client.Client, note func(string)) err
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
+	}
+}
+
+// doubtEveryCatalog prepares for the end of an outage, when Redis may come back with less data.
+func (s *Sync) doubtEveryCatalog() {
+	for _, f := range s.followers {
+		f.examined = false
+	}
+	if s.following.Load() != nil {
+		s.following.Store(&[]string{})
 	}
 }
 
@@ -162,7 +181,7 @@ func (s *Sync) round(ctx context.Context) (pause time.Duration, idle bool, _ err
 	return time.Until(next), len(passes) == 0, s.upkeep(ctx)
 }
 
-// upkeep drops old generations, and finds the deletions that the metrics must report.
+// upkeep drops old generations, and finds the archives that the metrics must report.
 func (s *Sync) upkeep(ctx context.Context) error {
 	promoted, deleted := s.hasOldGenerations.Swap(false), s.archived.changed.Swap(false)
 	if !promoted && !deleted && time.Now().Before(s.upkeepDue) {
@@ -174,7 +193,7 @@ func (s *Sync) upkeep(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.readMissed(ctx); err != nil {
+	if err := s.readRecentArchives(ctx); err != nil {
 		return err
 	}
 	s.upkeepDue = time.Now().Add(upkeepInterval)

@@ -72,7 +72,9 @@ func (c *changes) write(ctx context.Context, tx pgx.Tx) error {
 	if err := c.writeRows(ctx, tx); err != nil {
 		return err
 	}
-	_, err := tx.Exec(ctx, "UPDATE inventory.catalogs SET sequence = $2, cursor = $3 WHERE catalog = $1", c.catalog, c.sequence, c.cursor)
+	// A catalog that goes on after --archive is no archive. Another instance may have seen a deletion, and counted these events as missed.
+	_, err := tx.Exec(ctx, `UPDATE inventory.catalogs SET sequence = $2, cursor = $3, archived = delete_time IS NOT NULL,
+		missed_events = greatest(0, sequence + missed_events - $2) WHERE catalog = $1`, c.catalog, c.sequence, c.cursor)
 	return err
 }
 

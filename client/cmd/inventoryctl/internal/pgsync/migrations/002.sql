@@ -43,7 +43,15 @@ ALTER TABLE inventory.catalogs
     ADD COLUMN deleted_by    text,
     ADD COLUMN delete_reason text,
     ADD COLUMN missed_events bigint NOT NULL DEFAULT 0,
-    ADD COLUMN abandoned     boolean NOT NULL DEFAULT false;
+    ADD COLUMN abandoned     boolean NOT NULL DEFAULT false,
+    ADD COLUMN lost_events   bigint NOT NULL DEFAULT 0;
+
+-- Each running sync says which catalogs it follows.
+CREATE TABLE inventory.instances (
+    id       text PRIMARY KEY,
+    seen     timestamptz NOT NULL,
+    catalogs text[] NOT NULL
+);
 
 -- A generation is one copy from ReadCopy: a base, and the changes after it.
 CREATE TABLE inventory.backups (
