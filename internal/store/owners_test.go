@@ -34,3 +34,16 @@ func TestARestoreKeepsTheOwnersOfReaders(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAReaderWithNoOwnerTakesTheFirstWhoCreatesItAgain(t *testing.T) {
+	t.Parallel()
+	r := newManualRig(t, realRedis.start(t), usualCalls)
+	r.init("a", 5)
+	for i, step := range []struct{ caller, want string }{{"", ""}, {"sync", "sync"}, {"mail", "sync"}, {"", "sync"}} {
+		_, replayed, err := r.store.Ledger.CreateReader(r.ctx, inventory.DefaultCatalog, "reader", step.caller, false)
+		got := must(r.store.Ledger.ListReaders(r.ctx, inventory.DefaultCatalog))[0].Owner
+		if err != nil || replayed != (i > 0) || got != step.want {
+			t.Errorf("call %d: got the owner %q, replayed %t and %v, want %q", i, got, replayed, err, step.want)
+		}
+	}
+}

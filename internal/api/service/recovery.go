@@ -77,6 +77,7 @@ func (s *Service) ReadCopy(ctx context.Context, req *pb.ReadCopyRequest) (*pb.Re
 	return &pb.ReadCopyResponse{
 		Pieces: each(read.Pieces, pieceProto), Cursor: read.Cursor, Format: format.CopyFormat(), Whole: read.Whole, Sequence: read.Sequence,
 		EventCursor: read.EventCursor, Time: timeProto(read.Time), CaughtUp: read.CaughtUp, Position: read.Position, Progress: read.Progress,
+		Size: read.Size,
 	}, nil
 }
 

@@ -33,6 +33,8 @@ type Response struct {
 	CaughtUp bool
 	Position int64
 	Progress float64
+	// Size is how many members and events the catalog has now.
+	Size int64
 }
 
 // reading is one call of Read.
@@ -63,6 +65,9 @@ func Read(ctx context.Context, c script.Catalog, from string, bytes int) (*Respo
 			err = r.readPage(ctx)
 		}
 	}
+	if err == nil {
+		r.response.Size, err = size(ctx, c)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,12 +89,20 @@ func Close(ctx context.Context, c script.Catalog, from string) error {
 	return err
 }
 
-func open(ctx context.Context, c script.Catalog) (cursor, error) {
+func size(ctx context.Context, c script.Catalog) (int64, error) {
 	sizes, err := c.Sizes(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return sizes.Counters + sizes.Listed + sizes.Records + sizes.Checkpoint + sizes.Buyers + sizes.Sequence - sizes.Pruned, nil
+}
+
+func open(ctx context.Context, c script.Catalog) (cursor, error) {
+	total, err := size(ctx, c)
 	if err != nil {
 		return cursor{}, err
 	}
-	at := newCursor(sizes.Counters + sizes.Listed + sizes.Records + sizes.Checkpoint + sizes.Buyers + sizes.Sequence - sizes.Pruned)
+	at := newCursor(total)
 	reply, err := c.Call(ctx, script.OpenJournal, format.Values{}.Text(at.ID), script.StepWeight)
 	if err == nil {
 		at.Read, _, err = format.DecodeJournal(reply.Text)

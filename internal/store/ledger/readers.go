@@ -66,18 +66,23 @@ func addLags(ctx context.Context, c script.Catalog, h *format.Head, readers ...*
 }
 
 // CreateReader creates a reader at the oldest event that is kept. If the reader exists, it is returned with replayed set,
-// and keeps its owner. The owner is empty on a server that has no tokens.
+// and keeps its owner, or takes this one if it has none. The owner is empty on a server that has no tokens.
 func (l *Ledger) CreateReader(ctx context.Context, catalog, name, owner string, acceptPruned bool) (reader inventory.Reader, replayed bool, _ error) {
 	c := l.catalog(catalog)
 	var h *format.Head
-	reply, err := c.Decide(ctx, nil, func() (script.Decision, error) {
+	_, err := c.Decide(ctx, nil, func() (script.Decision, error) {
 		list, err := readReaders(ctx, c)
 		readers := list.readers
-		h = list.head
-		switch at := slices.IndexFunc(readers, named(name)); {
+		at := slices.IndexFunc(readers, named(name))
+		h, replayed = list.head, at >= 0
+		switch {
 		case err != nil:
 			return script.Decision{}, err
-		case at >= 0:
+		case replayed && readers[at].Owner == "" && owner != "":
+			readers[at].Owner = owner
+			reader = readers[at]
+			return script.Decision{Change: &format.Change{Head: format.Existing(), Expect: list.sameOwners, Set: []format.Texts{format.Owners(readers)}}}, nil
+		case replayed:
 			reader = readers[at]
 			return script.Decision{}, nil
 		case h.Pruned != h.Origin && !acceptPruned:
@@ -94,7 +99,7 @@ func (l *Ledger) CreateReader(ctx context.Context, catalog, name, owner string, 
 	if err == nil {
 		err = addLags(ctx, c, h, &reader)
 	}
-	return reader, reply.Replayed, err
+	return reader, replayed, err
 }
 
 // AdoptReader stores a reader from another ledger. If one of that name exists, it keeps its place and takes only the owner.

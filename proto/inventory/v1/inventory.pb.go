@@ -7288,7 +7288,10 @@ type ReadCopyResponse struct {
 	// How far the copy has followed the changes.
 	Position int64 `protobuf:"varint,9,opt,name=position,proto3" json:"position,omitempty"`
 	// An estimate of how much of the stored data has been read, from 0 to 1.
-	Progress      float64 `protobuf:"fixed64,10,opt,name=progress,proto3" json:"progress,omitempty"`
+	Progress float64 `protobuf:"fixed64,10,opt,name=progress,proto3" json:"progress,omitempty"`
+	// How many stored entries and events the catalog has now. If this falls, as it does
+	// when a retention is set, a new copy would be smaller.
+	Size          int64 `protobuf:"varint,11,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -7389,6 +7392,13 @@ func (x *ReadCopyResponse) GetPosition() int64 {
 func (x *ReadCopyResponse) GetProgress() float64 {
 	if x != nil {
 		return x.Progress
+	}
+	return 0
+}
+
+func (x *ReadCopyResponse) GetSize() int64 {
+	if x != nil {
+		return x.Size
 	}
 	return 0
 }
@@ -8462,7 +8472,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x03R\bsequence\x12.\n" +
-	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xcd\x02\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xe1\x02\n" +
 	"\x10ReadCopyResponse\x12/\n" +
 	"\x06pieces\x18\x01 \x03(\v2\x17.inventory.v1.CopyPieceR\x06pieces\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x16\n" +
@@ -8474,7 +8484,8 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\tcaught_up\x18\b \x01(\bR\bcaughtUp\x12\x1a\n" +
 	"\bposition\x18\t \x01(\x03R\bposition\x12\x1a\n" +
 	"\bprogress\x18\n" +
-	" \x01(\x01R\bprogress\"\xd1\x01\n" +
+	" \x01(\x01R\bprogress\x12\x12\n" +
+	"\x04size\x18\v \x01(\x03R\x04size\"\xd1\x01\n" +
 	"\x10WriteCopyRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x1d\n" +
 	"\n" +

@@ -165,7 +165,8 @@ type InventoryServiceClient interface {
 	// right during a sale.
 	Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
 	// Creates a named position at the oldest event kept. Retention never prunes an
-	// event that a reader has not passed. A repeat returns the reader as it is.
+	// event that a reader has not passed. A repeat returns the reader as it is, and
+	// makes the caller its owner if it has none.
 	CreateReader(ctx context.Context, in *CreateReaderRequest, opts ...grpc.CallOption) (*CreateReaderResponse, error)
 	// Moves a reader forward, never back.
 	AdvanceReader(ctx context.Context, in *AdvanceReaderRequest, opts ...grpc.CallOption) (*AdvanceReaderResponse, error)
@@ -734,7 +735,8 @@ type InventoryServiceServer interface {
 	// right during a sale.
 	Audit(context.Context, *AuditRequest) (*AuditResponse, error)
 	// Creates a named position at the oldest event kept. Retention never prunes an
-	// event that a reader has not passed. A repeat returns the reader as it is.
+	// event that a reader has not passed. A repeat returns the reader as it is, and
+	// makes the caller its owner if it has none.
 	CreateReader(context.Context, *CreateReaderRequest) (*CreateReaderResponse, error)
 	// Moves a reader forward, never back.
 	AdvanceReader(context.Context, *AdvanceReaderRequest) (*AdvanceReaderResponse, error)
