@@ -108,6 +108,24 @@ func TestGenerationsFollowTheSizeOfTheCatalog(t *testing.T) {
 	r.wantRestorable()
 }
 
+func TestTheBackupShrinksWithTheCatalog(t *testing.T) {
+	t.Parallel()
+	const large = 4500
+	r := newRig(t, 1)
+	r.sell(r.shop, "first-", 1)
+	r.sellLarge("large-", large)
+	r.syncOnce()
+	const isLarge = "SELECT bytes > 1e6 FROM inventory.backups WHERE ready ORDER BY generation DESC LIMIT 1"
+	r.want(isLarge, "true")
+	r.retain(r.shop, time.Millisecond)
+	proctest.Eventually(t, "every order to be pruned", func() bool { return !r.hasReservations() })
+	r.syncOnce()
+	r.want(isLarge, "false")
+	r.redis.Do("FLUSHALL")
+	r.restore(0)
+	r.wantSold(r.shop, 1+large)
+}
+
 func TestADamagedBackupIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)

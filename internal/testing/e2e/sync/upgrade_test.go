@@ -4,6 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/internal/testing/pgtest"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
@@ -68,6 +71,27 @@ func TestTheReleasedDatabaseIsMigratedWhole(t *testing.T) {
 	r.wantTakenSeats("stalls")
 
 	r.wantRestorable()
+}
+
+func TestOnlySyncCanAdvanceTheReaderThatTheReleaseMade(t *testing.T) {
+	t.Parallel()
+	const writer, shopFront = "a-token-for-the-writer", "a-token-for-the-shop-front"
+	r := newRigWithTokens(t, writer+" reserve name=sync", shopFront+" reserve name=front")
+	withTokens, admin := r.addrs[0], r.token
+	r.token = ""
+	r.connect(proctest.StartServer(t, proctest.Server{Program: proctest.Released(t, schema1Release, proctest.Inventoryd), Args: []string{"--redis", r.redis.URL()}}).Addr())
+	r.sell(r.shop, "order-", 1)
+	r.wantExit(r.releasedSync("--once"), 0, "Wrote ")
+	r.token = admin
+	r.connect(withTokens)
+	r.syncOnce("--token", writer, "--no-backup")
+
+	r.token = shopFront
+	r.connect(withTokens)
+	_, err := r.shop.AdvanceReader(t.Context(), r.value(readerName), r.value("SELECT cursor FROM inventory.catalogs"))
+	if status.Code(err) != codes.PermissionDenied {
+		t.Errorf("got %v, want a refusal", err)
+	}
 }
 
 func TestMigrationFindsTheHallOfATicketType(t *testing.T) {

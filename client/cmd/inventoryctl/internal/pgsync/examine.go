@@ -58,6 +58,11 @@ func (f *follower) examine(ctx context.Context) error {
 	case at.Catalog == "":
 		return f.register(ctx, at, tables)
 	}
+	if tables.GetState() == cursorLost || backup.GetState() == cursorLost {
+		if moved, err := f.hasMovedAway(ctx, tables); err != nil || moved {
+			return cmp.Or(err, errAbsent)
+		}
+	}
 	// A freeze changes nothing in PostgreSQL, and must not wait.
 	if tables.GetState() != cursorLost || !tables.GetExists() {
 		if err := f.checkPeers(ctx, tables); err != nil {
@@ -113,9 +118,6 @@ func (f *follower) mend(ctx context.Context, at position, tables, backup event) 
 
 // handleLoss freezes a catalog that lacks an event, and leaves PostgreSQL as it is for the restore.
 func (f *follower) handleLoss(ctx context.Context, at position, lost event) error {
-	if moved, err := f.hasMovedAway(ctx, lost); err != nil || moved {
-		return cmp.Or(err, errAbsent)
-	}
 	// Redis may have forgotten that an archived catalog was deleted. One that has its name now, and
 	// shares no event with it, has lost nothing.
 	if at.Archived && !lost.GetExists() {
@@ -146,15 +148,15 @@ func (f *follower) handleLoss(ctx context.Context, at position, lost event) erro
 
 // hasMovedAway reports whether the catalog lacks an event only because that was made on the deployment
 // to which it has moved. It may have been deleted here since.
-func (f *follower) hasMovedAway(ctx context.Context, lost event) (bool, error) {
-	if to := lost.GetCatalog().GetFreeze().GetMovedTo(); to != "" {
+func (f *follower) hasMovedAway(ctx context.Context, last event) (bool, error) {
+	if to := last.GetCatalog().GetFreeze().GetMovedTo(); to != "" {
 		f.note(fmt.Sprintf("Catalog %q has moved to %q, and is copied from there.", f.name, to))
 		return true, nil
 	}
-	if lost.GetExists() || lost.GetDeletedAfter() == 0 {
+	if last.GetExists() || last.GetDeletedAfter() == 0 {
 		return false, nil
 	}
-	return f.isFreeze(ctx, lost.GetDeletedAfter())
+	return f.isFreeze(ctx, last.GetDeletedAfter())
 }
 
 // register gives a catalog its position if it has none. A catalog that has been restored from an

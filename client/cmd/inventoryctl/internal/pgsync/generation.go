@@ -16,19 +16,20 @@ const leastChangeBytes = 4 << 20
 // generation is a row of inventory.backups: one copy from ReadCopy, with a base and the changes
 // after it. The migration explains the columns.
 type generation struct {
-	Generation    int64
-	Catalog       string
-	Ready         bool
-	Cursor        *string
-	Position      int64
-	Format        int32
-	Parts, Bytes  int64
-	BaseBytes     int64
-	FirstSequence int64
-	FirstTime     *time.Time
-	Sequence      int64
-	EventCursor   string
-	Time          *time.Time
+	Generation     int64
+	Catalog        string
+	Ready          bool
+	Cursor         *string
+	Position       int64
+	Format         int32
+	Parts, Bytes   int64
+	BaseBytes      int64
+	Size, BaseSize int64
+	FirstSequence  int64
+	FirstTime      *time.Time
+	Sequence       int64
+	EventCursor    string
+	Time           *time.Time
 	// caughtUp says that the last part read left no change behind.
 	caughtUp bool
 }
@@ -41,7 +42,7 @@ type querier interface {
 // readGenerations reads the generations that the rest of a query selects.
 func readGenerations(ctx context.Context, from querier, rest string, args ...any) ([]*generation, error) {
 	// The rows report any error.
-	rows, _ := from.Query(ctx, `SELECT generation, catalog, ready, cursor, position, format, parts, bytes, base_bytes, first_sequence, first_time,
+	rows, _ := from.Query(ctx, `SELECT generation, catalog, ready, cursor, position, format, parts, bytes, base_bytes, size, base_size, first_sequence, first_time,
 		sequence, event_cursor, time FROM inventory.backups `+rest, args...)
 	return pgx.CollectRows(rows, pgx.RowToAddrOfStructByPos[generation])
 }
@@ -57,13 +58,17 @@ func newestReady(ctx context.Context, from querier, catalog string) (*generation
 
 func (g *generation) isWhole() bool { return g.FirstTime != nil }
 
-// isOutgrown reports whether the changes outweigh the base, so that a new base would restore faster.
+// isOutgrown reports whether a new base would restore much faster: the changes outweigh this one, or
+// retention has pruned most of it.
 func (g *generation) isOutgrown() bool {
-	return g.Bytes-g.BaseBytes > max(g.BaseBytes, leastChangeBytes)
+	return g.Bytes-g.BaseBytes > max(g.BaseBytes, leastChangeBytes) || g.Size < g.BaseSize/2 && g.Bytes > leastChangeBytes
 }
 
 // add stores an answer to ReadCopy, together with its cursor.
 func (g *generation) add(ctx context.Context, tx pgx.Tx, response *inventoryv1.ReadCopyResponse) error {
+	if g.Size = response.GetSize(); !g.isWhole() {
+		g.BaseSize = max(g.BaseSize, g.Size)
+	}
 	var statements pgx.Batch
 	if pieces := response.GetPieces(); len(pieces) > 0 {
 		data, checksum, err := encodePart(response)
@@ -90,9 +95,10 @@ func (g *generation) add(ctx context.Context, tx pgx.Tx, response *inventoryv1.R
 			g.Position = response.GetPosition()
 		}
 	}
-	statements.Queue(`UPDATE inventory.backups SET (cursor, position, format, parts, bytes, base_bytes, first_sequence, first_time, sequence, event_cursor, time)
-		= ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) WHERE generation = $1`,
-		g.Generation, g.Cursor, g.Position, g.Format, g.Parts, g.Bytes, g.BaseBytes, g.FirstSequence, g.FirstTime, g.Sequence, g.EventCursor, g.Time)
+	statements.Queue(`UPDATE inventory.backups SET (cursor, position, format, parts, bytes, base_bytes, first_sequence, first_time, sequence, event_cursor, time,
+		size, base_size) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) WHERE generation = $1`,
+		g.Generation, g.Cursor, g.Position, g.Format, g.Parts, g.Bytes, g.BaseBytes, g.FirstSequence, g.FirstTime, g.Sequence, g.EventCursor, g.Time,
+		g.Size, g.BaseSize)
 	return tx.SendBatch(ctx, &statements).Close()
 }
 

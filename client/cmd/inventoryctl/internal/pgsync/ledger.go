@@ -104,7 +104,8 @@ func (f *follower) advance(ctx context.Context, cursor string) error {
 		return nil
 	}
 	_, err := f.catalog.AdvanceReader(ctx, f.reader, cursor)
-	if reasonOf(err) == inventoryv1.ErrorReason_ERROR_REASON_READER_NOT_FOUND {
+	// A reader of the previous release has no owner until it is created again, so any token could move it.
+	if isFirst := f.cursor == ""; isFirst && err == nil || reasonOf(err) == inventoryv1.ErrorReason_ERROR_REASON_READER_NOT_FOUND {
 		// Any pruned events are before the cursor, or reading from it would have failed.
 		if _, _, err = f.catalog.CreateReader(ctx, f.reader, true); err == nil {
 			_, err = f.catalog.AdvanceReader(ctx, f.reader, cursor)

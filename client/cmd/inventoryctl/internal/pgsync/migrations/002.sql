@@ -66,6 +66,9 @@ CREATE TABLE inventory.backups (
     format         integer NOT NULL DEFAULT 0,
     parts          bigint NOT NULL DEFAULT 0,
     bytes          bigint NOT NULL DEFAULT 0,
+    -- These are the catalog's size as ReadCopy gave it last, and the largest while the base was read.
+    size           bigint NOT NULL DEFAULT 0,
+    base_size      bigint NOT NULL DEFAULT 0,
     -- The next three describe the first whole piece, and the three after them the last.
     base_bytes     bigint NOT NULL DEFAULT 0,
     first_sequence bigint NOT NULL DEFAULT 0,
