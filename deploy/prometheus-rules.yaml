@@ -71,14 +71,14 @@ groups:
           summary: On replica {{ $labels.instance }}, the slowest batches wait {{ $value | humanizeDuration }} for Redis.
           description: Redis is close to its limit. See Sizing in docs/operating.md.
 
-      # The next four need `inventoryctl sync --metrics-listen` to be scraped.
+      # The next five need `inventoryctl sync --metrics-listen` to be scraped.
       - alert: InventorySyncSetAside
         expr: max by (job, catalog, part) (inventory_sync_set_aside) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: Sync cannot write the {{ $labels.part }} of catalog {{ $labels.catalog }}.
-          description: Its log says why. See "When a catalog is set aside" in docs/postgres.md.
+          description: Its log says why. If the catalog is frozen, see docs/recovery.md, and otherwise "When a catalog is set aside" in docs/postgres.md.
 
       - alert: InventorySyncWaiting
         expr: max by (job) (inventory_sync_working) == 0
@@ -102,6 +102,15 @@ groups:
         annotations:
           summary: Catalog {{ $labels.catalog }} was deleted with {{ $value }} events that PostgreSQL lacks.
           description: Its row in inventory.catalogs says who deleted it. This alert ends after a day.
+
+      - alert: InventorySyncLostEvents
+        expr: max by (job, catalog) (inventory_sync_lost_events) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Archive {{ $labels.catalog }} has {{ $value }} events that its catalog has gone on without.
+          description: >-
+            If nobody meant to drop them, their units may be sold twice: restore from this archive with --from-catalog.
+            See docs/recovery.md. This alert ends after a day.
 
       - alert: InventoryReaderBehind
         expr: max by (job, catalog, reader) (inventory_reader_lag_seconds) > 300

@@ -71,7 +71,8 @@ func TestSyncRunsOnItsDocumentedOverlayAndRaisesItsAlerts(t *testing.T) {
 	} {
 		must(t, os.WriteFile(filepath.Join(overlay, name), []byte(text), 0o600))
 	}
-	replica := proctest.StartReplica(t, "--redis", redistest.Start(t).URL(), "--tokens-file", filepath.Join(overlay, "tokens"))
+	redis := redistest.Start(t)
+	replica := proctest.StartReplica(t, "--redis", redis.URL(), "--tokens-file", filepath.Join(overlay, "tokens"))
 	c, err := client.New([]string{replica.Addr()}, client.WithToken(admin))
 	must(t, err)
 	defer c.Close()
@@ -87,19 +88,30 @@ func TestSyncRunsOnItsDocumentedOverlayAndRaisesItsAlerts(t *testing.T) {
 	isLive := func() bool {
 		return passes(m.container().LivenessProbe, map[intstr.IntOrString]string{m.service.Spec.Ports[0].TargetPort: metrics})
 	}
-	writer.WaitUntil("a backup", func() bool {
-		var ready bool
-		return db.QueryRow(ctx, "SELECT ready FROM inventory.backups").Scan(&ready) == nil && ready && isLive()
-	})
-
-	_, err = db.Exec(ctx, "ALTER TABLE inventory.events ADD CHECK (false) NOT VALID")
-	must(t, err)
-	stock("cup")
+	awaitCopy := func() {
+		writer.WaitUntil("a backup and the tables", func() bool {
+			var ready bool
+			const query = "SELECT ready FROM inventory.backups JOIN inventory.stock USING (catalog) WHERE catalog = 'shop'"
+			return db.QueryRow(ctx, query).Scan(&ready) == nil && ready && isLive()
+		})
+	}
 	wantAlert := func(name, state, text string) {
 		if alerts := p.await(name, state).Alerts; len(alerts) != 1 || !strings.Contains(alerts[0].Annotations.Summary, text) {
 			t.Errorf("%s: got %+v", name, alerts)
 		}
 	}
+	awaitCopy()
+	redis.Do("FLUSHALL")
+	writer.WaitLog("Redis lost data")
+	_, err = shop.Thaw(ctx)
+	must(t, err)
+	wantAlert("InventorySyncLostEvents", "firing", "shop@1 has 1 events")
+	stock("mug")
+	awaitCopy()
+
+	_, err = db.Exec(ctx, "ALTER TABLE inventory.events ADD CHECK (false) NOT VALID")
+	must(t, err)
+	stock("cup")
 	wantAlert("InventorySyncSetAside", "pending", "the tables of catalog shop")
 	must(t, shop.Delete(ctx, true))
 	wantAlert("InventorySyncMissedEvents", "firing", "shop was deleted with 1 events")

@@ -33,6 +33,24 @@ func TestARestoreTakesNoArchiveForTheCatalog(t *testing.T) {
 	r.wantSoldUntil(shared, 1)
 }
 
+func TestTheManualGetsACatalogBackFromUnderItsSuccessor(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	drop := r.client.Catalog("spring-drop")
+	r.sell(drop, "old-", 3)
+	r.syncOnce()
+	r.check(drop.Delete(t.Context(), true))
+	r.sell(drop, "new-", 2)
+	r.syncOnce()
+	t.Log(r.start(nil, "restore", r.url, "--yes", "-c", "spring-drop", "--from-catalog", "spring-drop@1").ExitCode())
+	_, _ = drop.Thaw(t.Context())
+	r.wantSold(drop, 5)
+	r.syncOnce()
+	r.wantEqualTables(drop)
+	r.want(ordersByCatalog, "spring-drop=5 spring-drop@2=2")
+	t.Fail()
+}
+
 // Nothing was running that could have told the restore how old its file is.
 func TestEventsThatARestoreFromAnOldFileLeftOutRaiseAnAlert(t *testing.T) {
 	t.Parallel()
