@@ -33,22 +33,24 @@ func TestARestoreTakesNoArchiveForTheCatalog(t *testing.T) {
 	r.wantSoldUntil(shared, 1)
 }
 
-func TestTheManualGetsACatalogBackFromUnderItsSuccessor(t *testing.T) {
+func TestADeletedCatalogComesBackOverItsSuccessor(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
-	drop := r.client.Catalog("spring-drop")
-	r.sell(drop, "old-", 3)
+	r.sell(r.shop, "old-", 3)
 	r.syncOnce()
-	r.check(drop.Delete(t.Context(), true))
-	r.sell(drop, "new-", 2)
+	r.check(r.shop.Delete(t.Context(), true))
+	r.sell(r.shop, "new-", 2)
 	r.syncOnce()
-	t.Log(r.start(nil, "restore", r.url, "--yes", "-c", "spring-drop", "--from-catalog", "spring-drop@1").ExitCode())
-	_, _ = drop.Thaw(t.Context())
-	r.wantSold(drop, 5)
+	// The successor's own stock is left out.
+	r.restore(5, "--from-catalog", "shop@1")
+	must(r.shop.Thaw(t.Context()))(t)
+	r.wantSold(r.shop, 5)
 	r.syncOnce()
-	r.wantEqualTables(drop)
-	r.want(ordersByCatalog, "spring-drop=5 spring-drop@2=2")
-	t.Fail()
+	r.wantEqualTables(r.shop)
+	r.want(ordersByCatalog, "shop=5 shop@2=2")
+	if got := r.runManual("A day's sales as CSV"); strings.Count(got, ",mug,") != 5 {
+		t.Errorf("the day's sales:\n%s", got)
+	}
 }
 
 // Nothing was running that could have told the restore how old its file is.
