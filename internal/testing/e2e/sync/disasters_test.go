@@ -76,8 +76,8 @@ func (d *disasters) play(steps int) {
 			d.snapshots[i]()
 		},
 		func() { d.try("delete-catalog", "--force", "--yes") },
-		func() { d.try("thaw") },
-		func() { d.try("thaw") },
+		func() { d.try("thaw", "--yes") },
+		func() { d.try("thaw", "--yes") },
 		func() { d.try("backup", d.file, "--force") },
 		func() { restore(d.file) },
 		func() { restore(d.url) },
@@ -126,7 +126,7 @@ func TestNoSeriesOfDisastersTakesAnOrderFromPostgreSQL(t *testing.T) {
 			d.order()
 			d.copy()
 			d.play(steps)
-			d.try("thaw")
+			d.try("thaw", "--yes")
 			d.order()
 			d.copy()
 			d.wantNoOrderGone()
