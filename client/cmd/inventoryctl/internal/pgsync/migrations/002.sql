@@ -43,7 +43,15 @@ ALTER TABLE inventory.catalogs
     ADD COLUMN deleted_by    text,
     ADD COLUMN delete_reason text,
     ADD COLUMN missed_events bigint NOT NULL DEFAULT 0,
-    ADD COLUMN abandoned     boolean NOT NULL DEFAULT false;
+    ADD COLUMN abandoned     boolean NOT NULL DEFAULT false,
+    ADD COLUMN lost_events   bigint NOT NULL DEFAULT 0;
+
+-- Each running sync says which catalogs it follows.
+CREATE TABLE inventory.instances (
+    id       text PRIMARY KEY,
+    seen     timestamptz NOT NULL,
+    catalogs text[] NOT NULL
+);
 
 -- A generation is one copy from ReadCopy: a base, and the changes after it.
 CREATE TABLE inventory.backups (
@@ -58,6 +66,9 @@ CREATE TABLE inventory.backups (
     format         integer NOT NULL DEFAULT 0,
     parts          bigint NOT NULL DEFAULT 0,
     bytes          bigint NOT NULL DEFAULT 0,
+    -- These are the catalog's size as ReadCopy gave it last, and the largest while the base was read.
+    size           bigint NOT NULL DEFAULT 0,
+    base_size      bigint NOT NULL DEFAULT 0,
     -- The next three describe the first whole piece, and the three after them the last.
     base_bytes     bigint NOT NULL DEFAULT 0,
     first_sequence bigint NOT NULL DEFAULT 0,
