@@ -19,7 +19,7 @@ import (
 
 type backupCmd struct {
 	File  string `arg:"" predictor:"file" help:"The file to write. An earlier backup of the catalog is replaced once the new one is whole."`
-	Force bool   `help:"Replace the file even if it has something that the catalog lacks."`
+	Force bool   `help:"Replace the file even if it has something that the catalog lacks, or back up a catalog that has moved."`
 }
 
 func (backupCmd) Help() string {
@@ -49,25 +49,20 @@ func (c *backupCmd) Run(ctx context.Context, s *console) error {
 		return err
 	}
 	catalog := sdk.Catalog(s.catalogName())
-	if !c.Force {
-		if err := c.checkReplaceable(ctx, catalog); err != nil {
-			return err
-		}
-	}
 	reader, err := backup.StartReader(ctx, sdk.API(), catalog.Name())
 	if err != nil {
 		return err
 	}
 	defer reader.Close(ctx)
+	// The checks come after the start, since any loss from then on ends the copy.
+	if err := c.check(ctx, catalog); err != nil {
+		return err
+	}
 	line := progress.Show(func() string { return readingText("Backing up", reader) })
 	size, err := backup.Save(c.File, reader.UntilWhole(ctx), reader.Summary)
 	line.Stop()
 	if err != nil {
 		return fmt.Errorf("the backup was not written: %w", err)
-	}
-	// The file is good whether or not this call works.
-	if check, _ := catalog.CheckCursor(ctx, ""); check.GetCatalog().GetFrozen() {
-		notef("The catalog is %s.", frozenText(check.GetCatalog()))
 	}
 	summary := reader.Summary()
 	return s.say(backupResult{c.File, size, summary.Catalog, summary.Sequence, summary.Time},
@@ -80,6 +75,23 @@ type backupResult struct {
 	Catalog  string    `json:"catalog"`
 	Sequence int64     `json:"sequence,string"`
 	Time     time.Time `json:"time"`
+}
+
+// check refuses a backup that would only seem to protect the catalog, and mentions a freeze.
+func (c *backupCmd) check(ctx context.Context, catalog *client.Catalog) error {
+	check, err := catalog.CheckCursor(ctx, "")
+	info := check.GetCatalog()
+	if info.GetFrozen() {
+		notef("The catalog is %s.", frozenText(info))
+	}
+	switch {
+	case err != nil || c.Force:
+		return err
+	case info.GetFreeze().GetMovedTo() != "":
+		return withExit(exitRefused, errors.New(movedText(info)+": back it up there, or add --force for what it was at the move"))
+	default:
+		return c.checkReplaceable(ctx, catalog)
+	}
 }
 
 // checkReplaceable refuses to replace a file that may be the only copy of something. Otherwise a
@@ -105,8 +117,8 @@ func (c *backupCmd) checkReplaceable(ctx context.Context, catalog *client.Catalo
 		return err
 	case !hasEvent(check):
 		return refuse(fmt.Errorf("%s has events that catalog %q lacks, up to %s", c.File, catalog.Name(), pointText(summary)))
-	case followsRecount(check.GetCatalog().GetFreeze()):
-		return refuse(fmt.Errorf("catalog %q had impossible counts, and %s may be better", catalog.Name(), c.File))
+	case mayFollowRecount(check.GetCatalog().GetFreeze()):
+		return refuse(fmt.Errorf("the counts of catalog %q may be wrong, and those in %s better", catalog.Name(), c.File))
 	default:
 		return nil
 	}

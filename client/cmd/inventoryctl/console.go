@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
 	"github.com/inventoryd/inventoryd/client"
@@ -26,7 +27,12 @@ type globals struct {
 }
 
 // Validate is called by the parser.
-func (g *globals) Validate() error {
+func (g *globals) Validate(parsed *kong.Context) error {
+	if command := parsed.Selected(); command != nil {
+		if restore, ok := command.Target.Addr().Interface().(*restoreCmd); ok {
+			restore.takeArchive(g.Catalog)
+		}
+	}
 	switch {
 	case g.Timeout <= 0:
 		return errors.New("--timeout must be positive")

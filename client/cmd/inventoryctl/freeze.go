@@ -58,7 +58,7 @@ func (c *thawCmd) Run(ctx context.Context, s *console, catalog *client.Catalog) 
 	}
 	action := phrases(
 		fmt.Sprintf("let catalog %q sell from its present counts", catalog.Name()),
-		labelled("although", missingText(freeze)),
+		labelled("although", cmp.Or(missingText(freeze), when(check.GetCatalog().GetFrozen() && followsLoss(freeze), "it has lost data"))),
 		labelled("although it has moved to", freeze.GetMovedTo()),
 	)
 	if err := c.ask(ctx, action); err != nil {

@@ -22,24 +22,35 @@ func frozenText(c *client.CatalogInfo) string {
 	case freeze == nil:
 		return "FROZEN"
 	case freeze.GetMovedTo() != "":
-		return "MOVED to " + freeze.GetMovedTo() + " " + noteText(freeze.GetNote())
-	case followsRecount(freeze):
-		return phrases("FROZEN after a recount", missingText(freeze))
+		return words("MOVED to", freeze.GetMovedTo(), labelled("at", timeText(freeze.GetNote().GetTime())), labelled("by", freeze.GetNote().GetActor()))
+	case mayFollowRecount(freeze):
+		return phrases("FROZEN after a recount or lost data", missingText(freeze))
 	default:
-		return phrases("FROZEN "+when(followsLoss(freeze), "after lost data ")+noteText(freeze.GetNote()), missingText(freeze))
+		return phrases(words("FROZEN", when(followsLoss(freeze), "after lost data"), noteText(freeze.GetNote())), missingText(freeze))
 	}
 }
 
-// followsLoss reports whether a replica froze the catalog by itself.
+// followsLoss reports whether a replica froze the catalog by itself. An older inventoryd does not say
+// why a catalog is frozen, but it freezes for no other reason.
 func followsLoss(f *client.Freeze) bool {
-	return f.GetNote() != nil && f.GetNote().GetActor() == "" && f.GetNote().GetReason() == ""
+	return f == nil || f.GetNote() != nil && f.GetNote().GetActor() == "" && f.GetNote().GetReason() == ""
 }
 
-func followsRecount(f *client.Freeze) bool { return f != nil && f.GetNote() == nil }
+// mayFollowRecount reports whether a freeze has no note. Neither a recount leaves one, nor an older
+// inventoryd that has noticed a loss.
+func mayFollowRecount(f *client.Freeze) bool { return f != nil && f.GetNote() == nil }
 
 func noteText(n *client.Note) string {
-	words := []string{labelled("at", timeText(n.GetTime())), labelled("by", n.GetActor()), when(n.GetReason() != "", "(reason: "+n.GetReason()+")")}
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
+	return words(labelled("at", timeText(n.GetTime())), labelled("by", n.GetActor()), reasonText(n))
+}
+
+func reasonText(n *client.Note) string {
+	return when(n.GetReason() != "", "(reason: "+n.GetReason()+")")
+}
+
+// words joins the parts that are not empty with spaces.
+func words(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
 }
 
 func missingText(f *client.Freeze) string {
@@ -71,8 +82,9 @@ func nextStep(f *client.Freeze) string {
 		return "After a move: use the new address. If the catalog is not there, run `inventoryctl move` again."
 	case f.GetMissingEvents() > 0 || followsLoss(f):
 		return "After lost data: run `inventoryctl restore`. Send orders that are still missing with `reserve --override`, then run `thaw`."
-	case followsRecount(f):
-		return "After a recount: look for a shortfall with `inventoryctl list`, then run `thaw`."
+	case mayFollowRecount(f):
+		return "If no log says \"catalog is being recounted\", an older inventoryd has noticed lost data: run `inventoryctl restore`. " +
+			"After a recount, look for a shortfall with `list`, then run `thaw`."
 	default:
 		return "To end a freeze, run `inventoryctl thaw`. If a restore or a move was interrupted, run that again instead."
 	}

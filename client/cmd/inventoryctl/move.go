@@ -46,6 +46,8 @@ type move struct {
 	address string
 	// sealed is set once the source may have stopped selling.
 	sealed bool
+	// nameWasFree is set if the target had neither such a catalog nor a freeze of one.
+	nameWasFree bool
 }
 
 func (c *moveCmd) Run(ctx context.Context, s *console) (err error) {
@@ -83,7 +85,11 @@ func (m *move) check(ctx context.Context) (arrived *client.CatalogInfo, _ error)
 		return nil, m.atTarget(err)
 	}
 	info := here.GetCatalog()
-	switch movedTo := info.GetFreeze().GetMovedTo(); {
+	m.nameWasFree = there.GetCatalog() == nil
+	switch movedTo, lost := info.GetFreeze().GetMovedTo(), there.GetCatalog().GetFreeze(); {
+	case !there.GetExists() && lost.GetMissingEvents() > 0:
+		// It may have sold there, and the copy here would sell those units again.
+		return nil, withExit(exitRefused, m.atTarget(fmt.Errorf("catalog %q has been lost, and %s: restore it there", name, missingText(lost))))
 	case movedTo == m.address:
 		m.sealed = true
 		return m.findArrival(ctx, info, there)
@@ -144,7 +150,9 @@ func (m *move) run(ctx context.Context) error {
 	defer load.Close(ctx)
 
 	var result *outcome
-	err = catchUp(ctx, reader, load)
+	if err = m.atTarget(load.Begin(ctx)); err == nil {
+		err = catchUp(ctx, reader, load)
+	}
 	resumed, stopped := m.sealed, time.Now()
 	if err == nil {
 		// Nobody sells between the seal and the finish, so an interrupt must not end it there.
@@ -157,7 +165,9 @@ func (m *move) run(ctx context.Context) error {
 	case m.sealed:
 		notef("The move has not finished, and catalog %q may be selling nowhere. Run the command again.", name)
 	default:
-		notef("Catalog %q has not moved.", name)
+		if notef("Catalog %q has not moved.", name); m.nameWasFree {
+			load.Undo(ctx)
+		}
 	}
 	return err
 }

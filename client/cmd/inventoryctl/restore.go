@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,14 +13,14 @@ import (
 
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/backup"
-	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/pgsync"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/progress"
 )
 
 type restoreCmd struct {
 	From        string     `arg:"" optional:"" name:"file|postgres-url" env:"INVENTORY_POSTGRES" predictor:"file" help:"A backup, or the database that sync fills. Its password can be in PGPASSWORD."`
 	Until       untilValue `placeholder:"SEQUENCE|TIME" help:"Undo what came after this event, or after a time with its zone or a time ago such as --until=-15m."`
-	FromCatalog string     `placeholder:"NAME" help:"The catalog in PostgreSQL, or an archive such as shop@1 (default: that of --catalog)."`
+	FromCatalog string     `placeholder:"NAME" help:"The catalog in PostgreSQL, if --catalog is to be a new name for it."`
+	Force       bool       `help:"Replace a catalog that has another name than the copy, and another history."`
 	reasonFlag
 	consent
 }
@@ -30,7 +28,7 @@ type restoreCmd struct {
 func (restoreCmd) Help() string {
 	return `The catalog is frozen until it is whole. Orders that only Redis has are carried over, and whatever is left out is named. It exits with 5 if anything is missing or left out. After an interruption, run it again.
 
-A file names its own catalog, and --catalog restores it under another name.
+A file names its own catalog, and --catalog restores it under another name. From PostgreSQL, --catalog and --from-catalog also take an archive such as shop@1.
 
 Examples:
 
@@ -49,52 +47,25 @@ func (c *restoreCmd) Validate() error {
 	return nil
 }
 
-// untilValue is a sequence, or a time in the past.
-type untilValue struct{ point backup.Until }
-
-func (u *untilValue) UnmarshalText(text []byte) error {
-	if sequence, err := strconv.ParseInt(string(text), 10, 64); err == nil && sequence > 0 {
-		u.point = backup.Until{Sequence: &sequence}
-		return nil
-	}
-	var t timeValue
-	if err := t.UnmarshalText(text); err != nil || t.at.IsZero() || t.at.After(time.Now()) {
-		return fmt.Errorf("%q is neither a sequence from 1 up nor a past time, such as 2030-06-01T10:00+02:00 or -15m", text)
-	}
-	u.point = backup.Until{Time: t.at}
-	return nil
-}
-
-// text is empty if the flag was not given.
-func (u untilValue) text() string {
-	if u.point.Sequence != nil {
-		return "sequence " + number(*u.point.Sequence)
-	}
-	return when(!u.point.Time.IsZero(), u.point.Time.Local().Format(time.RFC3339))
-}
-
-// database also matches a mistyped URL and libpq's "host=… password=…", because the name of a file
-// would be printed, password and all.
-var database = regexp.MustCompile(`(?i)^\s*postgres(ql)?:|:/.*@|://|\b(password|host|dbname)\s*=`)
-
-func isDatabase(arg string) bool { return database.MatchString(arg) }
-
-// open returns the copy, and a name for it that is safe to print.
-func (c *restoreCmd) open(ctx context.Context, s *console) (_ backup.Source, name string, _ error) {
-	if !isDatabase(c.From) {
-		source, err := backup.Open(c.From)
-		if err != nil {
-			return nil, "", withExit(exitUsage, err)
+// takeArchive lets --catalog name an archive, which is then restored under the name that it had.
+func (c *restoreCmd) takeArchive(catalog *string) {
+	if catalog != nil && c.FromCatalog == "" && isDatabase(c.From) {
+		if name, _, isArchive := strings.Cut(*catalog, "@"); isArchive {
+			c.FromCatalog, *catalog = *catalog, name
 		}
-		return source, c.From, nil
 	}
-	source, err := pgsync.OpenCopy(ctx, c.From, cmp.Or(c.FromCatalog, s.catalogName()), c.Until.point)
-	if _, stopped := errors.AsType[pgsync.StopError](err); stopped {
-		err = withExit(exitRefused, err)
-	} else if errors.Is(err, pgsync.ErrBadURL) {
-		err = withExit(exitUsage, err)
-	}
-	return source, "PostgreSQL", err
+}
+
+// restore is one run of the command.
+type restore struct {
+	*restoreCmd
+	*console
+	catalog *client.Catalog
+	// copy describes the copy, and from says where it is.
+	copy backup.Summary
+	from string
+	// found is the catalog before the restore, and says whether it has the copy's last event.
+	found *client.CursorCheck
 }
 
 func (c *restoreCmd) Run(ctx context.Context, s *console) error {
@@ -103,102 +74,157 @@ func (c *restoreCmd) Run(ctx context.Context, s *console) error {
 		return err
 	}
 	defer source.Close()
-	summary := source.Summary()
-	if s.Catalog == nil {
-		s.Catalog = &summary.Catalog
-	}
+	r := &restore{restoreCmd: c, console: s, copy: source.Summary(), from: from}
+	s.Catalog = cmp.Or(s.Catalog, &r.copy.Catalog)
 	sdk, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
-	catalog := sdk.Catalog(s.catalogName())
-	// A cursor is only valid under its own catalog's name.
-	check, err := catalog.CheckCursor(ctx, when(catalog.Name() == summary.Catalog, summary.Cursor))
-	if err != nil {
+	r.catalog = sdk.Catalog(s.catalogName())
+	if r.found, err = r.catalog.CheckCursor(ctx, r.copy.CursorIn(r.catalog.Name())); err != nil {
 		return err
 	}
-	if check.GetCatalog().GetFreeze().GetMovedTo() != "" {
-		return withExit(exitRefused, errors.New(movedText(check.GetCatalog())+": restore it there, or run `inventoryctl thaw --force` here first"))
+	if err := r.check(); err != nil {
+		return withExit(exitRefused, err)
 	}
-	if sound, err := c.isSound(ctx, catalog, check, summary); err != nil {
+	if sound, err := r.isSound(ctx); err != nil {
 		return err
 	} else if sound {
-		return newOutcome(check.GetCatalog()).report(s, fmt.Sprintf("There is nothing to restore: catalog %q has all that %s has, and its audit passes.", catalog.Name(), from))
+		return r.reportSound()
 	}
-	notef("The copy in %s has catalog %q up to %s (%s).", from, summary.Catalog, pointText(summary), bytesText(summary.Bytes))
-	notef("At %s, catalog %q %s.", strings.Join(s.Addr, ", "), catalog.Name(), conditionText(check))
-	if err := c.ask(ctx, c.action(catalog.Name(), check)); err != nil {
+	if err := r.propose(ctx); err != nil {
 		return err
 	}
-	load := &backup.Load{API: sdk.API(), Catalog: catalog.Name(), Format: summary.Format, Reason: cmp.Or(c.Reason, "restore")}
-	defer load.Close(ctx)
-	result, err := c.restore(ctx, s, source, load, c.acknowledged(catalog.Name(), check, summary))
+	load := &backup.Load{API: sdk.API(), Catalog: r.catalog.Name(), Format: r.copy.Format, Reason: cmp.Or(c.Reason, "restore")}
+	result, err := r.load(ctx, source, load)
 	if err != nil {
-		notef("The restore has not finished. Catalog %q may stay frozen until you run it again%s.", catalog.Name(),
-			when(hasEvent(check) && !check.GetCatalog().GetFrozen(), ", or do without it and run `inventoryctl thaw`"))
+		r.giveUp(ctx, load)
 		return err
 	}
-	return result.report(s, fmt.Sprintf("Restored catalog %q up to sequence %d.", catalog.Name(), result.Sequence))
+	// A freeze that is older than the copy came with it.
+	result.inDoubt = !r.undoes() && result.info.GetFreeze().GetNote().GetTime().AsTime().After(r.copy.Time)
+	return result.report(s, fmt.Sprintf("Restored catalog %q up to sequence %d.", r.catalog.Name(), result.Sequence))
+}
+
+func (r *restore) undoes() bool { return r.Until.text() != "" }
+
+func (r *restore) renames() bool { return r.catalog.Name() != r.copy.Catalog }
+
+// check refuses a restore that would do something other than what was meant.
+func (r *restore) check() error {
+	info := r.found.GetCatalog()
+	isAhead := hasEvent(r.found) && info.GetSequence() > r.copy.Sequence && r.copy.Sequence >= r.copy.Acknowledged
+	switch {
+	case info.GetFreeze().GetMovedTo() != "":
+		return errors.New(movedText(info) + ": restore it there, or run `inventoryctl thaw --force` here first")
+	case r.renames() && r.found.GetExists() && r.found.GetState() != client.CursorCurrent && !r.Force:
+		return fmt.Errorf("the copy in %s is of catalog %q, and there is a catalog %q already: check --catalog, or add --force to replace it",
+			r.from, r.copy.Catalog, r.catalog.Name())
+	case r.undoes() && isAhead && !r.Until.point.Excludes(r.copy.Sequence+1, r.copy.Time.Add(time.Millisecond)):
+		// Changes of stock from before the point would be left out, and releases and returns too.
+		return fmt.Errorf("the copy in %s ends at %s, which is before %s: make a new one with `inventoryctl backup`, or give --until %d",
+			r.from, pointText(r.copy), r.Until.text(), r.copy.Sequence)
+	default:
+		return nil
+	}
 }
 
 // isSound reports whether the catalog needs no restore, so that a repeat does not stop the sale.
-func (c *restoreCmd) isSound(ctx context.Context, catalog *client.Catalog, check *client.CursorCheck, summary backup.Summary) (bool, error) {
+func (r *restore) isSound(ctx context.Context) (bool, error) {
 	// PostgreSQL may know of later events than its copy has. A restore then records that they are missing.
-	info, freeze := check.GetCatalog(), check.GetCatalog().GetFreeze()
+	info, freeze := r.found.GetCatalog(), r.found.GetCatalog().GetFreeze()
 	known := max(info.GetSequence(), freeze.GetMissingAfter()+freeze.GetMissingEvents())
-	if c.Until.text() != "" || !hasEvent(check) || known < summary.Acknowledged {
+	if r.undoes() || !hasEvent(r.found) || known < r.copy.Acknowledged || r.renames() && r.Force {
 		return false, nil
 	}
 	line := progress.Show(func() string { return "Auditing the catalog" })
 	defer line.Stop()
-	report, err := catalog.Audit(ctx)
+	report, err := r.catalog.Audit(ctx)
 	if code := status.Code(err); code == codes.Internal || code == codes.DataLoss {
 		return false, nil // The catalog is too damaged for an audit.
 	}
 	return report.GetConsistent(), err
 }
 
-// conditionText says what a restore would replace.
-func conditionText(check *client.CursorCheck) string {
-	info := check.GetCatalog()
-	deletion := when(check.GetDeletion() != nil, fmt.Sprintf("was deleted after sequence %d %s", check.GetDeletedAfter(), noteText(check.GetDeletion())))
-	if !check.GetExists() {
+// reportSound says that there is nothing to do, and what the operator may have wanted instead.
+func (r *restore) reportSound() error {
+	info := r.found.GetCatalog()
+	if deletion := r.found.GetDeletion(); deletion != nil && isDatabase(r.From) {
+		notef("An earlier catalog of this name was deleted %s. To restore that one, name its archive, such as --catalog %s@1.", noteText(deletion), r.copy.Catalog)
+	}
+	return newOutcome(info).report(r.console, fmt.Sprintf("There is nothing to restore: catalog %q has all that %s has, and its audit passes.", info.GetName(), r.from))
+}
+
+// propose shows what the restore will do, and asks.
+func (r *restore) propose(ctx context.Context) error {
+	name := r.catalog.Name()
+	notef("The copy in %s has catalog %q up to %s (%s).", r.from, r.copy.Catalog, pointText(r.copy), bytesText(r.copy.Bytes))
+	notef("At %s, catalog %q %s.", strings.Join(r.Addr, ", "), name, r.conditionText())
+	action := fmt.Sprintf("create catalog %q from the copy", name)
+	if r.found.GetExists() {
+		action = fmt.Sprintf("freeze catalog %q, replace it with the copy, and carry over the orders that only it has", name)
+	}
+	return r.ask(ctx, action+when(r.undoes(), "; the copy's events after "+r.Until.text()+" are undone"))
+}
+
+// conditionText says what the restore would replace.
+func (r *restore) conditionText() string {
+	found, info := r.found, r.found.GetCatalog()
+	deletion := when(found.GetDeletion() != nil, fmt.Sprintf("was deleted after sequence %d %s", found.GetDeletedAfter(), noteText(found.GetDeletion())))
+	if !found.GetExists() {
 		return phrases("does not exist", deletion, labelled("and is", frozenText(info)))
 	}
 	return phrases(
 		"is at sequence "+number(info.GetSequence()),
-		when(check.GetState() == client.CursorDeleted, phrases("is not the one that was copied", labelled("which", deletion))),
-		when(check.GetState() == client.CursorLost || check.GetState() == client.CursorAbandoned, "lacks events that the copy has"),
+		when(found.GetState() == client.CursorDeleted, phrases("is not the one that was copied", labelled("which", deletion))),
+		when(lacksEvent(found), "lacks events that the copy has"),
 		"and is "+cmp.Or(frozenText(info), "SELLING"),
 	)
 }
 
-func (c *restoreCmd) action(catalog string, check *client.CursorCheck) string {
-	action := fmt.Sprintf("create catalog %q from the copy", catalog)
-	if check.GetExists() {
-		action = fmt.Sprintf("freeze catalog %q, replace it with the copy, and carry over the orders that only it has", catalog)
-	}
-	return action + when(c.Until.text() != "", "; the copy's events after "+c.Until.text()+" are undone")
+// lacksEvent reports whether Redis has lost the event that was checked.
+func lacksEvent(check *client.CursorCheck) bool {
+	return check.GetState() == client.CursorLost || check.GetState() == client.CursorAbandoned
 }
 
 // acknowledged returns the latest event that counts as missing if the restore lacks it. Those after
 // --until do not count while the original catalog still has them.
-func (c *restoreCmd) acknowledged(catalog string, check *client.CursorCheck, summary backup.Summary) int64 {
-	if c.Until.text() != "" && (catalog != summary.Catalog || check.GetCatalog().GetSequence() >= summary.Acknowledged) {
+func (r *restore) acknowledged() int64 {
+	if r.undoes() && (r.renames() || r.found.GetCatalog().GetSequence() >= r.copy.Acknowledged) {
 		return 0
 	}
-	return summary.Acknowledged
+	return r.copy.Acknowledged
 }
 
-func (c *restoreCmd) restore(ctx context.Context, s *console, source backup.Source, load *backup.Load, acknowledged int64) (*outcome, error) {
-	summary := source.Summary()
+func (r *restore) load(ctx context.Context, source backup.Source, load *backup.Load) (*outcome, error) {
+	if err := load.Begin(ctx); err != nil {
+		return nil, err
+	}
 	line := progress.Show(func() string {
-		return fmt.Sprintf("Loading: %s of %s", bytesText(load.Written()), bytesText(summary.Bytes))
+		return fmt.Sprintf("Loading: %s of %s", bytesText(load.Written()), bytesText(r.copy.Bytes))
 	})
 	err := load.Write(ctx, source.Pieces(ctx))
 	line.Stop()
 	if err != nil {
 		return nil, err
 	}
-	return finishLoad(ctx, s, load, c.Until.point, acknowledged)
+	return finishLoad(ctx, r.console, load, r.Until.point, r.acknowledged())
+}
+
+// giveUp ends a restore that has failed or was interrupted, and says how that leaves the catalog. One
+// that was to be repaired stays frozen, and any other goes on as before.
+func (r *restore) giveUp(ctx context.Context, load *backup.Load) {
+	needsRepair := !r.renames() && (!r.undoes() || !r.found.GetExists() || lacksEvent(r.found))
+	if !needsRepair && !r.found.GetCatalog().GetFrozen() {
+		load.Undo(ctx)
+	}
+	load.Close(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	now, err := r.catalog.CheckCursor(ctx, "")
+	if err == nil && !now.GetCatalog().GetFrozen() {
+		notef("This restore has not finished. Catalog %q %s.", r.catalog.Name(), cmp.Or(when(now.GetExists(), "is selling"), "does not exist"))
+		return
+	}
+	notef("This restore has not finished. Catalog %q %s frozen until you run it again.", r.catalog.Name(), cmp.Or(when(err == nil, "stays"), "may stay"))
 }

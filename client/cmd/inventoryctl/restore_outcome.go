@@ -16,7 +16,10 @@ import (
 
 // outcome is what a restore or a move came to.
 type outcome struct {
-	info    *client.CatalogInfo
+	info *client.CatalogInfo
+	// inDoubt is set if the restore has frozen the catalog for a reason of its own, which the freeze gives.
+	inDoubt bool
+
 	Catalog apiJSON `json:"catalog"`
 	// Changed is false if there was nothing to do.
 	Changed bool `json:"changed"`
@@ -67,17 +70,27 @@ func printLeftOut(s *console, changes []*inventoryv1.LeftOut) error {
 	return s.out.Flush()
 }
 
-// report prints the outcome and the next step. It returns an error if anything is missing or left out.
+// report prints the outcome and the next step. It returns an error if anything is or may be missing.
 func (o *outcome) report(s *console, done string) error {
 	err := s.say(o, "%s%s%s", done, when(o.Carried > 0, " Carried over "+plural(o.Carried, "order")+"."), when(!o.info.GetFrozen(), " It is selling."))
-	lacks := phrases(missingText(o.info.GetFreeze()), when(o.LeftOut > 0, plural(o.LeftOut, "change")+" could not be carried over"))
+	freeze := o.info.GetFreeze()
+	lacks := phrases(missingText(freeze), when(o.LeftOut > 0, plural(o.LeftOut, "change")+" could not be carried over"))
+	if o.info.GetFrozen() && (o.inDoubt || followsLoss(freeze) || mayFollowRecount(freeze)) {
+		lacks = cmp.Or(lacks, "orders may be missing")
+	}
 	flag := shell.Flag("--catalog", o.info.GetName())
 	thaw := "run `inventoryctl thaw " + flag + "`"
 	switch {
+	case freeze.GetMovedTo() != "":
+		notef("It is %s. Only if it does not sell there, run `inventoryctl thaw --force %s`.", frozenText(o.info), flag)
+		if lacks != "" {
+			return errors.Join(err, withExit(exitCheckFailed, errors.New(lacks)))
+		}
+		return err
 	case lacks != "" && o.info.GetFrozen():
 		return errors.Join(err, withExit(exitCheckFailed, fmt.Errorf(
-			"%s. The catalog stays frozen. Send any such orders again with `inventoryctl reserve --override --id ID %s`, "+
-				"repeat the other changes that you still want, and then %s", lacks, flag, thaw)))
+			"%s. %s. Send any such orders again with `inventoryctl reserve --override --id ID %s`, repeat the other changes that you still want, and then %s",
+			lacks, words("The catalog stays frozen", reasonText(freeze.GetNote())), flag, thaw)))
 	case lacks != "":
 		return errors.Join(err, withExit(exitCheckFailed, errors.New(lacks+". Tell their buyers, or add stock and send the orders again with `inventoryctl reserve --override`")))
 	case o.info.GetFrozen() && !s.JSON:

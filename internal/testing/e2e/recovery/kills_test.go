@@ -138,7 +138,7 @@ func eachKill(t *testing.T, points []string, test func(t *testing.T, w *tripwire
 	}
 }
 
-// twoParts is enough of fill's orders to need two calls of ReadCopy, and of WriteCopy.
+// twoParts is enough of fill's orders to need two calls of ReadCopy, and two parts with data.
 const twoParts = 1200
 
 // fill makes n orders of a kilobyte each.

@@ -120,6 +120,19 @@ func TestRefusedMoveLeavesBothSelling(t *testing.T) {
 	b.trade()
 }
 
+func TestMoveIsNotRepeatedOntoATargetThatHasLostItsSales(t *testing.T) {
+	t.Parallel()
+	a, b := newRig(t), newRig(t)
+	a.openShop()
+	a.run(a.moveTo(b), 0)
+	b.trade()
+	b.loseData(nil)
+	b.awaitFreeze()
+	a.run(a.moveTo(b), 3, "events are missing", "restore it there")
+	a.wantFrozen()
+	b.wantFrozen()
+}
+
 func TestSealedCatalogSellsOnlyByForce(t *testing.T) {
 	t.Parallel()
 	a, b := newRig(t), newRig(t)
@@ -127,6 +140,9 @@ func TestSealedCatalogSellsOnlyByForce(t *testing.T) {
 	a.run("backup shop.backup -c shop", 0)
 	a.run(a.moveTo(b), 0)
 	a.run("restore shop.backup --yes", 3, "has moved")
+	a.run("backup shop.backup -c shop", 3, "back it up there")
+	a.run("backup sealed.backup -c shop --force", 0)
+	a.run("restore sealed.backup -c copy --yes", 0, "thaw --force --catalog copy")
 	a.run("thaw -c shop --yes", 3, "--force")
 	if _, err := a.shop.Thaw(t.Context()); err == nil || errors.Is(err, client.ErrOutcomeUnknown) {
 		t.Errorf("a thaw without force got %v", err)

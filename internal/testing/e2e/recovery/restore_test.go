@@ -201,13 +201,110 @@ func TestInterruptedRestoreLeavesTheCatalogAsItWas(t *testing.T) {
 	p := r.start("restore", "shop.backup", "--yes", "--until=3", "--addr", w.before(r))
 	w.await(p)
 	p.Signal(syscall.SIGINT)
-	r.wantExit(p, 130, "has not finished", "inventoryctl thaw")
+	r.wantExit(p, 130, `has not finished. Catalog "shop" is selling`)
 	close(w.tripped)
 	if left := r.redis.Do("DBSIZE"); left != keys {
 		t.Errorf("Redis had %d keys, and now has %d", keys, left)
 	}
-	r.run("thaw -c shop --yes", 0)
 	r.wantShopGoesOn(before)
+}
+
+func TestRefusedPointLeavesEachCatalogAsItWas(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	r.run("backup shop.backup -c shop", 0)
+	r.trade()
+	before := r.contents()
+	const tooEarly = "restore shop.backup --yes --until=-1h"
+	r.run("restore shop.backup --yes --until=8", 3, "ends at sequence 6", "inventoryctl backup")
+	r.run("restore shop.backup --yes --until="+time.Now().Format(time.RFC3339Nano), 3, "ends at sequence 6")
+	r.run(tooEarly+" -c earlier", 3, `Catalog "earlier" does not exist`)
+	r.run(tooEarly, 3, "the earliest event", `Catalog "shop" is selling`)
+	if catalogs := collect(r, r.client.ListCatalogs(t.Context())); len(catalogs) != 1 {
+		t.Errorf("the catalogs are %v", catalogs)
+	}
+	r.wantShopGoesOn(before)
+
+	r.run("freeze -c shop --reason restore", 0)
+	r.run(tooEarly, 3, "stays frozen")
+	r.wantFrozen()
+}
+
+func TestRestoreThatIsOvertakenLetsTheOtherFinish(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	r.trade()
+	r.run("backup shop.backup -c shop", 0)
+	var wires [2]*tripwire
+	var runs [2]*proctest.Process
+	for i := range runs {
+		wires[i] = newTripwire("WriteCopy#2")
+		runs[i] = r.start("restore", "shop.backup", "--yes", "--until=6", "--timeout=1m", "--addr", wires[i].before(r))
+		wires[i].await(runs[i])
+	}
+	close(wires[0].tripped)
+	r.wantExit(runs[0], 3, "another has begun", "stays frozen")
+	r.wantFrozen()
+	close(wires[1].tripped)
+	r.wantExit(runs[1], 5, "up to sequence 6")
+	r.wantAuditPasses()
+}
+
+func TestRestoreReplacesAnotherCatalogOnlyByForce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	r.run("backup shop.backup -c shop", 0)
+	r.run("init ticket 50 -c arena", 0)
+	r.run("restore shop.backup --yes -c arena", 3, `of catalog "shop"`, "--force")
+	r.run("reserve ticket -c arena", 0)
+	r.run("restore shop.backup --yes -c arena --force", 5, `Left out: .*stock_created +ticket`, `Left out: .*sold .*ticket=1`)
+	r.run("sold boot -c arena", 0)
+	r.run("restore shop.backup --yes -c arena", 0, "nothing to restore")
+}
+
+func TestRestoreOfAnArchive(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.addPostgres()
+	r.openShop()
+	r.trade()
+	r.run("sync --once", 0)
+	r.run("delete-catalog -c shop --force --yes", 0)
+	r.stock(client.NewStock{SKU: "boot", Quantity: 100})
+	r.reserve(client.Order{ID: "in-the-new-one", Items: items("boot", 1)})
+	r.run("sync --once", 0, "shop@1")
+
+	r.run("restore -c shop", 0, "nothing to restore", "An earlier catalog of this name was deleted", "--catalog shop@1")
+	r.run("restore -c shop@2", 6, `no backup of catalog "shop@2"`)
+	r.run("-c shop@1 delete-catalog --force --yes", 2)
+	r.run("restore -c shop@1 --yes", 5, "is not the one that was copied", `Restored catalog "shop"`, "Carried over 1 order")
+	r.run("thaw -c shop --yes", 0)
+	r.reserve(adasBoots)
+	r.wantSold("boot", 3)
+	r.wantAuditPasses()
+}
+
+func TestTokenWithoutTheRightChangesNothing(t *testing.T) {
+	t.Parallel()
+	const admin, staff, reader = " --token admin-0123456789abcdef", " --token staff-0123456789abcdef", " --token reader-0123456789abcdef"
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	must(0, os.WriteFile(tokens, []byte("admin-0123456789abcdef admin\nstaff-0123456789abcdef staff\nreader-0123456789abcdef read\n"), 0o600))(t)
+	guarded, open := newRigWith(t, "--tokens-file", tokens), newRigWith(t)
+	guarded.run("init boot 5 -c shop"+admin, 0)
+	guarded.run("backup shop.backup -c shop"+reader, 1, "ReadCopy")
+	guarded.run("freeze -c shop"+reader, 1, "FreezeCatalog")
+	guarded.run("backup shop.backup -c shop"+staff, 0)
+	guarded.run("restore shop.backup --yes --until=1"+staff, 1, "WriteCopy", `Catalog "shop" is selling`)
+	guarded.run(guarded.moveTo(open)+staff, 1, "SealCatalog", "has not moved")
+	guarded.run("reserve boot -c shop"+staff, 0)
+	open.run("catalogs", 0, "^There (is|are) no")
+
+	open.run("init boot 5 -c outlet", 0)
+	open.run("move -c outlet --to "+guarded.replica.Addr()+strings.Replace(staff, "--", "--to-", 1), 1, "at "+guarded.replica.Addr()+": .*WriteCopy")
+	open.run("reserve boot -c outlet", 0)
 }
 
 func TestOrdersThatNoLongerFitAreNamed(t *testing.T) {

@@ -27,6 +27,7 @@ const (
 	moveCatalog  = "Moving a catalog"
 	fromPostgres = 0
 	fromFile     = 1
+	everyCatalog = 2
 )
 
 // manual returns one of the blocks of commands below a heading.
@@ -120,6 +121,27 @@ func TestRunbook(t *testing.T) {
 	}
 }
 
+func TestRunbookRestoresEveryCatalog(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.addPostgres()
+	names := []string{"arena", "outlet", "shop"}
+	for _, name := range names {
+		r.shop = r.client.Catalog(name)
+		r.openShop()
+		r.trade()
+	}
+	r.run("sync --once", 0)
+	before := r.contents()
+	r.loseData(nil)
+	for _, name := range names {
+		r.shop = r.client.Catalog(name)
+		r.replica.WaitUntil("the freeze of "+name, func() bool { return r.info().GetFrozen() })
+	}
+	r.follow(restoreLost, everyCatalog, 0, `"arena" up to sequence 11\. It is selling`, `"outlet" up to sequence 11\. It is selling`)
+	r.wantShopGoesOn(before)
+}
+
 func TestRunbookWithEventsThatNoCopyHas(t *testing.T) {
 	t.Parallel()
 	for _, outcome := range []string{"Restored", "nothing to restore"} {
@@ -157,7 +179,6 @@ func TestRunbookGoesBackBeforeAMistake(t *testing.T) {
 	good := r.info().GetSequence()
 	r.run("adjust boot --add 900 -c shop --reason typo", 0)
 	r.reserve(adasBoots)
-	r.follow(backUp, 0, 0)
 
 	commands := strings.ReplaceAll(r.manual(goBack, 0), "1041", fmt.Sprint(good))
 	r.wantExit(r.atTerminal("y", "-c", commands), 0, `Left out: .*stock_adjusted +boot, \+900`, "Carried over 1 order", "stays frozen", `boot +100 +98 `, "Thawed")

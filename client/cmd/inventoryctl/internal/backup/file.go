@@ -54,8 +54,11 @@ type storedSummary struct {
 // encode writes a file. It asks for the summary once the pieces have ended.
 func encode(w io.Writer, pieces iter.Seq2[*inventoryv1.CopyPiece, error], summary func() Summary) error {
 	checksum := sha256.New()
-	out := bufio.NewWriterSize(io.MultiWriter(w, checksum), 1<<20)
-	_, _ = out.WriteString(firstLine) // Flush reports any error.
+	summed := io.MultiWriter(w, checksum)
+	if _, err := io.WriteString(summed, firstLine); err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(summed, 1<<20)
 	// A backup may share its processors with the sale, so it takes little of them.
 	body, err := zstd.NewWriter(out, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err != nil {
@@ -77,7 +80,7 @@ func encode(w io.Writer, pieces iter.Seq2[*inventoryv1.CopyPiece, error], summar
 	if err != nil {
 		return err
 	}
-	_, _ = out.Write(binary.BigEndian.AppendUint32(text, uint32(len(text))))
+	_, _ = out.Write(binary.BigEndian.AppendUint32(text, uint32(len(text)))) // Flush reports any error.
 	if err := out.Flush(); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -113,6 +114,27 @@ func TestFailedSaveKeepsTheEarlierFile(t *testing.T) {
 	data, _ := os.ReadFile(path)
 	if files, _ := os.ReadDir(filepath.Dir(path)); len(files) != 1 || !bytes.Equal(data, whole) {
 		t.Errorf("the folder has %v, and the file %q", files, data)
+	}
+}
+
+func TestSaveRemovesWhatAKilledRunLeftButNotWhatAnotherIsWriting(t *testing.T) {
+	folder := t.TempDir()
+	leftover := filepath.Join(folder, partialPrefix+"1")
+	check(t, os.WriteFile(leftover, []byte(firstLine), 0o600))
+	save := func(name string, pieces iter.Seq2[*inventoryv1.CopyPiece, error]) {
+		_, err := Save(filepath.Join(folder, name), pieces, func() Summary { return summary })
+		check(t, err)
+	}
+	long := strings.Repeat("n", 255)
+	save(long, func(yield func(*inventoryv1.CopyPiece, error) bool) {
+		if _, err := os.Stat(leftover); err == nil {
+			t.Error("the leftover still takes room")
+		}
+		save(long, yielding(pieces, nil))
+		yielding(pieces, nil)(yield)
+	})
+	if files, _ := os.ReadDir(folder); len(files) != 1 {
+		t.Errorf("the folder has %v", files)
 	}
 }
 

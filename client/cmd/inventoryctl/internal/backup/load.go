@@ -24,8 +24,8 @@ const (
 	reportingTime = 3 * time.Second
 )
 
-// Load puts a copy in a catalog's place. Call Write once or more, then Prepare and Finish, and
-// in any case Close.
+// Load puts a copy in a catalog's place. Call Begin, Write once or more, then Prepare and Finish,
+// and in any case Close.
 type Load struct {
 	API     inventoryv1.InventoryServiceClient
 	Catalog string
@@ -37,11 +37,20 @@ type Load struct {
 	id       string
 	parts    int64
 	frozenAt time.Time
-	finished bool
-	written  atomic.Int64
+	// finishing is set once the copy may have taken the catalog's place, and finished once it has.
+	finishing, finished bool
+	written             atomic.Int64
 }
 
-// Write sends pieces, and returns once the server has them all. The first part freezes the catalog.
+// Begin freezes the catalog. It sends a first part that is empty, so that a refusal comes at once.
+func (l *Load) Begin(ctx context.Context) error {
+	l.id, l.parts = client.NewID(), 1
+	_, err := l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Format: l.Format, Reason: l.Reason, Move: l.Move})
+	l.frozenAt = time.Now()
+	return err
+}
+
+// Write sends pieces, and returns once the server has them all.
 func (l *Load) Write(ctx context.Context, pieces iter.Seq2[*inventoryv1.CopyPiece, error]) error {
 	group, sending := errgroup.WithContext(ctx)
 	parts := make(chan []byte, partsAhead)
@@ -94,17 +103,10 @@ func cut(pieces iter.Seq2[*inventoryv1.CopyPiece, error], emit func([]byte) erro
 }
 
 func (l *Load) send(ctx context.Context, data []byte) error {
-	request := &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Part: l.parts, Data: data}
-	if l.parts == 0 {
-		l.id = client.NewID()
-		request.RestoreId, request.Format, request.Reason, request.Move = l.id, l.Format, l.Reason, l.Move
-	}
-	if _, err := l.API.WriteCopy(ctx, request); err != nil {
+	if _, err := l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Part: l.parts, Data: data}); err != nil {
 		return err
 	}
-	if l.parts++; l.parts == 1 {
-		l.frozenAt = time.Now()
-	}
+	l.parts++
 	l.written.Add(int64(len(data)))
 	return nil
 }
@@ -136,18 +138,49 @@ func (l *Load) Prepare(ctx context.Context, until Until, acknowledged int64, rep
 // Finish puts the copy in the catalog's place, and returns the catalog.
 func (l *Load) Finish(ctx context.Context) (*client.CatalogInfo, error) {
 	if !l.Move {
-		select {
-		case <-time.After(time.Until(l.frozenAt.Add(reportingTime))):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := l.awaitReports(ctx); err != nil {
+			return nil, err
 		}
 	}
+	l.finishing = true
 	response, err := l.API.FinishRestore(ctx, &inventoryv1.FinishRestoreRequest{Catalog: l.Catalog, RestoreId: l.id})
 	l.finished = err == nil
 	return response.GetCatalog(), err
 }
 
-// Close discards a load that has not finished, also after ctx has ended. The catalog stays frozen.
+// awaitReports must come before a thaw, after which no replica reports an earlier loss.
+func (l *Load) awaitReports(ctx context.Context) error {
+	select {
+	case <-time.After(time.Until(l.frozenAt.Add(reportingTime))):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Undo tries to lift the freeze of a load that has failed, also after ctx has ended. It is for a
+// catalog that was not frozen before. It does nothing if another load has begun, or events are missing.
+func (l *Load) Undo(ctx context.Context) {
+	if l.id == "" || l.finishing {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportingTime+cleanupTimeout)
+	defer cancel()
+	// A repeat of a part is accepted only while the loaded copy is this load's.
+	isOwn := func() bool {
+		_, err := l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Part: 1})
+		return err == nil
+	}
+	if !isOwn() || l.awaitReports(ctx) != nil || !isOwn() {
+		return
+	}
+	check, err := l.API.CheckCursor(ctx, &inventoryv1.CheckCursorRequest{Catalog: l.Catalog})
+	if freeze := check.GetCatalog().GetFreeze(); err == nil && freeze.GetMissingEvents() == 0 && freeze.GetNote().GetReason() == l.Reason {
+		_, _ = l.API.ThawCatalog(ctx, &inventoryv1.ThawCatalogRequest{Catalog: l.Catalog, Reason: "not finished"}) // It stays frozen otherwise.
+	}
+}
+
+// Close discards a load that has not finished, also after ctx has ended. It lifts no freeze.
 func (l *Load) Close(ctx context.Context) {
 	if l.id == "" || l.finished {
 		return

@@ -6,9 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
+
+// partialPrefix starts the name of a file that is not whole yet.
+const partialPrefix = ".partial-inventoryd-backup-"
 
 // Save writes a file that only its owner can read, and returns its size. Until the new file is whole
 // and on disk, the path keeps what it had. Save asks for the summary once the pieces have ended.
@@ -16,33 +20,47 @@ func Save(path string, pieces iter.Seq2[*inventoryv1.CopyPiece, error], summary 
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	folder, prefix := filepath.Dir(path), "."+filepath.Base(path)+".partial-"
-	partial, err := os.CreateTemp(folder, prefix+"*")
+	folder := filepath.Dir(path)
+	removeLeftovers(folder)
+	partial, err := os.CreateTemp(folder, partialPrefix+"*")
 	if err != nil {
 		return 0, err
 	}
+	defer partial.Close() // Sync reports any error.
 	defer os.Remove(partial.Name())
+	_ = lock(partial) // Where there are no locks, no run removes another's file either.
 	if err := encode(partial, pieces, summary); err != nil {
-		return 0, errors.Join(err, partial.Close())
+		return 0, err
 	}
 	info, err := partial.Stat()
-	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
+	if err := errors.Join(err, partial.Sync()); err != nil {
 		return 0, err
 	}
 	if err := os.Rename(partial.Name(), path); err != nil {
 		return 0, err
 	}
-	removeLeftovers(folder, prefix)
 	return info.Size(), syncFolder(folder)
 }
 
-// removeLeftovers removes the partial files of runs that were killed. One that stays does no harm.
-func removeLeftovers(folder, prefix string) {
+// lock marks a partial file as being written, until it is closed or its process dies.
+func lock(f *os.File) error { return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }
+
+// removeLeftovers removes the partial files of runs that were killed, which may be what fills the disk.
+func removeLeftovers(folder string) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), prefix) {
-			_ = os.Remove(filepath.Join(folder, entry.Name()))
+		if !strings.HasPrefix(entry.Name(), partialPrefix) || !entry.Type().IsRegular() {
+			continue
 		}
+		partial, err := os.OpenFile(filepath.Join(folder, entry.Name()), os.O_RDWR, 0)
+		if err != nil {
+			continue
+		}
+		// An empty file may be one that is about to be locked.
+		if info, err := partial.Stat(); err == nil && info.Size() > 0 && lock(partial) == nil {
+			_ = os.Remove(partial.Name())
+		}
+		_ = partial.Close()
 	}
 }
 

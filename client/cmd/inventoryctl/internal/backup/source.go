@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/inventoryd/inventoryd/internal/store/format"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -29,6 +30,15 @@ type Summary struct {
 	Time     time.Time
 	// Acknowledged is the latest event that the source knows of, which may be later than the copy's.
 	Acknowledged int64
+}
+
+// CursorIn returns the cursor that the copy's latest event has once it is restored under a name.
+func (s Summary) CursorIn(catalog string) string {
+	at, err := format.DecodeCursor(s.Catalog, s.Cursor)
+	if err != nil {
+		return "" // A copy that ends at an earlier point may have no cursor.
+	}
+	return format.CursorAt(catalog, at.Sequence, at.Time).String()
 }
 
 // Until is the point at which a restore ends. The zero value is the end of the copy.
