@@ -88,7 +88,7 @@ func (m *move) check(ctx context.Context) (arrived *client.CatalogInfo, _ error)
 	m.nameWasFree = there.GetCatalog() == nil
 	switch movedTo, lost := info.GetFreeze().GetMovedTo(), there.GetCatalog().GetFreeze(); {
 	case !there.GetExists() && lost.GetMissingEvents() > 0:
-		// It may have sold there, and the copy here would sell those units again.
+		// The target refuses this too, but the advice after a seal would then be to try again.
 		return nil, withExit(exitRefused, m.atTarget(fmt.Errorf("catalog %q has been lost, and %s: restore it there", name, missingText(lost))))
 	case movedTo == m.address:
 		m.sealed = true
@@ -163,7 +163,8 @@ func (m *move) run(ctx context.Context) error {
 		pause := when(!resumed, fmt.Sprintf(", with a pause of %v", time.Since(stopped).Round(time.Millisecond)))
 		return result.report(m.console, fmt.Sprintf("Moved catalog %q to %s at sequence %d%s.", name, m.address, result.Sequence, pause))
 	case m.sealed:
-		notef("The move has not finished, and catalog %q may be selling nowhere. Run the command again.", name)
+		notef("The move has not finished, and catalog %q may be selling nowhere. Run the command again. "+
+			"If it cannot finish, and the catalog has not sold there, `inventoryctl thaw --force` lets it sell here.", name)
 	default:
 		if notef("Catalog %q has not moved.", name); m.nameWasFree {
 			load.Undo(ctx)

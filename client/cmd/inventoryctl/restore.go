@@ -20,6 +20,7 @@ type restoreCmd struct {
 	From        string     `arg:"" optional:"" name:"file|postgres-url" env:"INVENTORY_POSTGRES" predictor:"file" help:"A backup, or the database that sync fills. Its password can be in PGPASSWORD."`
 	Until       untilValue `placeholder:"SEQUENCE|TIME" help:"Undo what came after this event, or after a time with its zone or a time ago such as --until=-15m."`
 	FromCatalog string     `placeholder:"NAME" help:"The catalog in PostgreSQL, if --catalog is to be a new name for it."`
+	KeepFrozen  bool       `help:"Leave the catalog frozen, so that you can first send later orders again."`
 	Force       bool       `help:"Replace a catalog that has another name than the copy, and another history."`
 	reasonFlag
 	consent
@@ -95,14 +96,14 @@ func (c *restoreCmd) Run(ctx context.Context, s *console) error {
 	if err := r.propose(ctx); err != nil {
 		return err
 	}
-	load := &backup.Load{API: sdk.API(), Catalog: r.catalog.Name(), Format: r.copy.Format, Reason: cmp.Or(c.Reason, "restore")}
+	load := &backup.Load{API: sdk.API(), Catalog: r.catalog.Name(), Format: r.copy.Format, Reason: cmp.Or(c.Reason, "restore"), StayFrozen: c.KeepFrozen}
 	result, err := r.load(ctx, source, load)
 	if err != nil {
 		r.giveUp(ctx, load)
 		return err
 	}
 	// A freeze that is older than the copy came with it.
-	result.inDoubt = !r.undoes() && result.info.GetFreeze().GetNote().GetTime().AsTime().After(r.copy.Time)
+	result.inDoubt = !r.undoes() && !c.KeepFrozen && result.info.GetFreeze().GetNote().GetTime().AsTime().After(r.copy.Time)
 	return result.report(s, fmt.Sprintf("Restored catalog %q up to sequence %d.", r.catalog.Name(), result.Sequence))
 }
 
@@ -152,7 +153,11 @@ func (r *restore) reportSound() error {
 	if deletion := r.found.GetDeletion(); deletion != nil && isDatabase(r.From) {
 		notef("An earlier catalog of this name was deleted %s. To restore that one, name its archive, such as --catalog %s@1.", noteText(deletion), r.copy.Catalog)
 	}
-	return newOutcome(info).report(r.console, fmt.Sprintf("There is nothing to restore: catalog %q has all that %s has, and its audit passes.", info.GetName(), r.from))
+	state := "has all that " + r.from + " has"
+	if r.found.GetState() == client.CursorPruned {
+		state = "is so far past the copy in " + r.from + " that it has pruned the events between them"
+	}
+	return newOutcome(info).report(r.console, fmt.Sprintf("There is nothing to restore: catalog %q %s, and its audit passes.", info.GetName(), state))
 }
 
 // propose shows what the restore will do, and asks.
@@ -160,6 +165,10 @@ func (r *restore) propose(ctx context.Context) error {
 	name := r.catalog.Name()
 	notef("The copy in %s has catalog %q up to %s (%s).", r.from, r.copy.Catalog, pointText(r.copy), bytesText(r.copy.Bytes))
 	notef("At %s, catalog %q %s.", strings.Join(r.Addr, ", "), name, r.conditionText())
+	// A freeze or a deletion would tell how far the catalog had come.
+	if info := r.found.GetCatalog(); !r.renames() && !r.undoes() && !r.KeepFrozen && !hasEvent(r.found) && !info.GetFrozen() && r.found.GetDeletion() == nil {
+		notef("Nothing there knows whether it sold more after that. If it did, add --keep-frozen and send those orders again, or their units can sell twice.")
+	}
 	action := fmt.Sprintf("create catalog %q from the copy", name)
 	if r.found.GetExists() {
 		action = fmt.Sprintf("freeze catalog %q, replace it with the copy, and carry over the orders that only it has", name)

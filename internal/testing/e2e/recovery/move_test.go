@@ -133,6 +133,18 @@ func TestMoveIsNotRepeatedOntoATargetThatHasLostItsSales(t *testing.T) {
 	b.wantFrozen()
 }
 
+func TestMoveDoesNotReplaceASealedCatalogThatSoldMore(t *testing.T) {
+	t.Parallel()
+	a, b, c := newRig(t), newRig(t), newRig(t)
+	a.openShop()
+	a.run(a.moveTo(b), 0)
+	b.trade()
+	b.run(b.moveTo(c), 0)
+	a.run("thaw -c shop --yes --force", 0)
+	a.run(a.moveTo(b), 3, "with events that this copy lacks", "thaw --force")
+	b.wantFrozen()
+}
+
 func TestSealedCatalogSellsOnlyByForce(t *testing.T) {
 	t.Parallel()
 	a, b := newRig(t), newRig(t)

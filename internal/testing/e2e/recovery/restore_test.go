@@ -1,6 +1,7 @@
 package recovery_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -245,11 +246,45 @@ func TestRestoreThatIsOvertakenLetsTheOtherFinish(t *testing.T) {
 		wires[i].await(runs[i])
 	}
 	close(wires[0].tripped)
-	r.wantExit(runs[0], 3, "another has begun", "stays frozen")
+	r.wantExit(runs[0], 4, "another has begun", "stays frozen")
 	r.wantFrozen()
 	close(wires[1].tripped)
 	r.wantExit(runs[1], 5, "up to sequence 6")
 	r.wantAuditPasses()
+}
+
+func TestGoingBackTwiceStaysFrozen(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.openShop()
+	r.run("backup shop.backup -c shop", 0)
+	r.run("add-rows stalls --rows C=4 -c shop", 0)
+	r.run("restore shop.backup --yes --until=6", 5, "Left out: .*stalls", "stays frozen")
+	r.run("restore shop.backup --yes --until=6", 0, "It stays FROZEN")
+	r.wantFrozen()
+}
+
+func TestRestoreIsInDoubtOfOrdersThatWerePruned(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.stock(client.NewStock{SKU: "boot", Quantity: 100})
+	snapshot := r.snapshot()
+	r.run("reserve boot -c shop", 0)
+	r.run("reserve boot -c shop", 0)
+	r.run("reserve boot -c shop", 0)
+	r.run("backup shop.backup -c shop", 0)
+
+	r.replica.Kill()
+	r.loseData(snapshot)
+	r.replica.Restart()
+	must(r.shop.Update(t.Context(), client.Retention(time.Second)))(t)
+	r.reserve(client.Order{ID: "pruned", Items: items("boot", 1)})
+	r.replica.WaitUntil("the pruning", func() bool {
+		_, err := r.shop.GetReservation(t.Context(), "pruned")
+		return errors.Is(err, client.ErrNotFound)
+	})
+	r.run("restore shop.backup --yes", 5, `stays frozen \(reason: restored over a catalog that had pruned`)
+	r.wantFrozen()
 }
 
 func TestRestoreReplacesAnotherCatalogOnlyByForce(t *testing.T) {
@@ -294,16 +329,16 @@ func TestTokenWithoutTheRightChangesNothing(t *testing.T) {
 	must(0, os.WriteFile(tokens, []byte("admin-0123456789abcdef admin\nstaff-0123456789abcdef staff\nreader-0123456789abcdef read\n"), 0o600))(t)
 	guarded, open := newRigWith(t, "--tokens-file", tokens), newRigWith(t)
 	guarded.run("init boot 5 -c shop"+admin, 0)
-	guarded.run("backup shop.backup -c shop"+reader, 1, "ReadCopy")
-	guarded.run("freeze -c shop"+reader, 1, "FreezeCatalog")
+	guarded.run("backup shop.backup -c shop"+reader, 1, "the role reserve")
+	guarded.run("freeze -c shop"+reader, 1, "the role reserve")
 	guarded.run("backup shop.backup -c shop"+staff, 0)
-	guarded.run("restore shop.backup --yes --until=1"+staff, 1, "WriteCopy", `Catalog "shop" is selling`)
-	guarded.run(guarded.moveTo(open)+staff, 1, "SealCatalog", "has not moved")
+	guarded.run("restore shop.backup --yes --until=1"+staff, 1, "the role admin", `Catalog "shop" is selling`)
+	guarded.run(guarded.moveTo(open)+staff, 1, "the role admin", "has not moved")
 	guarded.run("reserve boot -c shop"+staff, 0)
-	open.run("catalogs", 0, "^There (is|are) no")
+	open.run("catalogs", 0, "There are no catalogs")
 
 	open.run("init boot 5 -c outlet", 0)
-	open.run("move -c outlet --to "+guarded.replica.Addr()+strings.Replace(staff, "--", "--to-", 1), 1, "at "+guarded.replica.Addr()+": .*WriteCopy")
+	open.run("move -c outlet --to "+guarded.replica.Addr()+strings.Replace(staff, "--", "--to-", 1), 1, "at "+guarded.replica.Addr()+": .*the role admin")
 	open.run("reserve boot -c outlet", 0)
 }
 

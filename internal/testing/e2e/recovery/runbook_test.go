@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -22,6 +23,7 @@ const (
 	seeWhy       = "1. See what happened"
 	restoreLost  = "2. Restore"
 	resend       = "3. If events are still missing"
+	unnoticed    = "A loss that nothing noticed"
 	undelete     = "A deleted catalog"
 	goBack       = "Going back to an earlier point"
 	moveCatalog  = "Moving a catalog"
@@ -170,6 +172,41 @@ func TestRunbookWithEventsThatNoCopyHas(t *testing.T) {
 			r.wantAuditPasses()
 		})
 	}
+}
+
+func TestRunbookAfterTheLossOfAWholeMachine(t *testing.T) {
+	t.Parallel()
+	lost, r := newRigWith(t), newRigWith(t)
+	r.dir = lost.dir
+	lost.openShop()
+	lost.follow(backUp, 0, 0)
+	order := client.Order{ID: "order-1042", Buyer: "ada", Items: items("boot", 2), Hold: time.Hour, Metadata: adasBoots.Metadata}
+	lost.reserve(order)
+	must(lost.shop.Confirm(t.Context(), order.ID))(t)
+
+	r.run("restore shop.backup", 2, "Nothing there knows", "--keep-frozen")
+	r.follow(unnoticed, 0, 0, "It stays FROZEN", "thaw --catalog shop")
+	r.wantFrozen()
+	r.follow(resend, 0, 0, "Thawed")
+	r.reserve(order)
+	must(r.shop.Confirm(t.Context(), order.ID))(t)
+	r.wantSold("boot", 2)
+	r.wantAuditPasses()
+}
+
+func TestRunbookWithNoCopyAtAll(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.stock(client.NewStock{SKU: "boot", Quantity: 100})
+	order := client.Order{ID: "order-1042", Buyer: "ada", Items: items("boot", 2)}
+	r.reserve(order)
+	r.loseData(nil)
+	r.awaitFreeze()
+	r.run("init boot 100 -c shop", 0)
+	r.wantFrozen()
+	r.follow(resend, 0, 0, "Thawed")
+	r.reserve(order)
+	r.wantSold("boot", 2)
 }
 
 func TestRunbookGoesBackBeforeAMistake(t *testing.T) {

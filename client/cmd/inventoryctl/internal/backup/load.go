@@ -33,6 +33,8 @@ type Load struct {
 	Reason  string
 	// Move says that the copy comes from the deployment that has sold the catalog until now.
 	Move bool
+	// StayFrozen leaves the catalog frozen even if nothing is known to be missing.
+	StayFrozen bool
 
 	id       string
 	parts    int64
@@ -119,7 +121,9 @@ func (l *Load) Written() int64 { return l.written.Load() }
 func (l *Load) Prepare(ctx context.Context, until Until, acknowledged int64, report func(*inventoryv1.PrepareRestoreResponse) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	request := &inventoryv1.PrepareRestoreRequest{Catalog: l.Catalog, RestoreId: l.id, UntilSequence: until.Sequence, AcknowledgedSequence: acknowledged}
+	request := &inventoryv1.PrepareRestoreRequest{
+		Catalog: l.Catalog, RestoreId: l.id, UntilSequence: until.Sequence, AcknowledgedSequence: acknowledged, StayFrozen: l.StayFrozen,
+	}
 	if !until.Time.IsZero() {
 		request.UntilTime = timestamppb.New(until.Time)
 	}
