@@ -232,6 +232,17 @@ func TestRefusedPointLeavesEachCatalogAsItWas(t *testing.T) {
 	r.wantFrozen()
 }
 
+func TestTrialThatFillsRedisLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.fill(twoParts)
+	r.run("backup shop.backup -c shop", 0)
+	used := must(r.client.GetMemory(t.Context()))(t).GetUsedBytes()
+	r.redis.Do("CONFIG", "SET", "maxmemory", fmt.Sprint(used+used/4))
+	r.run("restore shop.backup --yes -c trial", 1, "out of memory", `Catalog "trial" does not exist`)
+	r.run("reserve print -c shop", 0)
+}
+
 func TestRestoreThatIsOvertakenLetsTheOtherFinish(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -258,7 +269,7 @@ func TestGoingBackTwiceStaysFrozen(t *testing.T) {
 	r := newRig(t)
 	r.openShop()
 	r.run("backup shop.backup -c shop", 0)
-	r.run("add-rows stalls --rows C=4 -c shop", 0)
+	r.run("add-rows stalls --row C=4 -c shop", 0)
 	r.run("restore shop.backup --yes --until=6", 5, "Left out: .*stalls", "stays frozen")
 	r.run("restore shop.backup --yes --until=6", 0, "It stays FROZEN")
 	r.wantFrozen()

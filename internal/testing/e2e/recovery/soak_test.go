@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ var soakOrders = flag.Int("orders", 1_000_000, "the orders in a soak's catalog")
 // preload sells one print in each of the soak's orders, and each to another buyer.
 func (r *rig) preload() {
 	const batch = 1000
+	proctest.Binary(r, proctest.Inventoryctl) // It must not be built while something is timed.
 	r.stock(client.NewStock{SKU: "print", Quantity: 1e12})
 	r.check(parallel.Each(proctest.Context(r), *soakOrders/batch, 4, func(ctx context.Context, n int) error {
 		orders := make([]client.Order, batch)
@@ -43,23 +45,24 @@ func (r *rig) runLong(line string) (out string, took time.Duration, peakBytes [2
 	began := time.Now()
 	p := r.start(strings.Fields(line)...)
 	for ctx := proctest.Context(r); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		own := residentBytes(p.Pid())
-		if own == 0 {
+		own, running := memoryOf(p.Pid())
+		if !running {
 			break
 		}
-		peakBytes = [2]uint64{max(peakBytes[0], own), max(peakBytes[1], residentBytes(r.replica.Pid()))}
+		replica, _ := memoryOf(r.replica.Pid()) // Its own peak would include the preloading.
+		peakBytes = [2]uint64{max(peakBytes[0], own.VmHWM), max(peakBytes[1], replica.VmRSS)}
 	}
 	return r.wantExit(p, 0), time.Since(began), peakBytes
 }
 
-// residentBytes is zero for a process that has ended, and where there is no /proc.
-func residentBytes(pid int) uint64 {
+// memoryOf reports false for a process that has ended, and where there is no /proc.
+func memoryOf(pid int) (_ procfs.ProcStatus, running bool) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
-		return 0
+		return procfs.ProcStatus{}, false
 	}
-	status, _ := process.NewStatus()
-	return status.VmRSS
+	status, err := process.NewStatus()
+	return status, err == nil
 }
 
 func TestSoakRestoreOfAMillionOrders(t *testing.T) {
@@ -85,6 +88,9 @@ func TestSoakRestoreOfAMillionOrders(t *testing.T) {
 				*soakOrders, took.Round(time.Millisecond), peak[0]>>20, peak[1]>>20, out)
 			if took > time.Minute || max(peak[0], peak[1]) > 512<<20 {
 				t.Error("that is over a minute, or over 512 MiB")
+			}
+			if runtime.GOOS == "linux" && min(peak[0], peak[1]) == 0 {
+				t.Error("the memory was not measured")
 			}
 			r.wantSold("print", int64(*soakOrders))
 			r.wantAuditPasses()

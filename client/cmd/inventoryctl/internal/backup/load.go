@@ -39,9 +39,9 @@ type Load struct {
 	id       string
 	parts    int64
 	frozenAt time.Time
-	// finishing is set once the copy may have taken the catalog's place, and finished once it has.
-	finishing, finished bool
-	written             atomic.Int64
+	// finishing is set once the copy may have taken the catalog's place, and ended once nothing is left to discard.
+	finishing, ended bool
+	written          atomic.Int64
 }
 
 // Begin freezes the catalog. It sends a first part that is empty, so that a refusal comes at once.
@@ -148,7 +148,7 @@ func (l *Load) Finish(ctx context.Context) (*client.CatalogInfo, error) {
 	}
 	l.finishing = true
 	response, err := l.API.FinishRestore(ctx, &inventoryv1.FinishRestoreRequest{Catalog: l.Catalog, RestoreId: l.id})
-	l.finished = err == nil
+	l.ended = err == nil
 	return response.GetCatalog(), err
 }
 
@@ -168,14 +168,14 @@ func (l *Load) Undo(ctx context.Context) {
 	if l.id == "" || l.finishing {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportingTime+cleanupTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportingTime+2*cleanupTimeout)
 	defer cancel()
-	// A repeat of a part is accepted only while the loaded copy is this load's.
-	isOwn := func() bool {
-		_, err := l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Part: 1})
-		return err == nil
+	// A repeat of a part gets as far as Redis's memory only while the loaded copy is this load's.
+	_, err := l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Part: 1})
+	if e, ok := errors.AsType[*client.Error](err); err != nil && (!ok || e.Reason != inventoryv1.ErrorReason_ERROR_REASON_STORE_FULL) {
+		return
 	}
-	if !isOwn() || l.awaitReports(ctx) != nil || !isOwn() {
+	if l.Close(ctx); l.awaitReports(ctx) != nil {
 		return
 	}
 	check, err := l.API.CheckCursor(ctx, &inventoryv1.CheckCursorRequest{Catalog: l.Catalog})
@@ -186,11 +186,12 @@ func (l *Load) Undo(ctx context.Context) {
 
 // Close discards a load that has not finished, also after ctx has ended. It lifts no freeze.
 func (l *Load) Close(ctx context.Context) {
-	if l.id == "" || l.finished {
+	if l.id == "" || l.ended {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
+	l.ended = true
 	// If this fails, the next load discards it.
 	_, _ = l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Discard: true})
 }
