@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -22,11 +23,13 @@ const (
 	seeWhy       = "1. See what happened"
 	restoreLost  = "2. Restore"
 	resend       = "3. If events are still missing"
+	unnoticed    = "A loss that nothing noticed"
 	undelete     = "A deleted catalog"
 	goBack       = "Going back to an earlier point"
 	moveCatalog  = "Moving a catalog"
 	fromPostgres = 0
 	fromFile     = 1
+	everyCatalog = 2
 )
 
 // manual returns one of the blocks of commands below a heading.
@@ -120,6 +123,27 @@ func TestRunbook(t *testing.T) {
 	}
 }
 
+func TestRunbookRestoresEveryCatalog(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.addPostgres()
+	names := []string{"arena", "outlet", "shop"}
+	for _, name := range names {
+		r.shop = r.client.Catalog(name)
+		r.openShop()
+		r.trade()
+	}
+	r.run("sync --once", 0)
+	before := r.contents()
+	r.loseData(nil)
+	for _, name := range names {
+		r.shop = r.client.Catalog(name)
+		r.replica.WaitUntil("the freeze of "+name, func() bool { return r.info().GetFrozen() })
+	}
+	r.follow(restoreLost, everyCatalog, 0, `"arena" up to sequence 11\. It is selling`, `"outlet" up to sequence 11\. It is selling`)
+	r.wantShopGoesOn(before)
+}
+
 func TestRunbookWithEventsThatNoCopyHas(t *testing.T) {
 	t.Parallel()
 	for _, outcome := range []string{"Restored", "nothing to restore"} {
@@ -150,6 +174,41 @@ func TestRunbookWithEventsThatNoCopyHas(t *testing.T) {
 	}
 }
 
+func TestRunbookAfterTheLossOfAWholeMachine(t *testing.T) {
+	t.Parallel()
+	lost, r := newRigWith(t), newRigWith(t)
+	r.dir = lost.dir
+	lost.openShop()
+	lost.follow(backUp, 0, 0)
+	order := client.Order{ID: "order-1042", Buyer: "ada", Items: items("boot", 2), Hold: time.Hour, Metadata: adasBoots.Metadata}
+	lost.reserve(order)
+	must(lost.shop.Confirm(t.Context(), order.ID))(t)
+
+	r.run("restore shop.backup", 2, "Nothing there knows", "--keep-frozen")
+	r.follow(unnoticed, 0, 0, "It stays FROZEN", "thaw --catalog shop")
+	r.wantFrozen()
+	r.follow(resend, 0, 0, "Thawed")
+	r.reserve(order)
+	must(r.shop.Confirm(t.Context(), order.ID))(t)
+	r.wantSold("boot", 2)
+	r.wantAuditPasses()
+}
+
+func TestRunbookWithNoCopyAtAll(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.stock(client.NewStock{SKU: "boot", Quantity: 100})
+	order := client.Order{ID: "order-1042", Buyer: "ada", Items: items("boot", 2)}
+	r.reserve(order)
+	r.loseData(nil)
+	r.awaitFreeze()
+	r.run("init boot 100 -c shop", 0)
+	r.wantFrozen()
+	r.follow(resend, 0, 0, "Thawed")
+	r.reserve(order)
+	r.wantSold("boot", 2)
+}
+
 func TestRunbookGoesBackBeforeAMistake(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -157,7 +216,6 @@ func TestRunbookGoesBackBeforeAMistake(t *testing.T) {
 	good := r.info().GetSequence()
 	r.run("adjust boot --add 900 -c shop --reason typo", 0)
 	r.reserve(adasBoots)
-	r.follow(backUp, 0, 0)
 
 	commands := strings.ReplaceAll(r.manual(goBack, 0), "1041", fmt.Sprint(good))
 	r.wantExit(r.atTerminal("y", "-c", commands), 0, `Left out: .*stock_adjusted +boot, \+900`, "Carried over 1 order", "stays frozen", `boot +100 +98 `, "Thawed")

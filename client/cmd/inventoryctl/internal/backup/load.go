@@ -24,8 +24,8 @@ const (
 	reportingTime = 3 * time.Second
 )
 
-// Load puts a copy in a catalog's place. Call Write once or more, then Prepare and Finish, and
-// in any case Close.
+// Load puts a copy in a catalog's place. Call Begin, Write once or more, then Prepare and Finish,
+// and in any case Close.
 type Load struct {
 	API     inventoryv1.InventoryServiceClient
 	Catalog string
@@ -33,15 +33,26 @@ type Load struct {
 	Reason  string
 	// Move says that the copy comes from the deployment that has sold the catalog until now.
 	Move bool
+	// StayFrozen leaves the catalog frozen even if nothing is known to be missing.
+	StayFrozen bool
 
 	id       string
 	parts    int64
 	frozenAt time.Time
-	finished bool
-	written  atomic.Int64
+	// finishing is set once the copy may have taken the catalog's place, and ended once nothing is left to discard.
+	finishing, ended bool
+	written          atomic.Int64
 }
 
-// Write sends pieces, and returns once the server has them all. The first part freezes the catalog.
+// Begin freezes the catalog. It sends a first part that is empty, so that a refusal comes at once.
+func (l *Load) Begin(ctx context.Context) error {
+	l.id, l.parts = client.NewID(), 1
+	_, err := l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Format: l.Format, Reason: l.Reason, Move: l.Move})
+	l.frozenAt = time.Now()
+	return err
+}
+
+// Write sends pieces, and returns once the server has them all.
 func (l *Load) Write(ctx context.Context, pieces iter.Seq2[*inventoryv1.CopyPiece, error]) error {
 	group, sending := errgroup.WithContext(ctx)
 	parts := make(chan []byte, partsAhead)
@@ -94,17 +105,10 @@ func cut(pieces iter.Seq2[*inventoryv1.CopyPiece, error], emit func([]byte) erro
 }
 
 func (l *Load) send(ctx context.Context, data []byte) error {
-	request := &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Part: l.parts, Data: data}
-	if l.parts == 0 {
-		l.id = client.NewID()
-		request.RestoreId, request.Format, request.Reason, request.Move = l.id, l.Format, l.Reason, l.Move
-	}
-	if _, err := l.API.WriteCopy(ctx, request); err != nil {
+	if _, err := l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Part: l.parts, Data: data}); err != nil {
 		return err
 	}
-	if l.parts++; l.parts == 1 {
-		l.frozenAt = time.Now()
-	}
+	l.parts++
 	l.written.Add(int64(len(data)))
 	return nil
 }
@@ -117,7 +121,9 @@ func (l *Load) Written() int64 { return l.written.Load() }
 func (l *Load) Prepare(ctx context.Context, until Until, acknowledged int64, report func(*inventoryv1.PrepareRestoreResponse) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	request := &inventoryv1.PrepareRestoreRequest{Catalog: l.Catalog, RestoreId: l.id, UntilSequence: until.Sequence, AcknowledgedSequence: acknowledged}
+	request := &inventoryv1.PrepareRestoreRequest{
+		Catalog: l.Catalog, RestoreId: l.id, UntilSequence: until.Sequence, AcknowledgedSequence: acknowledged, StayFrozen: l.StayFrozen,
+	}
 	if !until.Time.IsZero() {
 		request.UntilTime = timestamppb.New(until.Time)
 	}
@@ -136,24 +142,56 @@ func (l *Load) Prepare(ctx context.Context, until Until, acknowledged int64, rep
 // Finish puts the copy in the catalog's place, and returns the catalog.
 func (l *Load) Finish(ctx context.Context) (*client.CatalogInfo, error) {
 	if !l.Move {
-		select {
-		case <-time.After(time.Until(l.frozenAt.Add(reportingTime))):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := l.awaitReports(ctx); err != nil {
+			return nil, err
 		}
 	}
+	l.finishing = true
 	response, err := l.API.FinishRestore(ctx, &inventoryv1.FinishRestoreRequest{Catalog: l.Catalog, RestoreId: l.id})
-	l.finished = err == nil
+	l.ended = err == nil
 	return response.GetCatalog(), err
 }
 
-// Close discards a load that has not finished, also after ctx has ended. The catalog stays frozen.
+// awaitReports must come before a thaw, after which no replica reports an earlier loss.
+func (l *Load) awaitReports(ctx context.Context) error {
+	select {
+	case <-time.After(time.Until(l.frozenAt.Add(reportingTime))):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Undo tries to lift the freeze of a load that has failed, also after ctx has ended. It is for a
+// catalog that was not frozen before. It does nothing if another load has begun, or events are missing.
+func (l *Load) Undo(ctx context.Context) {
+	if l.id == "" || l.finishing {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportingTime+2*cleanupTimeout)
+	defer cancel()
+	// A repeat of a part gets as far as Redis's memory only while the loaded copy is this load's.
+	_, err := l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Part: 1})
+	if e, ok := errors.AsType[*client.Error](err); err != nil && (!ok || e.Reason != inventoryv1.ErrorReason_ERROR_REASON_STORE_FULL) {
+		return
+	}
+	if l.Close(ctx); l.awaitReports(ctx) != nil {
+		return
+	}
+	check, err := l.API.CheckCursor(ctx, &inventoryv1.CheckCursorRequest{Catalog: l.Catalog})
+	if freeze := check.GetCatalog().GetFreeze(); err == nil && freeze.GetMissingEvents() == 0 && freeze.GetNote().GetReason() == l.Reason {
+		_, _ = l.API.ThawCatalog(ctx, &inventoryv1.ThawCatalogRequest{Catalog: l.Catalog, Reason: "not finished"}) // It stays frozen otherwise.
+	}
+}
+
+// Close discards a load that has not finished, also after ctx has ended. It lifts no freeze.
 func (l *Load) Close(ctx context.Context) {
-	if l.id == "" || l.finished {
+	if l.id == "" || l.ended {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
+	l.ended = true
 	// If this fails, the next load discards it.
 	_, _ = l.API.WriteCopy(ctx, &inventoryv1.WriteCopyRequest{Catalog: l.Catalog, RestoreId: l.id, Discard: true})
 }
