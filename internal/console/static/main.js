@@ -3,12 +3,12 @@
 import { reopen } from "./changes/dialog.js";
 import { unsettled } from "./changes/send.js";
 import { find, h, render } from "./lib/dom.js";
-import { clock } from "./lib/format.js";
+import { clock, quote, sentence, time } from "./lib/format.js";
 import { events, outage, refresh } from "./lib/live.js";
 import { address, href } from "./lib/route.js";
 import { forgetToken, token } from "./lib/token.js";
-import { badge, button, notice } from "./ui/parts.js";
-import { empty, toCatalogs } from "./ui/states.js";
+import { badge, button, hint, notice } from "./ui/parts.js";
+import { empty, keepsTrying, toCatalogs } from "./ui/states.js";
 import { catalogsView } from "./views/catalogs.js";
 import { inCatalog } from "./views/frame.js";
 import { historyView } from "./views/history.js";
@@ -68,17 +68,16 @@ function signOut() {
 }
 
 function drawFrame() {
-  const since = outage();
+  const cut = outage();
   render(
     find("#top"),
     h("a", { class: "brand", href: href("catalogs") }, h("img", { src: "icon.svg", alt: "" }), "inventoryd"),
-    !signingIn && (since ? badge("Disconnected", "bad") : badge("Live", "good")),
+    !signingIn && (cut ? badge("Disconnected", "bad") : badge("Live", "good")),
     !signingIn && token() && button("Sign out", signOut, "quiet"),
   );
-  const advice =
-    since !== undefined &&
-    `What you see is from before ${clock(since)}. This page keeps trying. If it lasts, check your network and the server.`;
+  const advice = cut && `What you see is from before ${clock(cut.since)}. ${sentence(cut.cause)} ${keepsTrying}`;
   const hasOldData = main.querySelector(".stale > :not(.state)") !== null;
+  main.classList.toggle("old", hasOldData);
   render(
     find("#alerts"),
     advice && hasOldData && notice("bad", "Disconnected", h("p", {}, advice), button("Try now", refresh)),
@@ -89,7 +88,8 @@ function drawFrame() {
 /** @param {import("./changes/send.js").Entry} entry */
 function unsettledNotice(entry) {
   const settle = button("Settle it", () => reopen(entry));
-  return h("div", { key: entry.id }, notice("warn", "A change has an unknown outcome", h("p", {}, entry.change.summary), settle));
+  const where = hint(`Sent to ${quote(entry.change.request.catalog)} on ${time(entry.time)}.`);
+  return h("div", { key: entry.id }, notice("warn", "A change has an unknown outcome", h("p", {}, entry.change.summary), where, settle));
 }
 
 addEventListener("hashchange", route);

@@ -70,11 +70,11 @@ class ChangeDialog {
   }
 
   async #submit() {
-    if (this.#busy) return;
+    if (this.#busy || this.#outcome?.kind === "late") return;
     const id = newId();
     const change = this.#entry?.change ?? this.#question.prepare(id);
     if (typeof change === "string") return;
-    this.#entry ??= { id, change };
+    this.#entry ??= { id, change, time: Date.now() };
     this.#busy = true;
     this.#confirm.focus();
     this.#draw();
@@ -104,6 +104,8 @@ class ChangeDialog {
     this.#fields.disabled = this.#entry !== undefined;
     this.#cancel.disabled = this.#busy;
     this.#forget.hidden = this.#busy || !this.#entry;
+    this.#confirm.hidden = kind === "late";
+    if (kind === "late") this.#cancel.focus();
     // A disabled button would drop the focus.
     this.#confirm.ariaDisabled = String(this.#busy || typeof change === "string");
     this.#summary.classList.toggle("hint", typeof change === "string");
@@ -126,6 +128,10 @@ function explain({ kind, message = "" }) {
   if (kind === "absent") {
     const why = "Either the change never arrived, or somebody has changed the rules since. The history shows which.";
     return notice("warn", "These rules are not in force", h("p", {}, why));
+  }
+  if (kind === "late") {
+    const why = "The catalog’s retention is too short for the server to remember this change, so a second attempt could apply it twice.";
+    return notice("warn", "It is too late to try again", h("p", {}, `${why} Check the stock or the order, and then stop tracking it.`));
   }
   const advice = "It may or may not have taken effect. Trying again is safe: it cannot take effect twice.";
   return notice("warn", "The outcome is unknown", h("p", {}, `${message} ${advice}`));

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { cart, count, int, isolate, quote, seatName, time } from "../lib/format.js";
-import { stillSold, unshipped } from "../lib/items.js";
+import { stillSold, unshipped, without } from "../lib/items.js";
 import {
   checkbox,
   checkField,
@@ -100,9 +100,16 @@ function askReturn(catalog, order) {
       const items = units.chosen();
       if (items.length === 0) return "Choose what to return.";
       const [shipped, write_off] = [cameBack.checked, writeOff.checked];
+      if (without(items, shipped ? order.shipped : unshipped(order)).length > 0) {
+        return shipped
+          ? "Not that many were shipped. Return the others separately."
+          : "Some of these have been shipped. Choose fewer, or tick the box if they came back.";
+      }
+      // The server checks that too, or a parcel that leaves while this is open would go back on sale.
+      const which = { shipped, unshipped: !shipped };
       return {
         method: "ReturnItems",
-        request: { catalog, reservation_id, request_id: `console-${id}`, items, shipped, write_off, reason: reason.value },
+        request: { catalog, reservation_id, request_id: `console-${id}`, items, ...which, write_off, reason: reason.value },
         summary: `${write_off ? "Return and write off" : "Return"} ${cart(items)} from ${quote(reservation_id)}.`,
       };
     },

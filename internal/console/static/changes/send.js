@@ -1,15 +1,16 @@
 // Sends changes by the API's retry rule, and remembers those whose outcome is unknown.
 
-import { call, Failure, readCatalog, readStock } from "../lib/api.js";
+import { call, callTimeout, Failure, readCatalog, readStock } from "../lib/api.js";
 import { few, seatName, sentence } from "../lib/format.js";
 
 /** @typedef {"InitStock" | "AdjustStock" | "SetRules" | "UpdateCatalog" | "Reserve" | "Release" | "Extend" | "ReturnItems" | "ShipItems"} Method */
 /** @typedef {{[M in Method]: {method: M, request: pb.Methods[M]["request"]}}[Method]} Call */
 /** @typedef {Call & {summary: string}} Change A call, with a sentence that says what it does. */
-/** @typedef {{id: string, change: Change}} Entry */
+/** @typedef {{id: string, change: Change, time: number}} Entry The time is that of its first attempt. */
 /**
  * @typedef {object} Outcome
- * @property {"done" | "refused" | "unknown" | "absent"} kind Absent rules are not in force, but may have been.
+ * @property {"done" | "refused" | "unknown" | "absent" | "late"} kind Absent rules are not in force, but may have been.
+ *   A late change is unknown too, and can no longer be sent again safely.
  * @property {string} [message]
  * @property {pb.Reservation} [reservation] What a Reserve made.
  */
@@ -57,13 +58,22 @@ export async function send(entry) {
  */
 export async function check(entry) {
   const { change } = entry;
-  if (change.method !== "SetRules" && change.method !== "UpdateCatalog") return send(entry);
+  if (change.method !== "SetRules" && change.method !== "UpdateCatalog") {
+    return settle(entry, true, async () => ((await isLate(entry)) ? { kind: "late" } : attempt(change, true)));
+  }
   const { catalog = "", sku, rules, update_mask = "" } = /** @type {pb.SetRulesRequest} */ (change.request);
   return settle(entry, true, async () => {
     const now = await (sku ? readStock(catalog, sku) : readCatalog(catalog));
     const names = update_mask.split(",").map((path) => path.replace("rules.", ""));
     return { kind: names.every((name) => ruleValue(now.rules, name) === ruleValue(rules, name)) ? "done" : "absent" };
   });
+}
+
+/** The server forgets a retry key after the catalog's retention, and would then apply a copy. @param {Entry} entry */
+async function isLate({ change, time }) {
+  if (change.method !== "Reserve" && !("request_id" in change.request)) return false;
+  const { retention } = await readCatalog(change.request.catalog ?? "");
+  return retention !== undefined && Date.now() + callTimeout >= time + 1000 * Number.parseFloat(retention);
 }
 
 /** @param {pb.Rules | undefined} rules @param {string} name */

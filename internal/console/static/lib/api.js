@@ -6,7 +6,9 @@ import { token } from "./token.js";
 /** @typedef {{domain?: string, reason?: pb.ErrorReason, metadata?: Record<string, string>}} ErrorInfo */
 /** @typedef {{message?: string, details?: ErrorInfo[]}} Status */
 
-const callTimeout = 15_000;
+export const callTimeout = 15_000;
+/** No stream is kept for longer, because one on a dead connection would look like a quiet one. */
+export const streamTimeout = 60_000;
 
 /** A call that did not succeed. It has no reason if the answer was lost, or came from a proxy. */
 export class Failure extends Error {
@@ -114,6 +116,12 @@ export async function readStock(catalog, sku, signal) {
   const [stock] = (await call("ListStock", { catalog, skus: [sku] }, signal)).stocks ?? [];
   if (stock) return stock;
   throw notFound("ERROR_REASON_SKU_NOT_FOUND", `this catalog has no SKU “${sku}”`);
+}
+
+/** Reads the pools that some SKUs draw from. @param {string} catalog @param {pb.Stock[]} stocks @param {AbortSignal} signal */
+export async function readPools(catalog, stocks, signal) {
+  const skus = [...new Set(stocks.flatMap(({ draws_from = [] }) => draws_from.map(({ sku = "" }) => sku)))];
+  return skus.length > 0 ? ((await call("ListStock", { catalog, skus }, signal)).stocks ?? []) : [];
 }
 
 /** @param {pb.ErrorReason} reason @param {string} message */

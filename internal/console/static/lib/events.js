@@ -38,7 +38,7 @@ const retention = (catalog) => (catalog?.retention ? ` (retention ${count(Number
 /** @type {Partial<Record<pb.EventKind, Wording>>} */
 export const orderEvents = {
   EVENT_KIND_HELD: ({ reservation, replaces }) =>
-    `${replaces ? "Kept" : "Blocked"} ${cart(reservation?.items)} until ${time(reservation?.expire_time)}`,
+    `${replaces ? "Changed a block to" : "Blocked"} ${cart(reservation?.items)} until ${time(reservation?.expire_time)}`,
   EVENT_KIND_SOLD: ({ reservation }) => `Sold ${cart(reservation?.items)}`,
   EVENT_KIND_RELEASED: ({ reservation }) => `Released ${cart(reservation?.items)}`,
   EVENT_KIND_RETURNED: ({ returned, written_off }) => `${written_off?.length ? "Wrote off" : "Returned"} ${cart(returned)}`,

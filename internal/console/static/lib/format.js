@@ -42,8 +42,12 @@ export function bytes(value) {
   return mebibytes < 1000 ? `${compact(mebibytes)} MiB` : `${compact(mebibytes / 1024)} GiB`;
 }
 
-/** Keeps the writing direction of a user's text from reordering the words around it. @param {string} [text] */
-export const isolate = (text = "") => `\u2068${text.replace(/[\u2066-\u2069]/g, "\ufffd")}\u2069`;
+/**
+ * Keeps the writing direction of a user's text from reordering the words around it. ASCII needs no such marks, and
+ * they would come along unseen when an id is copied.
+ * @param {string} [text]
+ */
+export const isolate = (text = "") => (/^[ -~]*$/.test(text) ? text : `\u2068${text.replace(/[\u2066-\u2069]/g, "\ufffd")}\u2069`);
 
 /** @param {string} [name] */
 export const quote = (name) => `“${isolate(name)}”`;

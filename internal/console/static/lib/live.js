@@ -1,7 +1,7 @@
 // Keeps the parts of a page up to date, and knows whether they are.
 
 import { failed, loading } from "../ui/states.js";
-import { Failure, stream } from "./api.js";
+import { Failure, stream, streamTimeout } from "./api.js";
 import { h, render } from "./dom.js";
 
 /** @typedef {(...children: import("./dom.js").Child[]) => void} Show */
@@ -9,11 +9,11 @@ import { h, render } from "./dom.js";
 /** Tells the page of "connection" when `outage` changes, and of "unauthenticated". */
 export const events = new EventTarget();
 
-/** The regions whose last read got no answer, with the time at which that began. @type {Map<Element, number>} */
+/** The regions whose last read got no answer, oldest first. @type {Map<Element, {since: number, cause: string}>} */
 const stale = new Map();
 
-/** Returns since when some part of the page has been out of date, if any is. */
-export const outage = () => (stale.size > 0 ? Math.min(...stale.values()) : undefined);
+/** Returns since when and why some part of the page has been out of date, if any is. */
+export const outage = () => [...stale.values()][0];
 
 /** Makes every region read again at once. */
 export const refresh = () => void events.dispatchEvent(new Event("refresh"));
@@ -59,7 +59,7 @@ export function live(page, every, read, { optional = false } = {}) {
         render(region, ...children);
         hasData = true;
         took = performance.now() - start;
-        mark(region, false);
+        mark(region, undefined);
       }, signal);
       return Math.max(every, Math.min(restFactor * took, longestRest));
     } catch (error) {
@@ -69,7 +69,7 @@ export function live(page, every, read, { optional = false } = {}) {
       const isOutage = outages.includes(error.reason);
       hasData &&= isOutage;
       if (!hasData) render(region, !optional && failed(error, isOutage));
-      if (!page.aborted) mark(region, isOutage);
+      if (!page.aborted) mark(region, isOutage ? error.message : undefined);
       // The server logs every denial, so one is enough.
       return error.reason === "ERROR_REASON_PERMISSION_DENIED" ? Infinity : retryAfter;
     }
@@ -91,11 +91,12 @@ export function live(page, every, read, { optional = false } = {}) {
   return region;
 }
 
-/** @param {Element} region @param {boolean} isStale */
-function mark(region, isStale) {
-  if (stale.has(region) === isStale) return;
-  region.classList.toggle("stale", isStale);
-  if (isStale) stale.set(region, Date.now());
+/** @param {Element} region @param {string | undefined} cause Why it is out of date, if it is. */
+function mark(region, cause) {
+  const before = stale.get(region);
+  if (before?.cause === cause) return;
+  region.classList.toggle("stale", cause !== undefined);
+  if (cause) stale.set(region, { since: before?.since ?? Date.now(), cause });
   else stale.delete(region);
   events.dispatchEvent(new Event("connection"));
 }
@@ -117,7 +118,6 @@ function rest(milliseconds, signal) {
 /**
  * Follows a stream that starts with the whole state. A browser has only six HTTP/1.1 connections to a host for all its
  * windows, so at most two of them keep a stream open. The others take its first message and return, to come again.
- * A stream is also left after a minute, because one on a dead connection would look like a quiet sale.
  * @template {"WatchSeats"} M
  * @param {M} method
  * @param {pb.Methods[M]["request"]} request
@@ -127,7 +127,7 @@ function rest(milliseconds, signal) {
 export async function watch(method, request, signal, handle) {
   /** @param {boolean} follow */
   async function read(follow) {
-    const limit = AbortSignal.timeout(60_000);
+    const limit = AbortSignal.timeout(streamTimeout);
     let first = true;
     try {
       for await (const message of stream(method, request, AbortSignal.any([signal, limit]))) {

@@ -9,6 +9,8 @@ import { card, legend, tile, tiles } from "./parts.js";
 const mostSamples = 600;
 const mostSeries = 20;
 const bars = 60;
+/** The counts are read once a second, so a narrower bar would show a rate that nobody measured. */
+const shortestSpan = bars * 1000;
 /** The current rate is the mean over this many milliseconds. */
 const rateWindow = 10_000;
 
@@ -35,7 +37,7 @@ function soldAt(samples, time) {
 
 /** Units sold in a second, less returns. @param {Sample[]} samples @param {number} from @param {number} to */
 function rateOf(samples, from, to) {
-  return to > from ? Math.max(0, ((soldAt(samples, to) - soldAt(samples, from)) * 1000) / (to - from)) : 0;
+  return Math.max(0, ((soldAt(samples, to) - soldAt(samples, from)) * 1000) / Math.max(to - from, 1000));
 }
 
 /** Returns a round number, whose half is whole too, of at least the value. @param {number} value */
@@ -91,11 +93,10 @@ function ratePlot(samples, from, to) {
 
 /** Shows the present counts of a series, and its chart. @param {string} key @param {pb.Totals} counts */
 export function saleFigures(key, counts) {
-  const known = series.get(key) ?? [];
-  // One sample is drawn as a level line.
-  const samples = known.length > 1 ? known : known.flatMap((only) => [only, { ...only, time: only.time + 1 }]);
-  const [from, to] = [samples[0]?.time ?? 0, samples.at(-1)?.time ?? 1];
-  const speed = rateOf(samples, Math.max(from, to - rateWindow), to);
+  const samples = series.get(key) ?? [];
+  const [from, now] = [samples[0]?.time ?? 0, samples.at(-1)?.time ?? 0];
+  const to = Math.max(now, from + shortestSpan);
+  const speed = rateOf(samples, Math.max(from, now - rateWindow), now);
   const [available, sold] = [int(counts.available), int(counts.sold)];
   const total = available + sold + int(counts.held);
   return [
@@ -103,7 +104,7 @@ export function saleFigures(key, counts) {
       tile("Available", count(available), speed > 0 && available > 0 && `About ${duration(available / speed)} at this rate`),
       tile("Held", count(counts.held), int(counts.waiting) > 0 && `${count(counts.waiting)} on the waiting list`),
       tile("Sold", count(sold), total > 0 && `${count(Math.floor((100 * sold) / total))}% of ${count(total)}`),
-      tile("Sold a second", known.length > 1 ? rate(speed) : "–", "Over the last 10 s"),
+      tile("Sold a second", samples.length > 1 ? rate(speed) : "–", "Over the last 10 s"),
     ),
     card(
       "Since you opened this page",

@@ -79,7 +79,7 @@ export function progress(counts = {}) {
  * @template Row
  * @typedef {object} Column
  * @property {string} title
- * @property {(row: Row) => Child} cell
+ * @property {(row: Row) => Child} cell An empty one shows a dash, and a phone leaves it out.
  * @property {string} [kind] Any of the classes `number`, and `extra` for a column that a phone leaves out.
  */
 

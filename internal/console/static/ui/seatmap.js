@@ -21,7 +21,7 @@ const steps = {
   End: [0, 500],
 };
 
-const isTouched = matchMedia("(pointer: coarse)").matches;
+export const isTouched = matchMedia("(pointer: coarse)").matches;
 
 /** @param {number} value @param {number} length */
 const within = (value, length) => Math.max(0, Math.min(value, length - 1));

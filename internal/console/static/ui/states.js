@@ -18,12 +18,14 @@ export function empty(title, ...advice) {
   );
 }
 
+export const keepsTrying = "This page keeps trying. If it lasts, check your network and the server.";
+
 export const toCatalogs = () => h("a", { href: href("catalogs") }, "See all catalogs");
 
 /** @param {import("../lib/api.js").Failure} failure @param {boolean} isOutage */
 export function failed(failure, isOutage) {
   const what = sentence(failure.message);
-  if (isOutage) return empty("Disconnected", `${what} This page keeps trying. If it lasts, check your network and the server.`);
+  if (isOutage) return empty("Disconnected", `${what} ${keepsTrying}`);
   if (failure.reason === "ERROR_REASON_PERMISSION_DENIED") {
     return empty("Your token cannot see this", what, "Ask whoever runs inventoryd for a token that can, and sign in with it.");
   }

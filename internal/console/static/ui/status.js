@@ -1,6 +1,7 @@
 // Says in a word where a catalog, a SKU or an order stands.
 
 import { int } from "../lib/format.js";
+import { lineOf } from "../lib/items.js";
 import { badge } from "./parts.js";
 
 /** Names the rule that stops selling, in the order in which the server refuses. @param {(pb.Rules | undefined)[]} rules */
@@ -30,10 +31,11 @@ export function catalogStatus(catalog) {
   return trouble(catalog) ?? stopped(catalog.rules) ?? (catalog.totals ? supply(catalog.totals) : badge("Counting", "plain"));
 }
 
-/** @param {pb.Catalog} catalog @param {pb.Stock} stock */
-export function stockStatus(catalog, stock) {
+/** The rules of a SKU's pools stop it too. @param {pb.Catalog} catalog @param {pb.Stock} stock @param {pb.Stock[]} pools */
+export function stockStatus(catalog, stock, pools) {
+  const ofPools = pools.filter((pool) => lineOf(stock.draws_from, pool.sku)).map((pool) => pool.rules);
   const short = int(stock.shortfall) > 0 ? badge("Shortfall", "bad") : undefined;
-  return trouble(catalog) ?? short ?? stopped(catalog.rules, stock.rules) ?? supply(stock);
+  return trouble(catalog) ?? short ?? stopped(catalog.rules, stock.rules, ...ofPools) ?? supply(stock);
 }
 
 /** @type {Record<pb.State, [string, import("./parts.js").Tone]>} */

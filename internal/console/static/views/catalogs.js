@@ -45,12 +45,12 @@ async function readAll(before, signal, onPage) {
 const columns = [
   { title: "Catalog", cell: (c) => link(c.name, href("sale", { catalog: c.name })) },
   { title: "Status", cell: catalogStatus },
-  { title: "Changes/s", kind: "number", cell: (c) => (c.speed ? rate(c.speed) : "–") },
+  { title: "Changes/s", kind: "number", cell: (c) => (c.speed ? rate(c.speed) : "") },
   { title: "Available", kind: "number", cell: (c) => count(c.totals?.available) },
   { title: "Held", kind: "number", cell: (c) => count(c.totals?.held) },
   { title: "Sold", kind: "number", cell: (c) => count(c.totals?.sold) },
   { title: "Progress", kind: "extra", cell: (c) => progress(c.totals) },
-  { title: "Readers’ lag", kind: "number", cell: (c) => (c.reader_lag === undefined ? "–" : count(c.reader_lag)) },
+  { title: "Readers’ lag", kind: "number", cell: (c) => c.reader_lag !== undefined && count(c.reader_lag) },
 ];
 
 /** @param {pb.GetMemoryResponse} memory */

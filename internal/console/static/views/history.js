@@ -1,6 +1,6 @@
 // Who changed what, and why, with the newest first.
 
-import { readCatalog, stream } from "../lib/api.js";
+import { readCatalog, stream, streamTimeout } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { describe, isByStaff, orderEvents, reasonOf, stockEvents } from "../lib/events.js";
 import { count, int, quote, time } from "../lib/format.js";
@@ -32,7 +32,8 @@ async function* readBack(request, isWanted, { from, to }, signal) {
     /** @type {pb.Event[]} */
     let older = [];
     until = 0; // Only a range that has been pruned sends no message at all.
-    for await (const { events = [] } of stream("ReadEvents", { ...request, ...range }, signal)) {
+    const limit = AbortSignal.any([signal, AbortSignal.timeout(streamTimeout)]);
+    for await (const { events = [] } of stream("ReadEvents", { ...request, ...range }, limit)) {
       older = [...older, ...events.filter(isWanted)].slice(-pageSize);
       until = after;
     }
@@ -50,10 +51,10 @@ function eventTable(catalog, events) {
   }
   return table(describe(events).reverse(), (e) => e.sequence, [
     { title: "When", cell: (e) => h("time", { datetime: e.time }, time(e.time)) },
-    { title: "Who", cell: (e) => h("bdi", {}, e.actor || "–") },
+    { title: "Who", cell: (e) => e.actor && h("bdi", {}, e.actor) },
     { title: "Subject", cell: subject },
     { title: "Change", cell: (e) => e.what },
-    { title: "Reason", cell: (e) => h("bdi", {}, reasonOf(e) || "–") },
+    { title: "Reason", cell: (e) => reasonOf(e) && h("bdi", {}, reasonOf(e)) },
   ]);
 }
 

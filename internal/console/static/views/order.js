@@ -13,8 +13,7 @@ import { orderStatus } from "../ui/status.js";
 /** @param {pb.Item} item @param {pb.Reservation} order */
 function seats(item, order) {
   const returned = new Set(lineOf(order.returned, item.sku)?.seats?.map(seatKey));
-  const tags = item.seats?.map((seat) => h("span", { class: "tag" }, seatName(seat), returned.has(seatKey(seat)) && " returned"));
-  return tags?.length ? tags : "–";
+  return item.seats?.map((seat) => h("span", { class: "tag" }, seatName(seat), returned.has(seatKey(seat)) && " returned"));
 }
 
 /** @param {string} catalog @param {pb.Reservation} order */

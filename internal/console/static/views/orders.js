@@ -44,8 +44,8 @@ export function ordersView({ page, catalog }, params) {
   const columns = [
     { title: "Order", cell: (o) => link(o.reservation_id, href("order", { catalog, id: o.reservation_id })) },
     { title: "Status", cell: orderStatus },
-    { title: "Buyer", cell: (o) => (o.buyer_id ? link(o.buyer_id, href("orders", { catalog, q: o.buyer_id })) : "–") },
-    { title: "Items", cell: (o) => cart(o.items) || "–" },
+    { title: "Buyer", cell: (o) => o.buyer_id && link(o.buyer_id, href("orders", { catalog, q: o.buyer_id })) },
+    { title: "Items", cell: (o) => cart(o.items) },
     { title: "Made", cell: (o) => time(o.create_time) },
   ];
   const list = live(page, 15_000, async (show, signal) => {
@@ -61,7 +61,7 @@ export function ordersView({ page, catalog }, params) {
     h(
       "div",
       { class: "toolbar" },
-      searchBox("Find an order by id or buyer", search.q, (q) => narrow({ q })),
+      searchBox("Order id or buyer", search.q, (q) => narrow({ q })),
       select,
     ),
     list,

@@ -12,7 +12,7 @@ import { empty } from "../ui/states.js";
 const columns = [
   { title: "Reader", cell: (r) => r.name },
   { title: "Events behind", kind: "number", cell: (r) => count(r.lag) },
-  { title: "Time behind", kind: "number", cell: (r) => (r.lag_time ? duration(Number.parseFloat(r.lag_time)) : "–") },
+  { title: "Time behind", kind: "number", cell: (r) => r.lag_time && duration(Number.parseFloat(r.lag_time)) },
 ];
 
 /** @param {import("./frame.js").Frame} frame */

@@ -9,10 +9,13 @@ import { seatKey } from "../lib/items.js";
 import { live, watch } from "../lib/live.js";
 import { href } from "../lib/route.js";
 import { actions, button, card, hint, legend, link, table } from "../ui/parts.js";
-import { SeatMap } from "../ui/seatmap.js";
+import { isTouched, SeatMap } from "../ui/seatmap.js";
 
 const kinds = { free: "Free", taken: "Held or sold", blocked: "Blocked", chosen: "Chosen" };
 const mostBlocksListed = 100;
+const howToChoose = isTouched
+  ? "Tap seats to block or free them."
+  : "Click seats to block or free them, or use the arrow keys and Space. Shift chooses a run.";
 
 /** The seat map does not tell blocks from orders, so this looks through the SKU's holds. @param {string} catalog @param {string} sku @param {AbortSignal} signal */
 async function readBlocks(catalog, sku, signal) {
@@ -27,10 +30,10 @@ async function readBlocks(catalog, sku, signal) {
 }
 
 /** @param {AbortSignal} page @param {string} catalog @param {string} sku */
-export function seatsCard(page, catalog, sku) {
+export function seatCards(page, catalog, sku) {
   const hall = new Hall(sku);
   const map = new SeatMap(hall, page, drawChoice);
-  const choice = h("div", { class: "toolbar choice" });
+  const choice = h("div", { class: "toolbar" });
   const cursor = h("p", { class: "hint", role: "status" });
   const blockList = h("div", { class: "region" });
 
@@ -68,11 +71,10 @@ export function seatsCard(page, catalog, sku) {
       drawChoice();
     });
     const full = seats.length >= mostChosen ? `. A block has at most ${count(mostChosen)}.` : "";
+    choice.classList.toggle("choice", seats.length > 0);
     render(
       choice,
-      hint(
-        seats.length > 0 ? few(seats, seatName, 8) + full : "Choose seats by click, or with the arrow keys and Space. Shift chooses a run.",
-      ),
+      hint(seats.length > 0 ? few(seats, seatName, 8) + full : howToChoose),
       actions(
         seats.length > 0 && [change, clear],
         button("Zoom out", () => map.zoom(-1), "quiet"),
@@ -125,5 +127,5 @@ export function seatsCard(page, catalog, sku) {
     drawBlocks();
     show();
   }
-  return [card("Seats", legend(kinds), seats), blockList, live(page, 30_000, followBlocks, { optional: true })];
+  return { map: card("Seats", legend(kinds), seats), blocks: [blockList, live(page, 30_000, followBlocks, { optional: true })] };
 }

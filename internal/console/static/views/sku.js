@@ -2,7 +2,7 @@
 
 import { ruleButtons } from "../changes/rules.js";
 import { askRestock } from "../changes/stock.js";
-import { readStock } from "../lib/api.js";
+import { readPools, readStock } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
 import { count, int, limits, plural, sentence } from "../lib/format.js";
 import { live } from "../lib/live.js";
@@ -10,7 +10,7 @@ import { href } from "../lib/route.js";
 import { record, saleFigures } from "../ui/chart.js";
 import { button, card, facts, heading, hint, link, notice } from "../ui/parts.js";
 import { stockStatus } from "../ui/status.js";
-import { seatsCard } from "./seats.js";
+import { seatCards } from "./seats.js";
 
 /** @param {string} catalog @param {pb.Stock} stock */
 function details(catalog, { sku, total, on_hand, shipped, draws_from = [] }) {
@@ -33,23 +33,30 @@ function details(catalog, { sku, total, on_hand, shipped, draws_from = [] }) {
 export function skuView(frame, { sku = "" }) {
   const { page, catalog } = frame;
   const key = `${catalog} ${sku}`;
-  const [seats, rest] = [h("div", { class: "region" }), h("div", { class: "region" })];
+  const region = () => h("div", { class: "region" });
+  const [seats, figures, blocks, rest] = [region(), region(), region(), region()];
   const top = live(page, 1000, async (show, signal) => {
     const stock = await readStock(catalog, sku, signal);
+    const pools = await readPools(catalog, [stock], signal);
     const rules = limits(stock.rules).join(" · ");
     const restock = !stock.seated && button("Restock", () => askRestock(catalog, sku));
     const advice = h("p", {}, "More is held and sold than there is. Restock it, or return some orders.");
     record(key, stock);
     const [counts, chart] = saleFigures(key, stock);
     show(
-      heading("h2", sku, stockStatus(frame.now, stock), restock, ruleButtons({ catalog, sku }, stock.rules)),
+      heading("h2", sku, stockStatus(frame.now, stock, pools), restock, ruleButtons({ catalog, sku }, stock.rules)),
       rules && hint(sentence(rules)),
       int(stock.shortfall) > 0 && notice("bad", `Short by ${plural(stock.shortfall, "unit")}`, advice),
       counts,
     );
-    if (stock.seated && !seats.hasChildNodes()) render(seats, seatsCard(page, catalog, sku));
-    render(rest, chart, details(catalog, stock));
+    if (stock.seated && !seats.hasChildNodes()) {
+      const cards = seatCards(page, catalog, sku);
+      render(seats, cards.map);
+      render(blocks, cards.blocks);
+    }
+    render(figures, chart);
+    render(rest, details(catalog, stock));
   });
   top.classList.add("frame");
-  return [top, seats, rest];
+  return [top, seats, figures, blocks, rest];
 }

@@ -10,6 +10,9 @@ test("a sale is watched as a chart", async (t) => {
   await buy("watched", "ticket", 40, { hold: "600s" });
   await sees(page, /Available 710 .* Held 40 Sold 250 25% of 1,000 Sold a second [1-9]/);
   await page.getByRole("img", { name: "Units sold went from 0 to 250" }).waitFor();
+  // A bar is a second wide, so none can show more than was sold in all.
+  const peak = await page.getByRole("img", { name: /^At most/ }).getAttribute("aria-label");
+  assert.ok(Number(peak?.split(" ")[2]) <= 250, String(peak));
   await sees(page.locator(".axis"), /\d\d:\d\d:\d\d CES?T/);
   await look(page, "sale");
 });
@@ -58,7 +61,7 @@ test("a SKU is created, restocked, paused and resumed, and the history says by w
   await follow(page, "Who changed this SKU");
   await sees(
     page,
-    /manager mug Resumed – .* manager mug Paused wrong price .* manager mug Added 49 units, for a total of 50 a pallet came .* Created/,
+    /manager mug Resumed .* manager mug Paused wrong price .* manager mug Added 49 units, for a total of 50 a pallet came .* Created/,
   );
   assert.equal(await page.getByRole("link", { name: "cap" }).count(), 0);
   await look(page, "history");
@@ -74,6 +77,17 @@ test("a whole catalog is paused and resumed", async (t) => {
   await begin(page, "Resume catalog");
   await confirm(page, "Resume");
   assert.equal(await buy("whole", "mug", 1), "OUTCOME_RESERVED");
+});
+
+test("a SKU whose pool is paused is not shown as on sale", async (t) => {
+  const catalog = "pooled";
+  await api("InitStock", { catalog, sku: "hall", quantity: "9", rules: { paused: true } });
+  await api("InitStock", { catalog, sku: "adult", quantity: "9", draws_from: [{ sku: "hall", quantity: "1" }] });
+  await create(catalog, "bar", 9);
+  const page = await open(t, at("stock", { catalog }));
+  await sees(page, /adult Paused .* bar On sale/);
+  await follow(page, "adult");
+  await sees(page, /adult Paused .* Each unit takes 1 × hall/);
 });
 
 test("limits and times are set in the browser's zone, and leave other people's changes alone", async (t) => {
@@ -117,5 +131,5 @@ test("the history pages back past many orders", async (t) => {
   const deliveries = (from, length) => Array.from({ length }, (_, i) => `delivery ${from - i}.`);
   await eventually(async () => assert.deepEqual(await reasons(), deliveries(110, 100)));
   await follow(page, "Next page");
-  await eventually(async () => assert.deepEqual(await reasons(), [...deliveries(10, 10), "–"]));
+  await eventually(async () => assert.deepEqual(await reasons(), [...deliveries(10, 10), ""]));
 });

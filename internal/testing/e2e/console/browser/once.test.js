@@ -60,7 +60,7 @@ for (const lose of [loseAnswer, loseRequest]) {
     assert.ok(await page.getByLabel("Units to add").isDisabled());
     await look(page, "unknown");
     await page.reload();
-    await sees(page, "A change has an unknown outcome Add 5 units to “mug”.");
+    await sees(page, `A change has an unknown outcome Add 5 units to “mug”. Sent to “${catalog}” on`);
     await look(page, "unsettled");
     await begin(page, "Settle it");
     await confirm(page, "Try again");
@@ -68,6 +68,31 @@ for (const lose of [loseAnswer, loseRequest]) {
     assert.equal(await page.locator("#alerts").innerText(), "");
   });
 }
+
+test("a change is not sent again once the server may have forgotten it", async (t) => {
+  const page = await openMug(t, "late");
+  await api("UpdateCatalog", { catalog: "late", retention: "3600s" });
+  await loseAnswer(page, "AdjustStock");
+  await begin(page, "Restock", { "Units to add": "5" });
+  await endsUnknown(page, "Restock");
+  let copies = 0;
+  await page.route("**/AdjustStock", (route) => route.abort().then(() => copies++));
+  await button(dialog(page), "Try again").click();
+  await eventually(() => assert.equal(copies, 1));
+  await page.clock.setFixedTime(Date.now() + 3_600_000);
+  await button(dialog(page), "Try again").click();
+  await sees(dialog(page), "It is too late to try again");
+  await look(page, "late");
+  assert.equal(
+    await button(dialog(page), "Restock")
+      .or(button(dialog(page), "Try again"))
+      .count(),
+    0,
+  );
+  await button(dialog(page), "Stop tracking it").click();
+  await eventually(async () => assert.equal(await page.locator("#alerts").innerText(), ""));
+  assert.equal(copies, 1);
+});
 
 test("neither a proxy's error nor the refusal of a retry counts as an outcome", async (t) => {
   const page = await openMug(t, "proxy");

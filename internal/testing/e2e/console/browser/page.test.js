@@ -107,6 +107,7 @@ test("a disconnected page says so, keeps what it had, and catches up by itself",
   await sees(page, "Seat A:1: Free");
   link.cut();
   await sees(page, /Disconnected What you see is from before \d\d:\d\d:\d\d CES?T.* Available 12/);
+  assert.equal(await page.locator("main").evaluate((main) => getComputedStyle(main).opacity), "0.6");
   await look(page, "disconnected");
   await buy("cut", "stalls", 12);
   link.isUp = true;
@@ -115,6 +116,14 @@ test("a disconnected page says so, keeps what it had, and catches up by itself",
   await follow(page, "All catalogs");
   await sees(page, "The server does not answer. This page keeps trying.");
   await look(page, "disconnected-empty");
+});
+
+test("a server that cannot reach Redis is quoted", async (t) => {
+  const page = await open(t, at("sale", { catalog }));
+  await sees(page, "Sold 4");
+  const details = [{ domain: "inventory.v1", reason: "ERROR_REASON_STORE_UNAVAILABLE" }];
+  await page.route("**/ListCatalogs", (route) => route.fulfill({ status: 503, json: { message: "Redis is away", details } }));
+  await sees(page, /What you see is from before .* Redis is away\. .* Sold 4/);
 });
 
 test("a hidden tab calls nothing, and closes its stream", async (t) => {
@@ -163,6 +172,15 @@ test("users' text stays text in every view", async (t) => {
   await page.getByRole("link", { name: text }).first().click();
   await sees(page, "Metadata");
   await isText("order");
+});
+
+test("an id can be copied from the page as it is", async (t) => {
+  await create("copied", "big  mug", 5);
+  await buy("copied", "big  mug", 1);
+  const page = await open(t, at("stock", { catalog: "copied" }));
+  assert.equal(await page.locator("tbody a").innerText(), "big  mug");
+  await follow(page, "Orders");
+  assert.equal(await page.locator("[data-title=Items]").textContent(), "1 × big  mug");
 });
 
 test("a SKU is found and restocked with the keyboard alone", async (t) => {

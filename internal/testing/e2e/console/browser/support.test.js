@@ -30,7 +30,7 @@ test("an order is found by its id, its buyer or its state", async (t) => {
   await page.getByRole("searchbox").fill("order-1");
   await sees(page.locator("tbody"), /^order-1 [^×]*×[^×]*$/);
   await follow(page, "order-1");
-  await sees(page, /order-1 Sold .* mug – 2 0 0 .* Buyer customer-7 Made .* CES?T .* price 12.50 EUR/);
+  await sees(page, /order-1 Sold .* mug 2 0 0 .* Buyer customer-7 Made .* CES?T .* price 12.50 EUR/);
 });
 
 test("a hold is extended and released", async (t) => {
@@ -56,6 +56,25 @@ test("a hold that is paid for meanwhile is not released", async (t) => {
   assert.equal((await order("paid")).state, "STATE_SOLD");
 });
 
+test("a parcel that has left goes back on sale only if support says that it came back", async (t) => {
+  await create(catalog, "lamp", 1);
+  await buy(catalog, "lamp", 1, { reservation_id: "left" });
+  const page = await open(t, at("order", { catalog, id: "left" }), support);
+  await begin(page, "Return");
+  await api("ShipItems", { catalog, reservation_id: "left", request_id: "parcel" });
+  await button(dialog(page), "Return").click();
+  await sees(dialog(page), "Nothing was changed");
+  await button(dialog(page), "Cancel").click();
+  await sees(page, "lamp 1 1 0");
+  await begin(page, "Return");
+  await sees(dialog(page), "Some of these have been shipped");
+  await page.keyboard.press("Enter");
+  assert.equal((await stock(catalog, "lamp")).available, "0");
+  await dialog(page).getByLabel("shipped units").check();
+  await confirm(page, "Return");
+  assert.equal((await stock(catalog, "lamp")).available, "1");
+});
+
 test("a sale is shipped and returned in parts", async (t) => {
   await create(catalog, "cap", 10);
   const items = [
@@ -76,7 +95,7 @@ test("a sale is shipped and returned in parts", async (t) => {
   await dialog(page).getByLabel("W1").uncheck();
   await look(page, "return");
   await confirm(page, "Return");
-  await sees(page, /cap – 3 2 0 stalls A:W1 ?A:C1 returned 2 0 1/);
+  await sees(page, /cap 3 2 0 stalls A:W1 ?A:C1 returned 2 0 1/);
   await look(page, "order");
 
   await button(page, "Return").click();
