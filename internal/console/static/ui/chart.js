@@ -19,9 +19,10 @@ const series = new Map();
 
 /** Adds the present counts to a series. A long one loses detail, and keeps its span. @param {string} key @param {pb.Totals} counts */
 export function record(key, counts) {
-  let samples = series.get(key) ?? [];
+  const time = Date.now();
+  let samples = (series.get(key) ?? []).filter((sample) => sample.time < time); // The clock may have been set back.
   if (samples.length >= mostSamples) samples = samples.filter((_, i) => i % 2 === 0);
-  samples.push({ time: Date.now(), sold: int(counts.sold), held: int(counts.held) });
+  samples.push({ time, sold: int(counts.sold), held: int(counts.held) });
   series.delete(key);
   series.set(key, samples);
   for (const old of [...series.keys()].slice(0, -mostSeries)) series.delete(old);

@@ -144,8 +144,13 @@ export class SeatMap {
       lineWidth: 2,
       strokeStyle: style.color,
     });
-    /** @param {typeof colourNames[number]} name */
-    const use = (name) => Object.assign(pen, { fillStyle: colours[name] });
+    let inUse = "";
+    /** Setting a colour costs more than filling a seat, and neighbours are mostly alike. @param {typeof colourNames[number]} name */
+    const use = (name) => {
+      if (name !== inUse) pen.fillStyle = colours[name] ?? "";
+      inUse = name;
+      return pen;
+    };
     const showsCursor = this.element.matches(":focus-visible");
     const first = Math.max(0, Math.floor((scrollTop - margin) / pitch));
     const rows = this.#hall.rows.slice(first, first + Math.ceil(clientHeight / pitch) + 1);

@@ -77,8 +77,10 @@ export function seatCards(page, catalog, sku) {
       hint(seats.length > 0 ? few(seats, seatName, 8) + full : howToChoose),
       actions(
         seats.length > 0 && [change, clear],
-        button("Zoom out", () => map.zoom(-1), "quiet"),
-        button("Zoom in", () => map.zoom(1), "quiet"),
+        actions(
+          button("Zoom out", () => map.zoom(-1), "quiet"),
+          button("Zoom in", () => map.zoom(1), "quiet"),
+        ),
       ),
     );
     const reason = hall.block(map.cursor)?.metadata?.reason;

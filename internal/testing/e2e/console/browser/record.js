@@ -16,8 +16,10 @@ const views = [
   at("history"),
 ];
 
+// One at a time, since a page that is short of processor time calls less often.
 test("record the views", async (t) => {
-  const recordings = views.map(async (view) => {
+  const recordings = [];
+  for (const view of views) {
     const page = await open(t, "#/nothing", { as: "" });
     const start = performance.now();
     /** @type {{milliseconds: number, url: string, body: string | null}[]} */
@@ -29,7 +31,7 @@ test("record the views", async (t) => {
     await page.evaluate((view) => location.assign(view), view);
     await setTimeout(Number(milliseconds));
     await page.close();
-    return calls;
-  });
-  await writeFile(file, JSON.stringify(await Promise.all(recordings)));
+    recordings.push(calls);
+  }
+  await writeFile(file, JSON.stringify(recordings));
 });

@@ -27,7 +27,8 @@ async function timed(t, steps) {
   const longest = Math.max(...(await tasks.jsonValue()));
   t.diagnostic(`longest task over 50 ms: ${longest} ms`);
   await look(page, `scale-${process.argv[2]}`);
-  assert.ok(Math.max(...waits) <= longestWait && longest <= longestTask);
+  assert.ok(Math.max(...waits) <= longestWait, `a step took more than ${longestWait} ms`);
+  assert.ok(longest <= longestTask, `the page stopped answering for more than ${longestTask} ms`);
 }
 
 /** @param {Page} page @param {string} address */
