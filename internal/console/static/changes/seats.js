@@ -8,6 +8,9 @@ import { ask } from "./dialog.js";
 
 /** @typedef {(outcome: import("./send.js").Outcome) => void} Done */
 
+/** The buyer of the blocks that are made here. The server finds a buyer's orders without a search through all. */
+export const blocksBuyer = "console-blocks";
+
 /** A day less than the longest hold. */
 const longestBlock = 364 * 86_400_000;
 
@@ -27,10 +30,10 @@ export function askBlock(catalog, sku, seats, done) {
     prepare(id) {
       const seconds = secondsUntil(timestamp(until));
       if (!(seconds > 0 && seconds <= 365 * 86_400)) return "Choose a time within the next 365 days.";
-      const metadata = reason.value ? { reason: reason.value } : undefined;
+      const marks = { override: true, buyer_id: blocksBuyer, metadata: reason.value ? { reason: reason.value } : undefined };
       return {
         method: "Reserve",
-        request: { catalog, reservation_id: `block-${id}`, items: [{ sku, seats }], hold: `${seconds}s`, override: true, metadata },
+        request: { catalog, reservation_id: `block-${id}`, items: [{ sku, seats }], hold: `${seconds}s`, ...marks },
         summary: `Block ${named(seats, sku)}, until ${time(timestamp(until))}.`,
       };
     },

@@ -13,7 +13,7 @@ const pageSize = 100;
 /** The events in one read. It starts small, in case most of them are wanted. */
 const [firstStep, largestStep] = [500, 32_000];
 /** Changes may lie behind millions of orders, so the first page looks no further than this. The next ones do. */
-const firstDepth = 50_000;
+const firstDepth = 20_000;
 
 /**
  * Reads a ledger backwards until it has a page. After each step it yields what it has, oldest first, and the sequence

@@ -1,36 +1,39 @@
 // The live seat map of a SKU, on which staff block and free seats.
 
-import { askBlock, askFree } from "../changes/seats.js";
+import { askBlock, askFree, blocksBuyer } from "../changes/seats.js";
 import { call } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
-import { count, few, isolate, plural, seatName, time } from "../lib/format.js";
+import { count, few, int, isolate, plural, seatName, time } from "../lib/format.js";
 import { Hall, mostChosen } from "../lib/hall.js";
 import { seatKey } from "../lib/items.js";
-import { live, watch } from "../lib/live.js";
+import { live, refresh, watch } from "../lib/live.js";
 import { href } from "../lib/route.js";
 import { actions, button, card, hint, legend, link, table } from "../ui/parts.js";
 import { isTouched, SeatMap } from "../ui/seatmap.js";
 
 const kinds = { free: "Free", taken: "Held or sold", blocked: "Blocked", chosen: "Chosen" };
 const mostBlocksListed = 100;
+/** A search through every order slows a sale, so a catalog with more events than this gets one only on request. */
+const mostEventsSearched = 10_000;
 const howToChoose = isTouched
   ? "Tap seats to block or free them."
   : "Click seats to block or free them, or use the arrow keys and Space. Shift chooses a run.";
 
-/** The seat map does not tell blocks from orders, so this looks through the SKU's holds. @param {string} catalog @param {string} sku @param {AbortSignal} signal */
-async function readBlocks(catalog, sku, signal) {
+/** The seat map does not tell blocks from orders, so this looks through holds. @param {pb.ListReservationsRequest} filter @param {AbortSignal} signal */
+async function readBlocks(filter, signal) {
   const blocks = [];
   let page_token = "";
   do {
-    const page = await call("ListReservations", { catalog, sku, state: "STATE_HELD", page_size: 1000, page_token }, signal);
+    const page = await call("ListReservations", { ...filter, state: "STATE_HELD", page_size: 1000, page_token }, signal);
     blocks.push(...(page.reservations ?? []).filter((hold) => hold.override));
     page_token = page.next_page_token ?? "";
   } while (page_token);
   return [...new Map(blocks.map((block) => [block.reservation_id, block])).values()];
 }
 
-/** @param {AbortSignal} page @param {string} catalog @param {string} sku */
-export function seatCards(page, catalog, sku) {
+/** @param {import("./frame.js").Frame} frame @param {string} sku */
+export function seatCards(frame, sku) {
+  const { page, catalog } = frame;
   const hall = new Hall(sku);
   const map = new SeatMap(hall, page, drawChoice);
   const choice = h("div", { class: "toolbar" });
@@ -123,11 +126,18 @@ export function seatCards(page, catalog, sku) {
       drawChoice();
     }),
   );
+  let wantsAll = false;
+  function findAll() {
+    wantsAll = true;
+    refresh();
+  }
   /** @param {import("../lib/live.js").Show} show @param {AbortSignal} signal */
   async function followBlocks(show, signal) {
-    hall.setBlocks(await readBlocks(catalog, sku, signal));
+    const all = wantsAll || int(frame.now.sequence) <= mostEventsSearched;
+    if (wantsAll) show(hint("Searching every order for blocks…"));
+    hall.setBlocks(await readBlocks({ catalog, sku, buyer_id: all ? "" : blocksBuyer }, signal));
     drawBlocks();
-    show();
+    show(!all && actions(button("Find other blocks", findAll), hint("Blocks that were not made in the console show as held.")));
   }
   return { map: card("Seats", legend(kinds), seats), blocks: [blockList, live(page, 30_000, followBlocks, { optional: true })] };
 }

@@ -50,7 +50,7 @@ export function skuView(frame, { sku = "" }) {
       counts,
     );
     if (stock.seated && !seats.hasChildNodes()) {
-      const cards = seatCards(page, catalog, sku);
+      const cards = seatCards(frame, sku);
       render(seats, cards.map);
       render(blocks, cards.blocks);
     }

@@ -104,6 +104,27 @@ test("a seat that is sold while the dialog is open is not blocked", async (t) =>
   await button(page, "Block 1 seat").waitFor();
 });
 
+test("a large catalog is searched for other people's blocks only on request", async (t) => {
+  const catalog = "large";
+  const address = await hall(catalog);
+  await create(catalog, "mug", 10_000);
+  for (let batch = 0; batch < 10; batch++) {
+    const items = [{ sku: "mug", quantity: "1" }];
+    await api("BatchReserve", { requests: Array.from({ length: 1000 }, (_, i) => ({ catalog, reservation_id: `${batch}-${i}`, items })) });
+  }
+  await buy(catalog, sku, 1, { items: [{ sku, seats: [{ row: "F", number: 1 }] }], reservation_id: "tour", hold: "600s", override: true });
+  const page = await open(t, address);
+  await press(page, "Space");
+  await begin(page, "Block 1 seat", { Reason: "camera" });
+  await confirm(page, "Block");
+  await page.reload();
+  await sees(page, /camera A:1 .* Find other blocks/);
+  assert.equal(await page.getByRole("link", { name: "tour" }).count(), 0);
+  await look(page, "seats-large");
+  await button(page, "Find other blocks").click();
+  await sees(page, /camera A:1 .* tour F:1/);
+});
+
 test("more maps than a browser has connections all stay live", async (t) => {
   const address = await hall("windows");
   const first = await open(t, address);
