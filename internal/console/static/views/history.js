@@ -1,6 +1,6 @@
 // Who changed what, and why, with the newest first.
 
-import { readCatalog, stream } from "../lib/api.js";
+import { readCatalog, stream, streamTimeout } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { describe, isByStaff, orderEvents, reasonOf, stockEvents } from "../lib/events.js";
 import { count, int, quote, time } from "../lib/format.js";
@@ -13,7 +13,7 @@ const pageSize = 100;
 /** The events in one read. It starts small, in case most of them are wanted. */
 const [firstStep, largestStep] = [500, 32_000];
 /** Changes may lie behind millions of orders, so the first page looks no further than this. The next ones do. */
-const firstDepth = 50_000;
+const firstDepth = 20_000;
 
 /**
  * Reads a ledger backwards until it has a page. After each step it yields what it has, oldest first, and the sequence
@@ -32,7 +32,8 @@ async function* readBack(request, isWanted, { from, to }, signal) {
     /** @type {pb.Event[]} */
     let older = [];
     until = 0; // Only a range that has been pruned sends no message at all.
-    for await (const { events = [] } of stream("ReadEvents", { ...request, ...range }, signal)) {
+    const limit = AbortSignal.any([signal, AbortSignal.timeout(streamTimeout)]);
+    for await (const { events = [] } of stream("ReadEvents", { ...request, ...range }, limit)) {
       older = [...older, ...events.filter(isWanted)].slice(-pageSize);
       until = after;
     }
@@ -50,10 +51,10 @@ function eventTable(catalog, events) {
   }
   return table(describe(events).reverse(), (e) => e.sequence, [
     { title: "When", cell: (e) => h("time", { datetime: e.time }, time(e.time)) },
-    { title: "Who", cell: (e) => h("bdi", {}, e.actor || "–") },
+    { title: "Who", cell: (e) => e.actor && h("bdi", {}, e.actor) },
     { title: "Subject", cell: subject },
     { title: "Change", cell: (e) => e.what },
-    { title: "Reason", cell: (e) => h("bdi", {}, reasonOf(e) || "–") },
+    { title: "Reason", cell: (e) => reasonOf(e) && h("bdi", {}, reasonOf(e)) },
   ]);
 }
 
