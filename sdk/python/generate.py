@@ -39,6 +39,8 @@ METHOD = """
 
 class Generate(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters differ between versions.
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if Path(self.root, "PKG-INFO").exists():  # A source archive has the generated code, and not the proto.
+            return
         with tempfile.TemporaryDirectory() as out:
             outputs = [f"--python_out={out}", f"--mypy_out=quiet:{out}", f"--descriptor_set_out={out}/set"]
             protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{PROTOS}", "--include_source_info"]

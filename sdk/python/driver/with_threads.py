@@ -23,6 +23,13 @@ def act(client: Client, action: Json) -> Json:
         return describe(error)
 
 
+def run_step(client: Client, step: list[Json]) -> list[Json]:
+    # Starting a thread takes long on a busy machine, so the calls begin once all have started.
+    ready = threading.Barrier(min(len(step), 1000))
+    with ThreadPoolExecutor(ready.parties, initializer=ready.wait) as pool:
+        return list(pool.map(partial(act, client), step))
+
+
 def check_out(shop: Catalog, sku: str, id: str) -> bool:
     is_retry = False
     while True:
@@ -81,8 +88,7 @@ def run(client: Client, command: Json) -> Json:
             if update.stocks[0].total == watch["untilTotal"]:
                 break
         return {}
-    with ThreadPoolExecutor(1000) as pool:
-        return {"results": [list(pool.map(partial(act, client), step)) for step in command["steps"]]}
+    return {"results": [run_step(client, step) for step in command["steps"]]}
 
 
 def serve(command: Json) -> None:

@@ -59,6 +59,12 @@ def test_a_mistake_sells_nothing(client: Client, options: dict[str, Any]) -> Non
     assert client.api.get_sold(pb.GetSoldRequest(catalog=shop.name, sku="mug")).available == 1
 
 
+@pytest.mark.parametrize("addresses", ["127.0.0.1:0", "127.0.0.1:65536", "a:1,b:1", iter(())])
+def test_a_bad_address_is_refused_at_once(addresses: str) -> None:
+    with pytest.raises(ValueError, match="host:port"):
+        Client(addresses)
+
+
 def test_a_request_of_another_type_calls_nothing(client: Client) -> None:
     shop = stocked(client, 1)
     with pytest.raises(TypeError, match="must be a GetSoldRequest"):

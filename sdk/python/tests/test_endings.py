@@ -1,8 +1,12 @@
-"""Closing, cancelling and hanging, on a server that answers only when a test lets it."""
+"""Closing, cancelling, forking and hanging, on a server that answers only when a test lets it."""
 
 import asyncio
+import math
 import queue
+import subprocess
+import sys
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -42,6 +46,9 @@ class SlowServer:
 
     def next_call(self) -> list[str]:
         return self.arrived.get(timeout=PATIENCE)
+
+    def calls(self) -> list[list[str]]:
+        return [self.next_call() for _ in range(self.arrived.qsize())]
 
 
 @pytest.fixture
@@ -103,3 +110,77 @@ def test_batches_that_hang_hold_up_no_later_ones(slow: SlowServer) -> None:
             assert slow.next_call() == [id]
         client.catalog().reserve({"mug": 1})
         assert not any(order.done() for order in hanging)
+
+
+def test_half_of_a_huge_crowd_is_still_too_many_for_a_batch(slow: SlowServer) -> None:
+    async def main() -> None:
+        async with AsyncClient(slow.address, attempt_timeout=PATIENCE) as client:
+            await asyncio.gather(*(client.catalog().reserve({"mug": 1}) for _ in range(10_100)))
+
+    asyncio.run(main())
+    assert max(map(len, slow.calls())) == 5000
+
+
+def test_calls_end_although_no_thread_can_be_started(slow: SlowServer, monkeypatch: pytest.MonkeyPatch) -> None:
+    start, done = threading.Thread.start, threading.Semaphore(0)
+
+    def refuse_the_client(thread: threading.Thread) -> None:
+        if thread.name == "inventoryd":
+            time.sleep(0.05)  # Other callers join the queue meanwhile.
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    def buy(id: str) -> None:
+        client.catalog().reserve({"mug": 1}, id=id)
+        done.release()
+
+    monkeypatch.setattr(threading.Thread, "start", refuse_the_client)
+    with Client(slow.address, attempt_timeout=PATIENCE) as client:
+        threading.Thread(target=buy, args=["slow"], daemon=True).start()
+        slow.next_call()
+        for id in range(10):
+            threading.Thread(target=buy, args=[str(id)], daemon=True).start()
+        assert all(done.acquire(timeout=PATIENCE) for _ in range(10))
+        slow.go.set()
+        assert done.acquire(timeout=PATIENCE)
+
+
+FORK = """
+import os, signal, sys, threading, time
+from inventoryd import Client
+
+shop = Client(sys.argv[1], attempt_timeout=60).catalog()
+shop.reserve({"mug": 1})
+for id in range(30):
+    threading.Thread(target=shop.reserve, args=[{"mug": 1}], kwargs={"id": f"slow-{id}"}, daemon=True).start()
+    time.sleep(0.001)
+if not os.fork():
+    signal.alarm(30)
+    shop.reserve({"mug": 1}, id="child")
+    os._exit(0)
+os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_a_forked_process_leaves_its_parents_calls_alone(slow: SlowServer) -> None:
+    subprocess.run([sys.executable, "-c", FORK, slow.address], check=True)
+    batches = slow.calls()
+    ids = [id for batch in batches for id in batch]
+    assert ["child"] in batches and len(ids) == len(set(ids))
+
+
+def test_another_event_loop_is_refused_before_anything_is_sent(slow: SlowServer) -> None:
+    client = AsyncClient(slow.address)
+    with asyncio.Runner() as first:
+        first.run(client.catalog().reserve({"mug": 1}, id="first"))
+        with pytest.raises(RuntimeError, match="another event loop"):
+            asyncio.run(client.catalog().reserve({"mug": 1}, id="second"))
+        first.run(client.catalog().reserve({"mug": 1}, id="third"))
+        first.run(client.close())
+    assert slow.calls() == [["first"], ["third"]]
+
+
+def test_the_attempt_timeout_may_be_infinite(slow: SlowServer) -> None:
+    with Client(slow.address, attempt_timeout=math.inf, retry_for=0) as client:
+        client.catalog().reserve({"mug": 1})
+    assert slow.next_call()

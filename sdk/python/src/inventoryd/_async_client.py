@@ -28,7 +28,7 @@ class AsyncClient:
         attempt_timeout: float = ATTEMPT_TIMEOUT,
         retry_for: float = RETRY_FOR,
     ) -> None:
-        self._core = Core(AsyncRuntime(), addresses, token, tls, attempt_timeout, retry_for)
+        self._core = Core(AsyncRuntime, addresses, token, tls, attempt_timeout, retry_for)
         self.api = AsyncApi(self._core)
 
     def catalog(self, name: str = "default") -> "AsyncCatalog":

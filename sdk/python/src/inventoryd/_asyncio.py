@@ -23,6 +23,14 @@ class AsyncRuntime:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()  # The loop keeps only weak references.
         self.waiter: Callable[[], asyncio.Future[None]] = asyncio.Future
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def check_caller(self) -> None:
+        # gRPC would send the call on the first loop, and raise on this one although the call took effect.
+        if (loop := asyncio.get_running_loop()) is not self._loop:
+            if self._loop:
+                raise RuntimeError("this AsyncClient belongs to another event loop: make one for each loop")
+            self._loop = loop
 
     def open(self, address: str, tls: grpc.ChannelCredentials | None, options: Options) -> grpc.aio.Channel:
         return grpc.aio.secure_channel(address, tls, options) if tls else grpc.aio.insecure_channel(address, options)

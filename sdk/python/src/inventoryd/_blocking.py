@@ -31,8 +31,12 @@ class BlockingRuntime:
         self._turns = Turns()
         self.waiter, self.wake = partial(ThreadWaiter, self._turns), self._turns.wake
 
+    def check_caller(self) -> None:
+        """Any thread may call."""
+
     async def give_way(self) -> None:
         waiter = self.waiter()
+        waiter.get_ready()
         self.wake([waiter])
         await waiter
 

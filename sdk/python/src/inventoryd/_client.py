@@ -33,7 +33,7 @@ class Client:
         attempt_timeout: float = ATTEMPT_TIMEOUT,
         retry_for: float = RETRY_FOR,
     ) -> None:
-        self._core = Core(BlockingRuntime(), addresses, token, tls, attempt_timeout, retry_for)
+        self._core = Core(BlockingRuntime, addresses, token, tls, attempt_timeout, retry_for)
         self.api = Api(self._core)
 
     def catalog(self, name: str = "default") -> "Catalog":

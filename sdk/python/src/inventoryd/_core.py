@@ -1,7 +1,9 @@
 """Each kind of call, from its first attempt to its result. Both clients run this code."""
 
+import os
 import time
-from collections.abc import AsyncGenerator, Sequence
+import weakref
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from typing import cast
 
@@ -18,6 +20,8 @@ from ._retry import Attempts, Failure
 from ._runtime import Runtime
 
 ATTEMPT_TIMEOUT, RETRY_FOR = 5.0, 30.0
+#: gRPC takes a far later deadline, such as infinity, for one that has passed.
+LONGEST_TIMEOUT = 1e8
 ACCEPTED = pb.OUTCOME_RESERVED, pb.OUTCOME_WAITING
 ENDED_EARLY = Failure(grpc.StatusCode.UNAVAILABLE, "the stream ended early")
 
@@ -25,7 +29,7 @@ ENDED_EARLY = Failure(grpc.StatusCode.UNAVAILABLE, "the stream ended early")
 class Core:
     def __init__(
         self,
-        runtime: Runtime,
+        new_runtime: Callable[[], Runtime],
         addresses: str | Sequence[str],
         token: str | None,
         tls: bool | grpc.ChannelCredentials,
@@ -36,16 +40,30 @@ class Core:
             raise ValueError("attempt_timeout must be above zero, and retry_for at least zero")
         if not isinstance(tls, bool | grpc.ChannelCredentials):
             raise TypeError("tls must be True, False or the result of grpc.ssl_channel_credentials")
-        credentials = grpc.ssl_channel_credentials() if tls is True else tls or None
-        self._runtime, self._attempt_timeout, self._retry_for = runtime, attempt_timeout, retry_for
-        self._replicas = Replicas(runtime, [addresses] if isinstance(addresses, str) else addresses, token, credentials)
-        self._batcher = Batcher(runtime, self._replicas, attempt_timeout)
+        self._new_runtime, self._token = new_runtime, token
+        self._addresses = [addresses] if isinstance(addresses, str) else list(addresses)
+        self._tls = grpc.ssl_channel_credentials() if tls is True else tls or None
+        self._attempt_timeout, self._retry_for = min(attempt_timeout, LONGEST_TIMEOUT), retry_for
+        self._start()
+        _open_cores.add(self)
+
+    def _start(self) -> None:
+        self._runtime = self._new_runtime()
+        self._replicas = Replicas(self._runtime, self._addresses, self._token, self._tls)
+        self._batcher = Batcher(self._runtime, self._replicas, self._attempt_timeout)
+
+    def leave_parent(self) -> None:
+        """A forked process starts afresh, because the connections and the queued calls are its parent's."""
+        _inherited.append(self._replicas)
+        self._start()
 
     async def close(self) -> None:
+        _open_cores.discard(self)
         await self._replicas.close()
 
     async def check_out(self, job: Job) -> pb.Reservation:
         """Sends an order or a payment until it has an answer."""
+        self._runtime.check_caller()
         attempts = None
         await self._batcher.attempt(job, True)
         while isinstance(outcome := job.outcome, Failure):
@@ -61,6 +79,7 @@ class Core:
         return outcome.reservation
 
     async def unary(self, request: Message, request_type: type[Message], response_type: type[R]) -> R:
+        self._runtime.check_caller()
         request = _methods.checked_copy(request, request_type)
         attempts, seconds = self._attempts(request), None if _methods.takes_long(request) else self._attempt_timeout
         while True:
@@ -74,6 +93,7 @@ class Core:
     async def stream(
         self, request: Message, request_type: type[Message], response_type: type[R]
     ) -> AsyncGenerator[R, None]:
+        self._runtime.check_caller()
         request = _methods.checked_copy(request, request_type)
         attempts = self._attempts(request)
         while True:
@@ -105,3 +125,17 @@ class Core:
         if attempts.in_doubt:
             for order in _methods.orders_in(request):
                 order.is_retry = True
+
+
+_open_cores: weakref.WeakSet[Core] = weakref.WeakSet()
+#: Freeing these could end the parent's connections.
+_inherited: list[Replicas] = []
+
+
+def _after_fork() -> None:
+    for core in _open_cores:
+        core.leave_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

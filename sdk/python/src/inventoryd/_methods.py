@@ -32,6 +32,15 @@ METHODS: dict[type[Message], Method] = {
     for method in pb.DESCRIPTOR.services_by_name["InventoryService"].methods
 }
 
+LONG_CALLS = (
+    pb.AuditRequest,
+    pb.DeleteCatalogRequest,
+    pb.ListCatalogsRequest,
+    pb.ReadCopyRequest,
+    pb.WriteCopyRequest,
+    pb.FinishRestoreRequest,
+)
+
 
 def copy(message: R) -> R:
     twin = type(message)()
@@ -50,14 +59,12 @@ def takes_long(request: Message) -> bool:
     """Reports whether the call's time grows with the store, so that no fixed timeout suits it."""
     if isinstance(request, pb.SetRulesRequest):
         return request.HasField("prefix")
-    return isinstance(
-        request, pb.AuditRequest | pb.DeleteCatalogRequest | pb.ListCatalogsRequest | pb.FinishRestoreRequest
-    )
+    return isinstance(request, LONG_CALLS)
 
 
 def is_endless(request: Message) -> bool:
     if isinstance(request, pb.ReadEventsRequest):
-        return request.follow and not getattr(request, "until_sequence", 0)
+        return request.follow and not request.until_sequence
     return isinstance(request, pb.WatchStockRequest | pb.WatchSeatsRequest)
 
 
@@ -73,7 +80,5 @@ def resume_after(request: Message, delivered: Message) -> bool:
         return is_endless(request)  # A watch starts again with the whole state.
     if cursor := delivered.cursor or (delivered.events[-1].cursor if delivered.events else ""):
         request.cursor = cursor
-        for field, _ in request.ListFields():
-            if field.name in ("from_end", "after_sequence"):  # These stand in place of a cursor.
-                request.ClearField(field.name)  # type: ignore[arg-type]
+        request.from_end, request.after_sequence = False, 0  # These stand in place of a cursor.
     return True

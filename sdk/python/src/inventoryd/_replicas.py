@@ -15,7 +15,7 @@ from ._retry import CLOSED, INTERRUPTED, MALFORMED, Failure
 from ._runtime import ChannelClosedError, Metadata, Runtime
 
 OPTIONS: list[tuple[str, int | str]] = [
-    ("grpc.max_receive_message_length", 8 << 20),
+    ("grpc.max_receive_message_length", 64 << 20),  # The answer to ReadCopy is the largest.
     # gRPC does not mark a call that it resends by itself, although a proxy may have delivered the first copy.
     ("grpc.enable_retries", 0),
     ("grpc.service_config_disable_resolution", 1),
@@ -34,7 +34,7 @@ OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.use_local_subchannel_pool", 1),
 ]
 
-ADDRESS = re.compile(r"(dns:(//[^/]*/)?)?(\[[^]]+]|[^\s:/,]+):\d{1,5}|unix(-abstract)?:.+")
+ADDRESS = re.compile(r"(dns:(//[^/]*/)?)?(\[[^]]+]|[^\s:/,]+):(?P<port>[0-9]{1,5})|unix(-abstract)?:.+")
 FIRST_REST, MAX_REST = 0.25, 30.0
 
 
@@ -42,7 +42,8 @@ class Replica:
     """One address. It rests after a failure, for longer each time until a call succeeds."""
 
     def __init__(self, address: str) -> None:
-        if not ADDRESS.fullmatch(address):
+        parts = ADDRESS.fullmatch(address)
+        if not parts or not 0 < int(parts["port"] or 1) < 1 << 16:
             raise ValueError(f"an address must be host:port, not {address!r}")
         self.address = address
         self.channel: Any = None

@@ -26,6 +26,9 @@ class Waiter(Protocol):
 class Runtime(Protocol):
     """A channel is a grpc.Channel or a grpc.aio.Channel, and a stub is what it gives for one RPC."""
 
+    def check_caller(self) -> None:
+        """Raises if the client cannot be used from here."""
+
     def open(self, address: str, tls: grpc.ChannelCredentials | None, options: Options) -> Any: ...
 
     async def close(self, channel: Any) -> None: ...

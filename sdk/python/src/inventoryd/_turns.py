@@ -13,13 +13,17 @@ class ThreadWaiter:
     __slots__ = ("_interrupted", "_turns", "gate", "takes_turns")
 
     def __init__(self, turns: "Turns") -> None:
-        self._turns, self._interrupted = turns, False
-        # A signal's handler may raise anywhere in the main thread, so no other thread may depend on it.
-        self.takes_turns = threading.current_thread() is not threading.main_thread()
+        self._turns, self._interrupted, self.takes_turns = turns, False, False
         self.gate = threading.Lock()
         self.gate.acquire()
 
+    def get_ready(self) -> None:
+        """Promises that the thread does nothing else before it waits. Until then no other may depend on it."""
+        # A signal's handler may raise anywhere in the main thread, so that one can promise nothing.
+        self.takes_turns = threading.current_thread() is not threading.main_thread()
+
     def __await__(self) -> Generator[None, None, None]:
+        self.get_ready()
         try:
             self.gate.acquire()
         except BaseException:
