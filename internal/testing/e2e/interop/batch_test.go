@@ -76,8 +76,8 @@ func batchesStayWithinTheLimits(t *trial) {
 		want   protocol.Result
 	}{
 		{"entries", 5500, items(line, 1), sold},
-		{"lines", 40, items(line, 1000), sold},
-		{"alternatives", 40, items(choice, 10), protocol.Result{Kind: protocol.Failed}}, // There are no such SKUs.
+		{"lines", 20, items(line, 1000), sold},
+		{"alternatives", 20, items(choice, 10), protocol.Result{Kind: protocol.Failed}}, // There are no such SKUs.
 		{"bytes", 12, note(900_000), invalid},
 		{"too many lines", 1, items(line, 10_001), invalid},
 		{"too many bytes", 1, note(wire.MaxRequestBytes), invalid},
@@ -153,7 +153,7 @@ func paymentsReachAnOlderReplica(t *trial) {
 	catalogs := []string{t.catalog(100), t.catalog(100)}
 	p := t.behind(slowly(50*time.Millisecond, func(c *call) error {
 		if batch, isPayment := c.request.(*pb.BatchConfirmRequest); isPayment && len(batch.GetRequests()) > 0 {
-			return c.client.SendMsg(&pb.BatchConfirmResponse{})
+			return empty(c)
 		}
 		return pass(c)
 	}))

@@ -27,8 +27,11 @@ func TestConformance(t *testing.T) {
 			}{
 				{"Results", eachResultHasItsType},
 				{"RetryRule", ordersFollowTheRetryRule},
+				{"PaymentRetries", paymentsFollowTheRetryRule},
 				{"OtherCalls", otherCallsFollowTheRetryRule},
 				{"EveryMethod", everyMethodIsRepeatedAsTheProtoSays},
+				{"LongCalls", longCallsHaveNoTimeout},
+				{"LargeAnswer", theLargestAnswersAreAccepted},
 				{"BatchesForm", concurrentCallsShareBatches},
 				{"BatchLimits", batchesStayWithinTheLimits},
 				{"BatchShards", onlyCatalogsOfOneShardShareABatch},
@@ -56,8 +59,9 @@ type trial struct {
 	settings protocol.Settings
 }
 
+// newTrial gives attempts so long that a busy machine causes no retry of its own.
 func newTrial(t *testing.T, s *shop, r *running) *trial {
-	return &trial{t, s, r, protocol.Settings{Addresses: s.addrs, Token: token}}
+	return &trial{t, s, r, protocol.Settings{Addresses: s.addrs, Token: token, AttemptTimeoutMs: 50_000}}
 }
 
 func (t *trial) sub(name string, run func(*trial)) {

@@ -127,6 +127,16 @@ func (j job) await(what string, ready func(latest protocol.Reply) bool) (replies
 	return replies
 }
 
+// expectRunning fails the test at once if the command has ended.
+func (j job) expectRunning() {
+	j.t.Helper()
+	j.driver.mu.Lock()
+	defer j.driver.mu.Unlock()
+	if replies := j.driver.replies[j.tag]; len(replies) > 0 && replies[len(replies)-1].Done {
+		j.t.Fatalf("a command of %s ended early, with the error %+v", j.driver.name, replies[len(replies)-1].Error)
+	}
+}
+
 // end waits for the command to end, and returns its earlier replies and its last.
 func (j job) end() ([]protocol.Reply, protocol.Reply) {
 	j.t.Helper()

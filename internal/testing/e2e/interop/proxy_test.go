@@ -30,7 +30,8 @@ var methods = pb.File_inventory_v1_inventory_proto.Services().ByName("InventoryS
 
 // proxy is a gRPC proxy in front of a replica, which treats each call as a test tells it to.
 type proxy struct {
-	addr string
+	addr   string
+	server *grpc.Server
 
 	mu    sync.Mutex
 	calls []*call
@@ -42,6 +43,7 @@ type call struct {
 	request proto.Message
 	// earlier is how many calls of the same method came before it.
 	earlier int
+	proxy   *proxy
 	client  grpc.ServerStream
 	replica *grpc.ClientConn
 }
@@ -53,7 +55,7 @@ func startProxy(t testing.TB, target string, treat treatment) *proxy {
 	p, replica := &proxy{addr: proctest.FreeAddr(t)}, proctest.Dial(t, []string{target})
 	handle := func(_ any, client grpc.ServerStream) error {
 		name, _ := grpc.MethodFromServerStream(client)
-		c := &call{method: methods.ByName(protoreflect.Name(path.Base(name))), client: client, replica: replica}
+		c := &call{method: methods.ByName(protoreflect.Name(path.Base(name))), proxy: p, client: client, replica: replica}
 		if c.method == nil {
 			return status.Error(codes.Unimplemented, "this proxy has no health service")
 		}
@@ -65,12 +67,12 @@ func startProxy(t testing.TB, target string, treat treatment) *proxy {
 		return treat(c)
 	}
 	// The proxy takes more than a replica does, so that a test sees a request that is too large.
-	server := grpc.NewServer(grpc.UnknownServiceHandler(handle), grpc.MaxRecvMsgSize(64<<20),
+	p.server = grpc.NewServer(grpc.UnknownServiceHandler(handle), grpc.MaxRecvMsgSize(64<<20),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
 	listener, err := net.Listen("tcp", p.addr)
 	must(t, err)
-	go server.Serve(listener) //nolint:errcheck // it ends at Stop
-	t.Cleanup(server.Stop)
+	go p.server.Serve(listener) //nolint:errcheck // it ends at Stop
+	t.Cleanup(p.server.Stop)
 	return p
 }
 
@@ -169,6 +171,15 @@ func hang(c *call) error {
 	<-c.client.Context().Done()
 	return c.client.Context().Err()
 }
+
+// die closes the proxy's connections and its port, as a killed process does.
+func die(c *call) error {
+	go c.proxy.server.Stop()
+	return hang(c)
+}
+
+// empty answers in the replica's place, with OK and a message that has nothing set.
+func empty(c *call) error { return c.client.SendMsg(newMessage(c.method.Output())) }
 
 // inTurn gives each call of a method the next treatment, and the last to all that follow.
 func inTurn(treatments ...treatment) treatment {

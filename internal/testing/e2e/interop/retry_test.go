@@ -3,12 +3,13 @@
 package interop_test
 
 import (
+	"cmp"
+
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/interop/protocol"
 	"github.com/inventoryd/inventoryd/internal/wire"
@@ -87,6 +88,7 @@ func ordersFollowTheRetryRule(t *trial) {
 		},
 		{name: "endless overload", attempts: []treatment{overloaded}, want: failed(codes.ResourceExhausted, overload), impatience: protocol.Settings{RetryForMs: 200}},
 		{name: "endless loss", attempts: []treatment{lost}, want: unknown, sells: 1, marked: true, impatience: protocol.Settings{RetryForMs: 200}},
+		{name: "death", attempts: []treatment{lose(die)}, want: unknown, sells: 1, impatience: protocol.Settings{RetryForMs: 200}},
 		{name: "full", attempts: []treatment{notApplied(codes.ResourceExhausted, full), pass}, want: failed(codes.ResourceExhausted, full)},
 		{name: "full after a loss", attempts: []treatment{lost, notApplied(codes.ResourceExhausted, full), pass}, want: unknown, sells: 1, marked: true},
 		{
@@ -94,11 +96,13 @@ func ordersFollowTheRetryRule(t *trial) {
 			attempts: []treatment{broken(codes.Unavailable), notApplied(codes.AlreadyExists, reused), pass},
 		},
 		{name: "a code proves nothing", attempts: []treatment{lose(broken(codes.NotFound)), pass}, want: unknown, sells: 1},
-		{name: "no results", attempts: []treatment{edit(func(_ *call, r *pb.BatchReserveResponse) { r.Results = nil })}, want: unknown, sells: 1},
+		{name: "no results", attempts: []treatment{lose(empty)}, want: unknown, sells: 1},
+		{name: "empty result", attempts: []treatment{edit(func(_ *call, r *pb.BatchReserveResponse) { r.Results[0].Result = nil })}, want: unknown, sells: 1},
 	} {
 		t.sub(c.name, func(t *trial) {
 			catalog, p := t.catalog(10), t.behind(inTurn(c.attempts...))
-			t.settings.AttemptTimeoutMs, t.settings.RetryForMs = c.impatience.AttemptTimeoutMs, c.impatience.RetryForMs
+			t.settings.AttemptTimeoutMs = cmp.Or(c.impatience.AttemptTimeoutMs, t.settings.AttemptTimeoutMs)
+			t.settings.RetryForMs = c.impatience.RetryForMs
 			t.expect(t.do(buy(catalog, "order")), c.want)
 			t.expectSold(catalog, c.sells)
 			sent := requests[*pb.BatchReserveRequest](p)
@@ -114,12 +118,27 @@ func ordersFollowTheRetryRule(t *trial) {
 			t.Errorf("the order was sent as %v", first)
 		}
 	})
-	t.sub("payment", func(t *trial) {
-		catalog := t.catalog(1)
-		t.behind(inTurn(lost, overloaded, pass))
-		t.expectAll(t.steps([]protocol.Action{buy(catalog, "order", onHold)}, []protocol.Action{pay(catalog, "order")}), ok)
-		t.expectSold(catalog, 1)
-	})
+}
+
+func paymentsFollowTheRetryRule(t *trial) {
+	lost, unknown := lose(broken(codes.Unavailable)), protocol.Result{Kind: protocol.Unknown, ID: "order"}
+	for _, c := range []struct {
+		name     string
+		attempts []treatment
+		want     protocol.Result
+	}{
+		{"lost", []treatment{lost, notApplied(codes.ResourceExhausted, pb.ErrorReason_ERROR_REASON_OVERLOADED), pass}, sold},
+		{"frozen after a loss", []treatment{lost, notApplied(codes.DataLoss, pb.ErrorReason_ERROR_REASON_CATALOG_FROZEN)}, unknown},
+		{"no results", []treatment{lose(empty)}, unknown},
+	} {
+		t.sub(c.name, func(t *trial) {
+			catalog := t.catalog(1)
+			t.expect(t.do(buy(catalog, "order", onHold)), held)
+			t.behind(inTurn(c.attempts...))
+			t.expect(t.do(pay(catalog, "order")), c.want)
+			t.expectSold(catalog, 1)
+		})
+	}
 }
 
 func otherCallsFollowTheRetryRule(t *trial) {
@@ -141,38 +160,4 @@ func otherCallsFollowTheRetryRule(t *trial) {
 	t.behind(broken(codes.Unavailable))
 	t.settings.RetryForMs = 100
 	t.expect(t.do(rpc(&pb.GetSoldRequest{Catalog: catalog, Sku: sku})), failed(codes.Unavailable, 0))
-}
-
-func everyMethodIsRepeatedAsTheProtoSays(t *trial) {
-	if t.driver.name == "go" {
-		t.Skip("the Go SDK has a method for each RPC, with tests of its own")
-	}
-	p := t.behind(inTurn(broken(codes.Unavailable), func(c *call) error { return c.client.SendMsg(newMessage(c.method.Output())) }))
-	var actions []protocol.Action
-	var wants []protocol.Result
-	for i := range methods.Len() {
-		method, want := methods.Get(i), ok
-		if method.IsStreamingServer() {
-			continue
-		}
-		if method.Options().(*descriptorpb.MethodOptions).GetIdempotencyLevel() == descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN {
-			want = unknown
-		}
-		request := newMessage(method.Input())
-		if batch, isBatch := request.(*pb.BatchReserveRequest); isBatch {
-			batch.Requests = []*pb.ReserveRequest{{ReservationId: "order"}}
-		}
-		actions, wants = append(actions, rpc(request)), append(wants, want)
-	}
-	for i, result := range t.steps(actions)[0] {
-		if result.Kind != wants[i].Kind {
-			t.Errorf("after one lost answer, %s gave %+v", actions[i].Call.Method, result)
-		}
-	}
-	if sent := requests[*pb.ReserveRequest](p); len(sent) != 2 || sent[0].GetIsRetry() || !sent[1].GetIsRetry() {
-		t.Errorf("Reserve was sent as %v", sent)
-	}
-	if sent := requests[*pb.BatchReserveRequest](p); len(sent) != 2 || !sent[1].GetRequests()[0].GetIsRetry() {
-		t.Errorf("BatchReserve was sent as %v", sent)
-	}
 }

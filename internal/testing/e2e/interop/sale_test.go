@@ -78,7 +78,8 @@ func TestEachClientCountsItsWinsExactlyThroughFaults(t *testing.T) {
 	for _, seller := range sellers {
 		proctest.Eventually(t, "the stock to shrink", func() bool {
 			// This fails if buyers were quicker, and the next look makes up for it.
-			return s.adjust(t, seller.catalog, 100-s.counts(t, seller.catalog).GetAvailable(), "") == nil
+			counts := s.counts(t, seller.catalog)
+			return counts != nil && s.adjust(t, seller.catalog, 100-counts.GetAvailable(), "") == nil
 		})
 	}
 	for _, seller := range sellers {
@@ -93,6 +94,7 @@ func (s *shop) awaitProgress(t *testing.T, sellers []seller, after string) {
 	proctest.Eventually(t, "the sales to go on after "+after, func() bool {
 		behind := false
 		for _, seller := range sellers {
+			seller.sale.expectRunning()
 			now := s.counts(t, seller.catalog)
 			first[seller.catalog] = cmp.Or(first[seller.catalog], now)
 			behind = behind || now.GetSold() < first[seller.catalog].GetSold()+200
