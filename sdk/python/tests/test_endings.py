@@ -1,10 +1,8 @@
-"""Closing, cancelling, forking and hanging, on a server that answers only when a test lets it."""
+"""Closing, cancelling and hanging, on a server that answers only when a test lets it."""
 
 import asyncio
 import math
 import queue
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -143,30 +141,6 @@ def test_calls_end_although_no_thread_can_be_started(slow: SlowServer, monkeypat
         assert all(done.acquire(timeout=PATIENCE) for _ in range(10))
         slow.go.set()
         assert done.acquire(timeout=PATIENCE)
-
-
-FORK = """
-import os, signal, sys, threading, time
-from inventoryd import Client
-
-shop = Client(sys.argv[1], attempt_timeout=60).catalog()
-shop.reserve({"mug": 1})
-for id in range(30):
-    threading.Thread(target=shop.reserve, args=[{"mug": 1}], kwargs={"id": f"slow-{id}"}, daemon=True).start()
-    time.sleep(0.001)
-if not os.fork():
-    signal.alarm(30)
-    shop.reserve({"mug": 1}, id="child")
-    os._exit(0)
-os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
-"""
-
-
-def test_a_forked_process_leaves_its_parents_calls_alone(slow: SlowServer) -> None:
-    subprocess.run([sys.executable, "-c", FORK, slow.address], check=True)
-    batches = slow.calls()
-    ids = [id for batch in batches for id in batch]
-    assert ["child"] in batches and len(ids) == len(set(ids))
 
 
 def test_another_event_loop_is_refused_before_anything_is_sent(slow: SlowServer) -> None:

@@ -1,8 +1,6 @@
 """Each kind of call, from its first attempt to its result. Both clients run this code."""
 
-import os
 import time
-import weakref
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from typing import cast
@@ -10,7 +8,7 @@ from typing import cast
 import grpc
 from google.protobuf.message import Message
 
-from . import _methods, pb
+from . import _forks, _methods, pb
 from ._batcher import Batcher
 from ._batches import Job
 from ._errors import RefusalError
@@ -24,6 +22,9 @@ ATTEMPT_TIMEOUT, RETRY_FOR = 5.0, 30.0
 LONGEST_TIMEOUT = 1e8
 ACCEPTED = pb.OUTCOME_RESERVED, pb.OUTCOME_WAITING
 ENDED_EARLY = Failure(grpc.StatusCode.UNAVAILABLE, "the stream ended early")
+
+#: The connections of this process's parent, which freeing them could end.
+_inherited: list[Replicas] = []
 
 
 class Core:
@@ -45,12 +46,15 @@ class Core:
         self._tls = grpc.ssl_channel_credentials() if tls is True else tls or None
         self._attempt_timeout, self._retry_for = min(attempt_timeout, LONGEST_TIMEOUT), retry_for
         self._start()
-        _open_cores.add(self)
+        _forks.clients.add(self)
 
     def _start(self) -> None:
         self._runtime = self._new_runtime()
         self._replicas = Replicas(self._runtime, self._addresses, self._token, self._tls)
         self._batcher = Batcher(self._runtime, self._replicas, self._attempt_timeout)
+
+    def is_inside_grpc(self) -> bool:
+        return self._replicas.is_inside_grpc()
 
     def leave_parent(self) -> None:
         """A forked process starts afresh, because the connections and the queued calls are its parent's."""
@@ -58,7 +62,7 @@ class Core:
         self._start()
 
     async def close(self) -> None:
-        _open_cores.discard(self)
+        _forks.clients.discard(self)
         await self._replicas.close()
 
     async def check_out(self, job: Job) -> pb.Reservation:
@@ -125,17 +129,3 @@ class Core:
         if attempts.in_doubt:
             for order in _methods.orders_in(request):
                 order.is_retry = True
-
-
-_open_cores: weakref.WeakSet[Core] = weakref.WeakSet()
-#: Freeing these could end the parent's connections.
-_inherited: list[Replicas] = []
-
-
-def _after_fork() -> None:
-    for core in _open_cores:
-        core.leave_parent()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

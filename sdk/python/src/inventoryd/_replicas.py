@@ -10,8 +10,9 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
+from . import _forks
 from ._methods import METHODS
-from ._retry import CLOSED, INTERRUPTED, MALFORMED, Failure
+from ._retry import CLOSED, FORKED, INTERRUPTED, MALFORMED, Failure
 from ._runtime import ChannelClosedError, Metadata, Runtime
 
 OPTIONS: list[tuple[str, int | str]] = [
@@ -74,7 +75,14 @@ class Replicas:
         self._metadata: Metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._all = [Replica(address) for address in addresses]
         self._lock = threading.Lock()
-        self._closed = False
+        self._streams: set[int] = set()
+        #: Once this is set, every attempt ends with it.
+        self._ended = FORKED if _forks.grpc_is_broken else None
+
+    def is_inside_grpc(self) -> bool:
+        # A channel for asyncio keeps a thread there even when it is idle.
+        busy = any(replica.in_flight or isinstance(replica.channel, grpc.aio.Channel) for replica in self._all)
+        return busy or bool(self._streams) or self._lock.locked()
 
     def pick(self) -> Replica:
         """Returns the replica with the fewest calls in flight, and one that rests only if all do."""
@@ -99,8 +107,8 @@ class Replicas:
 
     async def unary(self, replica: Replica, request: Message, seconds: float | None) -> Message | Failure:
         with self._lock:
-            if self._closed:
-                return CLOSED
+            if self._ended:
+                return self._ended
             stub = self._stub(replica, request)
             replica.in_flight += 1
         try:
@@ -116,10 +124,11 @@ class Replicas:
     async def stream(self, replica: Replica, request: Message) -> AsyncGenerator[Message | Failure, None]:
         """Yields a stream's messages, and then its failure if it has one."""
         with self._lock:
-            stub = None if self._closed else self._stub(replica, request)
-        failure = CLOSED
+            failure = self._ended
+            stub = None if failure else self._stub(replica, request)
+            self._streams.add(id(request))
         try:
-            if stub is not None:
+            if not failure:
                 async with aclosing(self._runtime.stream(stub, request, self._metadata)) as messages:
                     async for message in messages:
                         yield message
@@ -128,11 +137,14 @@ class Replicas:
             failure = Failure.of_call(error)
         except ChannelClosedError:
             failure = INTERRUPTED
+        finally:
+            # The garbage collector may run this in a thread that has the lock already.
+            self._streams.discard(id(request))
         yield failure
 
     async def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self._ended = CLOSED
             channels = [replica.channel for replica in self._all if replica.channel]
         for channel in channels:
             await self._runtime.close(channel)

@@ -93,6 +93,11 @@ class Failure:
 
 
 CLOSED = Failure(StatusCode.FAILED_PRECONDITION, "the client is closed", sent=False)
+FORKED = Failure(
+    StatusCode.FAILED_PRECONDITION,
+    "this process was forked while gRPC was in use: fork before the first call, or use the start method spawn",
+    sent=False,
+)
 INTERRUPTED = Failure(StatusCode.CANCELLED, "the call was interrupted")
 MALFORMED = Failure(StatusCode.INTERNAL, "the answer does not match the request", pb.ERROR_REASON_INTERNAL)
 
