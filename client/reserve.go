@@ -158,6 +158,9 @@ func (e *Exchange) weigh() (int, error) {
 
 func (c *Catalog) reserveJob(o *Order) (*reserveJob, error) {
 	weight, err := o.weigh()
+	if o.IsRetry && o.ID == "" {
+		err = inventory.Invalidf("a retry needs the ID of the order that it repeats")
+	}
 	if err != nil {
 		return nil, invalid(err)
 	}
