@@ -10,10 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+from google.rpc.error_details_pb2 import ErrorInfo
+from google.rpc.status_pb2 import Status
 
 from inventoryd import AsyncClient, Client, FailureError, UnknownOutcomeError, pb
 
 PATIENCE = 30
+
+
+def refuse(context: grpc.ServicerContext, reason: str = "ERROR_REASON_INVALID_ARGUMENT") -> None:
+    code = grpc.StatusCode.INVALID_ARGUMENT
+    status = Status(code=code.value[0])
+    status.details.add().Pack(ErrorInfo(domain="inventory.v1", reason=reason, metadata={"outcome": "not_applied"}))
+    context.set_trailing_metadata((("grpc-status-details-bin", status.SerializeToString()),))
+    context.abort(code, "refused")
 
 
 class SlowServer:
@@ -23,19 +33,26 @@ class SlowServer:
         self.server = grpc.server(ThreadPoolExecutor(32))
         handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
             "BatchReserve": grpc.unary_unary_rpc_method_handler(self._reserve),
+            "PrepareRestore": grpc.unary_stream_rpc_method_handler(self._prepare),
             "WatchStock": grpc.unary_stream_rpc_method_handler(self._watch),
         }
         service = grpc.method_handlers_generic_handler("inventory.v1.InventoryService", handlers)
         self.server.add_generic_rpc_handlers([service])
         self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
 
-    def _reserve(self, request: bytes, _: object) -> bytes:
+    def _reserve(self, request: bytes, context: grpc.ServicerContext) -> bytes:
         ids = [order.reservation_id for order in pb.BatchReserveRequest.FromString(request).requests]
         self.arrived.put(ids)
         if any(id.startswith("slow") for id in ids):
             self.go.wait(PATIENCE)
+        if "invalid" in ids:
+            refuse(context)
         won = pb.BatchReserveResult(response=pb.ReserveResponse(outcome=pb.OUTCOME_RESERVED))
         return pb.BatchReserveResponse(results=[won] * len(ids)).SerializeToString()
+
+    def _prepare(self, request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
+        yield b""
+        refuse(context, "ERROR_REASON_RESTORE_REFUSED")
 
     def _watch(self, request: bytes, _: object) -> Iterator[bytes]:
         self.arrived.put([])
@@ -108,6 +125,21 @@ def test_batches_that_hang_hold_up_no_later_ones(slow: SlowServer) -> None:
             assert slow.next_call() == [id]
         client.catalog().reserve({"mug": 1})
         assert not any(order.done() for order in hanging)
+
+
+def test_a_batch_that_is_refused_whole_settles_no_order_in_doubt(slow: SlowServer) -> None:
+    async def main() -> list[type]:
+        async with AsyncClient(slow.address, attempt_timeout=PATIENCE) as client:
+            orders = [("alone", False), ("invalid", False), ("in-doubt", True)]
+            calls = (client.catalog().reserve({"mug": 1}, id=id, is_retry=is_retry) for id, is_retry in orders)
+            return [type(result) for result in await asyncio.gather(*calls, return_exceptions=True)]
+
+    assert asyncio.run(main()) == [pb.Reservation, FailureError, UnknownOutcomeError]
+
+
+def test_a_write_that_has_reported_progress_is_in_doubt(slow: SlowServer) -> None:
+    with Client(slow.address) as client, pytest.raises(UnknownOutcomeError):
+        list(client.api.prepare_restore(pb.PrepareRestoreRequest()))
 
 
 def test_half_of_a_huge_crowd_is_still_too_many_for_a_batch(slow: SlowServer) -> None:

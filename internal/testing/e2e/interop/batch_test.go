@@ -69,6 +69,10 @@ func batchesStayWithinTheLimits(t *trial) {
 	note := func(size int) func(*protocol.Order) {
 		return func(o *protocol.Order) { o.Metadata = map[string]string{"note": strings.Repeat("x", size)} }
 	}
+	manyKeys := map[string]string{}
+	for i := range 200_000 {
+		manyKeys[fmt.Sprint(i)] = ""
+	}
 	for _, c := range []struct {
 		name   string
 		orders int
@@ -78,7 +82,8 @@ func batchesStayWithinTheLimits(t *trial) {
 		{"entries", 5500, items(line, 1), sold},
 		{"lines", 20, items(line, 1000), sold},
 		{"alternatives", 20, items(choice, 10), protocol.Result{Kind: protocol.Failed}}, // There are no such SKUs.
-		{"bytes", 12, note(900_000), invalid},
+		{"bytes", 20, note(400_000), invalid},
+		{"too large once decoded", 1, func(o *protocol.Order) { o.Metadata = manyKeys }, invalid},
 		{"too many lines", 1, items(line, 10_001), invalid},
 		{"too many bytes", 1, note(wire.MaxRequestBytes), invalid},
 	} {

@@ -185,6 +185,7 @@ func eachResultHasItsType(t *trial) {
 			buy(catalog, "ended"),
 			buy(catalog, "typo", func(o *protocol.Order) { o.Items[0].SKU = "sneakr" }),
 			buy("No Such Name", "1"),
+			buy(catalog, "", func(o *protocol.Order) { o.IsRetry = true }), // A new id would sell a second time.
 			pay(catalog, "ended"),
 			pay(catalog, "never"),
 		},
@@ -198,6 +199,7 @@ func eachResultHasItsType(t *trial) {
 		{Kind: protocol.Refused, ID: "greedy", Outcome: int32(pb.Outcome_OUTCOME_SOLD_OUT), Available: 2},
 		{Kind: protocol.Refused, ID: "ended", Outcome: int32(pb.Outcome_OUTCOME_ENDED)},
 		failed(codes.NotFound, pb.ErrorReason_ERROR_REASON_SKU_NOT_FOUND),
+		invalid,
 		invalid,
 		wrongState,
 		failed(codes.NotFound, pb.ErrorReason_ERROR_REASON_RESERVATION_NOT_FOUND),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/interop/protocol"
@@ -48,6 +49,12 @@ func everyMethodIsRepeatedAsTheProtoSays(t *trial) {
 	}
 	if sent := requests[*pb.BatchReserveRequest](p); len(sent) != 2 || !sent[1].GetRequests()[0].GetIsRetry() {
 		t.Errorf("BatchReserve was sent as %v", sent)
+	}
+	for _, c := range p.seen() {
+		marked := len(metadata.ValueFromIncomingContext(c.client.Context(), "grpc-previous-rpc-attempts")) > 0
+		if c.method.Name() == "BatchConfirm" && marked != (c.earlier > 0) {
+			t.Errorf("attempt %d of BatchConfirm was marked as a retry: %t", c.earlier+1, marked)
+		}
 	}
 }
 

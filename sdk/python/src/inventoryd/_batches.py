@@ -1,23 +1,24 @@
 """How orders and payments travel together: a batch's limits, its request and its answer."""
 
 from collections import deque
+from dataclasses import replace
 from typing import Any, TypeAlias, cast
 
 from google.protobuf.message import Message
 from grpc import StatusCode
 
 from . import pb
-from ._errors import FailureError
+from ._errors import invalid
 from ._methods import copy
-from ._retry import MALFORMED, Failure
+from ._retry import CONCLUSIVE, MALFORMED, Failure
 from ._runtime import Waiter
 
 MAX_ENTRIES, MAX_LINES, MAX_BYTES = 5000, 10_000, 4 << 20
+#: The server also bounds a request's decoded size, which can be many times this. A larger entry goes alone.
+MAX_SHARED_BYTES = 512 << 10
 FRAMING = 20  # More than a batch adds to an entry, with its catalog and is_retry.
 
-OLDER_REPLICA = Failure(
-    StatusCode.UNAVAILABLE, "the replica is too old to take payments for several catalogs at once", not_applied=True
-)
+OLDER_REPLICA = Failure(StatusCode.UNAVAILABLE, "the replica is too old to take payments for several catalogs at once")
 
 Outcome: TypeAlias = pb.ReserveResponse | pb.Reservation | Failure
 
@@ -35,8 +36,7 @@ class Job:
         # Encoding also raises for a name or an id that is no valid text, which would fail the whole batch.
         self.size = FRAMING + len(str.encode(catalog)) + (entry.ByteSize() if entry else len(str.encode(id)))
         if lines > MAX_LINES or self.size > MAX_BYTES:
-            message = f"a call may have {MAX_LINES} lines and {MAX_BYTES} bytes, not {lines} and {self.size}"
-            raise FailureError(StatusCode.INVALID_ARGUMENT, message, pb.ERROR_REASON_INVALID_ARGUMENT)
+            raise invalid(f"a call may have {MAX_LINES} lines and {MAX_BYTES} bytes, not {lines} and {self.size}")
 
 
 def take(waiting: deque[Job], most: int) -> list[Job]:
@@ -49,7 +49,7 @@ def take(waiting: deque[Job], most: int) -> list[Job]:
         if not job.waiter.cancelled():
             lines += job.lines
             size += job.size
-            if lines > MAX_LINES or size > MAX_BYTES:
+            if lines > MAX_LINES or (size > MAX_SHARED_BYTES and jobs):
                 waiting.appendleft(job)
                 break
             jobs.append(job)
@@ -90,7 +90,10 @@ def settle(jobs: list[Job], request: Message, answer: Message | Failure) -> str 
     # The previous release ignores the field requests, and takes the call to be about the default catalog.
     ignored = failure.code == StatusCode.PERMISSION_DENIED or answer == pb.BatchConfirmResponse()
     if ignored and isinstance(request, pb.BatchConfirmRequest) and request.requests:
-        failure = OLDER_REPLICA
+        failure = replace(OLDER_REPLICA, not_applied=failure.not_applied or not isinstance(answer, Failure))
+    elif failure.reason in CONCLUSIVE and len(jobs) > 1:
+        # The reason may be another entry's, so it says nothing about an entry's earlier attempts.
+        failure = replace(failure, reason=pb.ERROR_REASON_UNSPECIFIED)
     for job in jobs:
         job.outcome = failure
     return None

@@ -21,6 +21,7 @@ ATTEMPT_TIMEOUT, RETRY_FOR = 5.0, 30.0
 #: gRPC takes a far later deadline, such as infinity, for one that has passed.
 LONGEST_TIMEOUT = 1e8
 ACCEPTED = pb.OUTCOME_RESERVED, pb.OUTCOME_WAITING
+RETRY_MARK = (("grpc-previous-rpc-attempts", "1"),)
 ENDED_EARLY = Failure(grpc.StatusCode.UNAVAILABLE, "the stream ended early")
 
 #: The connections of this process's parent, which freeing them could end.
@@ -88,7 +89,9 @@ class Core:
         attempts, seconds = self._attempts(request), None if _methods.takes_long(request) else self._attempt_timeout
         while True:
             replica = self._replicas.pick()
-            outcome = await self._replicas.unary(replica, request, seconds)
+            # Payments have no is_retry, and the caller relies on each entry's not_applied.
+            marked = attempts.in_doubt and isinstance(request, pb.BatchConfirmRequest)
+            outcome = await self._replicas.unary(replica, request, seconds, RETRY_MARK if marked else ())
             replica.note(outcome)
             if not isinstance(outcome, Failure):
                 return cast("R", outcome)
@@ -115,7 +118,8 @@ class Core:
                 return
             # If the stream was working, this is a new outage. A quiet one works if it outlasts any timeout.
             if delivered or time.monotonic() - opened > 2 * self._attempt_timeout:
-                attempts = Attempts(self._retry_for if resumable else 0, attempts.level, attempts.id, attempts.in_doubt)
+                attempts = Attempts(self._retry_for if resumable else 0, attempts.level, attempts.id)
+                attempts.in_doubt = delivered and attempts.writes
             await self._prepare_retry(attempts, failure, request)
 
     def _attempts(self, request: Message) -> Attempts:

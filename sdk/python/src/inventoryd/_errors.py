@@ -64,3 +64,7 @@ class UnknownOutcomeError(InventoryError):
 
     def __str__(self) -> str:
         return f"the outcome{f' for id {self.id!r}' if self.id else ''} is unknown after {self.last}"
+
+
+def invalid(message: str) -> FailureError:
+    return FailureError(grpc.StatusCode.INVALID_ARGUMENT, message, pb.ERROR_REASON_INVALID_ARGUMENT)

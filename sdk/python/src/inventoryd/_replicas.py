@@ -105,14 +105,16 @@ class Replicas:
             replica.stubs[type(request)] = stub
         return stub
 
-    async def unary(self, replica: Replica, request: Message, seconds: float | None) -> Message | Failure:
+    async def unary(
+        self, replica: Replica, request: Message, seconds: float | None, headers: Metadata = ()
+    ) -> Message | Failure:
         with self._lock:
             if self._ended:
                 return self._ended
             stub = self._stub(replica, request)
             replica.in_flight += 1
         try:
-            return await self._runtime.unary(stub, request, seconds, self._metadata) or MALFORMED
+            return await self._runtime.unary(stub, request, seconds, self._metadata + headers) or MALFORMED
         except grpc.RpcError as error:
             return Failure.of_call(error)
         except ChannelClosedError:

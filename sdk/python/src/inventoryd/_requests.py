@@ -10,6 +10,7 @@ from google.protobuf.duration_pb2 import Duration
 
 from . import pb
 from ._batches import Job
+from ._errors import invalid
 
 #: Quantities by SKU, or lines that say more, such as their seats or alternatives.
 Cart: TypeAlias = Mapping[str, int] | Iterable[pb.Item]
@@ -62,7 +63,10 @@ def order(
     override: bool = False,
     is_retry: bool = False,
 ) -> Job:
-    id = new_id() if id is None else id
+    if id is None:
+        if is_retry:
+            raise invalid("a retry needs the id of the call that it repeats")
+        id = new_id()
     request = pb.ReserveRequest(catalog=catalog, reservation_id=id)
     if isinstance(cart, MAPPINGS):
         for sku, quantity in cart.items():

@@ -114,9 +114,13 @@ class Attempts:
     _first_failure: float | None = None
     _backoff: float = 0
 
+    @property
+    def writes(self) -> bool:
+        return self.level != MethodOptions.NO_SIDE_EFFECTS
+
     def pause_after(self, failure: Failure) -> float:
         """Returns the seconds to wait before the next attempt, or raises the caller's error."""
-        if failure.sent and not failure.not_applied and self.level != MethodOptions.NO_SIDE_EFFECTS:
+        if failure.sent and not failure.not_applied and self.writes:
             self.in_doubt = True
         now = time.monotonic()
         if self._first_failure is None:
