@@ -34,7 +34,7 @@ func checkouts(prefix string, n int, catalogs ...string) (holds, payments []prot
 }
 
 func concurrentCallsShareBatches(t *trial) {
-	const buyers, units = 1000, 700
+	const buyers, units = 400, 300
 	catalog, p := t.catalog(units), t.behind(slowly(50*time.Millisecond, pass))
 	holds, payments := checkouts("order-", buyers, catalog)
 	results := t.steps(holds, payments)

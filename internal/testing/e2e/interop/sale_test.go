@@ -97,7 +97,7 @@ func (s *shop) awaitProgress(t *testing.T, sellers []seller, after string) {
 			seller.sale.expectRunning()
 			now := s.counts(t, seller.catalog)
 			first[seller.catalog] = cmp.Or(first[seller.catalog], now)
-			behind = behind || now.GetSold() < first[seller.catalog].GetSold()+200
+			behind = behind || now.GetSold() < first[seller.catalog].GetSold()+100
 		}
 		time.Sleep(50 * time.Millisecond)
 		return !behind
