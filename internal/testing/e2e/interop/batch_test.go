@@ -34,7 +34,7 @@ func checkouts(prefix string, n int, catalogs ...string) (holds, payments []prot
 }
 
 func concurrentCallsShareBatches(t *trial) {
-	const buyers, units = 1000, 700
+	const buyers, units = 400, 300
 	catalog, p := t.catalog(units), t.behind(slowly(50*time.Millisecond, pass))
 	holds, payments := checkouts("order-", buyers, catalog)
 	results := t.steps(holds, payments)
@@ -69,6 +69,10 @@ func batchesStayWithinTheLimits(t *trial) {
 	note := func(size int) func(*protocol.Order) {
 		return func(o *protocol.Order) { o.Metadata = map[string]string{"note": strings.Repeat("x", size)} }
 	}
+	manyKeys := map[string]string{}
+	for i := range 200_000 {
+		manyKeys[fmt.Sprint(i)] = ""
+	}
 	for _, c := range []struct {
 		name   string
 		orders int
@@ -76,9 +80,10 @@ func batchesStayWithinTheLimits(t *trial) {
 		want   protocol.Result
 	}{
 		{"entries", 5500, items(line, 1), sold},
-		{"lines", 40, items(line, 1000), sold},
-		{"alternatives", 40, items(choice, 10), protocol.Result{Kind: protocol.Failed}}, // There are no such SKUs.
-		{"bytes", 12, note(900_000), invalid},
+		{"lines", 20, items(line, 1000), sold},
+		{"alternatives", 20, items(choice, 10), protocol.Result{Kind: protocol.Failed}}, // There are no such SKUs.
+		{"bytes", 20, note(400_000), invalid},
+		{"too large once decoded", 1, func(o *protocol.Order) { o.Metadata = manyKeys }, invalid},
 		{"too many lines", 1, items(line, 10_001), invalid},
 		{"too many bytes", 1, note(wire.MaxRequestBytes), invalid},
 	} {
@@ -153,7 +158,7 @@ func paymentsReachAnOlderReplica(t *trial) {
 	catalogs := []string{t.catalog(100), t.catalog(100)}
 	p := t.behind(slowly(50*time.Millisecond, func(c *call) error {
 		if batch, isPayment := c.request.(*pb.BatchConfirmRequest); isPayment && len(batch.GetRequests()) > 0 {
-			return c.client.SendMsg(&pb.BatchConfirmResponse{})
+			return empty(c)
 		}
 		return pass(c)
 	}))

@@ -27,8 +27,11 @@ func TestConformance(t *testing.T) {
 			}{
 				{"Results", eachResultHasItsType},
 				{"RetryRule", ordersFollowTheRetryRule},
+				{"PaymentRetries", paymentsFollowTheRetryRule},
 				{"OtherCalls", otherCallsFollowTheRetryRule},
 				{"EveryMethod", everyMethodIsRepeatedAsTheProtoSays},
+				{"LongCalls", longCallsHaveNoTimeout},
+				{"LargeAnswer", theLargestAnswersAreAccepted},
 				{"BatchesForm", concurrentCallsShareBatches},
 				{"BatchLimits", batchesStayWithinTheLimits},
 				{"BatchShards", onlyCatalogsOfOneShardShareABatch},
@@ -56,8 +59,9 @@ type trial struct {
 	settings protocol.Settings
 }
 
+// newTrial gives attempts so long that a busy machine causes no retry of its own.
 func newTrial(t *testing.T, s *shop, r *running) *trial {
-	return &trial{t, s, r, protocol.Settings{Addresses: s.addrs, Token: token}}
+	return &trial{t, s, r, protocol.Settings{Addresses: s.addrs, Token: token, AttemptTimeoutMs: 50_000}}
 }
 
 func (t *trial) sub(name string, run func(*trial)) {
@@ -181,6 +185,7 @@ func eachResultHasItsType(t *trial) {
 			buy(catalog, "ended"),
 			buy(catalog, "typo", func(o *protocol.Order) { o.Items[0].SKU = "sneakr" }),
 			buy("No Such Name", "1"),
+			buy(catalog, "", func(o *protocol.Order) { o.IsRetry = true }), // A new id would sell a second time.
 			pay(catalog, "ended"),
 			pay(catalog, "never"),
 		},
@@ -194,6 +199,7 @@ func eachResultHasItsType(t *trial) {
 		{Kind: protocol.Refused, ID: "greedy", Outcome: int32(pb.Outcome_OUTCOME_SOLD_OUT), Available: 2},
 		{Kind: protocol.Refused, ID: "ended", Outcome: int32(pb.Outcome_OUTCOME_ENDED)},
 		failed(codes.NotFound, pb.ErrorReason_ERROR_REASON_SKU_NOT_FOUND),
+		invalid,
 		invalid,
 		wrongState,
 		failed(codes.NotFound, pb.ErrorReason_ERROR_REASON_RESERVATION_NOT_FOUND),

@@ -10,12 +10,13 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
+from . import _forks
 from ._methods import METHODS
-from ._retry import CLOSED, INTERRUPTED, MALFORMED, Failure
+from ._retry import CLOSED, FORKED, INTERRUPTED, MALFORMED, Failure
 from ._runtime import ChannelClosedError, Metadata, Runtime
 
 OPTIONS: list[tuple[str, int | str]] = [
-    ("grpc.max_receive_message_length", 8 << 20),
+    ("grpc.max_receive_message_length", 64 << 20),  # The answer to ReadCopy is the largest.
     # gRPC does not mark a call that it resends by itself, although a proxy may have delivered the first copy.
     ("grpc.enable_retries", 0),
     ("grpc.service_config_disable_resolution", 1),
@@ -34,7 +35,7 @@ OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.use_local_subchannel_pool", 1),
 ]
 
-ADDRESS = re.compile(r"(dns:(//[^/]*/)?)?(\[[^]]+]|[^\s:/,]+):\d{1,5}|unix(-abstract)?:.+")
+ADDRESS = re.compile(r"(dns:(//[^/]*/)?)?(\[[^]]+]|[^\s:/,]+):(?P<port>[0-9]{1,5})|unix(-abstract)?:.+")
 FIRST_REST, MAX_REST = 0.25, 30.0
 
 
@@ -42,7 +43,8 @@ class Replica:
     """One address. It rests after a failure, for longer each time until a call succeeds."""
 
     def __init__(self, address: str) -> None:
-        if not ADDRESS.fullmatch(address):
+        parts = ADDRESS.fullmatch(address)
+        if not parts or not 0 < int(parts["port"] or 1) < 1 << 16:
             raise ValueError(f"an address must be host:port, not {address!r}")
         self.address = address
         self.channel: Any = None
@@ -73,7 +75,14 @@ class Replicas:
         self._metadata: Metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._all = [Replica(address) for address in addresses]
         self._lock = threading.Lock()
-        self._closed = False
+        self._streams: set[int] = set()
+        #: Once this is set, every attempt ends with it.
+        self._ended = FORKED if _forks.grpc_is_broken else None
+
+    def is_inside_grpc(self) -> bool:
+        # A channel for asyncio keeps a thread there even when it is idle.
+        busy = any(replica.in_flight or isinstance(replica.channel, grpc.aio.Channel) for replica in self._all)
+        return busy or bool(self._streams) or self._lock.locked()
 
     def pick(self) -> Replica:
         """Returns the replica with the fewest calls in flight, and one that rests only if all do."""
@@ -96,14 +105,16 @@ class Replicas:
             replica.stubs[type(request)] = stub
         return stub
 
-    async def unary(self, replica: Replica, request: Message, seconds: float | None) -> Message | Failure:
+    async def unary(
+        self, replica: Replica, request: Message, seconds: float | None, headers: Metadata = ()
+    ) -> Message | Failure:
         with self._lock:
-            if self._closed:
-                return CLOSED
+            if self._ended:
+                return self._ended
             stub = self._stub(replica, request)
             replica.in_flight += 1
         try:
-            return await self._runtime.unary(stub, request, seconds, self._metadata) or MALFORMED
+            return await self._runtime.unary(stub, request, seconds, self._metadata + headers) or MALFORMED
         except grpc.RpcError as error:
             return Failure.of_call(error)
         except ChannelClosedError:
@@ -115,10 +126,11 @@ class Replicas:
     async def stream(self, replica: Replica, request: Message) -> AsyncGenerator[Message | Failure, None]:
         """Yields a stream's messages, and then its failure if it has one."""
         with self._lock:
-            stub = None if self._closed else self._stub(replica, request)
-        failure = CLOSED
+            failure = self._ended
+            stub = None if failure else self._stub(replica, request)
+            self._streams.add(id(request))
         try:
-            if stub is not None:
+            if not failure:
                 async with aclosing(self._runtime.stream(stub, request, self._metadata)) as messages:
                     async for message in messages:
                         yield message
@@ -127,11 +139,14 @@ class Replicas:
             failure = Failure.of_call(error)
         except ChannelClosedError:
             failure = INTERRUPTED
+        finally:
+            # The garbage collector may run this in a thread that has the lock already.
+            self._streams.discard(id(request))
         yield failure
 
     async def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self._ended = CLOSED
             channels = [replica.channel for replica in self._all if replica.channel]
         for channel in channels:
             await self._runtime.close(channel)

@@ -93,6 +93,11 @@ class Failure:
 
 
 CLOSED = Failure(StatusCode.FAILED_PRECONDITION, "the client is closed", sent=False)
+FORKED = Failure(
+    StatusCode.FAILED_PRECONDITION,
+    "this process was forked while gRPC was in use: fork before the first call, or use the start method spawn",
+    sent=False,
+)
 INTERRUPTED = Failure(StatusCode.CANCELLED, "the call was interrupted")
 MALFORMED = Failure(StatusCode.INTERNAL, "the answer does not match the request", pb.ERROR_REASON_INTERNAL)
 
@@ -109,9 +114,13 @@ class Attempts:
     _first_failure: float | None = None
     _backoff: float = 0
 
+    @property
+    def writes(self) -> bool:
+        return self.level != MethodOptions.NO_SIDE_EFFECTS
+
     def pause_after(self, failure: Failure) -> float:
         """Returns the seconds to wait before the next attempt, or raises the caller's error."""
-        if failure.sent and not failure.not_applied and self.level != MethodOptions.NO_SIDE_EFFECTS:
+        if failure.sent and not failure.not_applied and self.writes:
             self.in_doubt = True
         now = time.monotonic()
         if self._first_failure is None:
