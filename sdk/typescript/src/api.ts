@@ -56,6 +56,7 @@ function unary(transport: Transport, method: Method<object, object>, traits: Tra
       const result = await transport.unary(method, request, {
         signal: call.signal,
         untimed: traits.untimed?.(request),
+        markAsRetry: sentInDoubt && traits.markedByHeader,
       });
       sentInDoubt ||= result instanceof Failure && result.maybeApplied;
       return result;

@@ -8,8 +8,10 @@ import { MAX_REQUEST_BYTES } from "./messages.js";
 
 const MAX_ENTRIES = 5_000;
 const MAX_LINES = 10_000;
-/** This covers an entry's tag and length, and a retry's mark. */
-const ENTRY_OVERHEAD_BYTES = 8;
+/** The server also bounds a request's decoded size, which can be many times this. A larger entry goes alone. */
+const MAX_SHARED_BYTES = 512 << 10;
+/** This leaves room for an entry's tag and length, and a retry's mark. */
+const MAX_ENTRY_BYTES = MAX_REQUEST_BYTES - 8;
 
 const MAX_IN_FLIGHT = 2;
 /** A batch with no answer by then may be on a replica that hangs, so later ones do not wait for it. */
@@ -59,7 +61,7 @@ export class Batcher<Request, Response> {
   }
 
   #refusal({ lines, bytes }: Entry<Request>): Failure | undefined {
-    if (!fits(1, lines, bytes)) {
+    if (lines > MAX_LINES || bytes > MAX_ENTRY_BYTES) {
       return Failure.invalid(`a batch may have ${MAX_LINES} lines and 4 MiB, not ${lines} lines and ${bytes} bytes`);
     }
     if (this.#queue.length < MAX_QUEUED) return undefined;
@@ -78,7 +80,7 @@ export class Batcher<Request, Response> {
     this.#scheduled = false;
     clearTimeout(this.#timer);
     for (let free = this.#freePlaces(); free > 0 && this.#queue.length > 0; free--) {
-      const batch = this.#take(Math.max(Math.ceil(this.#queue.length / free), SPLIT_ABOVE));
+      const batch = this.#take(Math.min(Math.max(Math.ceil(this.#queue.length / free), SPLIT_ABOVE), MAX_ENTRIES));
       if (batch.length > 0) void this.#run(batch);
     }
     if (this.#queue.length === 0) {
@@ -103,7 +105,7 @@ export class Batcher<Request, Response> {
       if (waiter.state === "queued") {
         lines += waiter.entry.lines;
         bytes += waiter.entry.bytes;
-        if (batch.length === most || !fits(batch.length + 1, lines, bytes)) break;
+        if (batch.length === most || lines > MAX_LINES || (bytes > MAX_SHARED_BYTES && batch.length > 0)) break;
         waiter.state = "sent";
         batch.push(waiter);
       }
@@ -123,10 +125,6 @@ export class Batcher<Request, Response> {
     });
     this.#schedule();
   }
-}
-
-function fits(entries: number, lines: number, bytes: number): boolean {
-  return entries <= MAX_ENTRIES && lines <= MAX_LINES && bytes + entries * ENTRY_OVERHEAD_BYTES <= MAX_REQUEST_BYTES;
 }
 
 /** Lets a signal end one caller's wait. The batch goes on for the others. */

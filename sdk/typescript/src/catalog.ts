@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Api, CallOptions } from "./api.js";
 import type { Checkout } from "./checkout.js";
-import { RefusalError } from "./errors.js";
+import { FailureError, RefusalError } from "./errors.js";
+import { Failure } from "./failure.js";
 import {
   type ConfirmRequest,
   type DeepPartial,
@@ -40,6 +41,9 @@ export class Catalog {
    * An order with `wait` may instead join the waiting list. That is no error, so check for `State.WAITING`.
    */
   async reserve(order: Order, options?: CallOptions): Promise<Reservation> {
+    if (order.isRetry && !order.reservationId) {
+      throw new FailureError(Failure.invalid("a retry needs the reservationId of the call that it repeats"));
+    }
     const reservationId = order.reservationId || randomUUID();
     const response = await this.#checkout.reserve({ ...order, catalog: this.name, reservationId }, options?.signal);
     if (response.outcome !== Outcome.RESERVED && response.outcome !== Outcome.WAITING) {

@@ -98,8 +98,12 @@ export class Checkout {
     const batch = paymentBatch(requests);
     const answer = await this.#transport.unary(batchConfirm, batch, { isOutage });
     // An older replica ignores the field `requests`. It gives no results, or denies the use of the default catalog.
-    const ignored = answer instanceof Failure ? answer.code === status.PERMISSION_DENIED : answer.results.length === 0;
-    if (ignored && batch.requests.length > 0) return OLDER_REPLICA;
+    if (batch.requests.length > 0) {
+      if (!(answer instanceof Failure) && answer.results.length === 0) return OLDER_REPLICA;
+      if (answer instanceof Failure && answer.code === status.PERMISSION_DENIED) {
+        return answer.restated(OLDER_REPLICA.code, OLDER_REPLICA.message);
+      }
+    }
     return this.#results(requests, answer, ({ reservation }) => reservation);
   }
 
@@ -108,7 +112,10 @@ export class Checkout {
     answer: Answer<R> | Failure,
     responseOf: (result: R) => Response | undefined,
   ): (Response | Failure)[] | Failure {
-    if (answer instanceof Failure) return answer;
+    if (answer instanceof Failure) {
+      // The reason may be another entry's, so it says nothing about an entry's earlier attempts.
+      return answer.conclusive && requests.length > 1 ? answer.restated(answer.code, answer.message) : answer;
+    }
     if (answer.results.length !== requests.length) return MALFORMED;
     this.#shards.learn(requests, answer.shard);
     return answer.results.map(

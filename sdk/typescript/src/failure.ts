@@ -79,6 +79,11 @@ export class Failure {
     return new Failure(status.FAILED_PRECONDITION, "the client is closed", { sent });
   }
 
+  /** Returns the same attempt with another code and message, and no reason. */
+  restated(code: status, message: string): Failure {
+    return new Failure(code, message, { sent: this.sent, notApplied: this.notApplied });
+  }
+
   get maybeApplied(): boolean {
     return this.sent && !this.notApplied;
   }

@@ -17,7 +17,8 @@ const CHANNEL_OPTIONS: ChannelOptions = {
   // gRPC's own backoff grows to two minutes, which is longer than many a sale.
   "grpc.initial_reconnect_backoff_ms": 50,
   "grpc.max_reconnect_backoff_ms": 1_000,
-  "grpc.max_receive_message_length": 8 << 20,
+  // The answer to ReadCopy is the largest.
+  "grpc.max_receive_message_length": 64 << 20,
   "grpc-node.flow_control_window": 1 << 20,
   // A new channel must not inherit the connection that it was made to replace.
   "grpc.use_local_subchannel_pool": 1,

@@ -65,8 +65,9 @@ export class Attempts {
     throw this.#error(new Failure(aborted.code, aborted.message + history, aborted));
   }
 
-  /** Records that a stream has worked, so that its next failure has the whole retry time. */
+  /** Records that a stream has worked, so that its next failure has the whole retry time. A write has begun. */
   succeeded(): void {
+    this.inDoubt ||= this.#call.idempotencyLevel !== "NO_SIDE_EFFECTS";
     this.#giveUpAt = undefined;
     this.#last = undefined;
     this.#pauseMs = FIRST_PAUSE_MS;

@@ -21,6 +21,8 @@ interface UnaryOptions<Response> {
   signal?: AbortSignal | undefined;
   /** Once it has been sent, the attempt may take any time. */
   untimed?: boolean;
+  /** Tells the server that an earlier attempt may have taken effect. */
+  markAsRetry?: boolean;
   /** Says whether an answer shows that its replica cannot serve. */
   isOutage?: (response: Response) => boolean;
 }
@@ -87,17 +89,20 @@ export class Transport {
   readonly policy: Policy;
   readonly #replicas: Replicas;
   readonly #metadata = new Metadata();
+  readonly #retryMetadata: Metadata;
 
   constructor(policy: Policy, replicas: Replicas, token: string | undefined) {
     this.policy = policy;
     this.#replicas = replicas;
     if (token) this.#metadata.set("authorization", `Bearer ${token}`);
+    this.#retryMetadata = this.#metadata.clone();
+    this.#retryMetadata.set("grpc-previous-rpc-attempts", "1");
   }
 
   unary<Request, Response>(
     method: Method<Request, Response>,
     request: Request,
-    { signal, untimed = false, isOutage }: UnaryOptions<Response>,
+    { signal, untimed = false, markAsRetry, isOutage }: UnaryOptions<Response>,
   ): Promise<Response | Failure> {
     return new Promise((resolve) => {
       if (this.policy.lifetime.aborted) return resolve(Failure.closed(false));
@@ -108,7 +113,7 @@ export class Transport {
       const call = replica.channel.makeUnaryRequest(
         ...wire(method),
         request,
-        this.#metadata,
+        markAsRetry ? this.#retryMetadata : this.#metadata,
         options,
         (error, answer) => {
           replica.inFlight--;

@@ -74,3 +74,30 @@ test("bad settings are refused at once", () => {
     assert.throws(() => new Client("host:1", options as ClientOptions), new RegExp(Object.keys(options).join()));
   }
 });
+
+test("a large order travels alone, since the server may refuse its whole batch", async (t) => {
+  const batches: string[] = [];
+  const client = await serve(t, {
+    async *batchReserve(batch) {
+      batches.push(batch.requests.map(({ reservationId }) => reservationId).join());
+      yield sellAll(batch);
+    },
+  });
+  const orders = [
+    { reservationId: "before", items },
+    { reservationId: "large", items, metadata: { note: "x".repeat(600_000) } },
+    { reservationId: "after", items },
+  ];
+  await Promise.all(orders.map((order) => client.catalog().reserve(order)));
+  assert.deepEqual(batches.sort(), ["after", "before", "large"]);
+});
+
+test("a piece of a copy may be larger than any other answer", async (t) => {
+  const data = new Uint8Array(9 << 20);
+  const client = await serve(t, {
+    async *readCopy() {
+      yield { pieces: [{ data }] };
+    },
+  });
+  assert.equal((await client.api.readCopy({})).pieces[0]?.data.length, data.length);
+});

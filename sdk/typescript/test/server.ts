@@ -3,7 +3,8 @@
 import type { TestContext } from "node:test";
 import { promisify } from "node:util";
 import * as grpc from "@grpc/grpc-js";
-import { Client, type ClientOptions, Outcome, pb, State } from "inventoryd";
+import { Client, type ClientOptions, type ErrorReason, Outcome, pb, State } from "inventoryd";
+import { ErrorInfo, Status } from "#details";
 
 type Methods = pb.InventoryServiceDefinition["methods"];
 type Message<Name extends keyof Methods, Side extends "requestType" | "responseType"> = ReturnType<
@@ -14,6 +15,7 @@ type Message<Name extends keyof Methods, Side extends "requestType" | "responseT
 export type Handlers = {
   [Name in keyof Methods]?: (
     request: Message<Name, "requestType">,
+    headers: grpc.Metadata,
   ) => AsyncIterable<pb.DeepPartial<Message<Name, "responseType">>>;
 };
 
@@ -21,13 +23,13 @@ export async function serve(t: TestContext, handlers: Handlers, options?: Client
   const server = new grpc.Server();
   for (const [key, handler] of Object.entries(handlers) as [
     keyof Methods,
-    (request: object) => AsyncIterable<object>,
+    (request: object, headers: grpc.Metadata) => AsyncIterable<object>,
   ][]) {
     const method = pb.InventoryServiceDefinition.methods[key];
     const response = method.responseType as pb.MessageFns<object>;
     const handle = async (call: grpc.ServerWritableStream<object, object>) => {
       try {
-        for await (const message of handler(call.request)) call.write(message);
+        for await (const message of handler(call.request, call.metadata)) call.write(message);
         call.end();
       } catch (error) {
         call.emit("error", error);
@@ -64,4 +66,13 @@ export function latch(): [Promise<void>, () => void] {
     open = resolve;
   });
   return [opened, open];
+}
+
+/** Returns an error as a replica sends it for a call that changed nothing. */
+export function notApplied(code: grpc.status, reason: ErrorReason): Partial<grpc.StatusObject> {
+  const info = ErrorInfo.encode({ reason, domain: "inventory.v1", metadata: { outcome: "not_applied" } }).finish();
+  const details = [{ typeUrl: "type.googleapis.com/google.rpc.ErrorInfo", value: info }];
+  const metadata = new grpc.Metadata();
+  metadata.set("grpc-status-details-bin", Buffer.from(Status.encode({ code, details }).finish()));
+  return { code, metadata };
 }
