@@ -70,6 +70,10 @@ final class Attempt<Q extends Message, R> {
       onEnd.accept(Failure.invalid("the request is larger than 4 MiB"));
       return;
     }
+    if (transport.isClosed()) {
+      onEnd.accept(Failure.CLOSED);
+      return;
+    }
     replica = transport.pick();
     boolean unary = method.getType() == MethodDescriptor.MethodType.UNARY;
     var listener = new Listener(unary ? 1 : 0, onMessage, onEnd);

@@ -118,6 +118,7 @@ final class Batcher<E extends Message, Q extends Message, R> {
     private final ArrayDeque<Entry> queue = new ArrayDeque<>();
     private final List<Batch> inFlight = new ArrayList<>();
     private boolean timerSet;
+    private boolean sending;
 
     Lane(Shards.Group group) {
       this.group = group;
@@ -161,11 +162,20 @@ final class Batcher<E extends Message, Q extends Message, R> {
       sendReady();
     }
 
+    // A batch can fail while it is being sent, and then calls this again. Only the outer call goes
+    // on, or a long queue would overflow the stack.
     private void sendReady() {
+      synchronized (Batcher.this) {
+        if (sending) {
+          return;
+        }
+        sending = true;
+      }
       while (true) {
         Batch batch;
         synchronized (Batcher.this) {
           batch = nextBatch();
+          sending = batch != null;
         }
         if (batch == null) {
           return;
@@ -234,8 +244,14 @@ final class Batcher<E extends Message, Q extends Message, R> {
 
     private void onFailure(Failure failure) {
       // An older replica checks the token against the first entry's catalog, for the whole batch.
-      boolean denied = failure.status().getCode() == Status.Code.PERMISSION_DENIED;
-      fail(needsNewReplica && denied ? OLD_REPLICA : failure);
+      if (needsNewReplica && failure.status().getCode() == Status.Code.PERMISSION_DENIED) {
+        fail(failure.restated(OLD_REPLICA.status()));
+      } else if (entries.size() > 1 && failure.isConclusive()) {
+        // The reason may be another entry's, so it says nothing about an entry's earlier attempts.
+        fail(failure.restated(failure.status()));
+      } else {
+        fail(failure);
+      }
     }
 
     private void fail(Failure failure) {

@@ -8,7 +8,6 @@ import inventory.v1.Inventory.ConfirmRequest;
 import inventory.v1.Inventory.ReadEventsRequest;
 import inventory.v1.Inventory.ReadEventsResponse;
 import inventory.v1.Inventory.ReleaseRequest;
-import inventory.v1.Inventory.ReleaseResponse;
 import inventory.v1.Inventory.Reservation;
 import inventory.v1.Inventory.WatchStockRequest;
 import inventory.v1.Inventory.WatchStockResponse;
@@ -81,7 +80,16 @@ public final class Catalog {
   /** Does what {@link #release} does, without blocking. */
   public CompletableFuture<Reservation> releaseAsync(String id) {
     var call = client.callAsync(getReleaseMethod(), releaseOf(id));
-    var reservation = call.thenApply(ReleaseResponse::getReservation);
+    // Unlike thenApply, this does not wrap the exception, so it arrives as that of any other call.
+    var reservation = new CompletableFuture<Reservation>();
+    call.whenComplete(
+        (response, error) -> {
+          if (error == null) {
+            reservation.complete(response.getReservation());
+          } else {
+            reservation.completeExceptionally(error);
+          }
+        });
     reservation.whenComplete((value, error) -> call.cancel(false));
     return reservation;
   }

@@ -60,7 +60,8 @@ public final class Client implements AutoCloseable {
 
   /**
    * Returns a view of this client that gives up on a call, with all its retries, after this time.
-   * It shares the connections and the batches. In a feed, the time applies to each message.
+   * It shares the connections and the batches, so closing either closes both. In a feed, the time
+   * applies to each message.
    */
   public Client withTimeout(Duration timeout) {
     return new Client(this, timeout);
@@ -177,7 +178,7 @@ public final class Client implements AutoCloseable {
       return this;
     }
 
-    /** Sets where futures are completed. The default is a pool with a thread for each core. */
+    /** Sets where futures are completed. On the default pool, a callback may block. */
     public Builder executor(Executor executor) {
       this.executor = Objects.requireNonNull(executor);
       return this;

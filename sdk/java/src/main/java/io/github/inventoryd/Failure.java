@@ -85,6 +85,12 @@ record Failure(Status status, ErrorReason reason, State state, boolean maybeAppl
         .orElse(otherwise);
   }
 
+  /** Returns the same attempt with another status, and no reason. */
+  Failure restated(Status other) {
+    return new Failure(
+        other, ErrorReason.ERROR_REASON_UNSPECIFIED, State.STATE_UNSPECIFIED, maybeApplied, sent);
+  }
+
   /** Returns whether another attempt might succeed. */
   boolean isTransient() {
     return switch (status.getCode()) {

@@ -10,18 +10,23 @@ import java.util.function.Consumer;
 public final class Order {
   private final ReserveRequest.Builder request = ReserveRequest.newBuilder();
 
-  private Order() {}
+  private Order(String id) {
+    request.setReservationId(id);
+  }
 
   /** Starts an order. Its id names the reservation, and makes retries safe. */
   public static Order withId(String id) {
-    var order = new Order();
-    order.request.setReservationId(id);
-    return order;
+    return new Order(id);
   }
 
-  /** Starts an order that gets a random id each time that it is sent. A crash loses that id. */
+  /** Starts an order with a new id, which it keeps however often it is sent. A crash loses it. */
   public static Order withRandomId() {
-    return new Order();
+    return new Order(UUID.randomUUID().toString());
+  }
+
+  /** Returns the id, which confirms or releases the reservation. */
+  public String id() {
+    return request.getReservationId();
   }
 
   /** Adds a line to the cart. */
@@ -61,11 +66,7 @@ public final class Order {
   }
 
   ReserveRequest toRequest(String catalog) {
-    ReserveRequest.Builder copy = request.clone().setCatalog(catalog);
-    if (copy.getReservationId().isEmpty()) {
-      copy.setReservationId(UUID.randomUUID().toString());
-    }
-    return copy.build();
+    return request.clone().setCatalog(catalog).build();
   }
 
   private static com.google.protobuf.Duration.Builder toProto(Duration duration) {

@@ -16,7 +16,7 @@ final class Resumption {
         || request instanceof WatchSeatsRequest
         || request instanceof ReadEventsRequest ledger
             && ledger.getFollow()
-            && Fields.get(ledger, "until_sequence") == null;
+            && ledger.getUntilSequence() == 0;
   }
 
   /** Gives a page of the ledger its last event's cursor, unless it has one of its own. */
@@ -37,9 +37,8 @@ final class Resumption {
     if (request instanceof ReadEventsRequest ledger
         && message instanceof ReadEventsResponse page
         && !page.getCursor().isEmpty()) {
-      var next = ledger.toBuilder().clearFromEnd().setCursor(page.getCursor());
-      Fields.clear(next, "after_sequence");
-      return (Q) next.build();
+      var next = ledger.toBuilder().clearFromEnd().clearAfterSequence();
+      return (Q) next.setCursor(page.getCursor()).build();
     }
     return request;
   }

@@ -1,11 +1,13 @@
 package io.github.inventoryd;
 
+import com.google.protobuf.Descriptors.FieldDescriptor;
 import com.google.protobuf.Message;
 import inventory.v1.Inventory.BatchConfirmRequest;
 import inventory.v1.Inventory.BatchReserveRequest;
 import inventory.v1.Inventory.ReserveRequest;
 import inventory.v1.Inventory.SetRulesRequest;
 import io.grpc.MethodDescriptor;
+import java.util.List;
 import java.util.Set;
 
 /** A call of any unary method, sent by itself. */
@@ -17,9 +19,10 @@ final class UnaryCall<Q extends Message, R> extends Call<R> {
   private final MethodDescriptor<Q, R> method;
   private final Q request;
   private volatile Attempt<Q, R> current;
+  private volatile boolean sentInDoubt;
 
   UnaryCall(Transport transport, MethodDescriptor<Q, R> method, Q request) {
-    super(transport, method, idOf(request), Fields.get(request, "is_retry") != null);
+    super(transport, method, idOf(request), isRetry(request));
     if (method.getType() != MethodDescriptor.MethodType.UNARY) {
       throw new IllegalArgumentException(method.getBareMethodName() + " is a stream: use stream()");
     }
@@ -28,10 +31,19 @@ final class UnaryCall<Q extends Message, R> extends Call<R> {
   }
 
   private static String idOf(Message request) {
-    if (Fields.get(request, "request_id") instanceof String id) {
-      return id;
+    for (String name : List.of("request_id", "reservation_id")) {
+      FieldDescriptor field = request.getDescriptorForType().findFieldByName(name);
+      if (field != null && request.hasField(field)) {
+        return (String) request.getField(field);
+      }
     }
-    return Fields.get(request, "reservation_id") instanceof String id ? id : "";
+    return "";
+  }
+
+  private static boolean isRetry(Message request) {
+    return request instanceof ReserveRequest order && order.getIsRetry()
+        || request instanceof BatchReserveRequest batch
+            && batch.getRequestsList().stream().anyMatch(ReserveRequest::getIsRetry);
   }
 
   @Override
@@ -44,12 +56,18 @@ final class UnaryCall<Q extends Message, R> extends Call<R> {
     if (!claim()) {
       return;
     }
-    boolean inDoubt = maybeApplied();
-    if (inDoubt && request instanceof BatchConfirmRequest) {
+    // One order that the caller marked puts a batch in doubt, but does not make the others retries.
+    Q next = sentInDoubt ? asRetry(request) : request;
+    if (sentInDoubt && request instanceof BatchConfirmRequest) {
       // The caller reads the entries, whose not_applied would otherwise cover only this attempt.
       attempt.markAsRetry();
     }
-    attempt.send(inDoubt ? asRetry(request) : request, this::succeed, this::fail);
+    attempt.send(next, this::succeed, this::onFailure);
+  }
+
+  private void onFailure(Failure failure) {
+    sentInDoubt |= failure.maybeApplied();
+    fail(failure);
   }
 
   /** Sets is_retry in every order that the request has. */

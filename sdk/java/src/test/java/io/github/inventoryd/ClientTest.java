@@ -3,6 +3,7 @@ package io.github.inventoryd;
 import static inventory.v1.InventoryServiceGrpc.getBatchReserveMethod;
 import static inventory.v1.InventoryServiceGrpc.getPrepareRestoreMethod;
 import static inventory.v1.InventoryServiceGrpc.getReadEventsMethod;
+import static inventory.v1.InventoryServiceGrpc.getReleaseMethod;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
@@ -11,7 +12,9 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import inventory.v1.Inventory.BatchReserveResponse;
+import inventory.v1.Inventory.ErrorReason;
 import inventory.v1.Inventory.Event;
+import inventory.v1.Inventory.Item;
 import inventory.v1.Inventory.Outcome;
 import inventory.v1.Inventory.PrepareRestoreRequest;
 import inventory.v1.Inventory.PrepareRestoreResponse;
@@ -28,13 +31,18 @@ import io.grpc.stub.ServerCallStreamObserver;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -135,6 +143,71 @@ class ClientTest {
     grantBatch();
     grantBatch();
     assertEquals("b", second.get().getReservationId());
+  }
+
+  @Test
+  void callbacksThatBlockHoldUpNoOthers() throws Exception {
+    int buyers = Runtime.getRuntime().availableProcessors() + 10;
+    var arrivals = new CountDownLatch(buyers);
+    // As with a wait for a socket, nothing tells the pool that this thread is blocked.
+    Runnable waitForAll =
+        () -> {
+          arrivals.countDown();
+          while (arrivals.getCount() > 0) {
+            LockSupport.parkNanos(1_000_000);
+          }
+        };
+    var paid = new CompletableFuture<?>[buyers];
+    for (int i = 0; i < buyers; i++) {
+      paid[i] = shop.reserveAsync(order("order-" + i)).thenRun(waitForAll);
+    }
+    for (int granted = 0; granted < buyers; ) {
+      granted += grantBatch().size();
+    }
+    CompletableFuture.allOf(paid).get();
+  }
+
+  @Test
+  void orderKeepsItsRandomIdForItsRetry() throws InterruptedException {
+    Order order = Order.withRandomId().item("mug", 1);
+    shop.reserveAsync(order);
+    List<String> first = grantBatch();
+    shop.reserveAsync(order.retry());
+    assertEquals(first, grantBatch());
+  }
+
+  @Test
+  void batchThatIsRefusedWholeSettlesNothingAboutItsOrders() throws InterruptedException {
+    // The queue waits behind the batches in flight, so some batch soon has several orders.
+    var calls = new HashMap<String, Future<?>>();
+    for (int i = 0; i < 100; i++) {
+      calls.put("order-" + i, shop.reserveAsync(order("order-" + i).retry()));
+    }
+    var batch = replica.next(getBatchReserveMethod());
+    while (batch.request().getRequestsCount() == 1) {
+      batch = replica.next(getBatchReserveMethod());
+    }
+    batch.refuse(Status.Code.INVALID_ARGUMENT, ErrorReason.ERROR_REASON_INVALID_ARGUMENT);
+    String id = batch.request().getRequests(0).getReservationId();
+    failureOf(UnknownOutcomeException.class, calls.get(id));
+  }
+
+  @Test
+  void releaseFailsWithAnExceptionThatIsNotWrapped() throws Exception {
+    var error = shop.releaseAsync("a").handle((reservation, thrown) -> thrown);
+    var call = replica.next(getReleaseMethod());
+    call.refuse(Status.Code.FAILED_PRECONDITION, ErrorReason.ERROR_REASON_WRONG_STATE);
+    assertInstanceOf(FailureException.class, error.get());
+  }
+
+  @Test
+  void closingTheClientEndsEveryCallOfLongQueue() {
+    // Each of these fills a batch.
+    var line = Item.newBuilder().addAllAlternatives(Collections.nCopies(9000, "")).build();
+    Order large = order("large").with(request -> request.addItems(line));
+    var calls = Stream.generate(() -> shop.reserveAsync(large)).limit(5000).toList();
+    client.close();
+    calls.forEach(call -> failureOf(InventoryException.class, call));
   }
 
   @Test

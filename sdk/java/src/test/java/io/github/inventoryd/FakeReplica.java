@@ -4,11 +4,16 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 
+import com.google.protobuf.Any;
+import com.google.rpc.ErrorInfo;
+import inventory.v1.Inventory.ErrorReason;
 import inventory.v1.InventoryServiceGrpc;
 import io.grpc.MethodDescriptor;
 import io.grpc.Server;
 import io.grpc.ServerServiceDefinition;
+import io.grpc.Status;
 import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
+import io.grpc.protobuf.StatusProto;
 import io.grpc.stub.ServerCalls;
 import io.grpc.stub.StreamObserver;
 import java.io.IOException;
@@ -22,6 +27,14 @@ final class FakeReplica implements AutoCloseable {
     void answer(R response) {
       out.onNext(response);
       out.onCompleted();
+    }
+
+    /** Fails the call as a replica does when it has changed nothing. */
+    void refuse(Status.Code code, ErrorReason reason) {
+      var info = ErrorInfo.newBuilder().setDomain("inventory.v1").setReason(reason.name());
+      Any detail = Any.pack(info.putMetadata("outcome", "not_applied").build());
+      var status = com.google.rpc.Status.newBuilder().setCode(code.value()).addDetails(detail);
+      out.onError(StatusProto.toStatusException(status.build()));
     }
   }
 
