@@ -28,6 +28,8 @@ export const TRAITS: { [Name in keyof Methods]?: Traits<RequestOf<Name>, Respons
   audit: { untimed: always },
   deleteCatalog: { untimed: always },
   listCatalogs: { untimed: always },
+  readCopy: { untimed: always },
+  writeCopy: { untimed: always },
   finishRestore: { untimed: always },
   setRules: { untimed: ({ prefix }) => prefix !== undefined },
   watchStock: { endless: always },

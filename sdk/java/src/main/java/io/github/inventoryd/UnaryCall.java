@@ -14,7 +14,7 @@ import java.util.Set;
 final class UnaryCall<Q extends Message, R> extends Call<R> {
   // These take longer on a larger store, so no attempt timeout suits them.
   private static final Set<String> UNTIMED =
-      Set.of("Audit", "DeleteCatalog", "ListCatalogs", "FinishRestore");
+      Set.of("Audit", "DeleteCatalog", "ListCatalogs", "ReadCopy", "WriteCopy", "FinishRestore");
 
   private final MethodDescriptor<Q, R> method;
   private final Q request;
