@@ -44,7 +44,8 @@ export class Catalog {
     if (order.isRetry && !order.reservationId) {
       throw new FailureError(Failure.invalid("a retry needs the reservationId of the call that it repeats"));
     }
-    const reservationId = order.reservationId || randomUUID();
+    // An empty id is left for the server to refuse. With a random one, the caller's own repeat would sell twice.
+    const reservationId = order.reservationId ?? randomUUID();
     const response = await this.#checkout.reserve({ ...order, catalog: this.name, reservationId }, options?.signal);
     if (response.outcome !== Outcome.RESERVED && response.outcome !== Outcome.WAITING) {
       throw new RefusalError(reservationId, response);

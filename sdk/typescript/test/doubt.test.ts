@@ -18,7 +18,7 @@ test("a batch that is refused whole settles nothing about its orders", async (t)
   ]);
 });
 
-test("a retry with no id is not sent as a new order", async (t) => {
+test("neither a retry with no id nor an order with an empty one becomes a new order", async (t) => {
   const client = await serve(t, {
     async *batchReserve(batch) {
       yield sellAll(batch);
@@ -26,6 +26,7 @@ test("a retry with no id is not sent as a new order", async (t) => {
   });
   const expected = { reason: ErrorReason.INVALID_ARGUMENT, message: /reservationId/ };
   await assert.rejects(client.catalog().reserve({ items, isRetry: true }), expected);
+  assert.equal((await client.catalog().reserve({ items, reservationId: "" })).reservationId, "");
 });
 
 test("a repeated batch of payments is marked, so that its entries do not claim to have changed nothing", async (t) => {

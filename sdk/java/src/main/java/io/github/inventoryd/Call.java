@@ -1,5 +1,6 @@
 package io.github.inventoryd;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.grpc.Context;
@@ -118,7 +119,21 @@ abstract class Call<R> {
       context.addListener(listener, Runnable::run);
       result.whenComplete((value, error) -> context.removeListener(listener));
     }
-    attempt();
+    if (isUnicode(id)) {
+      attempt();
+    } else {
+      fail(Failure.invalid("the id is not valid Unicode"));
+    }
+  }
+
+  // Protobuf sends half of a surrogate pair as "?", which would make two ids the same.
+  private static boolean isUnicode(String text) {
+    for (int i = 0; i < text.length(); i++) {
+      if (Character.isSurrogate(text.charAt(i))) {
+        return UTF_8.newEncoder().canEncode(text);
+      }
+    }
+    return true;
   }
 
   /** Returns whether the attempt may be sent, which is so unless the caller has given up. */

@@ -9,6 +9,7 @@ import inventory.v1.Inventory.State;
 import io.grpc.Metadata;
 import io.grpc.Status;
 import io.grpc.protobuf.StatusProto;
+import java.io.IOException;
 import java.util.Arrays;
 
 /**
@@ -122,6 +123,8 @@ record Failure(Status status, ErrorReason reason, State state, boolean maybeAppl
 
   String describe() {
     String description = status.getDescription();
-    return status.getCode() + (description == null ? "" : ": " + description);
+    // For a refused connection or a bad certificate, gRPC itself says only "io exception".
+    String cause = status.getCause() instanceof IOException io ? " (" + io.getMessage() + ")" : "";
+    return status.getCode() + (description == null ? "" : ": " + description) + cause;
   }
 }

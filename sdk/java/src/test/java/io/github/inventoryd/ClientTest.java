@@ -177,6 +177,14 @@ class ClientTest {
   }
 
   @Test
+  void idThatWouldChangeOnItsWayIsRefused() throws InterruptedException {
+    String whole = Character.toString(0x1F45F);
+    failureOf(FailureException.class, shop.reserveAsync(order(whole.substring(0, 1))));
+    shop.reserveAsync(order(whole));
+    assertEquals(List.of(whole), grantBatch());
+  }
+
+  @Test
   void batchThatIsRefusedWholeSettlesNothingAboutItsOrders() throws InterruptedException {
     // The queue waits behind the batches in flight, so some batch soon has several orders.
     var calls = new HashMap<String, Future<?>>();
