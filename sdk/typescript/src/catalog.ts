@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Api, CallOptions } from "./api.js";
 import type { Checkout } from "./checkout.js";
-import { RefusalError } from "./errors.js";
+import { FailureError, RefusalError } from "./errors.js";
+import { Failure } from "./failure.js";
 import {
   type ConfirmRequest,
   type DeepPartial,
@@ -40,7 +41,11 @@ export class Catalog {
    * An order with `wait` may instead join the waiting list. That is no error, so check for `State.WAITING`.
    */
   async reserve(order: Order, options?: CallOptions): Promise<Reservation> {
-    const reservationId = order.reservationId || randomUUID();
+    if (order.isRetry && !order.reservationId) {
+      throw new FailureError(Failure.invalid("a retry needs the reservationId of the call that it repeats"));
+    }
+    // An empty id is left for the server to refuse. With a random one, the caller's own repeat would sell twice.
+    const reservationId = order.reservationId ?? randomUUID();
     const response = await this.#checkout.reserve({ ...order, catalog: this.name, reservationId }, options?.signal);
     if (response.outcome !== Outcome.RESERVED && response.outcome !== Outcome.WAITING) {
       throw new RefusalError(reservationId, response);
