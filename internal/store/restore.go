@@ -61,7 +61,7 @@ type Preparation struct {
 	Acknowledged int64
 	// StayFrozen keeps the catalog frozen even if nothing is known to be missing.
 	StayFrozen bool
-	Report       func(*inventory.RestoreProgress) error
+	Report     func(*inventory.RestoreProgress) error
 }
 
 // PrepareRestore makes a loaded copy ready to take its catalog's place.
