@@ -167,16 +167,3 @@ func (l *SaleLine) seatsBack(item Item) ([]Seat, *Rejection) {
 	}
 	return nil, &Rejection{CauseNameTheSeats, l.SKU}
 }
-
-// Counters sums the units that some taken items use of each SKU and pool.
-func Counters(items []Item) (counters []Item) {
-	positions := map[string]int{}
-	EachCounter(items, func(sku string, units int64) {
-		at, listed := positions[sku]
-		if !listed {
-			at, positions[sku], counters = len(counters), len(counters), append(counters, Item{SKU: sku})
-		}
-		counters[at].Quantity += units
-	})
-	return counters
-}
