@@ -154,16 +154,14 @@ func (c *carrier) flush() error {
 
 // carryMarks releases the expired holds that the catalog has released, so that no late payment sells them. Such a release has no event.
 func (c *carrier) carryMarks(ctx context.Context) error {
-	live := script.Catalog{Caller: waitingCaller{c.from}, Name: c.catalog}
-	for cursor, more := uint64(0), c.live.Exists && !c.undoing; more; more = cursor != 0 {
-		page, err := live.Scan(ctx, format.KeyRequests, cursor, script.ScanCount)
-		if err != nil {
-			return err
-		}
+	if !c.live.Exists || c.undoing {
+		return nil
+	}
+	return c.from.waitingCatalog(c.catalog).ScanAll(ctx, format.KeyRequests, func(page script.HashPage) error {
 		var ids, created []string
-		for pair := range slices.Chunk(page.Pairs, 2) {
-			if id, isMark := strings.CutPrefix(pair[0], format.GivenUpPrefix); isMark {
-				ids, created = append(ids, id), append(created, pair[1])
+		for field, text := range page.All() {
+			if id, isMark := strings.CutPrefix(field, format.GivenUpPrefix); isMark {
+				ids, created = append(ids, id), append(created, text)
 			}
 		}
 		records, err := readRecords(ctx, c.to, c.catalog, ids)
@@ -177,11 +175,8 @@ func (c *carrier) carryMarks(ctx context.Context) error {
 		if err == nil && len(marks.Fields) > 0 {
 			_, err = c.to.catalog(c.catalog).Commit(ctx, &format.Change{Set: []format.Texts{marks}})
 		}
-		if cursor = page.Next; err != nil {
-			return err
-		}
-	}
-	return nil
+		return err
+	})
 }
 
 // checkMove refuses a move that would let two deployments sell the same units.

@@ -115,7 +115,7 @@ type storedRecord struct {
 }
 
 func readRecords(ctx context.Context, s *Store, catalog string, ids []string) ([]storedRecord, error) {
-	texts, err := script.Catalog{Caller: waitingCaller{s}, Name: catalog}.AllFields(ctx, format.KeyReservations, ids)
+	texts, err := s.waitingCatalog(catalog).AllFields(ctx, format.KeyReservations, ids)
 	var decoder format.Records
 	records := make([]storedRecord, len(texts))
 	for i := 0; i < len(texts) && err == nil; i++ {

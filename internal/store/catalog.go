@@ -35,7 +35,7 @@ func (s *Store) UpdateCatalog(ctx context.Context, want *inventory.Catalog, set 
 		change.IfFull = format.Rationed
 	}
 	decide := func() (script.Decision, error) {
-		_, err := c.Call(ctx, script.Head, nil, 1)
+		_, err := c.Head(ctx)
 		return script.Decision{Change: change}, err
 	}
 	var reply format.Reply
@@ -61,13 +61,13 @@ func (s *Store) DeleteCatalog(ctx context.Context, catalog string, force bool, n
 	}
 	_, err := c.Decide(ctx, nil, func() (script.Decision, error) {
 		change := &format.Change{Head: format.Existing(), Alone: true, IfSealed: true, Catalog: &format.CatalogEdit{Delete: format.Deletion(note)}}
-		reply, err := c.Call(ctx, script.Head, nil, 1)
+		head, err := c.Head(ctx)
 		if err == nil && !force {
 			var sequence int64
 			sequence, err = checkUnused(ctx, c)
 			change.Head.Sequence, change.Head.ReadUpTo = format.Digits(sequence), format.Digits(sequence)
 		}
-		if err == nil && reply.Sealed {
+		if err == nil && head.Sealed {
 			err = s.loader(catalog).discard()
 		}
 		return script.Decision{Change: change}, err

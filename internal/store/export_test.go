@@ -67,9 +67,9 @@ func Key(catalog, name string) string {
 
 // AbandonAudit takes an audit's lease for 15 seconds and never ends it, like a replica that dies.
 func (s *Store) AbandonAudit(ctx context.Context, catalog string) error {
-	reply, err := s.catalog(catalog).Call(ctx, script.Head, nil, 1)
+	head, err := s.catalog(catalog).Head(ctx)
 	if err == nil {
-		_, err = s.catalog(catalog).Commit(ctx, &format.Change{Subfield: format.LeaseSubfield("abandoned", reply.Now+15_000)})
+		_, err = s.catalog(catalog).Commit(ctx, &format.Change{Subfield: format.LeaseSubfield("abandoned", head.Now+15_000)})
 	}
 	return err
 }

@@ -11,12 +11,11 @@ import (
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
 	"github.com/inventoryd/inventoryd/internal/store/copies"
 	"github.com/inventoryd/inventoryd/internal/store/format"
-	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
 // ReadCopy returns the next pieces of a copy of a catalog.
 func (s *Store) ReadCopy(ctx context.Context, catalog, cursor string) (*copies.Response, error) {
-	return copies.Read(ctx, script.Catalog{Caller: waitingCaller{s}, Name: catalog}, cursor, s.copyBytes)
+	return copies.Read(ctx, s.waitingCatalog(catalog), cursor, s.copyBytes)
 }
 
 // CloseCopy ends a copy, so that Redis keeps no more changes for it.
@@ -183,7 +182,7 @@ func (l *loader) begin(ctx context.Context, part *inventory.CopyPart) error {
 		if err := l.checkTarget(notes, part); err != nil {
 			return nil, err
 		}
-		change := &format.Change{Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Sealed)}}}
+		change := &format.Change{Catalog: format.SetFrozen(format.Sealed)}
 		if !notes.Frozen {
 			change.Set = []format.Texts{format.FreezeNote(inventory.Act{Note: part.Note, Time: notes.Now}, "")}
 		}
@@ -267,7 +266,7 @@ func (s *Store) DiscardCopy(ctx context.Context, catalog, restoreID string) erro
 		if !notes.Sealed || notes.Freeze.MovedTo != "" {
 			return nil, nil
 		}
-		return &format.Change{Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Frozen)}}}, nil
+		return &format.Change{Catalog: format.SetFrozen(format.Frozen)}, nil
 	})
 	if err != nil {
 		return err

@@ -117,11 +117,11 @@ func (s *Store) unregister(ctx context.Context, name string) error {
 	if _, err := s.registry.do(ctx, registryRequest{remove: []string{name}}); err != nil {
 		return err
 	}
-	reply, err := s.catalog(name).Call(ctx, script.Head, nil, 1)
-	if reply.Head == nil {
+	head, err := s.catalog(name).Head(ctx)
+	if head == nil {
 		return err
 	}
-	if reply.Exists || reply.Frozen {
+	if head.Exists || head.Frozen {
 		return s.register(ctx, name)
 	}
 	return nil

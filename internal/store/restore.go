@@ -34,7 +34,7 @@ func freezeCopy(ctx context.Context, staged *Store, catalog string) (*format.Not
 	case notes.Repairing:
 		return nil, refuseRestore("this copy of catalog %q was made while it was being recounted; use an earlier or a later one", catalog)
 	}
-	_, err = c.Commit(ctx, &format.Change{IfSealed: true, Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Frozen)}}})
+	_, err = c.Commit(ctx, &format.Change{IfSealed: true, Catalog: format.SetFrozen(format.Frozen)})
 	return notes, err
 }
 
@@ -61,7 +61,7 @@ type Preparation struct {
 	Acknowledged int64
 	// StayFrozen keeps the catalog frozen even if nothing is known to be missing.
 	StayFrozen bool
-	Report       func(*inventory.RestoreProgress) error
+	Report     func(*inventory.RestoreProgress) error
 }
 
 // PrepareRestore makes a loaded copy ready to take its catalog's place.

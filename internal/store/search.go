@@ -103,14 +103,13 @@ func (s *Store) searchPage(ctx context.Context, catalog string, filter inventory
 	if err != nil {
 		return 0, nil, err
 	}
-	after := "" // This also skips the hash's blank member.
+	after := ""
 	if page.Next == at.next {
 		after = at.after
 	}
 	var matches []match
 	var records format.Records
-	for pair := range slices.Chunk(page.Pairs, 2) {
-		id, raw := pair[0], pair[1]
+	for id, raw := range page.All() {
 		if id <= after || !strings.Contains(raw, filter.Buyer) || !strings.Contains(raw, filter.SKU) {
 			continue
 		}

@@ -177,3 +177,8 @@ func (s *Store) shardAt(primary string) *shard {
 }
 
 func (s *Store) catalog(name string) script.Catalog { return script.Catalog{Caller: s, Name: name} }
+
+// waitingCatalog is catalog for long work, whose calls wait for room in a full queue.
+func (s *Store) waitingCatalog(name string) script.Catalog {
+	return script.Catalog{Caller: waitingCaller{s}, Name: name}
+}

@@ -65,7 +65,7 @@ func (s *Store) lastCheck() {
 		}
 		checks.Go(func() error {
 			for { // A connection from before a restart of Redis fails once.
-				_, err := s.catalog(name).Call(ctx, script.Head, nil, 1)
+				_, err := s.catalog(name).Head(ctx)
 				if inventory.ReasonOf(err) != inventory.ReasonStoreUnavailable || batch.Pause(ctx, sweepTick) != nil {
 					return nil
 				}

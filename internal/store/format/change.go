@@ -248,6 +248,9 @@ type CatalogEdit struct {
 	Event string `json:"event,omitempty"`
 }
 
+// SetFrozen returns the edit that changes only the frozen setting, and logs no event.
+func SetFrozen(frozen string) *CatalogEdit { return &CatalogEdit{Settings: &Settings{Frozen: &frozen}} }
+
 // Settings has new texts for some parts of a head.
 type Settings struct {
 	Frozen        *string `json:"frozen,omitempty"`

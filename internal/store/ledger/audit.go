@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -117,7 +116,7 @@ func (a *audit) compare(sku, field string, ledger, stored int64) {
 
 // scan calls visit with each page of a hash, and renews the lease as it goes.
 func (a *audit) scan(ctx context.Context, hash format.Key, visit func(script.HashPage) error) error {
-	return scanAll(ctx, a.catalog, hash, func(page script.HashPage) error {
+	return a.catalog.ScanAll(ctx, hash, func(page script.HashPage) error {
 		if err := visit(page); err != nil {
 			return err
 		}
@@ -138,13 +137,13 @@ func (a *audit) readCheckpoint(ctx context.Context) error {
 	others, holds := map[string]bool{}, prunedHolds{seen: map[uint64]bool{}, held: map[string]int64{}} // A scan may return a field twice.
 	err = a.scan(ctx, format.KeyCheckpoint, func(page script.HashPage) (err error) {
 		var ids, records []string
-		for pair := range slices.Chunk(page.Pairs, 2) {
-			if id, ok := strings.CutPrefix(pair[0], format.CheckpointRecord); ok {
-				ids, records = append(ids, id), append(records, pair[1])
-				holds.add(id, pair[1])
-			} else if pair[0] != "" && !others[pair[0]] && err == nil {
-				others[strings.Clone(pair[0])] = true
-				err = a.takeCheckpoint(pair[0], pair[1])
+		for field, raw := range page.All() {
+			if id, ok := strings.CutPrefix(field, format.CheckpointRecord); ok {
+				ids, records = append(ids, id), append(records, raw)
+				holds.add(id, raw)
+			} else if !others[field] && err == nil {
+				others[strings.Clone(field)] = true
+				err = a.takeCheckpoint(field, raw)
 			}
 		}
 		if err != nil {

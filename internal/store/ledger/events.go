@@ -36,6 +36,9 @@ func eachSeat(e *inventory.Event, visit func(sku string, seat inventory.Seat, si
 	}
 }
 
+// tallyKey names one of a buyer's tallies. The SKU is empty for the total.
+type tallyKey struct{ buyer, sku string }
+
 // eachTally calls visit with every change that an event made to its buyer's tallies. The SKU is empty for the total.
 func eachTally(e *inventory.Event, visit func(buyer, sku string, units int64)) {
 	if items, held, sold := e.Units(); held+sold != 0 {

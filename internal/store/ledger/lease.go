@@ -28,8 +28,9 @@ func (a *audit) lease(ctx context.Context, d time.Duration) (*format.Head, error
 	var h *format.Head
 	held := a.until
 	reply, err := a.catalog.Decide(ctx, nil, func() (script.Decision, error) {
-		reply, err := a.catalog.Call(ctx, script.Head, nil, 1)
-		if h, a.until = reply.Head, 0; err == nil && d > 0 {
+		head, err := a.catalog.Head(ctx)
+		h, a.until = head, 0
+		if err == nil && d > 0 {
 			a.until = h.Now.Add(d)
 		}
 		return script.Decision{Change: &format.Change{Head: format.Existing(), Subfield: format.LeaseSubfield(a.name, a.until)}}, err

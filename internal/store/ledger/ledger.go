@@ -4,6 +4,7 @@ package ledger
 import (
 	"context"
 
+	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/store/script"
 )
@@ -22,6 +23,23 @@ func New(lifetime context.Context, caller script.Caller) *Ledger {
 
 func (l *Ledger) catalog(name string) script.Catalog {
 	return script.Catalog{Caller: l.caller, Name: name}
+}
+
+// repairing is catalog for repairs and rewinds, which must also reach a catalog whose counts are impossible.
+func (l *Ledger) repairing(name string) script.Catalog {
+	return script.Catalog{Caller: l.caller, Name: name, Route: script.Repairing}
+}
+
+// setAll stores any number of fields, a page in each change. An empty text removes its field.
+func setAll(ctx context.Context, commit func(context.Context, *format.Change) error, texts format.Texts) error {
+	for from := 0; from < len(texts.Fields); from += inventory.MaxPageSize {
+		to := min(from+inventory.MaxPageSize, len(texts.Fields))
+		page := format.Texts{Key: texts.Key, Fields: texts.Fields[from:to], Texts: texts.Texts[from:to]}
+		if err := commit(ctx, &format.Change{Set: []format.Texts{page}}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A page of the ledger has about pageEvents events. Redis only copies them, so a page takes little of a script call's allowance.
@@ -64,18 +82,4 @@ func decodePage(reply format.Reply, keepRecords bool) (p page, err error) {
 		}
 	}
 	return p, nil
-}
-
-// scanAll calls visit with each page of a hash.
-func scanAll(ctx context.Context, c script.Catalog, hash format.Key, visit func(script.HashPage) error) error {
-	for cursor, more := uint64(0), true; more; more = cursor != 0 {
-		page, err := c.Scan(ctx, hash, cursor, 2*script.ScanCount)
-		if err == nil {
-			err = visit(page)
-		}
-		if cursor = page.Next; err != nil {
-			return err
-		}
-	}
-	return nil
 }

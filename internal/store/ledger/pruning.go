@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -84,9 +83,9 @@ func (p *pruning) findWarehouse(ctx context.Context, stored string) error {
 	if p.warehouse = stored == format.WithWarehouse; stored != "" {
 		return nil
 	}
-	err := scanAll(ctx, p.catalog, format.KeyStock, func(page script.HashPage) error {
-		for pair := range slices.Chunk(page.Pairs, 2) {
-			stock, malformed := format.DecodeStock(p.catalog.Name, pair[0], pair[1])
+	err := p.catalog.ScanAll(ctx, format.KeyStock, func(page script.HashPage) error {
+		for sku, raw := range page.All() {
+			stock, malformed := format.DecodeStock(p.catalog.Name, sku, raw)
 			p.warehouse = p.warehouse || malformed == nil && stock.Shipped > 0
 		}
 		return nil

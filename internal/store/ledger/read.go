@@ -94,17 +94,17 @@ func (l *Ledger) Read(ctx context.Context, s *Stream) error {
 
 // start sets the position of a new stream.
 func (p *position) start(ctx context.Context, s *Stream) error {
-	reply, err := p.catalog.Call(ctx, script.Head, nil, 1)
+	head, err := p.catalog.Head(ctx)
 	switch {
 	case s.Cursor != "":
-		return p.check(ctx, reply.Head, err)
+		return p.check(ctx, head, err)
 	case err != nil:
 		return err
 	case s.FromEnd == nil:
-		p.Sequence, p.oldest = max(reply.Pruned, s.After), true
-		return p.check(ctx, reply.Head, nil)
+		p.Sequence, p.oldest = max(head.Pruned, s.After), true
+		return p.check(ctx, head, nil)
 	}
-	if p.Sequence = reply.Sequence; p.Sequence > reply.Pruned {
+	if p.Sequence = head.Sequence; p.Sequence > head.Pruned {
 		if p.Time, err = p.timeOfEvent(ctx); err != nil {
 			return err
 		}

@@ -21,8 +21,8 @@ type repair struct {
 	head    *format.Head
 
 	stocks  map[string]*repairedStock
-	missing map[string]bool     // These SKUs have been deleted, but records still name them.
-	tallies map[[2]string]int64 // The key is a buyer and a SKU. The SKU is empty for a buyer's total.
+	missing map[string]bool // These SKUs have been deleted, but records still name them.
+	tallies map[tallyKey]int64
 	counts  format.HeadCounts
 }
 
@@ -34,8 +34,7 @@ type repairedStock struct {
 
 // BeginRepair keeps every other call from using a catalog until FinishRepair.
 func (l *Ledger) BeginRepair(ctx context.Context, catalog string) error {
-	c := script.Catalog{Caller: l.caller, Name: catalog, Route: script.Repairing}
-	_, err := c.Commit(ctx, &format.Change{Head: format.Existing(), Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Repairing)}}})
+	_, err := l.repairing(catalog).Commit(ctx, &format.Change{Head: format.Existing(), Catalog: format.SetFrozen(format.Repairing)})
 	if errors.Is(err, format.ErrConflict) {
 		return format.Explain(catalog, inventory.CauseNoCatalog, "")
 	}
@@ -45,16 +44,17 @@ func (l *Ledger) BeginRepair(ctx context.Context, catalog string) error {
 // FinishRepair recomputes the counts of a catalog whose repair has begun, and leaves it frozen. Several replicas may do this at
 // once, and any can start over if one dies.
 func (l *Ledger) FinishRepair(ctx context.Context, catalog string) error {
-	c := script.Catalog{Caller: l.caller, Name: catalog, Route: script.Repairing}
-	reply, err := c.Call(ctx, script.Head, nil, 1)
-	for err == nil && reply.Repairing {
-		r := &repair{catalog: c, head: reply.Head, stocks: map[string]*repairedStock{}, missing: map[string]bool{}, tallies: map[[2]string]int64{}}
+	c := l.repairing(catalog)
+	for {
+		head, err := c.Head(ctx)
+		if err != nil || !head.Repairing {
+			return err
+		}
+		r := &repair{catalog: c, head: head, stocks: map[string]*repairedStock{}, missing: map[string]bool{}, tallies: map[tallyKey]int64{}}
 		if err := r.run(ctx); !errors.Is(err, format.ErrConflict) {
 			return err
 		}
-		reply, err = c.Call(ctx, script.Head, nil, 1)
 	}
-	return err
 }
 
 func (r *repair) run(ctx context.Context) error {
@@ -73,27 +73,14 @@ func (r *repair) commit(ctx context.Context, change *format.Change) error {
 	return err
 }
 
-func (r *repair) set(ctx context.Context, texts format.Texts) error {
-	for from := 0; from < len(texts.Fields); from += inventory.MaxPageSize {
-		to := min(from+inventory.MaxPageSize, len(texts.Fields))
-		if err := r.commit(ctx, &format.Change{Set: []format.Texts{{Key: texts.Key, Fields: texts.Fields[from:to], Texts: texts.Texts[from:to]}}}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // eachField calls visit with every field of a hash, and done after each page.
 func (r *repair) eachField(ctx context.Context, hash format.Key, visit func(field, raw string) error, done func() error) error {
-	return scanAll(ctx, r.catalog, hash, func(page script.HashPage) error {
+	return r.catalog.ScanAll(ctx, hash, func(page script.HashPage) error {
 		if !page.Repairing {
 			return format.ErrConflict
 		}
-		for pair := range slices.Chunk(page.Pairs, 2) {
-			if pair[0] == "" {
-				continue
-			}
-			if err := visit(strings.Clone(pair[0]), strings.Clone(pair[1])); err != nil {
+		for field, raw := range page.All() {
+			if err := visit(strings.Clone(field), strings.Clone(raw)); err != nil {
 				return err
 			}
 		}
@@ -174,7 +161,7 @@ func (r *repair) add(reservation *inventory.Reservation) {
 	}
 	remaining := reservation.Remaining()
 	inventory.EachCounter(remaining, func(sku string, units int64) { r.count(sku, inventory.Counts{Held: held * units, Sold: sold * units}) })
-	eachTallyOf(reservation.Buyer, remaining, 1, func(buyer, sku string, units int64) { r.tallies[[2]string{buyer, sku}] += units })
+	eachTallyOf(reservation.Buyer, remaining, 1, func(buyer, sku string, units int64) { r.tallies[tallyKey{buyer, sku}] += units })
 }
 
 // awaited returns the SKUs that a cart names, and their pools.
@@ -203,15 +190,15 @@ func (r *repair) writeStocks(ctx context.Context) error {
 			r.counts.Available, r.counts.Held, r.counts.Sold = r.counts.Available+stock.Free(), r.counts.Held+stock.Held, r.counts.Sold+stock.Sold
 		}
 	}
-	return r.set(ctx, wrong)
+	return setAll(ctx, r.commit, wrong)
 }
 
 func (r *repair) writeTallies(ctx context.Context) error {
 	wrong := format.Texts{Key: format.KeyBuyers}
 	err := r.eachField(ctx, format.KeyBuyers, func(field, raw string) error {
 		raised, err := format.WithTallies(field, raw, func(buyer, sku string, units int64) int64 {
-			defer delete(r.tallies, [2]string{buyer, sku})
-			return max(units, r.tallies[[2]string{buyer, sku}])
+			defer delete(r.tallies, tallyKey{buyer, sku})
+			return max(units, r.tallies[tallyKey{buyer, sku}])
 		})
 		if raised != raw && !slices.Contains(wrong.Fields, field) {
 			wrong.Add(field, raised)
@@ -222,9 +209,9 @@ func (r *repair) writeTallies(ctx context.Context) error {
 		return err
 	}
 	for key, units := range r.tallies { // These had fallen to zero, and been pruned.
-		wrong.Add(strings.TrimSuffix(format.TallyField(key[0], key[1]), "\t"), strconv.FormatInt(units, 10))
+		wrong.Add(strings.TrimSuffix(format.TallyField(key.buyer, key.sku), "\t"), strconv.FormatInt(units, 10))
 	}
-	return r.set(ctx, wrong)
+	return setAll(ctx, r.commit, wrong)
 }
 
 // writeCheckpoint sets the checkpoint to the new counts minus the effect of the remaining ledger, so that an audit agrees with them.
@@ -258,5 +245,5 @@ func (r *repair) writeCheckpoint(ctx context.Context) error {
 		before.Subtract(logged.of(sku))
 		checkpoint.Add(format.CheckpointSKU+sku, before.String())
 	}
-	return r.set(ctx, checkpoint)
+	return setAll(ctx, r.commit, checkpoint)
 }

@@ -26,7 +26,7 @@ func (l *Ledger) Rewind(ctx context.Context, catalog string, until inventory.Unt
 	if until == (inventory.Until{}) {
 		return nil
 	}
-	r := &rewind{catalog: script.Catalog{Caller: l.caller, Name: catalog, Route: script.Repairing}, undone: newUndone()}
+	r := &rewind{catalog: l.repairing(catalog), undone: newUndone()}
 	if err := r.readLedger(ctx, until); err != nil || r.last == r.head.Sequence && r.obstacle == "" {
 		return err
 	}
@@ -56,7 +56,7 @@ func (r *rewind) writeWarehouse(ctx context.Context) error {
 	if !changed {
 		return nil
 	}
-	return r.set(ctx, format.Text(format.KeyMeta, format.FieldWarehouse, earlier))
+	return setAll(ctx, r.commit, format.Text(format.KeyMeta, format.FieldWarehouse, earlier))
 }
 
 func (r *rewind) writeHead(ctx context.Context) error {
@@ -71,7 +71,7 @@ func (r *rewind) moveReaders(ctx context.Context) error {
 	for _, reader := range list.readers {
 		if reader.Sequence > r.last && err == nil {
 			reader.Sequence, reader.Cursor = r.last, end.String()
-			err = r.commit(ctx, format.Change{Subfield: format.ReaderSubfield(reader, 0, format.Unbounded)})
+			err = r.commit(ctx, &format.Change{Subfield: format.ReaderSubfield(reader, 0, format.Unbounded)})
 		}
 	}
 	return err
@@ -137,20 +137,9 @@ func editEach[K comparable, V any](ctx context.Context, r *rewind, name string, 
 	return send()
 }
 
-func (r *rewind) commit(ctx context.Context, change format.Change) error {
-	_, err := r.catalog.Commit(ctx, &change)
+func (r *rewind) commit(ctx context.Context, change *format.Change) error {
+	_, err := r.catalog.Commit(ctx, change)
 	return err
-}
-
-// set stores any number of fields. An empty text removes one.
-func (r *rewind) set(ctx context.Context, texts format.Texts) error {
-	for from := 0; from < len(texts.Fields); from += inventory.MaxPageSize {
-		to := min(from+inventory.MaxPageSize, len(texts.Fields))
-		if err := r.commit(ctx, format.Change{Set: []format.Texts{{Key: texts.Key, Fields: texts.Fields[from:to], Texts: texts.Texts[from:to]}}}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // reindex removes any number of members from the index, and then adds others.
@@ -162,7 +151,7 @@ func (r *rewind) reindex(ctx context.Context, removed, added []string) error {
 		for _, member := range added[:come] {
 			commands = append(commands, format.AddMember(format.KeyIndex, member))
 		}
-		if err := r.commit(ctx, format.Change{Commands: commands}); err != nil {
+		if err := r.commit(ctx, &format.Change{Commands: commands}); err != nil {
 			return err
 		}
 		removed, added = removed[gone:], added[come:]

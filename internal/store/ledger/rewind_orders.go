@@ -66,21 +66,21 @@ func (r *rewind) writeBuyers(ctx context.Context) error {
 	for id, buyer := range r.created {
 		if buyer != "" {
 			orders = append(orders, format.OrderMember(buyer, id))
-			r.tallies[[2]string{buyer, ""}] += 0 // A waiter has no units, but may be the buyer's first order.
+			r.tallies[tallyKey{buyer, ""}] += 0 // A waiter has no units, but may be the buyer's first order.
 		}
 	}
 	if err := r.reindex(ctx, orders, nil); err != nil {
 		return err
 	}
-	keys := slices.AppendSeq(make([][2]string, 0, len(r.tallies)), maps.Keys(r.tallies))
-	slices.SortFunc(keys, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+	keys := slices.AppendSeq(make([]tallyKey, 0, len(r.tallies)), maps.Keys(r.tallies))
+	slices.SortFunc(keys, func(a, b tallyKey) int { return strings.Compare(a.buyer, b.buyer) })
 	changes := map[string][]inventory.Item{}
 	for i, key := range keys {
-		buyer := key[0]
-		if units := r.tallies[key]; units != 0 || key[1] == "" {
-			changes[buyer] = append(changes[buyer], inventory.Item{SKU: key[1], Quantity: -units})
+		buyer := key.buyer
+		if units := r.tallies[key]; units != 0 || key.sku == "" {
+			changes[buyer] = append(changes[buyer], inventory.Item{SKU: key.sku, Quantity: -units})
 		}
-		if i+1 == len(keys) || len(changes) == inventory.MaxPageSize && keys[i+1][0] != buyer {
+		if i+1 == len(keys) || len(changes) == inventory.MaxPageSize && keys[i+1].buyer != buyer {
 			if err := r.changeBuyers(ctx, changes); err != nil {
 				return err
 			}
@@ -132,7 +132,7 @@ func (r *rewind) changeBuyers(ctx context.Context, changes map[string][]inventor
 		}
 		next.Add(field, strings.TrimPrefix(strconv.FormatInt(ownUnits[i], 10), "0")) // Zero leaves no field.
 	}
-	return r.set(ctx, next)
+	return setAll(ctx, r.commit, next)
 }
 
 // writeRequests puts back the marks, and forgets the entries' request ids and those that were refused after the first entry.
@@ -160,7 +160,7 @@ func (r *rewind) writeRequests(ctx context.Context) error {
 		return nil
 	})
 	if err == nil {
-		err = r.set(ctx, next)
+		err = setAll(ctx, r.commit, next)
 	}
 	if err != nil {
 		return err
@@ -171,9 +171,9 @@ func (r *rewind) writeRequests(ctx context.Context) error {
 // wakeQueues has every queue tried again, since each was parked for the later counts and rules.
 func (r *rewind) wakeQueues(ctx context.Context) error {
 	queues := map[string]bool{}
-	err := scanAll(ctx, r.catalog, format.KeyMeta, func(page script.HashPage) error {
-		for pair := range slices.Chunk(page.Pairs, 2) {
-			if name, isQueue := strings.CutPrefix(pair[0], format.QueuePrefix); isQueue {
+	err := r.catalog.ScanAll(ctx, format.KeyMeta, func(page script.HashPage) error {
+		for field := range page.All() {
+			if name, isQueue := strings.CutPrefix(field, format.QueuePrefix); isQueue {
 				queues[strings.Clone(name)] = true
 			}
 		}

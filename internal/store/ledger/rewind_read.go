@@ -19,11 +19,10 @@ type undone struct {
 	since inventory.Time
 	// notes has the first text of each kind and name.
 	notes map[format.Undo]map[string]string
-	// These are their net changes, and for seats those up to the SKU's first deletion. The key of a tally is a buyer and a SKU, which is
-	// empty for the total.
+	// These are their net changes, and for seats those up to the SKU's first deletion.
 	sums    sums
 	seats   map[hallSeat]int64
-	tallies map[[2]string]int64
+	tallies map[tallyKey]int64
 	// created has the buyer of each reservation that they made, and changed the older ones that they changed.
 	created  map[string]string
 	changed  map[string]*earlierRecord
@@ -59,7 +58,7 @@ type earlierStock struct {
 
 func newUndone() undone {
 	return undone{
-		notes: map[format.Undo]map[string]string{}, sums: sums{}, seats: map[hallSeat]int64{}, tallies: map[[2]string]int64{},
+		notes: map[format.Undo]map[string]string{}, sums: sums{}, seats: map[hallSeat]int64{}, tallies: map[tallyKey]int64{},
 		created: map[string]string{}, changed: map[string]*earlierRecord{}, stocks: map[string]earlierStock{}, deleted: map[string]bool{},
 	}
 }
@@ -71,11 +70,11 @@ func (u *undone) block(sequence int64, why string, args ...any) {
 
 // readLedger finds where the ledger will end, and sums the entries after that.
 func (r *rewind) readLedger(ctx context.Context, until inventory.Until) error {
-	reply, err := r.catalog.Call(ctx, script.Head, nil, 1)
+	head, err := r.catalog.Head(ctx)
 	if err != nil {
 		return err
 	}
-	r.head, r.last = reply.Head, reply.Pruned
+	r.head, r.last = head, head.Pruned
 	for next := r.last + 1; next <= r.head.Sequence; {
 		reply, err := r.catalog.Call(ctx, script.Entries, pageArgs(next, pageEvents, script.PageBytes).Flag(true), pageWeight)
 		if err != nil {
@@ -137,7 +136,7 @@ func (u *undone) add(entry *format.Entry, notes []format.UndoNote) {
 		if e.Kind == inventory.EventStockDeleted {
 			u.deleted[e.Stock.SKU] = true
 		}
-		eachTally(e, func(buyer, sku string, units int64) { u.tallies[[2]string{buyer, sku}] += units })
+		eachTally(e, func(buyer, sku string, units int64) { u.tallies[tallyKey{buyer, sku}] += units })
 		if e.RequestID != "" {
 			u.requests = append(u.requests, format.RequestField(e.Kind, e.RequestID))
 		}

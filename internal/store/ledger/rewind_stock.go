@@ -71,7 +71,7 @@ func (r *rewind) writeHall(ctx context.Context, sku, note string) error {
 	if err != nil {
 		return err
 	}
-	return r.set(ctx, format.Text(format.KeySeats, sku, grades))
+	return setAll(ctx, r.commit, format.Text(format.KeySeats, sku, grades))
 }
 
 // writeMovements removes the members of the index that the entries wrote, and puts back those that they removed or added to.

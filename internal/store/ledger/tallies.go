@@ -21,7 +21,7 @@ type tallies struct {
 	all []tally // These are sorted by hash.
 	// start is a sequence before the scan. A tally that the scan did not find was zero then.
 	start   int64
-	missing map[[2]string]int64
+	missing map[tallyKey]int64
 
 	pruned      format.Digest
 	prunedKnown bool
@@ -38,10 +38,10 @@ func byHash(t tally, hash uint64) int { return cmp.Compare(t.hash, hash) }
 // scanTallies calls visit with every tally that is stored, and the sequence at which it was read.
 func (a *audit) scanTallies(ctx context.Context, malformed func(field, raw string), visit func(buyer, sku string, units, sequence int64)) error {
 	return a.scan(ctx, format.KeyBuyers, func(page script.HashPage) error {
-		for pair := range slices.Chunk(page.Pairs, 2) {
-			each := func(buyer, sku string, units int64) { visit(buyer, sku, units, page.Sequence) }
-			if pair[0] != "" && format.DecodeTallies(pair[0], pair[1], each) != nil {
-				malformed(pair[0], pair[1])
+		each := func(buyer, sku string, units int64) { visit(buyer, sku, units, page.Sequence) }
+		for field, raw := range page.All() {
+			if format.DecodeTallies(field, raw, each) != nil {
+				malformed(field, raw)
 			}
 		}
 		return nil
@@ -50,7 +50,7 @@ func (a *audit) scanTallies(ctx context.Context, malformed func(field, raw strin
 
 func (a *audit) readTallies(ctx context.Context) error {
 	t := &a.tallies
-	t.start, t.missing = a.first.Sequence, map[[2]string]int64{}
+	t.start, t.missing = a.first.Sequence, map[tallyKey]int64{}
 	err := a.scanTallies(ctx, func(field, raw string) {
 		a.differ(inventory.Difference{Buyer: field, Field: "tally", Ledger: "a record", Stored: describeMalformed(raw)})
 	}, func(buyer, sku string, units, sequence int64) {
@@ -75,11 +75,11 @@ func (t *tallies) add(e *inventory.Event) {
 		case found != nil && e.Sequence <= found.sequence:
 			found.unexplained -= units
 		case found == nil && e.Sequence <= t.start:
-			key := [2]string{buyer, sku}
+			key := tallyKey{buyer, sku}
 			sum := t.missing[key] + units
 			delete(t.missing, key)
 			if sum != 0 {
-				t.missing[[2]string{strings.Clone(buyer), strings.Clone(sku)}] = sum // The copies let the page be freed.
+				t.missing[tallyKey{strings.Clone(buyer), strings.Clone(sku)}] = sum // The copies let the page be freed.
 			}
 		}
 	})
@@ -101,9 +101,9 @@ func (a *audit) compareTallies(ctx context.Context) error {
 		anyWrong = anyWrong || wrong(each.unexplained)
 	}
 	for key, units := range t.missing {
-		unexplained.Add(format.Hash(key[0], key[1]), -units)
+		unexplained.Add(format.Hash(key.buyer, key.sku), -units)
 		if wrong(-units) {
-			differ(key[0], key[1], units, 0)
+			differ(key.buyer, key.sku, units, 0)
 		}
 	}
 	if anyWrong {

@@ -2,6 +2,8 @@ package script
 
 import (
 	"context"
+	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +21,12 @@ type Catalog struct {
 // Call runs a step on the catalog.
 func (c Catalog) Call(ctx context.Context, op *Operation, args format.Values, weight int) (format.Reply, error) {
 	return c.Caller.Call(ctx, c.Name, Step{Op: op, Args: args, Weight: weight, Route: c.Route})
+}
+
+// Head reads the catalog's head. If the script reports a failure, the head is still returned.
+func (c Catalog) Head(ctx context.Context) (*format.Head, error) {
+	reply, err := c.Call(ctx, head, nil, 1)
+	return reply.Head, err
 }
 
 // ScanCount is how many fields one page of a scan asks for.
@@ -62,7 +70,18 @@ func (c Catalog) AllFields(ctx context.Context, hash format.Key, names []string)
 type HashPage struct {
 	*format.Head
 	Next  uint64   // This is zero at the end.
-	Pairs []string // Fields and values alternate.
+	pairs []string // Fields and values alternate.
+}
+
+// All yields the page's fields with their values. It leaves out the blank member that every hash has.
+func (p HashPage) All() iter.Seq2[string, string] {
+	return func(yield func(field, value string) bool) {
+		for pair := range slices.Chunk(p.pairs, 2) {
+			if pair[0] != "" && !yield(pair[0], pair[1]) {
+				return
+			}
+		}
+	}
 }
 
 // Scan returns one page of an HSCAN.
@@ -77,7 +96,21 @@ func (c Catalog) Scan(ctx context.Context, hash format.Key, cursor uint64, count
 	if err != nil || len(found)%2 == 0 {
 		return HashPage{}, format.Corrupt("scan", reply.Text)
 	}
-	return HashPage{Head: reply.Head, Next: next, Pairs: found[1:]}, nil
+	return HashPage{Head: reply.Head, Next: next, pairs: found[1:]}, nil
+}
+
+// ScanAll calls visit with each page of a hash.
+func (c Catalog) ScanAll(ctx context.Context, hash format.Key, visit func(HashPage) error) error {
+	for cursor := uint64(0); ; {
+		page, err := c.Scan(ctx, hash, cursor, 2*ScanCount)
+		if err != nil {
+			return err
+		}
+		if err := visit(page); err != nil || page.Next == 0 {
+			return err
+		}
+		cursor = page.Next
+	}
 }
 
 // Members returns up to count of a sorted set's members that have a prefix, in byte order, after one if it is given.

@@ -55,7 +55,7 @@ var (
 	GetReservation = operation(PerID, "reservation", "get")
 	Reserve        = operation(PerID, "reserve", "orders")
 
-	Head        = operation(Query, "queries", "head")
+	head        = operation(Query, "queries", "head")
 	SettledHead = operation(Query, "queries", "settled_head")
 	sizes       = operation(Query, "queries", "sizes")
 	Touched     = operation(Query, "entries", "touched")

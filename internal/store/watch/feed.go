@@ -130,10 +130,10 @@ func (f *feed) stopIfDone(err error) bool {
 
 func (f *feed) run() {
 	ctx := f.hub.lifetime
-	reply, err := f.catalog.Call(ctx, script.Head, nil, 1)
+	head, err := f.catalog.Head(ctx)
 	var at position
 	if err == nil {
-		at = positionAfter(reply.Head)
+		at = positionAfter(head)
 		f.announce(func() { f.started = true })
 	}
 	for idle := false; !f.stopIfDone(err); {
