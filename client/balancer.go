@@ -65,7 +65,8 @@ func (b *pickerBuilder) Build(info base.PickerBuildInfo) balancer.Picker {
 		known[conn] = cmp.Or(b.known[conn], &replica{conn: conn})
 		p.ready = append(p.ready, known[conn])
 	}
-	if b.known = known; len(known) == 0 {
+	b.known = known
+	if len(known) == 0 {
 		return base.NewErrPicker(balancer.ErrNoSubConnAvailable)
 	}
 	return p

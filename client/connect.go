@@ -48,7 +48,8 @@ func (c *channels) choose(ctx context.Context) *grpc.ClientConn {
 func awaitConnection(ctx context.Context, channel *grpc.ClientConn) connectivity.State {
 	state := channel.GetState()
 	for state == connectivity.Idle || state == connectivity.Connecting {
-		if channel.Connect(); !channel.WaitForStateChange(ctx, state) {
+		channel.Connect()
+		if !channel.WaitForStateChange(ctx, state) {
 			break
 		}
 		state = channel.GetState()

@@ -169,7 +169,8 @@ func (l lookup) UpdateState(state resolver.State) error {
 	for _, address := range state.Addresses {
 		addrs = append(addrs, address.Addr)
 	}
-	if slices.Sort(addrs); len(addrs) == 0 {
+	slices.Sort(addrs)
+	if len(addrs) == 0 {
 		l.ReportError(errors.New("no such host"))
 	} else {
 		l.found <- slices.Compact(addrs) // After a success, the resolver waits to be asked again.

@@ -158,7 +158,8 @@ func (c *Catalog) eventPages(ctx context.Context, q EventQuery) iter.Seq2[EventP
 }
 
 func (page *EventPage) add(p position) {
-	if page.Cursor = p.cursor; p.event != nil {
+	page.Cursor = p.cursor
+	if p.event != nil {
 		page.Events = append(page.Events, p.event)
 	}
 }

@@ -38,7 +38,8 @@ func (s Sale) AllShipped() bool {
 func (s Sale) pick(items []Item, has func(*SaleLine) int64, excess Cause) ([]Item, *Rejection) {
 	picked, positions, total := make([]Item, len(s)), make(map[string]int, len(s)), int64(0)
 	for i := range s {
-		if positions[s[i].SKU] = i; len(items) == 0 {
+		positions[s[i].SKU] = i
+		if len(items) == 0 {
 			picked[i].Quantity = has(&s[i])
 			total += picked[i].Quantity
 		}

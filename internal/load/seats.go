@@ -43,7 +43,8 @@ func (m *seatMap) longestBlock(taken func(row string, number int32) bool) (longe
 			if !row.IsFree(number) || taken(row.Name, number) {
 				length = 0
 			}
-			if longest = max(longest, length); slices.Contains(row.Aisles, number) {
+			longest = max(longest, length)
+			if slices.Contains(row.Aisles, number) {
 				length = 0
 			}
 		}

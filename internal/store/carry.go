@@ -118,7 +118,8 @@ func (c *carrier) eachPage(ctx context.Context, visit func(context.Context, []in
 			return err
 		}
 		events, err := c.from.Ledger.Events(ctx, c.catalog, next)
-		if next += int64(len(events)); err == nil {
+		next += int64(len(events))
+		if err == nil {
 			err = visit(ctx, events)
 		}
 		if err != nil {

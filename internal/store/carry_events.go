@@ -119,7 +119,8 @@ func readRecords(ctx context.Context, s *Store, catalog string, ids []string) ([
 	var decoder format.Records
 	records := make([]storedRecord, len(texts))
 	for i := 0; i < len(texts) && err == nil; i++ {
-		if records[i].text = texts[i]; texts[i] != "" {
+		records[i].text = texts[i]
+		if texts[i] != "" {
 			records[i].Record, err = decoder.Decode(ids[i], texts[i])
 		}
 	}

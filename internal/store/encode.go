@@ -92,7 +92,8 @@ func appendTargets(v format.Values, jobs []*job) format.Values {
 			v, hasArguments = v.Text(t.id), hasArguments || t.argument != ""
 		}
 	}
-	if v = v.Close(); !hasArguments {
+	v = v.Close()
+	if !hasArguments {
 		return v
 	}
 	v = v.Open()

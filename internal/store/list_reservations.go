@@ -56,14 +56,16 @@ func (s *Store) readMatches(ctx context.Context, catalog string, filter inventor
 			return nil, 0, err
 		}
 		for _, raw := range raws {
-			if read++; raw == "" {
+			read++
+			if raw == "" {
 				continue
 			}
 			r, err := records.Decode(ids[read-1], raw)
 			if err != nil {
 				return nil, 0, err
 			}
-			if room -= len(raw); filter.Matches(&r.Reservation) {
+			room -= len(raw)
+			if filter.Matches(&r.Reservation) {
 				found = append(found, r.Reservation)
 			}
 		}

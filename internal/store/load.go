@@ -76,7 +76,8 @@ func (s *Store) loader(catalog string) *loader { return &loader{store: s, catalo
 
 func (l *loader) call(args format.Values) (format.Reply, error) {
 	calls := []conn.Call{{Script: l.store.loadScript, Keys: format.AppendCopyKeys(format.AppendKeys(nil, l.catalog), l.catalog), Arg: args.Close().JSON()}}
-	if l.store.db.Run(calls); errors.Is(calls[0].Err, conn.ErrScript) {
+	l.store.db.Run(calls)
+	if errors.Is(calls[0].Err, conn.ErrScript) {
 		return format.Reply{}, refuseRestore("Redis cannot load this copy of catalog %q, so its data must be damaged or out of order: %.200v", l.catalog, calls[0].Err)
 	} else if calls[0].Err != nil {
 		return format.Reply{}, unavailable(calls[0].Err)
@@ -241,7 +242,8 @@ func (l *loader) write(ctx context.Context, data string) error {
 			return err
 		}
 		next, args := l.state, format.Values{}.Flag(false)
-		if next.Step++; commands == "" {
+		next.Step++
+		if commands == "" {
 			next.Part, next.Step, args = part+1, 0, format.Values{}.Text(rest)
 		} else if step < l.state.Step {
 			continue

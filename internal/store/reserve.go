@@ -144,7 +144,8 @@ func outcomeOf(state inventory.State) inventory.Outcome {
 func (o *Orders) refusal(answer string) inventory.Result {
 	result, known := o.refusals[answer]
 	if !known {
-		if result = format.DecodeRefusal(answer); len(o.Orders) > 1 {
+		result = format.DecodeRefusal(answer)
+		if len(o.Orders) > 1 {
 			if o.refusals == nil {
 				o.refusals = map[string]inventory.Result{}
 			}

@@ -21,7 +21,8 @@ func (s *Store) setRules(ctx context.Context, catalog string, skus []string, rul
 	change := &format.Change{After: format.AfterClosings, Head: format.Existing(), IfFull: format.Rationed}
 	edit := format.StockEdit{Rules: format.RuleUpdate(rules.Rules, rules.Set), Event: format.Event(inventory.EventRulesSet), Note: format.Note(rules.Note)}
 	for _, edit.SKU = range skus {
-		if change.Stocks = append(change.Stocks, edit); !mayBeMissing {
+		change.Stocks = append(change.Stocks, edit)
+		if !mayBeMissing {
 			change.Bounds = append(change.Bounds, format.Bound{SKU: edit.SKU, Count: format.CountKind, Least: format.KindPlain, Most: format.KindSeatedPooled})
 		}
 	}
@@ -52,7 +53,8 @@ func (s *Store) SetRulesByPrefix(ctx context.Context, catalog, prefix string, ch
 		if err != nil && matched > 0 {
 			return matched, inventory.Errorf(inventory.ReasonStoreUnavailable, "the rules are set on %d SKUs, and then: %v; send the call again", matched, err)
 		}
-		if matched += int64(len(skus)); err != nil || len(skus) < inventory.MaxRuledSKUs {
+		matched += int64(len(skus))
+		if err != nil || len(skus) < inventory.MaxRuledSKUs {
 			return matched, err
 		}
 	}

@@ -90,7 +90,8 @@ func (s *Store) search(ctx context.Context, catalog string, filter inventory.Fil
 		if next == 0 {
 			return found, "", nil
 		}
-		if at = (searchPosition{cursor: next}); time.Since(start) > searchTime {
+		at = searchPosition{cursor: next}
+		if time.Since(start) > searchTime {
 			break
 		}
 	}

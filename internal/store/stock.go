@@ -40,7 +40,8 @@ func creation(stock *inventory.NewStock, note inventory.Note) *format.Change {
 	}
 	for _, pool := range stock.Pools {
 		kind := int64(format.KindPlain)
-		if c.After = format.AfterUnits; pool.Seated {
+		c.After = format.AfterUnits
+		if pool.Seated {
 			kind, c.Format3 = format.KindSeated, true
 		}
 		c.Bounds = append(c.Bounds, format.Bound{SKU: pool.SKU, Count: format.CountKind, Least: kind, Most: kind})

@@ -166,7 +166,8 @@ func (s *Store) discover() {
 			}
 			refillAt = time.Now().Add(refillSoonest)
 		}
-		if s.tracker.addRegistered(names); len(names) == discoveryPage {
+		s.tracker.addRegistered(names)
+		if len(names) == discoveryPage {
 			after = names[len(names)-1]
 		} else if err == nil {
 			after = ""

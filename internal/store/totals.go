@@ -95,7 +95,8 @@ func (s *Store) SetTotal(ctx context.Context, catalog string, r *inventory.Recou
 
 func recount(r *inventory.Recount, note inventory.Note, seen format.Seen) *format.Change {
 	bounds := []format.Bound{unseated(r.SKU)}
-	if bounds[0].BelowVersion = r.Version; r.Expected != nil {
+	bounds[0].BelowVersion = r.Version
+	if r.Expected != nil {
 		bounds = append(bounds, format.Bound{SKU: r.SKU, Count: format.CountTotal, Least: *r.Expected, Most: *r.Expected})
 	}
 	return &format.Change{

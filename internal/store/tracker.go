@@ -178,7 +178,8 @@ func (s *Store) observeHead(name string, check lossCheck, h *format.Head, now ti
 	c.observe(check, h, s.db.Connections())
 	s.report(c, h)
 	if gone {
-		if delete(t.catalogs, name); c.index >= 0 {
+		delete(t.catalogs, name)
+		if c.index >= 0 {
 			heap.Remove(&t.visits, c.index)
 		}
 		return
@@ -206,7 +207,8 @@ func (s *Store) report(c *trackedCatalog, h *format.Head) {
 	if h.Frozen == c.frozen {
 		return
 	}
-	if c.frozen = h.Frozen; s.observer != nil {
+	c.frozen = h.Frozen
+	if s.observer != nil {
 		s.observer.Frozen(c.name, h.Frozen)
 	}
 	if h.Frozen {

@@ -31,7 +31,8 @@ func (r *reloading[T]) Reload() (changed bool, err error) {
 		return false, r.problem
 	}
 	value, err := r.parse(contents)
-	if r.contents, r.problem = contents, err; value != nil {
+	r.contents, r.problem = contents, err
+	if value != nil {
 		r.current.Store(value)
 	}
 	return value != nil, err

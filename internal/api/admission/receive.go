@@ -50,7 +50,8 @@ func (c *call) receive(ctx context.Context, request any) error {
 	}
 	err := wire.Decode(c.encoded.ReadOnlyData(), request)
 	c.encoded.Free()
-	if c.encoded = nil; err != nil {
+	c.encoded = nil
+	if err != nil {
 		return c.method.request.malformed(err)
 	}
 	// The handler of a batch whose entries name their own catalogs checks each of them.

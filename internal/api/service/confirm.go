@@ -27,7 +27,8 @@ func (s *Service) Confirm(ctx context.Context, req *pb.ConfirmRequest) (*pb.Conf
 		return nil, status.Of(err)
 	}
 	call.part[0] = store.Payments{Catalog: catalog, Payments: call.payment[:], Report: func(_ int, r *inventory.Reservation, err error) {
-		if call.err = err; err == nil {
+		call.err = err
+		if err == nil {
 			call.response.Reservation = new(reservationWriter).write(r, &call.reservation)
 		}
 	}}

@@ -82,7 +82,8 @@ func (s *Service) BatchReserve(ctx context.Context, req *pb.BatchReserveRequest)
 	results, room := make([]*pb.BatchReserveResult, len(slots)), responseBytes
 	for i := range slots {
 		slot := &slots[i]
-		if results[i] = &slot.result; slot.large {
+		results[i] = &slot.result
+		if slot.large {
 			if room -= slot.answer.reservation.SizeVT(); room < 0 {
 				slot.fail(errResponseFull, true)
 			}

@@ -13,7 +13,8 @@ import (
 func (s *Service) WatchStock(req *pb.WatchStockRequest, stream pb.InventoryService_WatchStockServer) error {
 	skus, err := parseSKUs(req.GetSkus(), inventory.MaxWatchedSKUs)
 	if req.Prefix != nil {
-		if err = inventory.CheckPrefix(req.GetPrefix()); len(req.GetSkus()) > 0 {
+		err = inventory.CheckPrefix(req.GetPrefix())
+		if len(req.GetSkus()) > 0 {
 			err = inventory.Invalidf("give skus or prefix, not both")
 		}
 	}

@@ -58,7 +58,8 @@ func Read(ctx context.Context, c script.Catalog, from string, bytes int) (*Respo
 	}
 	r.kept = r.at.Read.Offset
 	for start := time.Now(); err == nil && r.bytes < bytes && time.Since(start) < responseTime; {
-		if err = r.readJournal(ctx); r.response.CaughtUp {
+		err = r.readJournal(ctx)
+		if r.response.CaughtUp {
 			break
 		}
 		if err == nil && r.at.Read.Offset >= r.at.Page.Offset && r.at.Key < len(format.CopiedKeys) {
@@ -174,7 +175,8 @@ func (r *reading) readPage(ctx context.Context) error {
 		op, args = script.CopyLedger, format.Values{}.Text(at.Scan)
 	}
 	c := r.catalog
-	if at.Pages++; !at.yields() {
+	at.Pages++
+	if !at.yields() {
 		c.Route = script.Direct
 	}
 	reply, err := c.Call(ctx, op, args, pageWeight)
@@ -193,7 +195,8 @@ func (r *reading) readPage(ctx context.Context) error {
 	if page.Next != format.ScanStart {
 		return nil
 	}
-	if at.Key++; key == format.KeyLedger {
+	at.Key++
+	if key == format.KeyLedger {
 		var stamp format.Stamp
 		stamp, err = r.catalog.Stamp(ctx, at.Sequence)
 		at.EventTime = stamp.Time

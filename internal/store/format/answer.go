@@ -112,7 +112,8 @@ func DecodeRefusal(answer string) inventory.Result {
 	for _, item := range s.items(true) {
 		refusal.Seats = append(refusal.Seats, item.Seats...)
 	}
-	if inventory.SortSeats(refusal.Seats); s.bad || outcome == 0 {
+	inventory.SortSeats(refusal.Seats)
+	if s.bad || outcome == 0 {
 		return inventory.Result{Err: Corrupt("refusal", answer)}
 	}
 	return inventory.Result{Outcome: outcome, Refusal: refusal}

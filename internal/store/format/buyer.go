@@ -17,7 +17,8 @@ func DecodeTallies(field, raw string, visit func(buyer, sku string, units int64)
 	tallies, _, _ := strings.Cut(raw, "\r")
 	s := scanner{rest: tallies}
 	for units := s.number('\t'); !s.bad; units, sku = s.number('\t'), s.until('\t') {
-		if visit(buyer, sku, units); s.rest == "" {
+		visit(buyer, sku, units)
+		if s.rest == "" {
 			break
 		}
 	}

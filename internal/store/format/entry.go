@@ -244,7 +244,8 @@ func (d *entryDecoder) subject(e *inventory.Event, name, record string) {
 		s.settings(e.Catalog)
 	default:
 		stock := s.stock(name)
-		if e.Stock = new(stock.Stock); e.Kind == inventory.EventStockCreated {
+		e.Stock = new(stock.Stock)
+		if e.Kind == inventory.EventStockCreated {
 			e.Delta = stock.Total
 		} else if e.Kind == inventory.EventTotalSet {
 			e.Version, e.Effective, e.ShelfCount = stock.Shelf.Version, stock.Shelf.Counted, stock.Shelf.OfShelf

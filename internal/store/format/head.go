@@ -108,7 +108,8 @@ func DecodeHead(catalog, raw string) (*Head, error) {
 	list := scanner{rest: s.until('\t')}
 	h.Totals.Waiting = list.number(',')
 	h.dueBy(list.number(','))
-	if h.dueBy(list.number(',')); h.Frozen {
+	h.dueBy(list.number(','))
+	if h.Frozen {
 		h.Due = 0
 	}
 

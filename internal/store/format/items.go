@@ -54,7 +54,8 @@ func appendSeats(b []byte, seats []inventory.Seat) []byte {
 
 func appendPools(b []byte, pools []inventory.Item) []byte {
 	for _, pool := range pools {
-		if b = append(append(append(b, nameMark), pool.SKU...), nameMark); pool.Seated {
+		b = append(append(append(b, nameMark), pool.SKU...), nameMark)
+		if pool.Seated {
 			b = append(b, seatedPool...)
 		} else {
 			b = strconv.AppendInt(b, pool.Quantity, 10)

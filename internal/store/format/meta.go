@@ -97,7 +97,8 @@ func LeaseSubfield(name string, until inventory.Time) *Subfield {
 // AnyLease reports whether FieldAudits has a lease that lasts past a time.
 func AnyLease(raw string, now inventory.Time) bool {
 	for s := (scanner{rest: raw}); s.rest != ""; {
-		if s.until(':'); inventory.Time(s.number(',')) > now {
+		s.until(':')
+		if inventory.Time(s.number(',')) > now {
 			return true
 		}
 	}

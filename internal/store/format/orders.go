@@ -62,10 +62,12 @@ func (b *Orders) Add(order *inventory.Order, options *OrderOptions) {
 		b.buyerCount++
 		b.buyers, b.run = b.buyers.Text(order.Buyer), b.run.Number(int64(b.buyerCount))
 	}
-	if b.text = b.text[:0]; len(order.Metadata) > 0 {
+	b.text = b.text[:0]
+	if len(order.Metadata) > 0 {
 		b.text = appendMetadata(append(b.text, extraMark, extraMetadata), order.Metadata)
 	}
-	if b.run = b.run.bytes(b.text); options == nil {
+	b.run = b.run.bytes(b.text)
+	if options == nil {
 		b.run = b.run.Flag(false)
 	} else {
 		b.run, b.last = b.run.Object(options), nil
@@ -88,7 +90,8 @@ func (b *Orders) cart(order *inventory.Order) int {
 		b.cartAt, b.skuAt = map[string]int{}, map[string]int{}
 	}
 	b.cartAt[string(b.text)] = len(b.cartAt) + 1
-	if b.carts = b.carts.bytes(b.text); order.Hold == 0 {
+	b.carts = b.carts.bytes(b.text)
+	if order.Hold == 0 {
 		b.carts = b.carts.Flag(false)
 	} else {
 		b.carts = b.carts.Number(order.Hold.Milliseconds())
@@ -154,7 +157,8 @@ func appendCart(b []byte, order *inventory.Order) []byte {
 		b = append(b, "\r\r"...)
 	}
 	if withOptions {
-		if b = append(append(append(b, '\r'), order.FromHold...), '\r'); order.Override {
+		b = append(append(append(b, '\r'), order.FromHold...), '\r')
+		if order.Override {
 			b = append(b, '1')
 		}
 	}

@@ -37,7 +37,8 @@ func (s *scanner) stock(sku string) (r StockRecord) {
 	counted, _, _ := strings.Cut(shelf.rest, ",")
 	r.Shelf.OfShelf = len(counted) > microsDigits
 	r.Shelf.Counted, r.Shelf.Moved, r.Shelf.Changed = shelf.micros(), shelf.number(','), shelf.micros()
-	if r.Available = r.Free(); s.rest != "" {
+	r.Available = r.Free()
+	if s.rest != "" {
 		r.Available = s.number(extraMark)
 	}
 	s.bad = s.bad || basic.bad || optional.bad || shelf.bad

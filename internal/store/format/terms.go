@@ -65,7 +65,8 @@ func hasShape(row inventory.Row) bool { return len(row.Labels)+len(row.Aisles) >
 func (rows Layout) values() Values {
 	v := Values{}.Open()
 	for _, row := range rows {
-		if v = v.Text(row.Name); !hasShape(row) {
+		v = v.Text(row.Name)
+		if !hasShape(row) {
 			v = v.Number(int64(row.Seats))
 			continue
 		}

@@ -199,7 +199,8 @@ func (a *audit) sum(e *format.Entry) {
 		event := &e.Events[i]
 		a.counters.add(event)
 		a.tallies.add(event)
-		if a.endedTwice = a.endedTwice || event.Repeated; event.Creates() {
+		a.endedTwice = a.endedTwice || event.Repeated
+		if event.Creates() {
 			a.result.Reservations++
 		}
 	}

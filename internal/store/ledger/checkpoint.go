@@ -48,7 +48,8 @@ func (p *pruning) addSums(ctx context.Context, f *summary) error {
 	for i := 0; i < len(stored) && err == nil; i++ {
 		var sums format.Sums
 		sums, err = format.DecodeSums(stored[i])
-		if sums.Add(f.sums[skus[i]]); sums.Shipped > 0 {
+		sums.Add(f.sums[skus[i]])
+		if sums.Shipped > 0 {
 			p.seeShipment()
 		}
 		p.checkpoint.Add(fields[i], sums.String())

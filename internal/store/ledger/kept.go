@@ -106,7 +106,8 @@ func removeGroups(ctx context.Context, c script.Catalog, h *format.Head, groups 
 			if err != nil {
 				return err
 			}
-			if cost += costOfRecord(&r.Reservation, stored[0]); r.Changed <= group.Sequence {
+			cost += costOfRecord(&r.Reservation, stored[0])
+			if r.Changed <= group.Sequence {
 				p.endKeeping(&r.Reservation, stored[0])
 			}
 		}
@@ -122,7 +123,8 @@ func (p *pruning) commitUpTo(ctx context.Context, rest *format.KeptSales) error 
 }
 
 func (p *pruning) endKeeping(r *inventory.Reservation, record string) {
-	if p.keptSales--; p.mustStay(r) {
+	p.keptSales--
+	if p.mustStay(r) {
 		p.copyRecord(r.ID, record)
 	} else {
 		p.remove(r, record)

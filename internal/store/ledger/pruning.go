@@ -80,7 +80,8 @@ func startPruning(ctx context.Context, c script.Catalog, h *format.Head) (*pruni
 
 // findWarehouse sets p.warehouse from its stored field. Format 2 did not store that, so the first pruning looks for shipped units.
 func (p *pruning) findWarehouse(ctx context.Context, stored string) error {
-	if p.warehouse = stored == format.WithWarehouse; stored != "" {
+	p.warehouse = stored == format.WithWarehouse
+	if stored != "" {
 		return nil
 	}
 	err := p.catalog.ScanAll(ctx, format.KeyStock, func(page script.HashPage) error {
@@ -119,7 +120,8 @@ func (p *pruning) remove(r *inventory.Reservation, record string) {
 	if r.Buyer == "" {
 		return
 	}
-	if p.indexed = append(p.indexed, format.OrderMember(r.Buyer, r.ID)); r.State == inventory.StateSold {
+	p.indexed = append(p.indexed, format.OrderMember(r.Buyer, r.ID))
+	if r.State == inventory.StateSold {
 		p.sales = append(p.sales, r)
 	} else {
 		p.buyers[r.Buyer] = true

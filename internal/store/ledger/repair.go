@@ -182,7 +182,9 @@ func (r *repair) writeStocks(ctx context.Context) error {
 	wrong := format.Texts{Key: format.KeyStock}
 	for sku, stock := range r.stocks {
 		stored := stock.Counts
-		if stock.Held, stock.Sold, stock.Waiting = stock.records.Held, max(stock.Sold, stock.records.Sold), stock.records.Waiting; stock.Counts != stored {
+		stock.Held, stock.Waiting = stock.records.Held, stock.records.Waiting
+		stock.Sold = max(stock.Sold, stock.records.Sold)
+		if stock.Counts != stored {
 			wrong.Add(sku, format.WithCounts(stock.raw, stock.Counts))
 		}
 		// The head's sums leave out SKUs that have pools, and those of format 1 that have not been rewritten yet.

@@ -114,7 +114,8 @@ func (r *rewind) changeBuyers(ctx context.Context, changes map[string][]inventor
 				ownFields, ownUnits = append(ownFields, format.TallyField(id, change.SKU)), append(ownUnits, change.Quantity)
 			}
 		}
-		if buyer.DropZeros(); r.isNew(buyer.First) {
+		buyer.DropZeros()
+		if r.isNew(buyer.First) {
 			buyer.First = ""
 		}
 		if buyer.Units == 0 && buyer.First == "" {

@@ -85,14 +85,16 @@ func (r *rewind) readLedger(ctx context.Context, until inventory.Until) error {
 			if err != nil || e.First != next {
 				return inventory.Errorf(inventory.ReasonRestoreRefused, "the ledger of catalog %q is damaged at event %d", r.catalog.Name, next)
 			}
-			if next = e.Last() + 1; e.First == r.last+1 && !until.Excludes(e.Last(), e.Time) {
+			next = e.Last() + 1
+			if e.First == r.last+1 && !until.Excludes(e.Last(), e.Time) {
 				r.last, r.time = e.Last(), e.Time
 				continue
 			}
 			if err := r.followRetentions(&e, notes); err != nil {
 				return err
 			}
-			if r.add(&e, notes); e.First == r.head.Origin+1 {
+			r.add(&e, notes)
+			if e.First == r.head.Origin+1 {
 				r.block(e.Last(), "it did not exist yet")
 			}
 		}
@@ -118,7 +120,8 @@ func (u *undone) add(entry *format.Entry, notes []format.UndoNote) {
 			continue
 		}
 		// A SKU that is newer than the point need not be brought back.
-		if u.earliest = entry.Last(); u.notes[format.UndoStock][note.Name] != "" && !u.deleted[note.Name] {
+		u.earliest = entry.Last()
+		if u.notes[format.UndoStock][note.Name] != "" && !u.deleted[note.Name] {
 			u.block(entry.Last(), "SKU %q was deleted later, along with a very large seat map or thousands of movements", note.Name)
 		}
 	}

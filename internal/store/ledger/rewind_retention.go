@@ -31,7 +31,8 @@ func (r *rewind) followRetentions(entry *format.Entry, notes []format.UndoNote) 
 	liveBefore, at := r.live, slices.IndexFunc(notes, func(note format.UndoNote) bool { return note.Kind == format.UndoHead })
 	for i := range entry.Events {
 		e := &entry.Events[i]
-		if r.live += liveChange(e); e.Catalog == nil || at < 0 {
+		r.live += liveChange(e)
+		if e.Catalog == nil || at < 0 {
 			continue
 		}
 		before, err := format.DecodeEarlierHead(r.catalog.Name, notes[at].Text)

@@ -83,7 +83,8 @@ func (f *summary) add(entry *format.Entry, i int) {
 			o = &outcome{older: !e.Creates()}
 			f.ids, f.outcomes[r.ID], f.fields = append(f.ids, r.ID), o, f.fields+costOfRecord(r, entry.Records[i])
 		}
-		if o.Reservation, o.record, o.sequence, o.time = r, entry.Records[i], entry.First, entry.Time; r.Buyer != "" {
+		o.Reservation, o.record, o.sequence, o.time = r, entry.Records[i], entry.First, entry.Time
+		if r.Buyer != "" {
 			f.events = append(f.events, e)
 		}
 	}

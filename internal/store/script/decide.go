@@ -41,7 +41,8 @@ func (c Catalog) ReadView(ctx context.Context, l ViewRequest) (View, error) {
 	for _, field := range l.Fields {
 		args = args.Number(int64(field.Key)).Text(field.Name)
 	}
-	if args = args.Close(); l.Count > 0 {
+	args = args.Close()
+	if l.Count > 0 {
 		args = args.Text(l.Prefix).Text(l.After).Number(int64(l.Count))
 	}
 	reply, err := c.Call(ctx, view, args, StepWeight+len(l.SKUs)+len(l.Fields)+l.Count/4)
