@@ -160,10 +160,7 @@ func TestAuditIsRightDuringASale(t *testing.T) {
 	}
 	defer workers.Wait()
 	defer stop()
-	rounds := 2
-	if _, soaking := proctest.Soak(t); soaking {
-		rounds = 20
-	}
+	rounds := proctest.Sized(t, 2, 20)
 	// Each round of audits starts from a checkpoint that has moved.
 	start := int64(0)
 	for range rounds {

@@ -103,10 +103,7 @@ func TestChangeTriesOnlyTheQueuesThatItCouldUnblock(t *testing.T) {
 
 func TestWaitForOneSKUAlwaysHasRoom(t *testing.T) {
 	t.Parallel()
-	skus := 3 * inventory.MaxQueues
-	if _, soaking := proctest.Soak(t); soaking {
-		skus = 50_000
-	}
+	skus := proctest.Sized(t, 3*inventory.MaxQueues, 50_000)
 	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.initMany(skus, 0)
 	r.init("one", 1)

@@ -1,7 +1,9 @@
 package proctest
 
 import (
+	"cmp"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 )
@@ -20,6 +22,18 @@ func Soak(t TB) (seed uint64, soaking bool) {
 	}
 	return seed, true
 }
+
+// Sized returns long in the soak, and short otherwise.
+func Sized[T any](t TB, short, long T) T {
+	t.Helper()
+	if _, soaking := Soak(t); soaking {
+		return long
+	}
+	return short
+}
+
+// Median returns the middle of some measurements, or the higher of the two in the middle.
+func Median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // OnlyInSoak skips a test outside the soak. It is for tests that bound a time, a rate or
 // the memory of a process, which only an idle machine without the race detector can judge.

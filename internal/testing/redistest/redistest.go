@@ -133,6 +133,31 @@ func (s *Server) Restart() {
 	})
 }
 
+// Snapshot saves the server's data, and returns the file for LoseData.
+func (s *Server) Snapshot() []byte {
+	s.t.Helper()
+	s.Do("SAVE")
+	snapshot, err := os.ReadFile(filepath.Join(s.dir, "dump.rdb"))
+	if err != nil {
+		s.t.Fatalf("read the snapshot: %v", err)
+	}
+	return snapshot
+}
+
+// LoseData kills the server, and starts it again from a snapshot, by the steps that the manual gives. With none it comes back empty.
+func (s *Server) LoseData(snapshot []byte) {
+	s.t.Helper()
+	s.Kill()
+	err := os.RemoveAll(filepath.Join(s.dir, "appendonlydir"))
+	if err == nil && snapshot != nil {
+		err = os.WriteFile(filepath.Join(s.dir, "appendonly.aof"), snapshot, 0o600)
+	}
+	if err != nil {
+		s.t.Fatalf("replace the server's data: %v", err)
+	}
+	s.Restart()
+}
+
 // RestartAsConfigured is Restart without the arguments of the first start, so that what CONFIG REWRITE saved applies.
 func (s *Server) RestartAsConfigured() {
 	s.t.Helper()

@@ -69,10 +69,7 @@ func keepBuying(ctx context.Context, arena *client.Catalog, ids []string) {
 
 func TestAnEventIsCancelledDuringItsSale(t *testing.T) {
 	t.Parallel()
-	orders := 3_000
-	if _, soaking := proctest.Soak(t); soaking {
-		orders = 100_000
-	}
+	orders := proctest.Sized(t, 3_000, 100_000)
 	for _, target := range []string{"--all", "--sku=hall"} {
 		t.Run(target, func(t *testing.T) {
 			addr := proctest.StartReplica(t, "--redis", redistest.Start(t).URL()).Addr()

@@ -80,10 +80,7 @@ func TestEnvoyCarriesACrowdAtOnceOnOneConnection(t *testing.T) {
 
 func TestACrowdOnOneConnectionToEnvoyBuysExactlyTheStock(t *testing.T) {
 	t.Parallel()
-	buyers := int64(callsAtOnce / 10)
-	if _, soaking := proctest.Soak(t); soaking {
-		buyers = callsAtOnce
-	}
+	buyers := proctest.Sized(t, int64(callsAtOnce/10), callsAtOnce)
 	stock := buyers / 2
 	addr, _ := deploy(t, envoy)
 	api := proctest.API(t, addr)

@@ -72,10 +72,7 @@ var clusterScenarios = []scenario{
 		p := movingSlot(t, d, redistest.ModernBinary(t), func(_ *sale.Sale, c *redistest.Cluster, slot, from, to int) {
 			c.MigrateAtomically(slot, from, to)
 		})
-		p.config.Preload = 10_000
-		if _, soaking := proctest.Soak(t); soaking {
-			p.config.Preload = 1_000_000
-		}
+		p.config.Preload = proctest.Sized(t, 10_000, 1_000_000)
 		return p
 	}},
 }

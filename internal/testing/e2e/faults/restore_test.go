@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -92,16 +90,6 @@ func (s shop) reportsFrozen() bool {
 	return strings.Contains(string(check(io.ReadAll(response.Body))(s.t)), `catalog_frozen{catalog="default"} 1`)
 }
 
-// restore follows the steps of docs/recovery.md. With no snapshot, Redis comes back empty.
-func restore(t *testing.T, redis *redistest.Server, snapshot []byte) {
-	redis.Kill()
-	check(0, os.RemoveAll(filepath.Join(redis.Dir(), "appendonlydir")))(t)
-	if snapshot != nil {
-		check(0, os.WriteFile(filepath.Join(redis.Dir(), "appendonly.aof"), snapshot, 0o600))(t)
-	}
-	redis.Restart()
-}
-
 func TestOlderSnapshotFreezesTheCatalogUntilItIsThawed(t *testing.T) {
 	t.Parallel()
 	ctx, redis := t.Context(), redistest.Start(t)
@@ -109,13 +97,12 @@ func TestOlderSnapshotFreezesTheCatalogUntilItIsThawed(t *testing.T) {
 	first.stock(10)
 	check(first.reserve("sold", nil))(t)
 	check(first.reserve("held", durationpb.New(time.Hour)))(t)
-	redis.Do("SAVE")
-	snapshot := check(os.ReadFile(filepath.Join(redis.Dir(), "dump.rdb")))(t)
+	snapshot := redis.Snapshot()
 	for i := range 3 {
 		check(first.reserve(fmt.Sprint("lost", i), nil))(t)
 	}
 
-	restore(t, redis, snapshot)
+	redis.LoseData(snapshot)
 	first.wantFrozen()
 	// The freeze is in Redis: it outlasts a restart, and holds for a replica that saw nothing.
 	redis.Restart()
@@ -140,7 +127,7 @@ func TestOlderSnapshotFreezesTheCatalogUntilItIsThawed(t *testing.T) {
 	}
 
 	// The same snapshot again is older than the thaw too.
-	restore(t, redis, snapshot)
+	redis.LoseData(snapshot)
 	second.wantFrozen()
 }
 
@@ -151,7 +138,7 @@ func TestEmptiedRedisFreezesTheCatalog(t *testing.T) {
 	s := openShop(t, redis.URL())
 	s.stock(3)
 	s.sellOut("before")
-	restore(t, redis, nil)
+	redis.LoseData(nil)
 	s.stock(3)
 	s.wantFrozen()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/interop/protocol"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -45,7 +46,7 @@ func BenchmarkOtherPaths(b *testing.B) {
 				for range *rounds + 1 {
 					times = append(times, float64(r.timeCommand(b, path.command, path.count).Microseconds())/float64(path.count))
 				}
-				b.ReportMetric(median(times[1:]), path.unit)
+				b.ReportMetric(proctest.Median(times[1:]), path.unit)
 			}
 		})
 	}

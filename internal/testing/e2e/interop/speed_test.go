@@ -5,7 +5,6 @@ package interop_test
 import (
 	"flag"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -65,7 +64,7 @@ func (t *track) compare(buyers int, length time.Duration, rounds int) (client, s
 		}
 		clients, stubs, ratios = append(clients, rates[false]), append(stubs, rates[true]), append(ratios, rates[false]/rates[true])
 	}
-	return median(clients[1:]), median(stubs[1:]), median(ratios[1:])
+	return proctest.Median(clients[1:]), proctest.Median(stubs[1:]), proctest.Median(ratios[1:])
 }
 
 func (t *track) rate(sale protocol.Sale) float64 {
@@ -78,5 +77,3 @@ func (t *track) rate(sale protocol.Sale) float64 {
 	}
 	return float64(last.Wins) / last.Seconds
 }
-
-func median(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }

@@ -181,12 +181,12 @@ func TestKilledRestoreIsMendedByRunningItAgain(t *testing.T) {
 	eachKill(t, []string{"WriteCopy#1", "WriteCopy#2", "PrepareRestore", "FinishRestore"}, func(t *testing.T, w *tripwire, victim string) {
 		r := newRig(t)
 		r.openShop()
-		snapshot := r.snapshot()
+		snapshot := r.redis.Snapshot()
 		r.trade()
 		r.fill(twoParts)
 		r.run("backup shop.backup -c shop", 0)
 		before := r.contents()
-		r.loseData(snapshot)
+		r.redis.LoseData(snapshot)
 		r.awaitFreeze()
 
 		command := "restore shop.backup --yes --addr " + w.before(r)
@@ -237,7 +237,7 @@ func TestSoakKillsAtRandomTimes(t *testing.T) {
 	}
 	for range 6 {
 		runTwice("backup shop.backup -c shop", r)
-		r.loseData(nil)
+		r.redis.LoseData(nil)
 		runTwice("restore shop.backup --yes", r)
 		runTwice(r.moveTo(other), []*rig{r, other}[random.IntN(2)])
 		r.wantFrozen()

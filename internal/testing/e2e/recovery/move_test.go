@@ -126,7 +126,7 @@ func TestMoveIsNotRepeatedOntoATargetThatHasLostItsSales(t *testing.T) {
 	a.openShop()
 	a.run(a.moveTo(b), 0)
 	b.trade()
-	b.loseData(nil)
+	b.redis.LoseData(nil)
 	b.awaitFreeze()
 	a.run(a.moveTo(b), 3, "events are missing", "restore it there")
 	a.wantFrozen()

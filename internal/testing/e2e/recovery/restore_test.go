@@ -92,7 +92,7 @@ func TestBackupReplacesOnlyWhatTheCatalogHas(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.openShop()
-	snapshot := r.snapshot()
+	snapshot := r.redis.Snapshot()
 	r.run("backup shop.backup -c shop", 0)
 	r.trade()
 	r.run("backup shop.backup -c shop --json", 0, `"catalog":"shop","sequence":"11"`)
@@ -109,7 +109,7 @@ func TestBackupReplacesOnlyWhatTheCatalogHas(t *testing.T) {
 	r.run("backup .", 2, "not a plain file")
 	r.run("backup absent/shop.backup", 2, "no folder")
 	r.run("backup typo.backup -c typo", 6)
-	r.loseData(snapshot)
+	r.redis.LoseData(snapshot)
 	r.run("backup shop.backup -c shop", 3, "has events that catalog")
 	r.run("backup after.backup -c shop", 0, "FROZEN after lost data")
 
@@ -159,7 +159,7 @@ func TestRestoreWaitsForWhatOtherReplicasAcknowledged(t *testing.T) {
 	other := newRigWith(t, "--redis", r.redis.URL())
 	other.trade()
 	other.replica.Signal(syscall.SIGSTOP)
-	r.loseData(nil)
+	r.redis.LoseData(nil)
 	r.replica.Restart()
 
 	p := r.start("restore", "shop.backup", "--yes")
@@ -173,7 +173,7 @@ func TestReaderFreezesAfterALossThatNoReplicaNoticed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.openShop()
-	snapshot := r.snapshot()
+	snapshot := r.redis.Snapshot()
 	r.trade()
 	events := r.contents().Events
 	cursor := events[len(events)-1].GetCursor()
@@ -181,7 +181,7 @@ func TestReaderFreezesAfterALossThatNoReplicaNoticed(t *testing.T) {
 		t.Fatal("a catalog that has lost nothing was frozen")
 	}
 	r.replica.Kill()
-	r.loseData(snapshot)
+	r.redis.LoseData(snapshot)
 	r.replica.Restart()
 	if state := must(r.shop.CheckCursor(t.Context(), cursor))(t).GetState(); state != client.CursorLost {
 		t.Errorf("the cursor is %v", state)
@@ -279,14 +279,14 @@ func TestRestoreIsInDoubtOfOrdersThatWerePruned(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.stock(client.NewStock{SKU: "boot", Quantity: 100})
-	snapshot := r.snapshot()
+	snapshot := r.redis.Snapshot()
 	r.run("reserve boot -c shop", 0)
 	r.run("reserve boot -c shop", 0)
 	r.run("reserve boot -c shop", 0)
 	r.run("backup shop.backup -c shop", 0)
 
 	r.replica.Kill()
-	r.loseData(snapshot)
+	r.redis.LoseData(snapshot)
 	r.replica.Restart()
 	must(r.shop.Update(t.Context(), client.Retention(time.Second)))(t)
 	r.reserve(client.Order{ID: "pruned", Items: items("boot", 1)})
@@ -357,13 +357,13 @@ func TestOrdersThatNoLongerFitAreNamed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.stock(client.NewStock{SKU: "poster", Quantity: 2})
-	snapshot := r.snapshot()
+	snapshot := r.redis.Snapshot()
 	r.reserve(client.Order{ID: "in-the-backup", Items: items("poster", 1)})
 	r.run("backup shop.backup -c shop", 0)
 
 	// Nothing that knew of the first order is left, so its unit sells again.
 	r.replica.Kill()
-	r.loseData(snapshot)
+	r.redis.LoseData(snapshot)
 	r.replica.Restart()
 	r.reserve(client.Order{ID: "fits", Items: items("poster", 1)})
 	r.reserve(client.Order{ID: "too-many", Buyer: "eve\u202e", Items: items("poster", 1)})

@@ -104,21 +104,6 @@ func (r *rig) addPostgres() *pgtest.Server {
 	return server
 }
 
-func (r *rig) snapshot() []byte {
-	r.redis.Do("SAVE")
-	return must(os.ReadFile(filepath.Join(r.redis.Dir(), "dump.rdb")))(r)
-}
-
-// loseData brings Redis back with a snapshot, as the manual says to. With none it comes back empty.
-func (r *rig) loseData(snapshot []byte) {
-	r.redis.Kill()
-	r.check(os.RemoveAll(filepath.Join(r.redis.Dir(), "appendonlydir")))
-	if snapshot != nil {
-		r.check(os.WriteFile(filepath.Join(r.redis.Dir(), "appendonly.aof"), snapshot, 0o600))
-	}
-	r.redis.Restart()
-}
-
 func (r *rig) info() *client.CatalogInfo {
 	r.Helper()
 	return must(r.shop.CheckCursor(r.Context(), ""))(r).GetCatalog()

@@ -79,8 +79,8 @@ func TestRunbook(t *testing.T) {
 		lose    func(r *rig, snapshot []byte)
 		heading string
 	}{
-		"an old snapshot": {(*rig).loseData, restoreLost},
-		"an empty Redis":  {func(r *rig, _ []byte) { r.loseData(nil) }, restoreLost},
+		"an old snapshot": {func(r *rig, snapshot []byte) { r.redis.LoseData(snapshot) }, restoreLost},
+		"an empty Redis":  {func(r *rig, _ []byte) { r.redis.LoseData(nil) }, restoreLost},
 		"a deleted catalog": {func(r *rig, _ []byte) {
 			r.run("delete-catalog -c shop --force --yes --reason oops", 0)
 			r.run("audit -c shop", 6, `it was deleted at \S+ \(reason: oops\)`)
@@ -91,7 +91,7 @@ func TestRunbook(t *testing.T) {
 				t.Parallel()
 				r := newRig(t)
 				r.openShop()
-				snapshot := r.snapshot()
+				snapshot := r.redis.Snapshot()
 				r.trade()
 				var postgres *pgtest.Server
 				var sync *proctest.Process
@@ -135,7 +135,7 @@ func TestRunbookRestoresEveryCatalog(t *testing.T) {
 	}
 	r.run("sync --once", 0)
 	before := r.contents()
-	r.loseData(nil)
+	r.redis.LoseData(nil)
 	for _, name := range names {
 		r.shop = r.client.Catalog(name)
 		r.replica.WaitUntil("the freeze of "+name, func() bool { return r.info().GetFrozen() })
@@ -155,12 +155,12 @@ func TestRunbookWithEventsThatNoCopyHas(t *testing.T) {
 			var snapshot []byte
 			if outcome != "Restored" {
 				r.reserve(client.Order{ID: "only-in-redis", Items: items("stalls", 1)})
-				snapshot = r.snapshot()
+				snapshot = r.redis.Snapshot()
 			}
 			missing := fmt.Sprintf(`1 event is missing after sequence %d, from 2\S+ on`, r.info().GetSequence())
 			lost := client.Order{ID: "order-1042", Buyer: "ada", Items: items("boot", 2)}
 			r.reserve(lost)
-			r.loseData(snapshot)
+			r.redis.LoseData(snapshot)
 			r.awaitFreeze()
 
 			r.follow(restoreLost, fromFile, 5, outcome, missing, "stays frozen", "--override", "thaw --catalog shop")
@@ -200,7 +200,7 @@ func TestRunbookWithNoCopyAtAll(t *testing.T) {
 	r.stock(client.NewStock{SKU: "boot", Quantity: 100})
 	order := client.Order{ID: "order-1042", Buyer: "ada", Items: items("boot", 2)}
 	r.reserve(order)
-	r.loseData(nil)
+	r.redis.LoseData(nil)
 	r.awaitFreeze()
 	r.run("init boot 100 -c shop", 0)
 	r.wantFrozen()

@@ -80,7 +80,7 @@ func TestSoakRestoreOfAMillionOrders(t *testing.T) {
 				r.addPostgres()
 				r.runLong("sync --once")
 			}
-			r.loseData(nil)
+			r.redis.LoseData(nil)
 			r.awaitFreeze()
 
 			out, took, peak := r.runLong(restore)

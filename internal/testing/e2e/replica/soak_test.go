@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,11 +95,7 @@ func (f flood) latency() time.Duration {
 		must(f.t, err)
 		times[i] = time.Since(start)
 	}
-	return median(times)
-}
-
-func median[T float64 | time.Duration](values []T) T {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
+	return proctest.Median(times)
 }
 
 func startFlood(t *testing.T) (_ flood, addr, web string) {
@@ -128,8 +123,8 @@ func TestSoakFiveTimesTheSustainableRate(t *testing.T) {
 			t.Errorf("the replica grew to %.0f MiB", memory)
 		}
 	}
-	if median(kept) < 0.7 || median(slowdown) > 2 {
-		t.Errorf("it kept %.2f of its peak, and latency afterwards was %.1f times that before", median(kept), median(slowdown))
+	if proctest.Median(kept) < 0.7 || proctest.Median(slowdown) > 2 {
+		t.Errorf("it kept %.2f of its peak, and latency afterwards was %.1f times that before", proctest.Median(kept), proctest.Median(slowdown))
 	}
 }
 
@@ -145,7 +140,7 @@ func TestSoakIdleConnectionsCostLittle(t *testing.T) {
 			kept = append(kept, beside/alone)
 		})
 	}
-	if median(kept) < 0.8 {
-		t.Errorf("the sale kept %.2f of its rate", median(kept))
+	if proctest.Median(kept) < 0.8 {
+		t.Errorf("the sale kept %.2f of its rate", proctest.Median(kept))
 	}
 }

@@ -275,7 +275,7 @@ func TestSoakFloodWhenRedisIsTheLimit(t *testing.T) {
 			if peakMiB(t, replica) >= 1024 {
 				t.Error("want under 1 GiB")
 			}
-			if median(inTime) < leastInTime || median(unanswered) > mostLate {
+			if proctest.Median(inTime) < leastInTime || proctest.Median(unanswered) > mostLate {
 				t.Errorf("want medians of at least %.0f%% in time, and at most %.0f%% of the sales not", 100*leastInTime, 100*mostLate)
 			}
 		})

@@ -29,7 +29,7 @@ func (d race) run(s *shop) {
 	for i := range callers {
 		callers[i] = &shop{site: s.site, t: s.t, ctx: s.ctx, catalog: s.catalog, only: s.each[i]}
 	}
-	rounds, seen := size(s.t, 40, 300), map[[2]bool]bool{}
+	rounds, seen := proctest.Sized(s.t, 40, 300), map[[2]bool]bool{}
 	for round := 0; round < rounds || len(seen) < 2; round++ {
 		if round > rounds+1000 {
 			s.t.Fatalf("there was no race: the only results were %v", seen)
@@ -194,7 +194,7 @@ func countsAgainstWork(s *shop) {
 	}
 	var inTransit []shelfCount
 	var newest shelfCount
-	for range size(s.t, 100, 3000) {
+	for range proctest.Sized(s.t, 100, 3000) {
 		for len(inTransit) < 4 {
 			inTransit = append(inTransit, w.count())
 		}

@@ -49,7 +49,7 @@ func (s *shop) give(to owners, reservation *pb.Reservation) {
 // public asks for the same hall all the while, of which nothing else is free.
 func TestBlockIsRushed(t *testing.T) {
 	const rows, seats = 10, 10 * seatsInARow
-	s, orders := newSite(t).newShop(t), size(t, 2000, 50_000)
+	s, orders := newSite(t).newShop(t), proctest.Sized(t, 2000, 50_000)
 	seed, _ := proctest.Soak(t)
 	s.ok(s.create(&pb.InitStockRequest{Sku: "hall", Rows: rowsOf(rows, seatsInARow)}))
 	s.initDrawing("child", seats, "hall")
@@ -121,12 +121,12 @@ func (s *shop) wantSameOwnersInLedger(bought owners) {
 // Each code is a hold of one seat. Two buyers present it at once, to different replicas, before the sale opens.
 func TestEveryCodeIsRedeemedOnce(t *testing.T) {
 	const batch = 500
-	s, codes := newSite(t).newShop(t), size(t, 2000, 100_000)
+	s, codes := newSite(t).newShop(t), proctest.Sized(t, 2000, 100_000)
 	code := func(i int) string { return fmt.Sprint("code-", i) }
 	s.ok(s.create(&pb.InitStockRequest{Sku: "hall", Rows: rowsOf(codes/seatsInARow, seatsInARow)}))
 	s.openIn("hall", 24*time.Hour)
 	s.limitTo("hall", 1)
-	if soaking(t) {
+	if _, soaking := proctest.Soak(t); soaking {
 		defer s.watchSlowLog()()
 	}
 	s.fill(codes, func(i int) *pb.ReserveRequest { return s.staffHold(code(i), item("hall", 1)) })

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -31,7 +32,7 @@ func nearestFirst(buyer int) (skus []string) {
 }
 
 func TestSizesInWarehouses(t *testing.T) {
-	s, buyers := newSite(t).newShop(t), size(t, 1800, 100_000)
+	s, buyers := newSite(t).newShop(t), proctest.Sized(t, 1800, 100_000)
 	stock := map[string]int64{}
 	var pairs int64
 	s.init("shoe", 1e9)
@@ -126,7 +127,7 @@ func (s *shop) rushCarts(buyers int, carts ...[]*pb.Item) []int64 {
 }
 
 func TestPools(t *testing.T) {
-	units := int64(size(t, 500, 20_000))
+	units := int64(proctest.Sized(t, 500, 20_000))
 	newSite(t).runAudited(t, map[string]func(*shop){
 		"tiers fill their hall and no more": func(s *shop) {
 			s.initTiers(units)

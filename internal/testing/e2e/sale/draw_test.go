@@ -67,7 +67,7 @@ func TestTheDrawIsUniform(t *testing.T) {
 	seed, _ := proctest.Soak(t)
 	site := seededSite(t, seed)
 	entries, wins := map[string]float64{}, map[string]float64{}
-	for range size(t, 40, 400) {
+	for range proctest.Sized(t, 40, 400) {
 		winners := site.newShop(t).drawHalf()
 		for entrant := range entrants {
 			for _, group := range groupsOf(entrant) {

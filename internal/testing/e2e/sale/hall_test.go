@@ -93,7 +93,7 @@ func (c chart) stranded() (n int) {
 
 // Parties come for one and a half times the hall, and one in five names its seats.
 func TestHallIsRushed(t *testing.T) {
-	site, rows := newSite(t), size(t, 2000, 20_000)/seatsInARow
+	site, rows := newSite(t), proctest.Sized(t, 2000, 20_000)/seatsInARow
 	seed, _ := proctest.Soak(t)
 	for _, smallest := range []int{1, 2} {
 		t.Run(fmt.Sprintf("parties of %d to 6", smallest), func(t *testing.T) {

@@ -31,7 +31,7 @@ type drop struct {
 func TestTicketDrop(t *testing.T) {
 	s := newSite(t).newShop(t)
 	seed, _ := proctest.Soak(t)
-	seats := size(t, 2500, 20_000)
+	seats := proctest.Sized(t, 2500, 20_000)
 	d := &drop{shop: s, event: s.sdk(), seats: seats, seed: seed, owners: map[string]string{}}
 	s.ok(errorOf(d.event.Update(s.ctx, client.PerBuyerLimit(seatsPerFan))))
 	share(seats, 256, func(i int) { s.init(seat(i), 1) })

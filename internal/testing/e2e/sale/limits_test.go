@@ -193,7 +193,7 @@ var crowdBounds = map[string]bound{
 	"metadata of a full batch": {most: inventory.MaxMetadataBytes, prepare: func(s *shop, n int) func() error {
 		s.init("a", 1e9)
 		const fitInARequest = 3500
-		requests := s.orders(size(s.t, 10, fitInARequest), func(int) *pb.Item { return item("a", 1) })
+		requests := s.orders(proctest.Sized(s.t, 10, fitInARequest), func(int) *pb.Item { return item("a", 1) })
 		for _, request := range requests {
 			request.Metadata = map[string]string{"k": strings.Repeat("x", n-1)}
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAHouseOfCouplesSellsOut(t *testing.T) {
-	site, seats := newSite(t), size(t, 2000, 40_000)
+	site, seats := newSite(t), proctest.Sized(t, 2000, 40_000)
 	for name, layout := range map[string]*pb.Row{
 		"rows of 8":        {Seats: 8},
 		"rows of 40":       {Seats: 40},
@@ -60,7 +60,7 @@ func TestMixedPartiesStrandNoMoreThanBefore(t *testing.T) {
 	} {
 		for _, length := range []int{21, 40} {
 			t.Run(name+" in rows of "+strconv.Itoa(length), func(t *testing.T) {
-				rows, random := rowsOf(size(t, 8000, 40_000)/length, length), rand.New(rand.NewPCG(seed, 0))
+				rows, random := rowsOf(proctest.Sized(t, 8000, 40_000)/length, length), rand.New(rand.NewPCG(seed, 0))
 				seats := int64(len(rows) * length)
 				var parties []int64
 				for wanted := int64(0); wanted < seats*11/10; wanted += parties[len(parties)-1] {

@@ -22,19 +22,6 @@ import (
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
-// soaking reports whether the long forms are running, which have the full sizes.
-func soaking(t *testing.T) bool {
-	_, soaking := proctest.Soak(t)
-	return soaking
-}
-
-func size(t *testing.T, short, long int) int {
-	if soaking(t) {
-		return long
-	}
-	return short
-}
-
 // fill makes n reservations, in batches. Orders with a wait must join the waiting list, and all others must be reserved.
 func (s *shop) fill(n int, order func(i int) *pb.ReserveRequest) {
 	const batch = 1000

@@ -3,7 +3,6 @@ package sale_test
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -14,10 +13,6 @@ import (
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
-
-func median[T float64 | int](values []T) T {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
-}
 
 // fromAnyone gives an order random ids, of the length that the SDK makes.
 func fromAnyone(order *pb.ReserveRequest) *pb.ReserveRequest {
@@ -116,8 +111,8 @@ func (s *shop) enterAgainstHolds(entries int) {
 		ratios = append(ratios, entering[round]/holding[round])
 	}
 	s.t.Logf("%.0f entries a second against %.0f holds: %.2f of %.2f; %d bytes of Redis for each waiter",
-		median(entering), median(holding), median(ratios), ratios, bytes/entries)
-	if median(ratios) < 0.5 {
+		proctest.Median(entering), proctest.Median(holding), proctest.Median(ratios), ratios, bytes/entries)
+	if proctest.Median(ratios) < 0.5 {
 		s.t.Error("entering is less than half as fast")
 	}
 }
@@ -170,8 +165,8 @@ func (s *shop) compareReleases(holds []string, unit string, counter func() int) 
 		line = append(line, fmt.Sprint("next", i))
 		short.join(line[len(line)-1], item("a", 1))
 	}
-	s.t.Logf("a release with its offer costs Redis %d %s with %d waiting, and %d with ten", median(many), unit, s.counts("a").GetWaiting(), median(ten))
-	if median(many) > 2*median(ten) {
+	s.t.Logf("a release with its offer costs Redis %d %s with %d waiting, and %d with ten", proctest.Median(many), unit, s.counts("a").GetWaiting(), proctest.Median(ten))
+	if proctest.Median(many) > 2*proctest.Median(ten) {
 		s.t.Error("that is over twice as much")
 	}
 }

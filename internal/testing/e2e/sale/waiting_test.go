@@ -94,7 +94,7 @@ func (way wayToFree) againstPollers(s *shop) {
 		})
 	}
 	waiters := s.lineUp("waiter", freedUnits, item("a", 1))
-	stop := s.pollFor("a", size(s.t, 50, 1000))
+	stop := s.pollFor("a", proctest.Sized(s.t, 50, 1000))
 	defer stop()
 	way.free(s)
 	proctest.Eventually(s.t, "the units to go to someone", func() bool { return s.counts("a").GetWaiting() == 0 || s.t.Failed() })

@@ -10,13 +10,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 // watch follows stock on one replica, and sends the shop's other calls to the other.
 // The function that it returns waits until the watcher has exactly these available units.
 func (s *shop) watch(request *pb.WatchStockRequest) (await func(map[string]int64)) {
-	ctx, cancel := context.WithTimeout(s.ctx, time.Duration(size(s.t, 1, 10))*time.Minute)
+	ctx, cancel := context.WithTimeout(s.ctx, time.Duration(proctest.Sized(s.t, 1, 10))*time.Minute)
 	s.t.Cleanup(cancel)
 	request.Catalog, s.only = s.catalog, s.each[1]
 	stream, err := s.each[0].WatchStock(ctx, request)
@@ -55,7 +56,7 @@ func (s *shop) initMany(prefix string, n int, quantity int64) []string {
 }
 
 func TestWatching(t *testing.T) {
-	many := size(t, 1200, 100_000)
+	many := proctest.Sized(t, 1200, 100_000)
 	newSite(t).runAudited(t, map[string]func(*shop){
 		"a sibling's sale, by name":   func(s *shop) { s.watchSibling(&pb.WatchStockRequest{Skus: []string{"early"}}) },
 		"a sibling's sale, by prefix": func(s *shop) { s.watchSibling(&pb.WatchStockRequest{Prefix: new("ea")}) },
@@ -115,7 +116,7 @@ func (s *shop) wantPaused(want int64) {
 }
 
 func TestRulesOnManySKUs(t *testing.T) {
-	many := size(t, 1200, 100_000)
+	many := proctest.Sized(t, 1200, 100_000)
 	newSite(t).runAudited(t, map[string]func(*shop){
 		"a list changes whole or not at all": func(s *shop) {
 			skus := s.initMany("sku", 5, 1)

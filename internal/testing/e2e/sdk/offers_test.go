@@ -56,10 +56,7 @@ func restock(t *testing.T, shop *client.Catalog, units int) {
 func TestWaitersShareOneStreamAndMissNoOffer(t *testing.T) {
 	var seen traffic
 	shop, replica := openShop(t, 0, seen.option())
-	ctx, waiters := proctest.Context(t), 1000
-	if _, soaking := proctest.Soak(t); soaking {
-		waiters = 50_000
-	}
+	ctx, waiters := proctest.Context(t), proctest.Sized(t, 1000, 50_000)
 	orders := make([]client.Order, waiters)
 	for i := range orders {
 		orders[i] = waiter(strconv.Itoa(i), time.Hour)

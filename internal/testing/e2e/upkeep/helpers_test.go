@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/prometheus/procfs"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/inventoryd/inventoryd/internal/load/parallel"
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
 	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	"github.com/inventoryd/inventoryd/internal/testing/redistest"
@@ -49,18 +49,6 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
-}
-
-func soaking(t *testing.T) bool {
-	_, soak := proctest.Soak(t)
-	return soak
-}
-
-func sized[T any](t *testing.T, quick, full T) T {
-	if soaking(t) {
-		return full
-	}
-	return quick
 }
 
 // atMost logs a figure, and fails the test if it is over its limit.
@@ -105,17 +93,7 @@ func (s *shop) wantConsistent(catalog string) *pb.AuditResponse {
 
 // each calls do with every number below n, atOnce at a time.
 func each(n, atOnce int, do func(i int) error) {
-	var next atomic.Int64
-	var workers errgroup.Group
-	for range atOnce {
-		workers.Go(func() (err error) {
-			for i := int(next.Add(1)) - 1; i < n && err == nil; i = int(next.Add(1)) - 1 {
-				err = do(i)
-			}
-			return err
-		})
-	}
-	must(0, workers.Wait())
+	must(0, parallel.Each(context.Background(), n, atOnce, func(_ context.Context, i int) error { return do(i) }))
 }
 
 // repeat has some workers call do again and again. stop returns how many calls ended, and fails the test if any failed.

@@ -1,19 +1,18 @@
 package upkeep_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 	"github.com/inventoryd/inventoryd/internal/wire"
 	pb "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
 func TestRedisComesBackEmptyAndNobodyCalls(t *testing.T) {
-	catalogs := sized(t, []string{"a", "b"}, strings.Split("abcdefghijklmnopqrstuvwxyz", ""))
+	catalogs := proctest.Sized(t, []string{"a", "b"}, strings.Split("abcdefghijklmnopqrstuvwxyz", ""))
 	for name, stop := range map[string]func(*shop){
 		"the replica is killed later": func(s *shop) {
 			for _, catalog := range catalogs {
@@ -29,9 +28,7 @@ func TestRedisComesBackEmptyAndNobodyCalls(t *testing.T) {
 				crowd.Stock(t, s, catalog, 1)
 				must(s.Reserve(t.Context(), crowd.Order(catalog, "first")))
 			}
-			s.redis.Kill()
-			must(0, os.RemoveAll(filepath.Join(s.redis.Dir(), "appendonlydir")))
-			s.redis.Restart()
+			s.redis.LoseData(nil)
 			stop(s)
 
 			s = s.another()

@@ -27,12 +27,12 @@ const overloaded = pb.ErrorReason_ERROR_REASON_OVERLOADED
 // In the soak it makes 2,000 a second, and none may take two seconds.
 func (s *shop) sellSteadily(d time.Duration) {
 	var orders sync.WaitGroup
-	start, gap := time.Now(), sized(s.t, 5*time.Millisecond, 500*time.Microsecond)
+	start, gap := time.Now(), proctest.Sized(s.t, 5*time.Millisecond, 500*time.Microsecond)
 	var failed atomic.Int64
 	for at := time.Duration(0); at < d; at += gap {
 		time.Sleep(time.Until(start.Add(at)))
 		orders.Go(func() {
-			ctx, cancel := context.WithTimeout(s.t.Context(), sized(s.t, time.Minute, 2*time.Second))
+			ctx, cancel := context.WithTimeout(s.t.Context(), proctest.Sized(s.t, time.Minute, 2*time.Second))
 			defer cancel()
 			got, err := s.Reserve(ctx, crowd.Order("", client.NewID()))
 			if got.GetOutcome() != pb.Outcome_OUTCOME_RESERVED && failed.Add(1) == 1 {

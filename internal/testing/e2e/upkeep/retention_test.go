@@ -9,14 +9,15 @@ import (
 	"github.com/inventoryd/inventoryd/internal/bench/checkout"
 	"github.com/inventoryd/inventoryd/internal/store/format"
 	"github.com/inventoryd/inventoryd/internal/testing/e2e/crowd"
+	"github.com/inventoryd/inventoryd/internal/testing/proctest"
 )
 
 // sellUnderRetention runs a sale under a short retention. Its whole ledger must then be pruned, and the audit must pass.
 func (s *shop) sellUnderRetention(catalog *client.Catalog, sell func(d time.Duration)) {
 	t := s.t
-	retention, d := sized(t, 50*time.Millisecond, time.Second), sized(t, 300*time.Millisecond, 12*time.Second)
+	retention, d := proctest.Sized(t, 50*time.Millisecond, time.Second), proctest.Sized(t, 300*time.Millisecond, 12*time.Second)
 	must(catalog.Update(t.Context(), client.Retention(retention)))
-	if soaking(t) {
+	if _, soaking := proctest.Soak(t); soaking {
 		wantPrunedInTime(t, catalog, retention, func() { sell(d) })
 	} else {
 		sell(d)
@@ -53,7 +54,7 @@ func TestRetentionUnderPlainBatches(t *testing.T) {
 			}
 			crowd.Stock(t, shops[0], "", plenty)
 			shops[0].sellUnderRetention(crowd.Catalog(t, []string{shops[0].replica.Addr()}), func(d time.Duration) {
-				stop := repeat(t, sized(t, 2, 16)*replicas, func(ctx context.Context, i int) error { return shops[i%replicas].sellBatch(ctx, false) })
+				stop := repeat(t, proctest.Sized(t, 2, 16)*replicas, func(ctx context.Context, i int) error { return shops[i%replicas].sellBatch(ctx, false) })
 				time.Sleep(d)
 				stop()
 			})
@@ -66,7 +67,7 @@ func TestRetentionUnderTheRealCheckout(t *testing.T) {
 	sdk := must(client.New([]string{s.replica.Addr()}))
 	defer sdk.Close()
 	var catalog *client.Catalog
-	config := checkout.Config{Callers: sized(t, 20, 1000), Stock: plenty, Unpaid: sized(t, 100, 10_000)}
+	config := checkout.Config{Callers: proctest.Sized(t, 20, 1000), Stock: plenty, Unpaid: proctest.Sized(t, 100, 10_000)}
 	config.Create = func(ctx context.Context, made *client.Catalog, stock int64) error {
 		catalog = made
 		for _, size := range checkout.Sizes {

@@ -69,7 +69,7 @@ func TestUpgradeSurvivesACrashAtAnyPoint(t *testing.T) {
 	written := must(os.ReadFile(log))
 	seed, _ := proctest.Soak(t)
 	random := rand.New(rand.NewPCG(seed, 0))
-	for range sized(t, 3, 40) {
+	for range proctest.Sized(t, 3, 40) {
 		cut := random.IntN(len(written))
 		must(0, os.WriteFile(log, written[:cut], 0o600))
 		redis.Restart()
