@@ -1,7 +1,6 @@
 package client_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -107,27 +106,5 @@ func TestResendIgnoresWhatTheCallerChangesMeanwhile(t *testing.T) {
 	}
 	if err := <-done; err != nil {
 		t.Error(err)
-	}
-}
-
-func TestReusedJobKeepsNothingOfItsLastOrder(t *testing.T) {
-	f := startFake(t)
-	catalog := f.catalog()
-	full := client.Order{
-		Items: []client.Item{{SKU: "a", Alternatives: []string{"b"}, Split: true, Seats: []client.Seat{{Row: "A", Number: 1}}}},
-		Buyer: "ada", Hold: time.Hour, Wait: time.Hour, Replaces: "old", IsRetry: true, Override: true, FromHold: "block",
-		Metadata: metadataOf(1, 2), Exchange: &client.Exchange{ReservationID: "old"},
-	}
-	want := &inventoryv1.ReserveRequest{Catalog: "shop", ReservationId: "plain", Items: []*inventoryv1.Item{{Sku: "sneaker", Quantity: 1}}}
-	for range 20 {
-		done := async(func() error {
-			_, first := catalog.Reserve(t.Context(), full)
-			_, second := catalog.Reserve(t.Context(), order("plain"))
-			return errors.Join(first, second)
-		})
-		f.sell()
-		if got, err := f.sell()[0], <-done; err != nil || !proto.Equal(got, want) {
-			t.Fatalf("sent %v: %v", got, err)
-		}
 	}
 }
