@@ -94,6 +94,7 @@ func (b *batcher[Q, R]) sendBatch(ctx context.Context, jobs []*job[Q, R]) {
 	counter := &sendCounter{idempotency: idempotent}
 	if err := b.send(ctx, jobs, counter); err != nil {
 		failed := counter.failure(err)
+		failed.shared = len(jobs) > 1
 		for _, j := range jobs {
 			j.failure = failed
 		}

@@ -34,6 +34,8 @@ type failure struct {
 	sent bool
 	// maybeApplied says that the attempt may have taken effect, or may still.
 	maybeApplied bool
+	// shared says that a whole batch of several entries failed, so the reason may be another entry's.
+	shared bool
 }
 
 // retryable reports whether another attempt might succeed.
@@ -102,7 +104,7 @@ func (a *attempts) failed(ctx context.Context, f failure) error {
 		a.since = time.Now()
 	}
 	switch {
-	case inventory.Reason(f.err.Reason).Conclusive():
+	case inventory.Reason(f.err.Reason).Conclusive() && !f.shared:
 		return f.err
 	case !f.err.retryable():
 		return a.giveUp(f.err)

@@ -114,6 +114,24 @@ func TestLaterErrorCannotHideAnUnknownOutcome(t *testing.T) {
 	}
 }
 
+func TestRefusedBatchDoesNotSettleAnEntryInDoubt(t *testing.T) {
+	const invalid = inventoryv1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT
+	f := startFake(t)
+	catalog, inDoubt := f.catalog(), order("in doubt")
+	inDoubt.IsRetry = true
+	refuse := func(orders ...client.Order) []client.Result {
+		done := async(func() []client.Result { return catalog.BatchReserve(t.Context(), orders) })
+		call, _ := f.nextBatch()
+		call.fail(codes.InvalidArgument, invalid)
+		return <-done
+	}
+	results := refuse(inDoubt, order("new"))
+	wantUnknown(t, results[0].Err, inDoubt.ID)
+	wantNothingDone(t, results[1].Err, codes.InvalidArgument)
+	// When the order is alone, the reason can only be its own.
+	wantNothingDone(t, refuse(inDoubt)[0].Err, codes.InvalidArgument)
+}
+
 func TestOnlyTheServerCanSayThatNothingWasDone(t *testing.T) {
 	const frozen = inventoryv1.ErrorReason_ERROR_REASON_CATALOG_FROZEN
 	failures := map[string]func(*fakeCall){
