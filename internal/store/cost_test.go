@@ -188,7 +188,8 @@ func TestCallersOnOneSKUNeverConflict(t *testing.T) {
 	const callers = 64
 	r := newManualRig(t, unsyncedRedis.start(t), usualCalls)
 	r.init("a", 1e6)
-	r.fill("sale", "a", callers, 0)
+	r.fill("sale", "a", callers+1, 0)
+	r.ship(fmt.Sprint("sale", callers), nil) // The first shipment marks the catalog, which changes what its script call reads.
 	var workers errgroup.Group
 	reads := r.countCalls("hget", func() {
 		for i := range callers {
@@ -203,8 +204,8 @@ func TestCallersOnOneSKUNeverConflict(t *testing.T) {
 		}
 		must(0, workers.Wait())
 	})
-	// Deciding a shipment reads two fields, and an adjustment that passes its guards needs no reading.
-	if reads != 2*callers {
+	// Deciding a shipment reads two fields, and committing it reads the mark. An adjustment that passes its guards needs no reading.
+	if reads != 3*callers {
 		t.Errorf("%d fields were read to decide %d shipments and as many adjustments", reads, callers)
 	}
 	r.wantConsistent()
