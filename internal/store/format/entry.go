@@ -245,9 +245,10 @@ func (d *entryDecoder) subject(e *inventory.Event, name, record string) {
 	default:
 		stock := s.stock(name)
 		e.Stock = new(stock.Stock)
-		if e.Kind == inventory.EventStockCreated {
+		switch e.Kind {
+		case inventory.EventStockCreated:
 			e.Delta = stock.Total
-		} else if e.Kind == inventory.EventTotalSet {
+		case inventory.EventTotalSet:
 			e.Version, e.Effective, e.ShelfCount = stock.Shelf.Version, stock.Shelf.Counted, stock.Shelf.OfShelf
 		}
 	}
