@@ -38,7 +38,8 @@ func (s Sale) AllShipped() bool {
 func (s Sale) pick(items []Item, has func(*SaleLine) int64, excess Cause) ([]Item, *Rejection) {
 	picked, positions, total := make([]Item, len(s)), make(map[string]int, len(s)), int64(0)
 	for i := range s {
-		if positions[s[i].SKU] = i; len(items) == 0 {
+		positions[s[i].SKU] = i
+		if len(items) == 0 {
 			picked[i].Quantity = has(&s[i])
 			total += picked[i].Quantity
 		}
@@ -166,17 +167,4 @@ func (l *SaleLine) seatsBack(item Item) ([]Seat, *Rejection) {
 		return nil, &Rejection{CauseSeatsNotSold, l.SKU}
 	}
 	return nil, &Rejection{CauseNameTheSeats, l.SKU}
-}
-
-// Counters sums the units that some taken items use of each SKU and pool.
-func Counters(items []Item) (counters []Item) {
-	positions := map[string]int{}
-	EachCounter(items, func(sku string, units int64) {
-		at, listed := positions[sku]
-		if !listed {
-			at, positions[sku], counters = len(counters), len(counters), append(counters, Item{SKU: sku})
-		}
-		counters[at].Quantity += units
-	})
-	return counters
 }

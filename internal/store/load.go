@@ -11,12 +11,11 @@ import (
 	"github.com/inventoryd/inventoryd/internal/redis/conn"
 	"github.com/inventoryd/inventoryd/internal/store/copies"
 	"github.com/inventoryd/inventoryd/internal/store/format"
-	"github.com/inventoryd/inventoryd/internal/store/script"
 )
 
 // ReadCopy returns the next pieces of a copy of a catalog.
 func (s *Store) ReadCopy(ctx context.Context, catalog, cursor string) (*copies.Response, error) {
-	return copies.Read(ctx, script.Catalog{Caller: waitingCaller{s}, Name: catalog}, cursor, s.copyBytes)
+	return copies.Read(ctx, s.waitingCatalog(catalog), cursor, s.copyBytes)
 }
 
 // CloseCopy ends a copy, so that Redis keeps no more changes for it.
@@ -77,7 +76,8 @@ func (s *Store) loader(catalog string) *loader { return &loader{store: s, catalo
 
 func (l *loader) call(args format.Values) (format.Reply, error) {
 	calls := []conn.Call{{Script: l.store.loadScript, Keys: format.AppendCopyKeys(format.AppendKeys(nil, l.catalog), l.catalog), Arg: args.Close().JSON()}}
-	if l.store.db.Run(calls); errors.Is(calls[0].Err, conn.ErrScript) {
+	l.store.db.Run(calls)
+	if errors.Is(calls[0].Err, conn.ErrScript) {
 		return format.Reply{}, refuseRestore("Redis cannot load this copy of catalog %q, so its data must be damaged or out of order: %.200v", l.catalog, calls[0].Err)
 	} else if calls[0].Err != nil {
 		return format.Reply{}, unavailable(calls[0].Err)
@@ -183,7 +183,7 @@ func (l *loader) begin(ctx context.Context, part *inventory.CopyPart) error {
 		if err := l.checkTarget(notes, part); err != nil {
 			return nil, err
 		}
-		change := &format.Change{Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Sealed)}}}
+		change := &format.Change{Catalog: format.SetFrozen(format.Sealed)}
 		if !notes.Frozen {
 			change.Set = []format.Texts{format.FreezeNote(inventory.Act{Note: part.Note, Time: notes.Now}, "")}
 		}
@@ -242,7 +242,8 @@ func (l *loader) write(ctx context.Context, data string) error {
 			return err
 		}
 		next, args := l.state, format.Values{}.Flag(false)
-		if next.Step++; commands == "" {
+		next.Step++
+		if commands == "" {
 			next.Part, next.Step, args = part+1, 0, format.Values{}.Text(rest)
 		} else if step < l.state.Step {
 			continue
@@ -267,7 +268,7 @@ func (s *Store) DiscardCopy(ctx context.Context, catalog, restoreID string) erro
 		if !notes.Sealed || notes.Freeze.MovedTo != "" {
 			return nil, nil
 		}
-		return &format.Change{Catalog: &format.CatalogEdit{Settings: &format.Settings{Frozen: new(format.Frozen)}}}, nil
+		return &format.Change{Catalog: format.SetFrozen(format.Frozen)}, nil
 	})
 	if err != nil {
 		return err

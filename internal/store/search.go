@@ -90,7 +90,8 @@ func (s *Store) search(ctx context.Context, catalog string, filter inventory.Fil
 		if next == 0 {
 			return found, "", nil
 		}
-		if at = (searchPosition{cursor: next}); time.Since(start) > searchTime {
+		at = searchPosition{cursor: next}
+		if time.Since(start) > searchTime {
 			break
 		}
 	}
@@ -103,14 +104,13 @@ func (s *Store) searchPage(ctx context.Context, catalog string, filter inventory
 	if err != nil {
 		return 0, nil, err
 	}
-	after := "" // This also skips the hash's blank member.
+	after := ""
 	if page.Next == at.next {
 		after = at.after
 	}
 	var matches []match
 	var records format.Records
-	for pair := range slices.Chunk(page.Pairs, 2) {
-		id, raw := pair[0], pair[1]
+	for id, raw := range page.All() {
 		if id <= after || !strings.Contains(raw, filter.Buyer) || !strings.Contains(raw, filter.SKU) {
 			continue
 		}

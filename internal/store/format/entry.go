@@ -244,9 +244,11 @@ func (d *entryDecoder) subject(e *inventory.Event, name, record string) {
 		s.settings(e.Catalog)
 	default:
 		stock := s.stock(name)
-		if e.Stock = new(stock.Stock); e.Kind == inventory.EventStockCreated {
+		e.Stock = new(stock.Stock)
+		switch e.Kind {
+		case inventory.EventStockCreated:
 			e.Delta = stock.Total
-		} else if e.Kind == inventory.EventTotalSet {
+		case inventory.EventTotalSet:
 			e.Version, e.Effective, e.ShelfCount = stock.Shelf.Version, stock.Shelf.Counted, stock.Shelf.OfShelf
 		}
 	}

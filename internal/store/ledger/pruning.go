@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
@@ -81,12 +80,13 @@ func startPruning(ctx context.Context, c script.Catalog, h *format.Head) (*pruni
 
 // findWarehouse sets p.warehouse from its stored field. Format 2 did not store that, so the first pruning looks for shipped units.
 func (p *pruning) findWarehouse(ctx context.Context, stored string) error {
-	if p.warehouse = stored == format.WithWarehouse; stored != "" {
+	p.warehouse = stored == format.WithWarehouse
+	if stored != "" {
 		return nil
 	}
-	err := scanAll(ctx, p.catalog, format.KeyStock, func(page script.HashPage) error {
-		for pair := range slices.Chunk(page.Pairs, 2) {
-			stock, malformed := format.DecodeStock(p.catalog.Name, pair[0], pair[1])
+	err := p.catalog.ScanAll(ctx, format.KeyStock, func(page script.HashPage) error {
+		for sku, raw := range page.All() {
+			stock, malformed := format.DecodeStock(p.catalog.Name, sku, raw)
 			p.warehouse = p.warehouse || malformed == nil && stock.Shipped > 0
 		}
 		return nil
@@ -120,7 +120,8 @@ func (p *pruning) remove(r *inventory.Reservation, record string) {
 	if r.Buyer == "" {
 		return
 	}
-	if p.indexed = append(p.indexed, format.OrderMember(r.Buyer, r.ID)); r.State == inventory.StateSold {
+	p.indexed = append(p.indexed, format.OrderMember(r.Buyer, r.ID))
+	if r.State == inventory.StateSold {
 		p.sales = append(p.sales, r)
 	} else {
 		p.buyers[r.Buyer] = true
