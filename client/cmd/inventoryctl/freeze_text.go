@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/inventoryd/inventoryd/client"
+	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/backup"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -80,6 +81,9 @@ func nextStep(f *client.Freeze) string {
 	switch {
 	case f.GetMovedTo() != "":
 		return "After a move: use the new address. If the catalog is not there, run `inventoryctl move` again."
+	case f.GetMissingEvents() > 0 && backup.FollowsRestore(f):
+		return "After a restore: events that it undid or replaced may count as missing, so restore again only to get those back. " +
+			"Send the orders that you still want with `reserve --override`, then run `inventoryctl thaw`."
 	case f.GetMissingEvents() > 0 || followsLoss(f):
 		return "After lost data: run `inventoryctl restore`. Send orders that are still missing with `reserve --override`, then run `thaw`."
 	case mayFollowRecount(f):

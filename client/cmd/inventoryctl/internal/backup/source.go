@@ -4,6 +4,7 @@ package backup
 import (
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/inventoryd/inventoryd/internal/store/format"
@@ -50,4 +51,10 @@ type Until struct {
 // Excludes reports whether a sequence and its time come after the point.
 func (u Until) Excludes(sequence int64, at time.Time) bool {
 	return u.Sequence != nil && sequence > *u.Sequence || !u.Time.IsZero() && at.After(u.Time)
+}
+
+// FollowsRestore reports whether a restore that finished has left this freeze. A reader that has the
+// events which it undid or replaced reports them as missing, although nothing was lost.
+func FollowsRestore(f *inventoryv1.Freeze) bool {
+	return strings.HasPrefix(f.GetNote().GetReason(), "restored ")
 }

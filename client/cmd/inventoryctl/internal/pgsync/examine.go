@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/backup"
 	inventoryv1 "github.com/inventoryd/inventoryd/proto/inventory/v1"
 )
 
@@ -46,9 +47,9 @@ func (f *follower) examine(ctx context.Context) error {
 		return err
 	}
 	tables, err := f.checkCursor(ctx, at.Sequence, at.Cursor)
-	backup := tables
+	copied := tables
 	if err == nil && newest.EventCursor != "" && newest.EventCursor != at.Cursor {
-		backup, err = f.checkCursor(ctx, newest.Sequence, newest.EventCursor)
+		copied, err = f.checkCursor(ctx, newest.Sequence, newest.EventCursor)
 	}
 	switch {
 	case status.Code(err) == codes.Unimplemented:
@@ -58,7 +59,7 @@ func (f *follower) examine(ctx context.Context) error {
 	case at.Catalog == "":
 		return f.register(ctx, at, tables)
 	}
-	if tables.GetState() == cursorLost || backup.GetState() == cursorLost {
+	if tables.GetState() == cursorLost || copied.GetState() == cursorLost {
 		if moved, err := f.hasMovedAway(ctx, tables); err != nil || moved {
 			return cmp.Or(err, errAbsent)
 		}
@@ -69,7 +70,7 @@ func (f *follower) examine(ctx context.Context) error {
 			return err
 		}
 	}
-	return f.mend(ctx, at, tables, backup)
+	return f.mend(ctx, at, tables, copied)
 }
 
 func (f *follower) readEnds(ctx context.Context) (position, *generation, error) {
@@ -84,10 +85,10 @@ func (f *follower) readEnds(ctx context.Context) (position, *generation, error) 
 }
 
 // mend acts on what became of the last events of the tables and of the backup.
-func (f *follower) mend(ctx context.Context, at position, tables, backup event) error {
+func (f *follower) mend(ctx context.Context, at position, tables, copied event) error {
 	lost := tables
-	if backup.GetState() == cursorLost && (tables.GetState() != cursorLost || backup.sequence > tables.sequence) {
-		lost = backup
+	if copied.GetState() == cursorLost && (tables.GetState() != cursorLost || copied.sequence > tables.sequence) {
+		lost = copied
 	}
 	switch state := tables.GetState(); {
 	case state == cursorDeleted, at.Cursor == "" && tables.GetDeletedAfter() > at.Sequence:
@@ -96,7 +97,7 @@ func (f *follower) mend(ctx context.Context, at position, tables, backup event) 
 		return f.handleLoss(ctx, at, lost)
 	case state == cursorAbandoned:
 		return f.rewind(ctx, at)
-	case backup.GetState() == cursorAbandoned:
+	case copied.GetState() == cursorAbandoned:
 		return f.setAsideAfter(ctx, at, fork{at.Sequence, at.Cursor})
 	case state == cursorPruned && f.Archive:
 		return f.archive(ctx, at, false)
@@ -141,6 +142,9 @@ func (f *follower) handleLoss(ctx context.Context, at position, lost event) erro
 		f.note(fmt.Sprintf("Froze catalog %q.", f.name))
 	case !lost.GetCatalog().GetFrozen():
 		return errMoved // It has just been restored, or frozen by someone else.
+	case backup.FollowsRestore(lost.GetCatalog().GetFreeze()):
+		return stopf("it was restored without events that PostgreSQL has, up to %d. The catalog is frozen: thaw it to go on without them, "+
+			"or bring them back with `inventoryctl restore -c %s` and this database's URL", lost.sequence, f.name)
 	}
 	return stopf("Redis lost data, and PostgreSQL has the events up to %d. The catalog is frozen: run `inventoryctl restore -c %s` "+
 		"with this database's URL, or thaw it to go on without them", lost.sequence, f.name)
