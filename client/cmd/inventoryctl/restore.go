@@ -91,7 +91,7 @@ func (c *restoreCmd) Run(ctx context.Context, s *console) error {
 	if sound, err := r.isSound(ctx); err != nil {
 		return err
 	} else if sound {
-		return r.reportSound()
+		return r.leaveSound(ctx)
 	}
 	if err := r.propose(ctx); err != nil {
 		return err
@@ -147,17 +147,31 @@ func (r *restore) isSound(ctx context.Context) (bool, error) {
 	return report.GetConsistent(), err
 }
 
-// reportSound says that there is nothing to do, and what the operator may have wanted instead.
-func (r *restore) reportSound() error {
+// leaveSound says that there is nothing to restore, and what the operator may have wanted instead.
+func (r *restore) leaveSound(ctx context.Context) error {
 	info := r.found.GetCatalog()
+	// A catalog that has all of the copy may still have lost later orders, which nothing noticed.
+	freezes := r.KeepFrozen && !info.GetFrozen()
+	if freezes {
+		if _, err := r.catalog.Freeze(ctx, cmp.Or(r.Reason, "restore --keep-frozen")); err != nil {
+			return err
+		}
+		now, err := r.catalog.CheckCursor(ctx, "")
+		if err != nil {
+			return err
+		}
+		info = now.GetCatalog()
+	}
 	if deletion := r.found.GetDeletion(); deletion != nil && isDatabase(r.From) {
-		notef("An earlier catalog of this name was deleted %s. To restore that one, name its archive, such as --catalog %s@1.", noteText(deletion), r.copy.Catalog)
+		notef("An earlier catalog of this name was deleted %s. To restore that one, name its archive from the table inventory.catalogs, such as --catalog %s@1.", noteText(deletion), r.copy.Catalog)
 	}
 	state := "has all that " + r.from + " has"
 	if r.found.GetState() == client.CursorPruned {
 		state = "is so far past the copy in " + r.from + " that it has pruned the events between them"
 	}
-	return newOutcome(info).report(r.console, fmt.Sprintf("There is nothing to restore: catalog %q %s, and its audit passes.", info.GetName(), state))
+	result := newOutcome(info)
+	result.Changed = freezes
+	return result.report(r.console, fmt.Sprintf("There is nothing to restore: catalog %q %s, and its audit passes.", info.GetName(), state))
 }
 
 // propose shows what the restore will do, and asks.

@@ -30,6 +30,29 @@ func backedUp(t *testing.T) (_ *client.Catalog, file string, _ *console) {
 	return shop, file, s
 }
 
+func buyMug(t *testing.T, shop *client.Catalog) error {
+	t.Helper()
+	_, err := shop.Reserve(t.Context(), client.Order{Items: []client.Item{{SKU: "mug", Quantity: 1}}})
+	return err
+}
+
+// Redis may have come back from a snapshot that is later than the backup, and still lack orders.
+func TestKeepFrozenFreezesACatalogThatHasAllOfTheCopy(t *testing.T) {
+	t.Parallel()
+	shop, file, s := backedUp(t)
+	if err := errors.Join((&restoreCmd{From: file}).Run(t.Context(), s), buyMug(t, shop)); err != nil {
+		t.Fatalf("without the flag: %v", err)
+	}
+	for range 2 {
+		if err := (&restoreCmd{From: file, KeepFrozen: true}).Run(t.Context(), s); err != nil {
+			t.Fatal(err)
+		}
+		if err := buyMug(t, shop); !errors.Is(err, client.ErrFrozen) {
+			t.Fatalf("an order got %v", err)
+		}
+	}
+}
+
 // sync reports the undone events as missing. The advice for a loss would bring the mistake back.
 func TestRestoreToAnEarlierPointAsksForAThaw(t *testing.T) {
 	t.Parallel()
