@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -29,7 +30,7 @@ type globals struct {
 // Validate is called by the parser.
 func (g *globals) Validate(parsed *kong.Context) error {
 	if command := parsed.Selected(); command != nil {
-		if restore, ok := command.Target.Addr().Interface().(*restoreCmd); ok {
+		if restore, ok := reflect.TypeAssert[*restoreCmd](command.Target.Addr()); ok {
 			restore.takeArchive(g.Catalog)
 		}
 	}
