@@ -81,6 +81,8 @@ func TestListOfCatalogsOutlivesTheRegistry(t *testing.T) {
 			t.Fatalf("with no registry the catalogs are %v", got)
 		}
 		r.redis("ZREM", format.RegistryKey, want[3]) // as if a replica of format 1 had made it
+		// A replica's first refill comes at a fixed time, and the later ones depend on how busy the machine is.
+		newRig(t, redisConfig(r))
 		proctest.Eventually(t, "the missing name", func() bool { return slices.Equal(r.catalogNames(), want) })
 	})
 }

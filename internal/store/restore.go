@@ -141,7 +141,7 @@ func (c *carrier) freeze(asked bool) *inventory.Freeze {
 	case c.undoing:
 		return because("restored until event %d", c.copy.Sequence)
 	case c.stockLeftOut > 0:
-		return because("restored without %d later changes of stock or rules", c.stockLeftOut)
+		return because("restored without later changes of stock or rules (%d)", c.stockLeftOut)
 	case asked:
 		return because("restored up to event %d, and kept frozen", c.copy.Sequence)
 	}

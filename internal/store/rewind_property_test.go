@@ -243,7 +243,8 @@ func (r *rig) storedState(catalog string) map[string]string {
 		state["tally "+tally] = fmt.Sprint(units)
 	}
 	for id, text := range hash("buyers") {
-		if first := must(format.DecodeBuyer(id, text)).First; first != "" {
+		// A buyer may still name an order that has been pruned, which means nothing.
+		if first := must(format.DecodeBuyer(id, text)).First; state["reservations "+first] != "" {
 			state["first order "+id] = first
 		}
 	}

@@ -46,7 +46,7 @@ func TestRewindBesideTheLastRelease(t *testing.T) {
 	must(s.InitStock(ctx, &pb.InitStockRequest{Sku: "hall", Rows: []*pb.Row{{Name: "A", Seats: 4}}}))
 	must(s.DeleteStock(ctx, &pb.DeleteStockRequest{Sku: "hall"}))
 	s.retain("", time.Hour)
-	newFields := protocmp.IgnoreFields(&pb.Event{}, "effective_time")
+	newFields := protocmp.IgnoreFields(&pb.Event{}, "effective_time", "requested_delta")
 	if diff := cmp.Diff(old.allEvents(), s.allEvents(), protocmp.Transform(), newFields); diff != "" {
 		t.Errorf("-the last release's events +this one's:\n%s", diff)
 	}

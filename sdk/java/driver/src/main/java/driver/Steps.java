@@ -58,7 +58,9 @@ record Steps(Style style, Client client) {
   }
 
   private static Order orderOf(Cart cart) {
-    Order order = cart.id() == null ? Order.withRandomId() : Order.withId(cart.id());
+    // An Order keeps its random id, so only an empty id makes a retry that names no order.
+    boolean isUnnamed = cart.id() == null && !cart.isRetry();
+    Order order = isUnnamed ? Order.withRandomId() : Order.withId(Protocol.text(cart.id()));
     order.buyer(Protocol.text(cart.buyer()));
     for (Line line : Protocol.list(cart.items())) {
       order.with(
