@@ -23,6 +23,17 @@ type Adjustment struct {
 	EffectiveTime time.Time
 	// AllowShortfall records a loss although fewer units are free.
 	AllowShortfall bool
+	// RevertTo withdraws the SKU's last count, whose difference Delta takes back. Movements that are
+	// reported afterwards are judged by this earlier count. Delta may then be zero.
+	RevertTo *EarlierCount
+}
+
+// EarlierCount is the count, total or creation of a SKU before its last one.
+type EarlierCount struct {
+	// Time is zero if it was before any movement.
+	Time time.Time
+	// OfShelf says that it was a count of the shelf.
+	OfShelf bool
 }
 
 // AdjustStock applies an adjustment once for each request id. It returns the SKU
@@ -37,6 +48,9 @@ func (c *Catalog) AdjustStock(ctx context.Context, a Adjustment) (_ *Stock, repl
 		Reason:            a.Reason,
 		EffectiveTime:     timestampOrNil(a.EffectiveTime),
 		AllowShortfall:    a.AllowShortfall,
+	}
+	if earlier := a.RevertTo; earlier != nil {
+		request.RevertTo = &inventoryv1.EarlierCount{Time: timestampOrNil(earlier.Time), ShelfCount: earlier.OfShelf}
 	}
 	response, err := call(ctx, c.client, idempotent, request.GetRequestId(), c.client.api.AdjustStock, request)
 	return response.GetStock(), response.GetReplayed(), err

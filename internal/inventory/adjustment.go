@@ -21,7 +21,16 @@ type Adjustment struct {
 	// Effective is when the units reached or left the shelves. Zero means now.
 	Effective      time.Time
 	AllowShortfall bool
-	Note           Note
+	// If RevertTo is set, it takes the place of the only SKU's last count.
+	RevertTo *EarlierCount
+	Note     Note
+}
+
+// EarlierCount is the count, total or creation of a SKU before its last one.
+type EarlierCount struct {
+	// Time is zero if it was before any movement.
+	Time    time.Time
+	OfShelf bool
 }
 
 // Check checks one line of an adjustment.
@@ -29,6 +38,11 @@ func (d Delta) Check() error {
 	if d.Units == 0 {
 		return Invalidf("delta must not be zero")
 	}
+	return d.CheckAllowingZero()
+}
+
+// CheckAllowingZero checks the line of an adjustment that withdraws a count, which may have made no difference.
+func (d Delta) CheckAllowingZero() error {
 	return cmp.Or(CheckText("sku", d.SKU), CheckCount("delta", d.Units, -MaxQuantity))
 }
 

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -16,6 +17,8 @@ type Shelf struct {
 	Counted, Changed time.Time
 	// OfShelf is set if the last count was of the shelf, and not a total.
 	OfShelf bool
+	// Withdrawn is the time of a later count that has been taken back, if there was one.
+	Withdrawn time.Time
 	// Moved is the sum of all movements.
 	Moved int64
 	// Version is the highest that a recount has had.
@@ -28,6 +31,9 @@ func digits(n int64) string { return strconv.FormatInt(n, 10) }
 func (s Shelf) HasCounted(effective time.Time) bool {
 	return !effective.IsZero() && !effective.After(s.Counted)
 }
+
+// latest is the time that a new count must be after. The movements before a withdrawn count are no longer known one by one.
+func (s Shelf) latest() time.Time { return cmp.Or(s.Withdrawn, s.Counted) }
 
 // CheckEffective returns a rejection if a movement's effective time is in the future.
 func CheckEffective(effective, now time.Time) *Rejection {
@@ -45,7 +51,7 @@ func (r *Recount) IsLate(stock *Stock, shelf Shelf) bool {
 	if r.Version != 0 {
 		return r.Version <= shelf.Version
 	}
-	return !r.Counted.IsZero() && r.Counted.UnixMicro() == shelf.Counted.UnixMicro()
+	return !r.Counted.IsZero() && r.Counted.UnixMicro() == shelf.latest().UnixMicro()
 }
 
 // Rejection returns why a count of a shelf cannot be taken because of its time, or nil.
@@ -53,8 +59,8 @@ func (r *Recount) Rejection(shelf Shelf, now time.Time) *Rejection {
 	switch {
 	case r.Counted.After(now.Add(MaxClockSkew)):
 		return &Rejection{Cause: CauseCountInFuture}
-	case r.Counted.Before(shelf.Counted):
-		return &Rejection{CauseCountOvertaken, digits(shelf.Counted.UnixMicro())}
+	case r.Counted.Before(shelf.latest()):
+		return &Rejection{CauseCountOvertaken, digits(shelf.latest().UnixMicro())}
 	case shelf.Changed.After(r.Counted) && max(now.Sub(r.Counted), shelf.Changed.Sub(r.Counted)) > MaxCountAge:
 		return &Rejection{Cause: CauseCountTooOld}
 	}

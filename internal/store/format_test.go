@@ -103,6 +103,7 @@ func (r *rig) writeWaiters() {
 		wait(id, "none")
 	}
 	must(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "none", RequestId: "one", Delta: 1}))
+	must(r.AdjustStock(r.ctx, &pb.AdjustStockRequest{Sku: "tier", RequestId: "withdrawal", RevertTo: &pb.EarlierCount{}}))
 	must(r.Release(r.ctx, &pb.ReleaseRequest{ReservationId: "left", Reason: "asked"}))
 	must(r.SetRules(r.ctx, &pb.SetRulesRequest{Sku: "plain", Rules: &pb.Rules{OpenTime: timestamppb.New(epoch.Add(time.Minute))}}))
 	wait("entrant", "plain")

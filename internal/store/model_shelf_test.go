@@ -21,6 +21,8 @@ type modelShelf struct {
 	// counted is when the SKU was created, counted or given a total, and byCount is set if that was a count of the shelf.
 	counted time.Time
 	byCount bool
+	// withdrawn is the time of a later count that has been taken back.
+	withdrawn time.Time
 	// movements leaves out those that a count or a total had already.
 	movements []movement
 	// missing is how many units have left since the last count although the shelf was empty, and missingBy is when they had left.
@@ -37,6 +39,17 @@ type movement struct {
 // isAfter reports whether the last count or total came after something happened. It never did if no time is given.
 func (s *modelShelf) isAfter(effective *timestamppb.Timestamp) bool {
 	return effective != nil && !effective.AsTime().After(s.counted)
+}
+
+// revert puts an earlier count, if there is one, in the place of the last.
+func (s *modelShelf) revert(earlier *pb.EarlierCount) {
+	if earlier == nil || !s.withdrawn.IsZero() {
+		return
+	}
+	s.withdrawn, s.byCount, s.missing = s.counted, earlier.GetShelfCount(), 0
+	if at := earlier.GetTime().AsTime(); at.Before(s.counted) {
+		s.counted = at
+	}
 }
 
 // stop returns what a shelf has if it should have some units, which may be fewer than none.
@@ -112,6 +125,7 @@ func (m *model) moveShelves(c shelfChange) (writtenOff []*pb.Item, corrections [
 type adjustment struct {
 	*pb.BatchAdjustStockRequest
 	expected *int64
+	revertTo *pb.EarlierCount
 }
 
 // summed returns a request that has only one line for each SKU, in the order in which they are first named.
@@ -148,7 +162,11 @@ func (m *model) obstacleTo(a adjustment) pb.ErrorReason {
 
 func (m *model) adjust(a adjustment) (*pb.BatchAdjustStockResponse, pb.ErrorReason) {
 	sums := a.summed()
-	r, replayed := m.once("adjust "+a.GetRequestId(), []proto.Message{sums, &pb.AdjustStockRequest{ExpectedAvailable: a.expected}}, func(r *modelRequest) {
+	compared := &pb.AdjustStockRequest{ExpectedAvailable: a.expected}
+	if a.revertTo != nil {
+		compared.RevertTo = &pb.EarlierCount{}
+	}
+	r, replayed := m.once("adjust "+a.GetRequestId(), []proto.Message{sums, compared}, func(r *modelRequest) {
 		if r.reason = m.obstacleTo(a); r.reason != 0 {
 			return
 		}
@@ -158,6 +176,7 @@ func (m *model) adjust(a adjustment) (*pb.BatchAdjustStockResponse, pb.ErrorReas
 				RequestedDelta: line.GetDelta(), EffectiveTime: a.GetEffectiveTime(),
 			}
 			if s, onHand := m.skus[line.GetSku()], m.onHand(line.GetSku()); !s.isAfter(a.GetEffectiveTime()) {
+				s.revert(a.revertTo)
 				e.Delta = m.moved(s, onHand, line.GetDelta(), a.GetEffectiveTime()) - onHand
 				s.total += e.GetDelta()
 			}
@@ -182,9 +201,9 @@ func (m *model) setTotal(req *pb.SetTotalRequest) (*pb.SetTotalResponse, pb.Erro
 		return nil, cmp.Or(reason, invalid)
 	case req.ExpectedTotal != nil && req.GetExpectedTotal() != s.total,
 		req.GetVersion() != 0 && req.GetVersion() <= s.version,
-		req.GetVersion() == 0 && req.OnHand != nil && counted.Equal(s.counted):
+		req.GetVersion() == 0 && req.OnHand != nil && counted.Equal(cmp.Or(s.withdrawn, s.counted)):
 		return &pb.SetTotalResponse{Stock: stock}, 0
-	case counted.Before(s.counted):
+	case counted.Before(cmp.Or(s.withdrawn, s.counted)):
 		return nil, staleCount
 	case req.OnHand != nil:
 		onHand, m.hasWarehouse = req.GetOnHand(), true
@@ -194,7 +213,7 @@ func (m *model) setTotal(req *pb.SetTotalRequest) (*pb.SetTotalResponse, pb.Erro
 			}
 		}
 	}
-	s.counted, s.byCount, s.missing = counted, req.OnHand != nil, 0
+	s.counted, s.byCount, s.withdrawn, s.missing = counted, req.OnHand != nil, time.Time{}, 0
 	s.total, s.version = s.stop(onHand)+stock.GetShipped(), max(s.version, req.GetVersion())
 	m.log(&pb.Event{
 		Kind: pb.EventKind_EVENT_KIND_TOTAL_SET, Stock: &pb.Stock{Sku: req.GetSku()}, Delta: s.total - stock.GetTotal(),

@@ -59,8 +59,11 @@ func (g *game) adjust(t *rapid.T) {
 		stock, _ := g.model.stock(request.GetSku())
 		request.ExpectedAvailable = new(stock.GetAvailable() + rapid.Int64Range(0, 1).Draw(t, "stale"))
 	}
+	if oneIn(t, 4) {
+		request.RevertTo = &pb.EarlierCount{Time: g.anyEffectiveTime(t), ShelfCount: oneIn(t, 2)}
+	}
 	got, err := g.AdjustStock(g.ctx, request)
-	want, reason := g.model.adjust(adjustment{batch, request.ExpectedAvailable})
+	want, reason := g.model.adjust(adjustment{batch, request.ExpectedAvailable, request.GetRevertTo()})
 	agree(t, &pb.BatchAdjustStockResponse{Stocks: []*pb.Stock{got.GetStock()}, Replayed: got.GetReplayed()}, err, want, reason)
 }
 

@@ -134,7 +134,7 @@ func shelfCount(ctx context.Context, c script.Catalog, r *inventory.Recount, not
 	}
 
 	change := recount(r, note, lastPage)
-	notOvertaken := format.Bound{SKU: r.SKU, Count: format.CountCounted, Most: r.Counted.UnixMicro()}
+	notOvertaken := format.Bound{SKU: r.SKU, Count: format.CountLatest, Most: r.Counted.UnixMicro()}
 	if r.Version == 0 {
 		notOvertaken.Most-- // A count at the same time would be this one's repeat.
 	}

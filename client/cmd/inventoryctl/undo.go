@@ -23,7 +23,7 @@ type undoImportCmd struct {
 }
 
 func (undoImportCmd) Help() string {
-	return `Each import --update prints the command that undoes it. Sales, shipments and deliveries since the import stay counted. A SKU that has been counted again, and a rule that has been changed again, are left alone. Rows of seats that it added to a SKU cannot be removed. An undo is safe to run again, and then also takes in the movements from before the import that have been reported since.
+	return `Each import --update prints the command that undoes it. Sales, shipments and deliveries since the import stay counted. A SKU that has been counted again, and a rule that has been changed again, are left alone. Rows of seats that it added to a SKU cannot be removed. An undo is safe to run again.
 
 Examples:
 
@@ -88,13 +88,13 @@ func (u *undo) refresh(ctx context.Context) error {
 	return nil
 }
 
-// undoing returns the units of the SKU's next adjustment, or zero. Seats cannot be adjusted.
-func (s *skuHistory) undoing() int64 {
-	if s.deleted || s.stock.GetSeated() {
-		return 0
+// needsAdjusting says whether the import's count has yet to be taken back. One that made no difference
+// must still be withdrawn. Seats cannot be adjusted.
+func (s *skuHistory) needsAdjusting() bool {
+	if s.count == nil || s.count.superseded || s.deleted || s.stock.GetSeated() {
+		return false
 	}
-	units, _ := s.count.undoing()
-	return units
+	return s.count.excess() != 0 || s.count.undos == 0 && !s.created
 }
 
 // unwanted says whether the SKU is one that the import created and that nobody has taken up since.
@@ -105,15 +105,13 @@ func (s *skuHistory) hasRulesToRestore() bool { return !s.deleted && s.rules.und
 // apply removes units before it lifts any rule, and restores the rules before it adds units, so that
 // no unit is offered that should not be. SKUs are deleted before their pools.
 func (u *undo) apply(ctx context.Context) error {
-	adds := func(s *skuHistory) bool { return s.undoing() > 0 }
+	removes := func(s *skuHistory) bool { return s.needsAdjusting() && s.count.excess() > 0 }
 	for _, step := range []func() error{
-		func() error {
-			return u.each(ctx, "Removing units", func(s *skuHistory) bool { return s.undoing() < 0 }, u.adjust)
-		},
+		func() error { return u.each(ctx, "Removing units", removes, u.adjust) },
 		func() error { return u.restoreCatalogRules(ctx) },
 		func() error { return u.each(ctx, "Restoring rules", (*skuHistory).hasRulesToRestore, u.restoreRules) },
-		func() error { return u.each(ctx, "Adding units", adds, u.adjust) },
-		func() error { return u.each(ctx, "Adding units", adds, u.adjust) }, // A count may need two adjustments.
+		func() error { return u.each(ctx, "Adding units", (*skuHistory).needsAdjusting, u.adjust) },
+		func() error { return u.each(ctx, "Taking in late messages", (*skuHistory).needsAdjusting, u.adjust) },
 		func() error {
 			return u.each(ctx, "Deleting", func(s *skuHistory) bool { return s.unwanted() && len(s.stock.GetDrawsFrom()) > 0 }, u.deleteIfUnused)
 		},
@@ -153,11 +151,7 @@ var overtaken = []inventoryv1.ErrorReason{
 }
 
 func (u *undo) adjust(ctx context.Context, s *skuHistory) error {
-	units, at := s.count.undoing()
-	_, _, err := u.catalog.AdjustStock(ctx, client.Adjustment{
-		SKU: s.sku, Delta: units, EffectiveTime: at, AllowShortfall: true,
-		RequestID: s.count.requestID(u.id), Reason: undoReason(u.id.reason()),
-	})
+	_, _, err := u.catalog.AdjustStock(ctx, s.count.adjustment(s.sku, u.id))
 	s.changed = true
 	return err
 }

@@ -65,7 +65,7 @@ func newImportHistory(id importID, catalog *client.Catalog, entries []journalEnt
 
 // catchUp reads the events since the last call.
 func (h *importHistory) catchUp(ctx context.Context) error {
-	err := h.read(ctx, h.cursor, math.MaxInt64, func(event *client.Event) error {
+	err := h.read(ctx, client.EventQuery{Cursor: h.cursor}, math.MaxInt64, func(event *client.Event) error {
 		h.see(event)
 		h.cursor = event.GetCursor()
 		return h.seeMovements(ctx, event)
@@ -79,18 +79,23 @@ func (h *importHistory) catchUp(ctx context.Context) error {
 	return h.findEarlierCounts(ctx)
 }
 
-// read passes on the events after a cursor and before the sequence end.
-func (h *importHistory) read(ctx context.Context, cursor string, end int64, see func(*client.Event) error) error {
+// read passes on the events of a query that are before the sequence end.
+func (h *importHistory) read(ctx context.Context, query client.EventQuery, end int64, see func(*client.Event) error) error {
 	events := progress.Count("Reading the ledger", "events", 0)
 	defer events.Stop()
-	for event, err := range h.catalog.ReadEvents(ctx, cursor) {
-		if err != nil || event.GetSequence() >= end {
+	for page, err := range h.catalog.ReadPagesWith(ctx, query) {
+		if err != nil {
 			return err
 		}
-		if err := see(event); err != nil {
-			return err
+		for _, event := range page.Events {
+			if event.GetSequence() >= end {
+				return nil
+			}
+			if err := see(event); err != nil {
+				return err
+			}
+			events.Add()
 		}
-		events.Add()
 	}
 	return nil
 }
@@ -150,13 +155,13 @@ func (h *importHistory) seeMovements(ctx context.Context, event *client.Event) e
 	return err
 }
 
-// findEarlierCounts finds the count before the import's, for each SKU that has late movements. It
-// has to read the ledger from its start. A count that has been pruned is taken to be older than they
-// are, and one that has been undone is passed over.
+// findEarlierCounts finds each SKU's count before the import's. It has to search the ledger from its
+// start. A count that has been pruned is taken to be older than any late message, and one that has
+// been undone is passed over.
 func (h *importHistory) findEarlierCounts(ctx context.Context) error {
 	wanted, end := map[string]*countHistory{}, int64(0)
 	for sku, s := range h.skus {
-		if s.count != nil && len(s.count.late) > 0 && !s.count.searched && !s.count.superseded {
+		if s.count != nil && !s.created && !s.count.searched && !s.count.superseded {
 			wanted[sku], end, s.count.searched = s.count, max(end, s.count.sequence), true
 		}
 	}
@@ -168,7 +173,10 @@ func (h *importHistory) findEarlierCounts(ctx context.Context) error {
 		before stockCount
 	}
 	last := map[*countHistory]undoable{}
-	return h.read(ctx, "", end, func(event *client.Event) error {
+	query := client.EventQuery{Kinds: []client.EventKind{
+		inventoryv1.EventKind_EVENT_KIND_STOCK_CREATED, inventoryv1.EventKind_EVENT_KIND_TOTAL_SET, inventoryv1.EventKind_EVENT_KIND_STOCK_ADJUSTED,
+	}}
+	return h.read(ctx, query, end, func(event *client.Event) error {
 		switch count, kind := wanted[event.GetStock().GetSku()], event.GetKind(); {
 		case count == nil || event.GetSequence() >= count.sequence:
 		case kind == inventoryv1.EventKind_EVENT_KIND_TOTAL_SET, kind == inventoryv1.EventKind_EVENT_KIND_STOCK_CREATED:

@@ -15,8 +15,6 @@ type movement struct {
 	at *timestamppb.Timestamp
 	// shelf and shipped are the changes of the units on the shelf and of those shipped.
 	shelf, shipped int64
-	// passedOn marks the shipped units that an exchange keeps. They only cancel a part of its return.
-	passedOn bool
 }
 
 // movementReader reads the movements out of a ledger's shipments and returns.
@@ -37,7 +35,7 @@ func (r *movementReader) read(ctx context.Context, event *client.Event) (map[str
 	case kind == inventoryv1.EventKind_EVENT_KIND_RETURNED:
 		r.returnedAt, shipping = blank.at, -1
 	case kind == inventoryv1.EventKind_EVENT_KIND_SHIPPED && event.GetRequestId() == "":
-		blank = movement{at: r.returnedAt, passedOn: true}
+		blank.at = r.returnedAt // These are shipped units that an exchange keeps. They cancel a part of its return.
 	}
 	if len(event.GetShipped())+len(event.GetWrittenOff()) == 0 {
 		return nil, nil

@@ -20,9 +20,7 @@ type undoReport struct {
 	// LeftAlone counts the SKUs that keep some change of the import's, or one that has replaced it.
 	LeftAlone int `json:"left_alone"`
 	// Short counts the SKUs with more units held and sold than their total.
-	Short int `json:"short"`
-	// Unshipped counts the SKUs whose wrong count of the shelf could still hide a shipment.
-	Unshipped    int        `json:"unshipped"`
+	Short        int        `json:"short"`
 	CatalogRules string     `json:"catalog_rules,omitempty"`
 	Rows         []undoNote `json:"rows"` // the SKUs that need a look and, in a dry run, the changes
 
@@ -69,7 +67,6 @@ func (u *undo) fill(report *undoReport, describe func(*skuHistory) undoNote) {
 	report.Rows = []undoNote{}
 	for _, sku := range slices.Sorted(maps.Keys(u.skus)) {
 		s := u.skus[sku]
-		report.Unshipped += countTrue(s.mayHideShipment())
 		note, left := describe(s), s.leftAlone()
 		switch {
 		case note.Action == undoRestore:
@@ -90,7 +87,7 @@ func (u *undo) fill(report *undoReport, describe func(*skuHistory) undoNote) {
 		report.stillOnSale = report.stillOnSale || s.hasSeatsInUse()
 		report.rowsStay = report.rowsStay || s.keepsAddedRows()
 		note.SKU, note.Detail = sku, phrases(note.Detail, left, when(note.Shortfall > 0, "SHORT BY "+number(note.Shortfall)))
-		if report.DryRun || note.Detail != "" {
+		if note.Detail != "" || report.DryRun && note.Action == undoDelete {
 			report.Rows = append(report.Rows, note)
 		}
 	}
@@ -98,13 +95,13 @@ func (u *undo) fill(report *undoReport, describe func(*skuHistory) undoNote) {
 
 func (s *skuHistory) plan() undoNote {
 	stock, total := s.stock, s.stock.GetTotal()
-	if s.undoing() != 0 {
+	if s.needsAdjusting() {
 		total = max(stock.GetShipped(), total-s.count.excess())
 	}
 	switch {
 	case s.unwanted() && !s.inUse() && (total == 0 || stock.GetSeated()):
 		return undoNote{Action: undoDelete}
-	case s.undoing() == 0 && !s.hasRulesToRestore():
+	case !s.needsAdjusting() && !s.hasRulesToRestore():
 		return undoNote{}
 	}
 	return undoNote{
@@ -124,11 +121,6 @@ func (s *skuHistory) result() undoNote {
 	}
 }
 
-// mayHideShipment says whether the server could yet take a parcel to be in the import's count of the shelf.
-func (s *skuHistory) mayHideShipment() bool {
-	return s.count != nil && s.count.ofShelf && !s.count.superseded && !s.deleted && s.stock.GetSold() > s.stock.GetShipped()
-}
-
 func (s *skuHistory) inUse() bool {
 	return s.stock.GetHeld()+s.stock.GetSold()+s.stock.GetWaiting() > 0
 }
@@ -144,7 +136,7 @@ func (s *skuHistory) leftAlone() string {
 	if s.deleted {
 		return when(!s.created && (s.count != nil || s.rules.applied), "it has been deleted since")
 	}
-	recounted := s.count != nil && s.count.superseded && s.count.undos == 0 && (s.created || s.count.difference() != 0)
+	recounted := s.count != nil && s.count.superseded && s.count.undos == 0 && (s.created || s.count.excess() != 0)
 	return phrases(
 		when(recounted, "it has been counted or set since"),
 		when(s.adopted && !s.count.superseded, "its rules have been set since"),
@@ -191,10 +183,6 @@ func (r *undoReport) print(s *console) error {
 	}
 	if verdict != nil {
 		verdict = withExit(exitRefused, verdict)
-	}
-	if r.Unshipped > 0 && !r.DryRun {
-		notef("Units of %s are sold and not shipped. A parcel that left before the wrong count, and is reported from now on, "+
-			"puts its units on sale again. Count those shelves, or run this undo again after such a report.", plural(r.Unshipped, "SKU"))
 	}
 	if s.JSON {
 		return errors.Join(verdict, s.printJSON(r))

@@ -39,7 +39,12 @@ func (s *Service) GetSold(ctx context.Context, req *pb.GetSoldRequest) (*pb.GetS
 // AdjustStock adds or removes units.
 func (s *Service) AdjustStock(ctx context.Context, req *pb.AdjustStockRequest) (*pb.AdjustStockResponse, error) {
 	delta := inventory.Delta{SKU: req.GetSku(), Units: req.GetDelta()}
-	stocks, replayed, err := s.adjust(ctx, req, &inventory.Adjustment{Deltas: []inventory.Delta{delta}, Expected: req.ExpectedAvailable}, delta.Check())
+	a, invalid := &inventory.Adjustment{Deltas: []inventory.Delta{delta}, Expected: req.ExpectedAvailable}, delta.Check()
+	if earlier := req.GetRevertTo(); earlier != nil {
+		at, badTime := parseShelfTime("revert_to.time", earlier.GetTime())
+		a.RevertTo, invalid = &inventory.EarlierCount{Time: at, OfShelf: earlier.GetShelfCount()}, cmp.Or(delta.CheckAllowingZero(), badTime)
+	}
+	stocks, replayed, err := s.adjust(ctx, req, a, invalid)
 	if err != nil {
 		return nil, err
 	}

@@ -143,8 +143,9 @@ const (
 	CountFree      Count = "free"
 	CountAvailable Count = "available"
 	CountTotal     Count = "total"
-	// CountCounted is the time of the last count, in microseconds.
+	// CountCounted is the time of the last count, in microseconds. CountLatest also considers one that has been withdrawn.
 	CountCounted Count = "counted"
+	CountLatest  Count = "latest"
 	// CountUses is the sum of the units that are held or sold, the waiters, and the SKUs that draw from it.
 	CountUses Count = "uses"
 )
@@ -191,6 +192,14 @@ type Move struct {
 	Shipped int64 `json:"shipped"`
 	// Time is when it happened, in microseconds, or zero for now.
 	Time int64 `json:"time,omitempty"`
+	// RevertTo withdraws the last count first.
+	RevertTo *EarlierCount `json:"revert_to,omitempty"`
+}
+
+// EarlierCount is an inventory.EarlierCount, with its time in microseconds.
+type EarlierCount struct {
+	Time    int64 `json:"time"`
+	OfShelf bool  `json:"of_shelf"`
 }
 
 // Recount sets a SKU's total.

@@ -39,6 +39,9 @@ func AdjustmentRequest(a *inventory.Adjustment) Request {
 	for _, delta := range a.Deltas[1:] {
 		amounts = amounts.Text(delta.SKU).Number(delta.Units)
 	}
+	if a.RevertTo != nil {
+		amounts = amounts.Flag(true)
+	}
 	return Request{RequestField(inventory.EventStockAdjusted, a.RequestID), a.Deltas[0].SKU, digest(amounts)}
 }
 
@@ -132,11 +135,14 @@ func adjustedNote(requestID string, note inventory.Note, effective time.Time) st
 
 // Adjustment returns the change for an adjustment, without its bounds.
 func Adjustment(a *inventory.Adjustment) *Change {
-	c := &Change{After: AfterUnits, IfFull: Rationed, ListStocks: true, Format3: a.AllowShortfall}
+	c := &Change{After: AfterUnits, IfFull: Rationed, ListStocks: true, Format3: a.AllowShortfall || a.RevertTo != nil}
 	c.happenedAt(a.Effective)
 	note := adjustedNote(a.RequestID, a.Note, a.Effective)
 	for _, delta := range a.Deltas {
 		edit := StockEdit{SKU: delta.SKU, Move: &Move{Units: delta.Units, Time: Micros(a.Effective)}, Event: Event(inventory.EventStockAdjusted), Note: note}
+		if a.RevertTo != nil {
+			edit.Move.RevertTo = &EarlierCount{Time: Micros(a.RevertTo.Time), OfShelf: a.RevertTo.OfShelf}
+		}
 		if c.Format3 { // Otherwise the total changes by just what was asked.
 			edit.Note += tagged(tagRequested, strconv.FormatInt(delta.Units, 10))
 		}

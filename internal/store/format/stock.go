@@ -33,7 +33,9 @@ func (s *scanner) stock(sku string) (r StockRecord) {
 	r.origin.layout = optional.rest
 	r.Seated, r.Pools = optional.until(nameMark) != "", optional.pools()
 
-	shelf := scanner{rest: s.until(extraMark)}
+	withdrawn := scanner{rest: s.until(extraMark)}
+	shelf := scanner{rest: withdrawn.until(';')}
+	r.Shelf.Withdrawn = withdrawn.micros()
 	counted, _, _ := strings.Cut(shelf.rest, ",")
 	r.Shelf.OfShelf = len(counted) > microsDigits
 	r.Shelf.Counted, r.Shelf.Moved, r.Shelf.Changed = shelf.micros(), shelf.number(','), shelf.micros()
@@ -41,7 +43,7 @@ func (s *scanner) stock(sku string) (r StockRecord) {
 	if s.rest != "" {
 		r.Available = s.number(extraMark)
 	}
-	s.bad = s.bad || basic.bad || optional.bad || shelf.bad
+	s.bad = s.bad || basic.bad || optional.bad || shelf.bad || withdrawn.bad
 	return r
 }
 

@@ -2149,8 +2149,8 @@ type AdjustStockRequest struct {
 	// The retry key. It always gets its first answer, a refusal too. Using it for
 	// another SKU of the catalog, or other amounts, is ALREADY_EXISTS.
 	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Units to add, or to remove if negative. Not zero. Added units cover a
-	// shortfall first.
+	// Units to add, or to remove if negative. Not zero, except with revert_to.
+	// Added units cover a shortfall first.
 	Delta int64 `protobuf:"varint,4,opt,name=delta,proto3" json:"delta,omitempty"`
 	// If set, the change applies only while exactly this many are available.
 	ExpectedAvailable *int64 `protobuf:"varint,5,opt,name=expected_available,json=expectedAvailable,proto3,oneof" json:"expected_available,omitempty"`
@@ -2163,8 +2163,12 @@ type AdjustStockRequest struct {
 	// Record a loss although fewer units are free, which leaves a shortfall. The
 	// total still stops at what was shipped.
 	AllowShortfall bool `protobuf:"varint,8,opt,name=allow_shortfall,json=allowShortfall,proto3" json:"allow_shortfall,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Withdraws the SKU's last count or total, whose difference `delta` takes back.
+	// Movements that are reported from now on are judged by this earlier count.
+	// It is ignored if the last count has been withdrawn, or is after effective_time.
+	RevertTo      *EarlierCount `protobuf:"bytes,9,opt,name=revert_to,json=revertTo,proto3" json:"revert_to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AdjustStockRequest) Reset() {
@@ -2253,6 +2257,68 @@ func (x *AdjustStockRequest) GetAllowShortfall() bool {
 	return false
 }
 
+func (x *AdjustStockRequest) GetRevertTo() *EarlierCount {
+	if x != nil {
+		return x.RevertTo
+	}
+	return nil
+}
+
+// EarlierCount is the count, total or creation of a SKU before its last one.
+type EarlierCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its time. Unset means before any movement.
+	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// It was a count of the shelf.
+	ShelfCount    bool `protobuf:"varint,2,opt,name=shelf_count,json=shelfCount,proto3" json:"shelf_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EarlierCount) Reset() {
+	*x = EarlierCount{}
+	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EarlierCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EarlierCount) ProtoMessage() {}
+
+func (x *EarlierCount) ProtoReflect() protoreflect.Message {
+	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EarlierCount.ProtoReflect.Descriptor instead.
+func (*EarlierCount) Descriptor() ([]byte, []int) {
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *EarlierCount) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *EarlierCount) GetShelfCount() bool {
+	if x != nil {
+		return x.ShelfCount
+	}
+	return false
+}
+
 // AdjustStockResponse has the SKU as the adjustment left it.
 type AdjustStockResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2266,7 +2332,7 @@ type AdjustStockResponse struct {
 
 func (x *AdjustStockResponse) Reset() {
 	*x = AdjustStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2278,7 +2344,7 @@ func (x *AdjustStockResponse) String() string {
 func (*AdjustStockResponse) ProtoMessage() {}
 
 func (x *AdjustStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[18]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2291,7 +2357,7 @@ func (x *AdjustStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdjustStockResponse.ProtoReflect.Descriptor instead.
 func (*AdjustStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{18}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AdjustStockResponse) GetStock() *Stock {
@@ -2321,7 +2387,7 @@ type Adjustment struct {
 
 func (x *Adjustment) Reset() {
 	*x = Adjustment{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2333,7 +2399,7 @@ func (x *Adjustment) String() string {
 func (*Adjustment) ProtoMessage() {}
 
 func (x *Adjustment) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[19]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2346,7 +2412,7 @@ func (x *Adjustment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adjustment.ProtoReflect.Descriptor instead.
 func (*Adjustment) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{19}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Adjustment) GetSku() string {
@@ -2384,7 +2450,7 @@ type BatchAdjustStockRequest struct {
 
 func (x *BatchAdjustStockRequest) Reset() {
 	*x = BatchAdjustStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2396,7 +2462,7 @@ func (x *BatchAdjustStockRequest) String() string {
 func (*BatchAdjustStockRequest) ProtoMessage() {}
 
 func (x *BatchAdjustStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[20]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2409,7 +2475,7 @@ func (x *BatchAdjustStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchAdjustStockRequest.ProtoReflect.Descriptor instead.
 func (*BatchAdjustStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{20}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BatchAdjustStockRequest) GetCatalog() string {
@@ -2468,7 +2534,7 @@ type BatchAdjustStockResponse struct {
 
 func (x *BatchAdjustStockResponse) Reset() {
 	*x = BatchAdjustStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2480,7 +2546,7 @@ func (x *BatchAdjustStockResponse) String() string {
 func (*BatchAdjustStockResponse) ProtoMessage() {}
 
 func (x *BatchAdjustStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[21]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2493,7 +2559,7 @@ func (x *BatchAdjustStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchAdjustStockResponse.ProtoReflect.Descriptor instead.
 func (*BatchAdjustStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{21}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *BatchAdjustStockResponse) GetStocks() []*Stock {
@@ -2542,7 +2608,7 @@ type SetTotalRequest struct {
 
 func (x *SetTotalRequest) Reset() {
 	*x = SetTotalRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2554,7 +2620,7 @@ func (x *SetTotalRequest) String() string {
 func (*SetTotalRequest) ProtoMessage() {}
 
 func (x *SetTotalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[22]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2567,7 +2633,7 @@ func (x *SetTotalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTotalRequest.ProtoReflect.Descriptor instead.
 func (*SetTotalRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{22}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SetTotalRequest) GetCatalog() string {
@@ -2639,7 +2705,7 @@ type SetTotalResponse struct {
 
 func (x *SetTotalResponse) Reset() {
 	*x = SetTotalResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2651,7 +2717,7 @@ func (x *SetTotalResponse) String() string {
 func (*SetTotalResponse) ProtoMessage() {}
 
 func (x *SetTotalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[23]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2664,7 +2730,7 @@ func (x *SetTotalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTotalResponse.ProtoReflect.Descriptor instead.
 func (*SetTotalResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{23}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SetTotalResponse) GetStock() *Stock {
@@ -2697,7 +2763,7 @@ type AddRowsRequest struct {
 
 func (x *AddRowsRequest) Reset() {
 	*x = AddRowsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2709,7 +2775,7 @@ func (x *AddRowsRequest) String() string {
 func (*AddRowsRequest) ProtoMessage() {}
 
 func (x *AddRowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[24]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2722,7 +2788,7 @@ func (x *AddRowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddRowsRequest.ProtoReflect.Descriptor instead.
 func (*AddRowsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{24}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AddRowsRequest) GetCatalog() string {
@@ -2759,7 +2825,7 @@ type AddRowsResponse struct {
 
 func (x *AddRowsResponse) Reset() {
 	*x = AddRowsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2771,7 +2837,7 @@ func (x *AddRowsResponse) String() string {
 func (*AddRowsResponse) ProtoMessage() {}
 
 func (x *AddRowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[25]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2784,7 +2850,7 @@ func (x *AddRowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddRowsResponse.ProtoReflect.Descriptor instead.
 func (*AddRowsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{25}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AddRowsResponse) GetStock() *Stock {
@@ -2825,7 +2891,7 @@ type SetRulesRequest struct {
 
 func (x *SetRulesRequest) Reset() {
 	*x = SetRulesRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2837,7 +2903,7 @@ func (x *SetRulesRequest) String() string {
 func (*SetRulesRequest) ProtoMessage() {}
 
 func (x *SetRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[26]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2850,7 +2916,7 @@ func (x *SetRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRulesRequest.ProtoReflect.Descriptor instead.
 func (*SetRulesRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{26}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SetRulesRequest) GetCatalog() string {
@@ -2915,7 +2981,7 @@ type SetRulesResponse struct {
 
 func (x *SetRulesResponse) Reset() {
 	*x = SetRulesResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2927,7 +2993,7 @@ func (x *SetRulesResponse) String() string {
 func (*SetRulesResponse) ProtoMessage() {}
 
 func (x *SetRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[27]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2940,7 +3006,7 @@ func (x *SetRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRulesResponse.ProtoReflect.Descriptor instead.
 func (*SetRulesResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{27}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SetRulesResponse) GetStock() *Stock {
@@ -2977,7 +3043,7 @@ type ListStockRequest struct {
 
 func (x *ListStockRequest) Reset() {
 	*x = ListStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2989,7 +3055,7 @@ func (x *ListStockRequest) String() string {
 func (*ListStockRequest) ProtoMessage() {}
 
 func (x *ListStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[28]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3002,7 +3068,7 @@ func (x *ListStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStockRequest.ProtoReflect.Descriptor instead.
 func (*ListStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{28}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListStockRequest) GetCatalog() string {
@@ -3053,7 +3119,7 @@ type ListStockResponse struct {
 
 func (x *ListStockResponse) Reset() {
 	*x = ListStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3065,7 +3131,7 @@ func (x *ListStockResponse) String() string {
 func (*ListStockResponse) ProtoMessage() {}
 
 func (x *ListStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[29]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3078,7 +3144,7 @@ func (x *ListStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStockResponse.ProtoReflect.Descriptor instead.
 func (*ListStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{29}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListStockResponse) GetStocks() []*Stock {
@@ -3111,7 +3177,7 @@ type WatchStockRequest struct {
 
 func (x *WatchStockRequest) Reset() {
 	*x = WatchStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3123,7 +3189,7 @@ func (x *WatchStockRequest) String() string {
 func (*WatchStockRequest) ProtoMessage() {}
 
 func (x *WatchStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[30]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3136,7 +3202,7 @@ func (x *WatchStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStockRequest.ProtoReflect.Descriptor instead.
 func (*WatchStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{30}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WatchStockRequest) GetCatalog() string {
@@ -3179,7 +3245,7 @@ type WatchStockResponse struct {
 
 func (x *WatchStockResponse) Reset() {
 	*x = WatchStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3191,7 +3257,7 @@ func (x *WatchStockResponse) String() string {
 func (*WatchStockResponse) ProtoMessage() {}
 
 func (x *WatchStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[31]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3204,7 +3270,7 @@ func (x *WatchStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStockResponse.ProtoReflect.Descriptor instead.
 func (*WatchStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{31}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchStockResponse) GetStocks() []*Stock {
@@ -3248,7 +3314,7 @@ type WatchSeatsRequest struct {
 
 func (x *WatchSeatsRequest) Reset() {
 	*x = WatchSeatsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3260,7 +3326,7 @@ func (x *WatchSeatsRequest) String() string {
 func (*WatchSeatsRequest) ProtoMessage() {}
 
 func (x *WatchSeatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[32]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3273,7 +3339,7 @@ func (x *WatchSeatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSeatsRequest.ProtoReflect.Descriptor instead.
 func (*WatchSeatsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{32}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WatchSeatsRequest) GetCatalog() string {
@@ -3312,7 +3378,7 @@ type RowMap struct {
 
 func (x *RowMap) Reset() {
 	*x = RowMap{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3324,7 +3390,7 @@ func (x *RowMap) String() string {
 func (*RowMap) ProtoMessage() {}
 
 func (x *RowMap) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[33]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3337,7 +3403,7 @@ func (x *RowMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowMap.ProtoReflect.Descriptor instead.
 func (*RowMap) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{33}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RowMap) GetIndex() int32 {
@@ -3395,7 +3461,7 @@ type WatchSeatsResponse struct {
 
 func (x *WatchSeatsResponse) Reset() {
 	*x = WatchSeatsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3407,7 +3473,7 @@ func (x *WatchSeatsResponse) String() string {
 func (*WatchSeatsResponse) ProtoMessage() {}
 
 func (x *WatchSeatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[34]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3420,7 +3486,7 @@ func (x *WatchSeatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSeatsResponse.ProtoReflect.Descriptor instead.
 func (*WatchSeatsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{34}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *WatchSeatsResponse) GetRows() []*RowMap {
@@ -3450,7 +3516,7 @@ type DeleteStockRequest struct {
 
 func (x *DeleteStockRequest) Reset() {
 	*x = DeleteStockRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3462,7 +3528,7 @@ func (x *DeleteStockRequest) String() string {
 func (*DeleteStockRequest) ProtoMessage() {}
 
 func (x *DeleteStockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[35]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3475,7 +3541,7 @@ func (x *DeleteStockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStockRequest.ProtoReflect.Descriptor instead.
 func (*DeleteStockRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{35}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *DeleteStockRequest) GetCatalog() string {
@@ -3501,7 +3567,7 @@ type DeleteStockResponse struct {
 
 func (x *DeleteStockResponse) Reset() {
 	*x = DeleteStockResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3513,7 +3579,7 @@ func (x *DeleteStockResponse) String() string {
 func (*DeleteStockResponse) ProtoMessage() {}
 
 func (x *DeleteStockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[36]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3526,7 +3592,7 @@ func (x *DeleteStockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStockResponse.ProtoReflect.Descriptor instead.
 func (*DeleteStockResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{36}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{37}
 }
 
 // UpdateCatalogRequest changes a catalog's settings.
@@ -3556,7 +3622,7 @@ type UpdateCatalogRequest struct {
 
 func (x *UpdateCatalogRequest) Reset() {
 	*x = UpdateCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3568,7 +3634,7 @@ func (x *UpdateCatalogRequest) String() string {
 func (*UpdateCatalogRequest) ProtoMessage() {}
 
 func (x *UpdateCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[37]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3581,7 +3647,7 @@ func (x *UpdateCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCatalogRequest.ProtoReflect.Descriptor instead.
 func (*UpdateCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{37}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *UpdateCatalogRequest) GetCatalog() string {
@@ -3644,7 +3710,7 @@ type UpdateCatalogResponse struct {
 
 func (x *UpdateCatalogResponse) Reset() {
 	*x = UpdateCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3656,7 +3722,7 @@ func (x *UpdateCatalogResponse) String() string {
 func (*UpdateCatalogResponse) ProtoMessage() {}
 
 func (x *UpdateCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[38]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3669,7 +3735,7 @@ func (x *UpdateCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCatalogResponse.ProtoReflect.Descriptor instead.
 func (*UpdateCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{38}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *UpdateCatalogResponse) GetCatalog() *Catalog {
@@ -3694,7 +3760,7 @@ type ListCatalogsRequest struct {
 
 func (x *ListCatalogsRequest) Reset() {
 	*x = ListCatalogsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3706,7 +3772,7 @@ func (x *ListCatalogsRequest) String() string {
 func (*ListCatalogsRequest) ProtoMessage() {}
 
 func (x *ListCatalogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[39]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3719,7 +3785,7 @@ func (x *ListCatalogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCatalogsRequest.ProtoReflect.Descriptor instead.
 func (*ListCatalogsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{39}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListCatalogsRequest) GetPageSize() int32 {
@@ -3756,7 +3822,7 @@ type ListCatalogsResponse struct {
 
 func (x *ListCatalogsResponse) Reset() {
 	*x = ListCatalogsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3768,7 +3834,7 @@ func (x *ListCatalogsResponse) String() string {
 func (*ListCatalogsResponse) ProtoMessage() {}
 
 func (x *ListCatalogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[40]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3781,7 +3847,7 @@ func (x *ListCatalogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCatalogsResponse.ProtoReflect.Descriptor instead.
 func (*ListCatalogsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{40}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListCatalogsResponse) GetCatalogs() []*Catalog {
@@ -3814,7 +3880,7 @@ type DeleteCatalogRequest struct {
 
 func (x *DeleteCatalogRequest) Reset() {
 	*x = DeleteCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3826,7 +3892,7 @@ func (x *DeleteCatalogRequest) String() string {
 func (*DeleteCatalogRequest) ProtoMessage() {}
 
 func (x *DeleteCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[41]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3839,7 +3905,7 @@ func (x *DeleteCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCatalogRequest.ProtoReflect.Descriptor instead.
 func (*DeleteCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{41}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *DeleteCatalogRequest) GetCatalog() string {
@@ -3872,7 +3938,7 @@ type DeleteCatalogResponse struct {
 
 func (x *DeleteCatalogResponse) Reset() {
 	*x = DeleteCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3884,7 +3950,7 @@ func (x *DeleteCatalogResponse) String() string {
 func (*DeleteCatalogResponse) ProtoMessage() {}
 
 func (x *DeleteCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[42]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3897,7 +3963,7 @@ func (x *DeleteCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteCatalogResponse.ProtoReflect.Descriptor instead.
 func (*DeleteCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{42}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{43}
 }
 
 // FreezeCatalogRequest names a catalog, and says why.
@@ -3917,7 +3983,7 @@ type FreezeCatalogRequest struct {
 
 func (x *FreezeCatalogRequest) Reset() {
 	*x = FreezeCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3929,7 +3995,7 @@ func (x *FreezeCatalogRequest) String() string {
 func (*FreezeCatalogRequest) ProtoMessage() {}
 
 func (x *FreezeCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[43]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3942,7 +4008,7 @@ func (x *FreezeCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeCatalogRequest.ProtoReflect.Descriptor instead.
 func (*FreezeCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{43}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *FreezeCatalogRequest) GetCatalog() string {
@@ -3977,7 +4043,7 @@ type FreezeCatalogResponse struct {
 
 func (x *FreezeCatalogResponse) Reset() {
 	*x = FreezeCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3989,7 +4055,7 @@ func (x *FreezeCatalogResponse) String() string {
 func (*FreezeCatalogResponse) ProtoMessage() {}
 
 func (x *FreezeCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[44]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4002,7 +4068,7 @@ func (x *FreezeCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeCatalogResponse.ProtoReflect.Descriptor instead.
 func (*FreezeCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{44}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *FreezeCatalogResponse) GetFrozen() bool {
@@ -4027,7 +4093,7 @@ type ThawCatalogRequest struct {
 
 func (x *ThawCatalogRequest) Reset() {
 	*x = ThawCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4039,7 +4105,7 @@ func (x *ThawCatalogRequest) String() string {
 func (*ThawCatalogRequest) ProtoMessage() {}
 
 func (x *ThawCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[45]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4052,7 +4118,7 @@ func (x *ThawCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawCatalogRequest.ProtoReflect.Descriptor instead.
 func (*ThawCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{45}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ThawCatalogRequest) GetCatalog() string {
@@ -4087,7 +4153,7 @@ type ThawCatalogResponse struct {
 
 func (x *ThawCatalogResponse) Reset() {
 	*x = ThawCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4099,7 +4165,7 @@ func (x *ThawCatalogResponse) String() string {
 func (*ThawCatalogResponse) ProtoMessage() {}
 
 func (x *ThawCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[46]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4112,7 +4178,7 @@ func (x *ThawCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThawCatalogResponse.ProtoReflect.Descriptor instead.
 func (*ThawCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{46}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ThawCatalogResponse) GetThawed() bool {
@@ -4131,7 +4197,7 @@ type GetMemoryRequest struct {
 
 func (x *GetMemoryRequest) Reset() {
 	*x = GetMemoryRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4143,7 +4209,7 @@ func (x *GetMemoryRequest) String() string {
 func (*GetMemoryRequest) ProtoMessage() {}
 
 func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[47]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4156,7 +4222,7 @@ func (x *GetMemoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryRequest.ProtoReflect.Descriptor instead.
 func (*GetMemoryRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{47}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{48}
 }
 
 // GetMemoryResponse has sums over Redis's primaries. Zero means that Redis does not say.
@@ -4172,7 +4238,7 @@ type GetMemoryResponse struct {
 
 func (x *GetMemoryResponse) Reset() {
 	*x = GetMemoryResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4184,7 +4250,7 @@ func (x *GetMemoryResponse) String() string {
 func (*GetMemoryResponse) ProtoMessage() {}
 
 func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[48]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4197,7 +4263,7 @@ func (x *GetMemoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMemoryResponse.ProtoReflect.Descriptor instead.
 func (*GetMemoryResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{48}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *GetMemoryResponse) GetUsedBytes() int64 {
@@ -4277,7 +4343,7 @@ type ReserveRequest struct {
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4289,7 +4355,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[49]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4302,7 +4368,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{49}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ReserveRequest) GetCatalog() string {
@@ -4406,7 +4472,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4418,7 +4484,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[50]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4431,7 +4497,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{50}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ReserveResponse) GetOutcome() Outcome {
@@ -4474,7 +4540,7 @@ type BatchReserveRequest struct {
 
 func (x *BatchReserveRequest) Reset() {
 	*x = BatchReserveRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4486,7 +4552,7 @@ func (x *BatchReserveRequest) String() string {
 func (*BatchReserveRequest) ProtoMessage() {}
 
 func (x *BatchReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[51]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4499,7 +4565,7 @@ func (x *BatchReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveRequest.ProtoReflect.Descriptor instead.
 func (*BatchReserveRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{51}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *BatchReserveRequest) GetRequests() []*ReserveRequest {
@@ -4525,7 +4591,7 @@ type BatchReserveResult struct {
 
 func (x *BatchReserveResult) Reset() {
 	*x = BatchReserveResult{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4537,7 +4603,7 @@ func (x *BatchReserveResult) String() string {
 func (*BatchReserveResult) ProtoMessage() {}
 
 func (x *BatchReserveResult) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[52]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4550,7 +4616,7 @@ func (x *BatchReserveResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveResult.ProtoReflect.Descriptor instead.
 func (*BatchReserveResult) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{52}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *BatchReserveResult) GetResult() isBatchReserveResult_Result {
@@ -4611,7 +4677,7 @@ type BatchReserveResponse struct {
 
 func (x *BatchReserveResponse) Reset() {
 	*x = BatchReserveResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4623,7 +4689,7 @@ func (x *BatchReserveResponse) String() string {
 func (*BatchReserveResponse) ProtoMessage() {}
 
 func (x *BatchReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[53]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4636,7 +4702,7 @@ func (x *BatchReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReserveResponse.ProtoReflect.Descriptor instead.
 func (*BatchReserveResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{53}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *BatchReserveResponse) GetResults() []*BatchReserveResult {
@@ -4675,7 +4741,7 @@ type ConfirmRequest struct {
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4687,7 +4753,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[54]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4700,7 +4766,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{54}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ConfirmRequest) GetCatalog() string {
@@ -4742,7 +4808,7 @@ type ConfirmResponse struct {
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4754,7 +4820,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[55]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4767,7 +4833,7 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{55}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ConfirmResponse) GetReservation() *Reservation {
@@ -4792,7 +4858,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4804,7 +4870,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[56]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4817,7 +4883,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{56}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Confirmation) GetReservationId() string {
@@ -4858,7 +4924,7 @@ type BatchConfirmRequest struct {
 
 func (x *BatchConfirmRequest) Reset() {
 	*x = BatchConfirmRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4870,7 +4936,7 @@ func (x *BatchConfirmRequest) String() string {
 func (*BatchConfirmRequest) ProtoMessage() {}
 
 func (x *BatchConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[57]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4883,7 +4949,7 @@ func (x *BatchConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmRequest.ProtoReflect.Descriptor instead.
 func (*BatchConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{57}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *BatchConfirmRequest) GetCatalog() string {
@@ -4930,7 +4996,7 @@ type BatchConfirmResult struct {
 
 func (x *BatchConfirmResult) Reset() {
 	*x = BatchConfirmResult{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4942,7 +5008,7 @@ func (x *BatchConfirmResult) String() string {
 func (*BatchConfirmResult) ProtoMessage() {}
 
 func (x *BatchConfirmResult) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[58]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4955,7 +5021,7 @@ func (x *BatchConfirmResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmResult.ProtoReflect.Descriptor instead.
 func (*BatchConfirmResult) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{58}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *BatchConfirmResult) GetResult() isBatchConfirmResult_Result {
@@ -5014,7 +5080,7 @@ type BatchConfirmResponse struct {
 
 func (x *BatchConfirmResponse) Reset() {
 	*x = BatchConfirmResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5026,7 +5092,7 @@ func (x *BatchConfirmResponse) String() string {
 func (*BatchConfirmResponse) ProtoMessage() {}
 
 func (x *BatchConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[59]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5039,7 +5105,7 @@ func (x *BatchConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchConfirmResponse.ProtoReflect.Descriptor instead.
 func (*BatchConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{59}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *BatchConfirmResponse) GetResults() []*BatchConfirmResult {
@@ -5071,7 +5137,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5083,7 +5149,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[60]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5096,7 +5162,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{60}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *ReleaseRequest) GetCatalog() string {
@@ -5131,7 +5197,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5143,7 +5209,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[61]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5156,7 +5222,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{61}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *ReleaseResponse) GetReservation() *Reservation {
@@ -5181,7 +5247,7 @@ type ExtendRequest struct {
 
 func (x *ExtendRequest) Reset() {
 	*x = ExtendRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5193,7 +5259,7 @@ func (x *ExtendRequest) String() string {
 func (*ExtendRequest) ProtoMessage() {}
 
 func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[62]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5206,7 +5272,7 @@ func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
 func (*ExtendRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{62}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *ExtendRequest) GetCatalog() string {
@@ -5241,7 +5307,7 @@ type ExtendResponse struct {
 
 func (x *ExtendResponse) Reset() {
 	*x = ExtendResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5253,7 +5319,7 @@ func (x *ExtendResponse) String() string {
 func (*ExtendResponse) ProtoMessage() {}
 
 func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[63]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5266,7 +5332,7 @@ func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
 func (*ExtendResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{63}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *ExtendResponse) GetReservation() *Reservation {
@@ -5310,7 +5376,7 @@ type ReturnItemsRequest struct {
 
 func (x *ReturnItemsRequest) Reset() {
 	*x = ReturnItemsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5322,7 +5388,7 @@ func (x *ReturnItemsRequest) String() string {
 func (*ReturnItemsRequest) ProtoMessage() {}
 
 func (x *ReturnItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[64]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5335,7 +5401,7 @@ func (x *ReturnItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnItemsRequest.ProtoReflect.Descriptor instead.
 func (*ReturnItemsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{64}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ReturnItemsRequest) GetCatalog() string {
@@ -5414,7 +5480,7 @@ type ReturnItemsResponse struct {
 
 func (x *ReturnItemsResponse) Reset() {
 	*x = ReturnItemsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5426,7 +5492,7 @@ func (x *ReturnItemsResponse) String() string {
 func (*ReturnItemsResponse) ProtoMessage() {}
 
 func (x *ReturnItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[65]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5439,7 +5505,7 @@ func (x *ReturnItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnItemsResponse.ProtoReflect.Descriptor instead.
 func (*ReturnItemsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{65}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *ReturnItemsResponse) GetReservation() *Reservation {
@@ -5476,7 +5542,7 @@ type ShipItemsRequest struct {
 
 func (x *ShipItemsRequest) Reset() {
 	*x = ShipItemsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5488,7 +5554,7 @@ func (x *ShipItemsRequest) String() string {
 func (*ShipItemsRequest) ProtoMessage() {}
 
 func (x *ShipItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[66]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5501,7 +5567,7 @@ func (x *ShipItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShipItemsRequest.ProtoReflect.Descriptor instead.
 func (*ShipItemsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{66}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *ShipItemsRequest) GetCatalog() string {
@@ -5552,7 +5618,7 @@ type ShipItemsResponse struct {
 
 func (x *ShipItemsResponse) Reset() {
 	*x = ShipItemsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5564,7 +5630,7 @@ func (x *ShipItemsResponse) String() string {
 func (*ShipItemsResponse) ProtoMessage() {}
 
 func (x *ShipItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[67]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5577,7 +5643,7 @@ func (x *ShipItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShipItemsResponse.ProtoReflect.Descriptor instead.
 func (*ShipItemsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{67}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *ShipItemsResponse) GetReservation() *Reservation {
@@ -5607,7 +5673,7 @@ type GetReservationRequest struct {
 
 func (x *GetReservationRequest) Reset() {
 	*x = GetReservationRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5619,7 +5685,7 @@ func (x *GetReservationRequest) String() string {
 func (*GetReservationRequest) ProtoMessage() {}
 
 func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[68]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5632,7 +5698,7 @@ func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationRequest.ProtoReflect.Descriptor instead.
 func (*GetReservationRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{68}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *GetReservationRequest) GetCatalog() string {
@@ -5660,7 +5726,7 @@ type GetReservationResponse struct {
 
 func (x *GetReservationResponse) Reset() {
 	*x = GetReservationResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5672,7 +5738,7 @@ func (x *GetReservationResponse) String() string {
 func (*GetReservationResponse) ProtoMessage() {}
 
 func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[69]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5685,7 +5751,7 @@ func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationResponse.ProtoReflect.Descriptor instead.
 func (*GetReservationResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{69}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *GetReservationResponse) GetReservation() *Reservation {
@@ -5716,7 +5782,7 @@ type ListReservationsRequest struct {
 
 func (x *ListReservationsRequest) Reset() {
 	*x = ListReservationsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5728,7 +5794,7 @@ func (x *ListReservationsRequest) String() string {
 func (*ListReservationsRequest) ProtoMessage() {}
 
 func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[70]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5741,7 +5807,7 @@ func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ListReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{70}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *ListReservationsRequest) GetCatalog() string {
@@ -5799,7 +5865,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5811,7 +5877,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[71]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5824,7 +5890,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{71}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *ListReservationsResponse) GetReservations() []*Reservation {
@@ -5904,7 +5970,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5916,7 +5982,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[72]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5929,7 +5995,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{72}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *Event) GetSequence() int64 {
@@ -6120,7 +6186,7 @@ type ReadEventsRequest struct {
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6132,7 +6198,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[73]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6145,7 +6211,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{73}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *ReadEventsRequest) GetCatalog() string {
@@ -6212,7 +6278,7 @@ type ReadEventsResponse struct {
 
 func (x *ReadEventsResponse) Reset() {
 	*x = ReadEventsResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6224,7 +6290,7 @@ func (x *ReadEventsResponse) String() string {
 func (*ReadEventsResponse) ProtoMessage() {}
 
 func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[74]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6237,7 +6303,7 @@ func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsResponse.ProtoReflect.Descriptor instead.
 func (*ReadEventsResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{74}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *ReadEventsResponse) GetEvents() []*Event {
@@ -6265,7 +6331,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6277,7 +6343,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[75]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6290,7 +6356,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{75}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *AuditRequest) GetCatalog() string {
@@ -6321,7 +6387,7 @@ type Difference struct {
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6333,7 +6399,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[76]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6346,7 +6412,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{76}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *Difference) GetSku() string {
@@ -6414,7 +6480,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6426,7 +6492,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[77]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6439,7 +6505,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{77}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *AuditResponse) GetConsistent() bool {
@@ -6510,7 +6576,7 @@ type Reader struct {
 
 func (x *Reader) Reset() {
 	*x = Reader{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6522,7 +6588,7 @@ func (x *Reader) String() string {
 func (*Reader) ProtoMessage() {}
 
 func (x *Reader) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[78]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6535,7 +6601,7 @@ func (x *Reader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reader.ProtoReflect.Descriptor instead.
 func (*Reader) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{78}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *Reader) GetName() string {
@@ -6588,7 +6654,7 @@ type CreateReaderRequest struct {
 
 func (x *CreateReaderRequest) Reset() {
 	*x = CreateReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6600,7 +6666,7 @@ func (x *CreateReaderRequest) String() string {
 func (*CreateReaderRequest) ProtoMessage() {}
 
 func (x *CreateReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[79]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6613,7 +6679,7 @@ func (x *CreateReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReaderRequest.ProtoReflect.Descriptor instead.
 func (*CreateReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{79}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *CreateReaderRequest) GetCatalog() string {
@@ -6650,7 +6716,7 @@ type CreateReaderResponse struct {
 
 func (x *CreateReaderResponse) Reset() {
 	*x = CreateReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6662,7 +6728,7 @@ func (x *CreateReaderResponse) String() string {
 func (*CreateReaderResponse) ProtoMessage() {}
 
 func (x *CreateReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[80]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6675,7 +6741,7 @@ func (x *CreateReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReaderResponse.ProtoReflect.Descriptor instead.
 func (*CreateReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{80}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *CreateReaderResponse) GetReader() *Reader {
@@ -6707,7 +6773,7 @@ type AdvanceReaderRequest struct {
 
 func (x *AdvanceReaderRequest) Reset() {
 	*x = AdvanceReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6719,7 +6785,7 @@ func (x *AdvanceReaderRequest) String() string {
 func (*AdvanceReaderRequest) ProtoMessage() {}
 
 func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[81]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6732,7 +6798,7 @@ func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderRequest.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{81}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *AdvanceReaderRequest) GetCatalog() string {
@@ -6767,7 +6833,7 @@ type AdvanceReaderResponse struct {
 
 func (x *AdvanceReaderResponse) Reset() {
 	*x = AdvanceReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6779,7 +6845,7 @@ func (x *AdvanceReaderResponse) String() string {
 func (*AdvanceReaderResponse) ProtoMessage() {}
 
 func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[82]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6792,7 +6858,7 @@ func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderResponse.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{82}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *AdvanceReaderResponse) GetReader() *Reader {
@@ -6813,7 +6879,7 @@ type ListReadersRequest struct {
 
 func (x *ListReadersRequest) Reset() {
 	*x = ListReadersRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[83]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6825,7 +6891,7 @@ func (x *ListReadersRequest) String() string {
 func (*ListReadersRequest) ProtoMessage() {}
 
 func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[83]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6838,7 +6904,7 @@ func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersRequest.ProtoReflect.Descriptor instead.
 func (*ListReadersRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{83}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *ListReadersRequest) GetCatalog() string {
@@ -6859,7 +6925,7 @@ type ListReadersResponse struct {
 
 func (x *ListReadersResponse) Reset() {
 	*x = ListReadersResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[84]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6871,7 +6937,7 @@ func (x *ListReadersResponse) String() string {
 func (*ListReadersResponse) ProtoMessage() {}
 
 func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[84]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6884,7 +6950,7 @@ func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersResponse.ProtoReflect.Descriptor instead.
 func (*ListReadersResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{84}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *ListReadersResponse) GetReaders() []*Reader {
@@ -6907,7 +6973,7 @@ type DeleteReaderRequest struct {
 
 func (x *DeleteReaderRequest) Reset() {
 	*x = DeleteReaderRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[85]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6919,7 +6985,7 @@ func (x *DeleteReaderRequest) String() string {
 func (*DeleteReaderRequest) ProtoMessage() {}
 
 func (x *DeleteReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[85]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6932,7 +6998,7 @@ func (x *DeleteReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteReaderRequest.ProtoReflect.Descriptor instead.
 func (*DeleteReaderRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{85}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *DeleteReaderRequest) GetCatalog() string {
@@ -6958,7 +7024,7 @@ type DeleteReaderResponse struct {
 
 func (x *DeleteReaderResponse) Reset() {
 	*x = DeleteReaderResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[86]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6970,7 +7036,7 @@ func (x *DeleteReaderResponse) String() string {
 func (*DeleteReaderResponse) ProtoMessage() {}
 
 func (x *DeleteReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[86]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6983,7 +7049,7 @@ func (x *DeleteReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteReaderResponse.ProtoReflect.Descriptor instead.
 func (*DeleteReaderResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{86}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{87}
 }
 
 // CheckCursorRequest names an event.
@@ -6999,7 +7065,7 @@ type CheckCursorRequest struct {
 
 func (x *CheckCursorRequest) Reset() {
 	*x = CheckCursorRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[87]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7011,7 +7077,7 @@ func (x *CheckCursorRequest) String() string {
 func (*CheckCursorRequest) ProtoMessage() {}
 
 func (x *CheckCursorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[87]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7024,7 +7090,7 @@ func (x *CheckCursorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckCursorRequest.ProtoReflect.Descriptor instead.
 func (*CheckCursorRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{87}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *CheckCursorRequest) GetCatalog() string {
@@ -7060,7 +7126,7 @@ type CheckCursorResponse struct {
 
 func (x *CheckCursorResponse) Reset() {
 	*x = CheckCursorResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[88]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7072,7 +7138,7 @@ func (x *CheckCursorResponse) String() string {
 func (*CheckCursorResponse) ProtoMessage() {}
 
 func (x *CheckCursorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[88]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7085,7 +7151,7 @@ func (x *CheckCursorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckCursorResponse.ProtoReflect.Descriptor instead.
 func (*CheckCursorResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{88}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *CheckCursorResponse) GetState() CursorState {
@@ -7141,7 +7207,7 @@ type ReadCopyRequest struct {
 
 func (x *ReadCopyRequest) Reset() {
 	*x = ReadCopyRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[89]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7153,7 +7219,7 @@ func (x *ReadCopyRequest) String() string {
 func (*ReadCopyRequest) ProtoMessage() {}
 
 func (x *ReadCopyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[89]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7166,7 +7232,7 @@ func (x *ReadCopyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadCopyRequest.ProtoReflect.Descriptor instead.
 func (*ReadCopyRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{89}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *ReadCopyRequest) GetCatalog() string {
@@ -7208,7 +7274,7 @@ type CopyPiece struct {
 
 func (x *CopyPiece) Reset() {
 	*x = CopyPiece{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[90]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7220,7 +7286,7 @@ func (x *CopyPiece) String() string {
 func (*CopyPiece) ProtoMessage() {}
 
 func (x *CopyPiece) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[90]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7233,7 +7299,7 @@ func (x *CopyPiece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyPiece.ProtoReflect.Descriptor instead.
 func (*CopyPiece) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{90}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *CopyPiece) GetData() []byte {
@@ -7298,7 +7364,7 @@ type ReadCopyResponse struct {
 
 func (x *ReadCopyResponse) Reset() {
 	*x = ReadCopyResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[91]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7310,7 +7376,7 @@ func (x *ReadCopyResponse) String() string {
 func (*ReadCopyResponse) ProtoMessage() {}
 
 func (x *ReadCopyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[91]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7323,7 +7389,7 @@ func (x *ReadCopyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadCopyResponse.ProtoReflect.Descriptor instead.
 func (*ReadCopyResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{91}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *ReadCopyResponse) GetPieces() []*CopyPiece {
@@ -7429,7 +7495,7 @@ type WriteCopyRequest struct {
 
 func (x *WriteCopyRequest) Reset() {
 	*x = WriteCopyRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[92]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7441,7 +7507,7 @@ func (x *WriteCopyRequest) String() string {
 func (*WriteCopyRequest) ProtoMessage() {}
 
 func (x *WriteCopyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[92]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7454,7 +7520,7 @@ func (x *WriteCopyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteCopyRequest.ProtoReflect.Descriptor instead.
 func (*WriteCopyRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{92}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *WriteCopyRequest) GetCatalog() string {
@@ -7522,7 +7588,7 @@ type WriteCopyResponse struct {
 
 func (x *WriteCopyResponse) Reset() {
 	*x = WriteCopyResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[93]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7534,7 +7600,7 @@ func (x *WriteCopyResponse) String() string {
 func (*WriteCopyResponse) ProtoMessage() {}
 
 func (x *WriteCopyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[93]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7547,7 +7613,7 @@ func (x *WriteCopyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteCopyResponse.ProtoReflect.Descriptor instead.
 func (*WriteCopyResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{93}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{94}
 }
 
 // PrepareRestoreRequest names a loaded copy, whose last piece must have been whole.
@@ -7574,7 +7640,7 @@ type PrepareRestoreRequest struct {
 
 func (x *PrepareRestoreRequest) Reset() {
 	*x = PrepareRestoreRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[94]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7586,7 +7652,7 @@ func (x *PrepareRestoreRequest) String() string {
 func (*PrepareRestoreRequest) ProtoMessage() {}
 
 func (x *PrepareRestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[94]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7599,7 +7665,7 @@ func (x *PrepareRestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareRestoreRequest.ProtoReflect.Descriptor instead.
 func (*PrepareRestoreRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{94}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{95}
 }
 
 func (x *PrepareRestoreRequest) GetCatalog() string {
@@ -7657,7 +7723,7 @@ type LeftOut struct {
 
 func (x *LeftOut) Reset() {
 	*x = LeftOut{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[95]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7669,7 +7735,7 @@ func (x *LeftOut) String() string {
 func (*LeftOut) ProtoMessage() {}
 
 func (x *LeftOut) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[95]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7682,7 +7748,7 @@ func (x *LeftOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
 func (*LeftOut) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{95}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{96}
 }
 
 func (x *LeftOut) GetEvent() *Event {
@@ -7718,7 +7784,7 @@ type PrepareRestoreResponse struct {
 
 func (x *PrepareRestoreResponse) Reset() {
 	*x = PrepareRestoreResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[96]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7730,7 +7796,7 @@ func (x *PrepareRestoreResponse) String() string {
 func (*PrepareRestoreResponse) ProtoMessage() {}
 
 func (x *PrepareRestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[96]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7743,7 +7809,7 @@ func (x *PrepareRestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareRestoreResponse.ProtoReflect.Descriptor instead.
 func (*PrepareRestoreResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{96}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{97}
 }
 
 func (x *PrepareRestoreResponse) GetLeftOut() []*LeftOut {
@@ -7794,7 +7860,7 @@ type FinishRestoreRequest struct {
 
 func (x *FinishRestoreRequest) Reset() {
 	*x = FinishRestoreRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[97]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7806,7 +7872,7 @@ func (x *FinishRestoreRequest) String() string {
 func (*FinishRestoreRequest) ProtoMessage() {}
 
 func (x *FinishRestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[97]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7819,7 +7885,7 @@ func (x *FinishRestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRestoreRequest.ProtoReflect.Descriptor instead.
 func (*FinishRestoreRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{97}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{98}
 }
 
 func (x *FinishRestoreRequest) GetCatalog() string {
@@ -7848,7 +7914,7 @@ type FinishRestoreResponse struct {
 
 func (x *FinishRestoreResponse) Reset() {
 	*x = FinishRestoreResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[98]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7860,7 +7926,7 @@ func (x *FinishRestoreResponse) String() string {
 func (*FinishRestoreResponse) ProtoMessage() {}
 
 func (x *FinishRestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[98]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7873,7 +7939,7 @@ func (x *FinishRestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRestoreResponse.ProtoReflect.Descriptor instead.
 func (*FinishRestoreResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{98}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{99}
 }
 
 func (x *FinishRestoreResponse) GetCatalog() *Catalog {
@@ -7896,7 +7962,7 @@ type SealCatalogRequest struct {
 
 func (x *SealCatalogRequest) Reset() {
 	*x = SealCatalogRequest{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[99]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7908,7 +7974,7 @@ func (x *SealCatalogRequest) String() string {
 func (*SealCatalogRequest) ProtoMessage() {}
 
 func (x *SealCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[99]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7921,7 +7987,7 @@ func (x *SealCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SealCatalogRequest.ProtoReflect.Descriptor instead.
 func (*SealCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{99}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *SealCatalogRequest) GetCatalog() string {
@@ -7947,7 +8013,7 @@ type SealCatalogResponse struct {
 
 func (x *SealCatalogResponse) Reset() {
 	*x = SealCatalogResponse{}
-	mi := &file_inventory_v1_inventory_proto_msgTypes[100]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7959,7 +8025,7 @@ func (x *SealCatalogResponse) String() string {
 func (*SealCatalogResponse) ProtoMessage() {}
 
 func (x *SealCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inventory_v1_inventory_proto_msgTypes[100]
+	mi := &file_inventory_v1_inventory_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7972,7 +8038,7 @@ func (x *SealCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SealCatalogResponse.ProtoReflect.Descriptor instead.
 func (*SealCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{100}
+	return file_inventory_v1_inventory_proto_rawDescGZIP(), []int{101}
 }
 
 var File_inventory_v1_inventory_proto protoreflect.FileDescriptor
@@ -8115,7 +8181,7 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\tshortfall\x18\x05 \x01(\x03R\tshortfall\x12\x18\n" +
 	"\awaiting\x18\x06 \x01(\x03R\awaiting\x12\x18\n" +
 	"\ashipped\x18\a \x01(\x03R\ashipped\x12\x17\n" +
-	"\aon_hand\x18\b \x01(\x03R\x06onHand\"\xc4\x02\n" +
+	"\aon_hand\x18\b \x01(\x03R\x06onHand\"\xfd\x02\n" +
 	"\x12AdjustStockRequest\x12\x18\n" +
 	"\acatalog\x18\x01 \x01(\tR\acatalog\x12\x10\n" +
 	"\x03sku\x18\x02 \x01(\tR\x03sku\x12\x1d\n" +
@@ -8125,8 +8191,13 @@ const file_inventory_v1_inventory_proto_rawDesc = "" +
 	"\x12expected_available\x18\x05 \x01(\x03H\x00R\x11expectedAvailable\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12A\n" +
 	"\x0eeffective_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\x12'\n" +
-	"\x0fallow_shortfall\x18\b \x01(\bR\x0eallowShortfallB\x15\n" +
-	"\x13_expected_available\"\\\n" +
+	"\x0fallow_shortfall\x18\b \x01(\bR\x0eallowShortfall\x127\n" +
+	"\trevert_to\x18\t \x01(\v2\x1a.inventory.v1.EarlierCountR\brevertToB\x15\n" +
+	"\x13_expected_available\"_\n" +
+	"\fEarlierCount\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1f\n" +
+	"\vshelf_count\x18\x02 \x01(\bR\n" +
+	"shelfCount\"\\\n" +
 	"\x13AdjustStockResponse\x12)\n" +
 	"\x05stock\x18\x01 \x01(\v2\x13.inventory.v1.StockR\x05stock\x12\x1a\n" +
 	"\breplayed\x18\x02 \x01(\bR\breplayed\"4\n" +
@@ -8682,7 +8753,7 @@ func file_inventory_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_inventory_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_inventory_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 105)
+var file_inventory_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 106)
 var file_inventory_v1_inventory_proto_goTypes = []any{
 	(State)(0),                       // 0: inventory.v1.State
 	(Outcome)(0),                     // 1: inventory.v1.Outcome
@@ -8707,120 +8778,121 @@ var file_inventory_v1_inventory_proto_goTypes = []any{
 	(*GetSoldRequest)(nil),           // 20: inventory.v1.GetSoldRequest
 	(*GetSoldResponse)(nil),          // 21: inventory.v1.GetSoldResponse
 	(*AdjustStockRequest)(nil),       // 22: inventory.v1.AdjustStockRequest
-	(*AdjustStockResponse)(nil),      // 23: inventory.v1.AdjustStockResponse
-	(*Adjustment)(nil),               // 24: inventory.v1.Adjustment
-	(*BatchAdjustStockRequest)(nil),  // 25: inventory.v1.BatchAdjustStockRequest
-	(*BatchAdjustStockResponse)(nil), // 26: inventory.v1.BatchAdjustStockResponse
-	(*SetTotalRequest)(nil),          // 27: inventory.v1.SetTotalRequest
-	(*SetTotalResponse)(nil),         // 28: inventory.v1.SetTotalResponse
-	(*AddRowsRequest)(nil),           // 29: inventory.v1.AddRowsRequest
-	(*AddRowsResponse)(nil),          // 30: inventory.v1.AddRowsResponse
-	(*SetRulesRequest)(nil),          // 31: inventory.v1.SetRulesRequest
-	(*SetRulesResponse)(nil),         // 32: inventory.v1.SetRulesResponse
-	(*ListStockRequest)(nil),         // 33: inventory.v1.ListStockRequest
-	(*ListStockResponse)(nil),        // 34: inventory.v1.ListStockResponse
-	(*WatchStockRequest)(nil),        // 35: inventory.v1.WatchStockRequest
-	(*WatchStockResponse)(nil),       // 36: inventory.v1.WatchStockResponse
-	(*WatchSeatsRequest)(nil),        // 37: inventory.v1.WatchSeatsRequest
-	(*RowMap)(nil),                   // 38: inventory.v1.RowMap
-	(*WatchSeatsResponse)(nil),       // 39: inventory.v1.WatchSeatsResponse
-	(*DeleteStockRequest)(nil),       // 40: inventory.v1.DeleteStockRequest
-	(*DeleteStockResponse)(nil),      // 41: inventory.v1.DeleteStockResponse
-	(*UpdateCatalogRequest)(nil),     // 42: inventory.v1.UpdateCatalogRequest
-	(*UpdateCatalogResponse)(nil),    // 43: inventory.v1.UpdateCatalogResponse
-	(*ListCatalogsRequest)(nil),      // 44: inventory.v1.ListCatalogsRequest
-	(*ListCatalogsResponse)(nil),     // 45: inventory.v1.ListCatalogsResponse
-	(*DeleteCatalogRequest)(nil),     // 46: inventory.v1.DeleteCatalogRequest
-	(*DeleteCatalogResponse)(nil),    // 47: inventory.v1.DeleteCatalogResponse
-	(*FreezeCatalogRequest)(nil),     // 48: inventory.v1.FreezeCatalogRequest
-	(*FreezeCatalogResponse)(nil),    // 49: inventory.v1.FreezeCatalogResponse
-	(*ThawCatalogRequest)(nil),       // 50: inventory.v1.ThawCatalogRequest
-	(*ThawCatalogResponse)(nil),      // 51: inventory.v1.ThawCatalogResponse
-	(*GetMemoryRequest)(nil),         // 52: inventory.v1.GetMemoryRequest
-	(*GetMemoryResponse)(nil),        // 53: inventory.v1.GetMemoryResponse
-	(*ReserveRequest)(nil),           // 54: inventory.v1.ReserveRequest
-	(*ReserveResponse)(nil),          // 55: inventory.v1.ReserveResponse
-	(*BatchReserveRequest)(nil),      // 56: inventory.v1.BatchReserveRequest
-	(*BatchReserveResult)(nil),       // 57: inventory.v1.BatchReserveResult
-	(*BatchReserveResponse)(nil),     // 58: inventory.v1.BatchReserveResponse
-	(*ConfirmRequest)(nil),           // 59: inventory.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 60: inventory.v1.ConfirmResponse
-	(*Confirmation)(nil),             // 61: inventory.v1.Confirmation
-	(*BatchConfirmRequest)(nil),      // 62: inventory.v1.BatchConfirmRequest
-	(*BatchConfirmResult)(nil),       // 63: inventory.v1.BatchConfirmResult
-	(*BatchConfirmResponse)(nil),     // 64: inventory.v1.BatchConfirmResponse
-	(*ReleaseRequest)(nil),           // 65: inventory.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),          // 66: inventory.v1.ReleaseResponse
-	(*ExtendRequest)(nil),            // 67: inventory.v1.ExtendRequest
-	(*ExtendResponse)(nil),           // 68: inventory.v1.ExtendResponse
-	(*ReturnItemsRequest)(nil),       // 69: inventory.v1.ReturnItemsRequest
-	(*ReturnItemsResponse)(nil),      // 70: inventory.v1.ReturnItemsResponse
-	(*ShipItemsRequest)(nil),         // 71: inventory.v1.ShipItemsRequest
-	(*ShipItemsResponse)(nil),        // 72: inventory.v1.ShipItemsResponse
-	(*GetReservationRequest)(nil),    // 73: inventory.v1.GetReservationRequest
-	(*GetReservationResponse)(nil),   // 74: inventory.v1.GetReservationResponse
-	(*ListReservationsRequest)(nil),  // 75: inventory.v1.ListReservationsRequest
-	(*ListReservationsResponse)(nil), // 76: inventory.v1.ListReservationsResponse
-	(*Event)(nil),                    // 77: inventory.v1.Event
-	(*ReadEventsRequest)(nil),        // 78: inventory.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),       // 79: inventory.v1.ReadEventsResponse
-	(*AuditRequest)(nil),             // 80: inventory.v1.AuditRequest
-	(*Difference)(nil),               // 81: inventory.v1.Difference
-	(*AuditResponse)(nil),            // 82: inventory.v1.AuditResponse
-	(*Reader)(nil),                   // 83: inventory.v1.Reader
-	(*CreateReaderRequest)(nil),      // 84: inventory.v1.CreateReaderRequest
-	(*CreateReaderResponse)(nil),     // 85: inventory.v1.CreateReaderResponse
-	(*AdvanceReaderRequest)(nil),     // 86: inventory.v1.AdvanceReaderRequest
-	(*AdvanceReaderResponse)(nil),    // 87: inventory.v1.AdvanceReaderResponse
-	(*ListReadersRequest)(nil),       // 88: inventory.v1.ListReadersRequest
-	(*ListReadersResponse)(nil),      // 89: inventory.v1.ListReadersResponse
-	(*DeleteReaderRequest)(nil),      // 90: inventory.v1.DeleteReaderRequest
-	(*DeleteReaderResponse)(nil),     // 91: inventory.v1.DeleteReaderResponse
-	(*CheckCursorRequest)(nil),       // 92: inventory.v1.CheckCursorRequest
-	(*CheckCursorResponse)(nil),      // 93: inventory.v1.CheckCursorResponse
-	(*ReadCopyRequest)(nil),          // 94: inventory.v1.ReadCopyRequest
-	(*CopyPiece)(nil),                // 95: inventory.v1.CopyPiece
-	(*ReadCopyResponse)(nil),         // 96: inventory.v1.ReadCopyResponse
-	(*WriteCopyRequest)(nil),         // 97: inventory.v1.WriteCopyRequest
-	(*WriteCopyResponse)(nil),        // 98: inventory.v1.WriteCopyResponse
-	(*PrepareRestoreRequest)(nil),    // 99: inventory.v1.PrepareRestoreRequest
-	(*LeftOut)(nil),                  // 100: inventory.v1.LeftOut
-	(*PrepareRestoreResponse)(nil),   // 101: inventory.v1.PrepareRestoreResponse
-	(*FinishRestoreRequest)(nil),     // 102: inventory.v1.FinishRestoreRequest
-	(*FinishRestoreResponse)(nil),    // 103: inventory.v1.FinishRestoreResponse
-	(*SealCatalogRequest)(nil),       // 104: inventory.v1.SealCatalogRequest
-	(*SealCatalogResponse)(nil),      // 105: inventory.v1.SealCatalogResponse
-	nil,                              // 106: inventory.v1.Reservation.MetadataEntry
-	nil,                              // 107: inventory.v1.ReserveRequest.MetadataEntry
-	nil,                              // 108: inventory.v1.ConfirmRequest.MetadataEntry
-	nil,                              // 109: inventory.v1.Confirmation.MetadataEntry
-	(*timestamppb.Timestamp)(nil),    // 110: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 111: google.protobuf.Duration
-	(*fieldmaskpb.FieldMask)(nil),    // 112: google.protobuf.FieldMask
+	(*EarlierCount)(nil),             // 23: inventory.v1.EarlierCount
+	(*AdjustStockResponse)(nil),      // 24: inventory.v1.AdjustStockResponse
+	(*Adjustment)(nil),               // 25: inventory.v1.Adjustment
+	(*BatchAdjustStockRequest)(nil),  // 26: inventory.v1.BatchAdjustStockRequest
+	(*BatchAdjustStockResponse)(nil), // 27: inventory.v1.BatchAdjustStockResponse
+	(*SetTotalRequest)(nil),          // 28: inventory.v1.SetTotalRequest
+	(*SetTotalResponse)(nil),         // 29: inventory.v1.SetTotalResponse
+	(*AddRowsRequest)(nil),           // 30: inventory.v1.AddRowsRequest
+	(*AddRowsResponse)(nil),          // 31: inventory.v1.AddRowsResponse
+	(*SetRulesRequest)(nil),          // 32: inventory.v1.SetRulesRequest
+	(*SetRulesResponse)(nil),         // 33: inventory.v1.SetRulesResponse
+	(*ListStockRequest)(nil),         // 34: inventory.v1.ListStockRequest
+	(*ListStockResponse)(nil),        // 35: inventory.v1.ListStockResponse
+	(*WatchStockRequest)(nil),        // 36: inventory.v1.WatchStockRequest
+	(*WatchStockResponse)(nil),       // 37: inventory.v1.WatchStockResponse
+	(*WatchSeatsRequest)(nil),        // 38: inventory.v1.WatchSeatsRequest
+	(*RowMap)(nil),                   // 39: inventory.v1.RowMap
+	(*WatchSeatsResponse)(nil),       // 40: inventory.v1.WatchSeatsResponse
+	(*DeleteStockRequest)(nil),       // 41: inventory.v1.DeleteStockRequest
+	(*DeleteStockResponse)(nil),      // 42: inventory.v1.DeleteStockResponse
+	(*UpdateCatalogRequest)(nil),     // 43: inventory.v1.UpdateCatalogRequest
+	(*UpdateCatalogResponse)(nil),    // 44: inventory.v1.UpdateCatalogResponse
+	(*ListCatalogsRequest)(nil),      // 45: inventory.v1.ListCatalogsRequest
+	(*ListCatalogsResponse)(nil),     // 46: inventory.v1.ListCatalogsResponse
+	(*DeleteCatalogRequest)(nil),     // 47: inventory.v1.DeleteCatalogRequest
+	(*DeleteCatalogResponse)(nil),    // 48: inventory.v1.DeleteCatalogResponse
+	(*FreezeCatalogRequest)(nil),     // 49: inventory.v1.FreezeCatalogRequest
+	(*FreezeCatalogResponse)(nil),    // 50: inventory.v1.FreezeCatalogResponse
+	(*ThawCatalogRequest)(nil),       // 51: inventory.v1.ThawCatalogRequest
+	(*ThawCatalogResponse)(nil),      // 52: inventory.v1.ThawCatalogResponse
+	(*GetMemoryRequest)(nil),         // 53: inventory.v1.GetMemoryRequest
+	(*GetMemoryResponse)(nil),        // 54: inventory.v1.GetMemoryResponse
+	(*ReserveRequest)(nil),           // 55: inventory.v1.ReserveRequest
+	(*ReserveResponse)(nil),          // 56: inventory.v1.ReserveResponse
+	(*BatchReserveRequest)(nil),      // 57: inventory.v1.BatchReserveRequest
+	(*BatchReserveResult)(nil),       // 58: inventory.v1.BatchReserveResult
+	(*BatchReserveResponse)(nil),     // 59: inventory.v1.BatchReserveResponse
+	(*ConfirmRequest)(nil),           // 60: inventory.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 61: inventory.v1.ConfirmResponse
+	(*Confirmation)(nil),             // 62: inventory.v1.Confirmation
+	(*BatchConfirmRequest)(nil),      // 63: inventory.v1.BatchConfirmRequest
+	(*BatchConfirmResult)(nil),       // 64: inventory.v1.BatchConfirmResult
+	(*BatchConfirmResponse)(nil),     // 65: inventory.v1.BatchConfirmResponse
+	(*ReleaseRequest)(nil),           // 66: inventory.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),          // 67: inventory.v1.ReleaseResponse
+	(*ExtendRequest)(nil),            // 68: inventory.v1.ExtendRequest
+	(*ExtendResponse)(nil),           // 69: inventory.v1.ExtendResponse
+	(*ReturnItemsRequest)(nil),       // 70: inventory.v1.ReturnItemsRequest
+	(*ReturnItemsResponse)(nil),      // 71: inventory.v1.ReturnItemsResponse
+	(*ShipItemsRequest)(nil),         // 72: inventory.v1.ShipItemsRequest
+	(*ShipItemsResponse)(nil),        // 73: inventory.v1.ShipItemsResponse
+	(*GetReservationRequest)(nil),    // 74: inventory.v1.GetReservationRequest
+	(*GetReservationResponse)(nil),   // 75: inventory.v1.GetReservationResponse
+	(*ListReservationsRequest)(nil),  // 76: inventory.v1.ListReservationsRequest
+	(*ListReservationsResponse)(nil), // 77: inventory.v1.ListReservationsResponse
+	(*Event)(nil),                    // 78: inventory.v1.Event
+	(*ReadEventsRequest)(nil),        // 79: inventory.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),       // 80: inventory.v1.ReadEventsResponse
+	(*AuditRequest)(nil),             // 81: inventory.v1.AuditRequest
+	(*Difference)(nil),               // 82: inventory.v1.Difference
+	(*AuditResponse)(nil),            // 83: inventory.v1.AuditResponse
+	(*Reader)(nil),                   // 84: inventory.v1.Reader
+	(*CreateReaderRequest)(nil),      // 85: inventory.v1.CreateReaderRequest
+	(*CreateReaderResponse)(nil),     // 86: inventory.v1.CreateReaderResponse
+	(*AdvanceReaderRequest)(nil),     // 87: inventory.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),    // 88: inventory.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),       // 89: inventory.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),      // 90: inventory.v1.ListReadersResponse
+	(*DeleteReaderRequest)(nil),      // 91: inventory.v1.DeleteReaderRequest
+	(*DeleteReaderResponse)(nil),     // 92: inventory.v1.DeleteReaderResponse
+	(*CheckCursorRequest)(nil),       // 93: inventory.v1.CheckCursorRequest
+	(*CheckCursorResponse)(nil),      // 94: inventory.v1.CheckCursorResponse
+	(*ReadCopyRequest)(nil),          // 95: inventory.v1.ReadCopyRequest
+	(*CopyPiece)(nil),                // 96: inventory.v1.CopyPiece
+	(*ReadCopyResponse)(nil),         // 97: inventory.v1.ReadCopyResponse
+	(*WriteCopyRequest)(nil),         // 98: inventory.v1.WriteCopyRequest
+	(*WriteCopyResponse)(nil),        // 99: inventory.v1.WriteCopyResponse
+	(*PrepareRestoreRequest)(nil),    // 100: inventory.v1.PrepareRestoreRequest
+	(*LeftOut)(nil),                  // 101: inventory.v1.LeftOut
+	(*PrepareRestoreResponse)(nil),   // 102: inventory.v1.PrepareRestoreResponse
+	(*FinishRestoreRequest)(nil),     // 103: inventory.v1.FinishRestoreRequest
+	(*FinishRestoreResponse)(nil),    // 104: inventory.v1.FinishRestoreResponse
+	(*SealCatalogRequest)(nil),       // 105: inventory.v1.SealCatalogRequest
+	(*SealCatalogResponse)(nil),      // 106: inventory.v1.SealCatalogResponse
+	nil,                              // 107: inventory.v1.Reservation.MetadataEntry
+	nil,                              // 108: inventory.v1.ReserveRequest.MetadataEntry
+	nil,                              // 109: inventory.v1.ConfirmRequest.MetadataEntry
+	nil,                              // 110: inventory.v1.Confirmation.MetadataEntry
+	(*timestamppb.Timestamp)(nil),    // 111: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 112: google.protobuf.Duration
+	(*fieldmaskpb.FieldMask)(nil),    // 113: google.protobuf.FieldMask
 }
 var file_inventory_v1_inventory_proto_depIdxs = []int32{
-	110, // 0: inventory.v1.Rules.open_time:type_name -> google.protobuf.Timestamp
-	110, // 1: inventory.v1.Rules.close_time:type_name -> google.protobuf.Timestamp
+	111, // 0: inventory.v1.Rules.open_time:type_name -> google.protobuf.Timestamp
+	111, // 1: inventory.v1.Rules.close_time:type_name -> google.protobuf.Timestamp
 	5,   // 2: inventory.v1.Stock.rules:type_name -> inventory.v1.Rules
 	11,  // 3: inventory.v1.Stock.draws_from:type_name -> inventory.v1.Item
 	5,   // 4: inventory.v1.Catalog.rules:type_name -> inventory.v1.Rules
-	111, // 5: inventory.v1.Catalog.retention:type_name -> google.protobuf.Duration
+	112, // 5: inventory.v1.Catalog.retention:type_name -> google.protobuf.Duration
 	10,  // 6: inventory.v1.Catalog.totals:type_name -> inventory.v1.Totals
 	17,  // 7: inventory.v1.Catalog.error:type_name -> inventory.v1.Error
-	111, // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
+	112, // 8: inventory.v1.Catalog.sale_retention:type_name -> google.protobuf.Duration
 	9,   // 9: inventory.v1.Catalog.freeze:type_name -> inventory.v1.Freeze
-	110, // 10: inventory.v1.Note.time:type_name -> google.protobuf.Timestamp
+	111, // 10: inventory.v1.Note.time:type_name -> google.protobuf.Timestamp
 	8,   // 11: inventory.v1.Freeze.note:type_name -> inventory.v1.Note
-	110, // 12: inventory.v1.Freeze.missing_since:type_name -> google.protobuf.Timestamp
+	111, // 12: inventory.v1.Freeze.missing_since:type_name -> google.protobuf.Timestamp
 	12,  // 13: inventory.v1.Item.seats:type_name -> inventory.v1.Seat
 	11,  // 14: inventory.v1.Exchange.items:type_name -> inventory.v1.Item
-	110, // 15: inventory.v1.Exchange.effective_time:type_name -> google.protobuf.Timestamp
+	111, // 15: inventory.v1.Exchange.effective_time:type_name -> google.protobuf.Timestamp
 	0,   // 16: inventory.v1.Reservation.state:type_name -> inventory.v1.State
 	11,  // 17: inventory.v1.Reservation.items:type_name -> inventory.v1.Item
-	110, // 18: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
-	110, // 19: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
+	111, // 18: inventory.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
+	111, // 19: inventory.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
 	11,  // 20: inventory.v1.Reservation.returned:type_name -> inventory.v1.Item
-	106, // 21: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
+	107, // 21: inventory.v1.Reservation.metadata:type_name -> inventory.v1.Reservation.MetadataEntry
 	11,  // 22: inventory.v1.Reservation.shipped:type_name -> inventory.v1.Item
 	12,  // 23: inventory.v1.Refusal.seats:type_name -> inventory.v1.Seat
 	2,   // 24: inventory.v1.Error.reason:type_name -> inventory.v1.ErrorReason
@@ -8829,171 +8901,173 @@ var file_inventory_v1_inventory_proto_depIdxs = []int32{
 	11,  // 27: inventory.v1.InitStockRequest.draws_from:type_name -> inventory.v1.Item
 	13,  // 28: inventory.v1.InitStockRequest.rows:type_name -> inventory.v1.Row
 	6,   // 29: inventory.v1.InitStockResponse.stock:type_name -> inventory.v1.Stock
-	110, // 30: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	6,   // 31: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
-	24,  // 32: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
-	110, // 33: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
-	6,   // 34: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
-	110, // 35: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
-	6,   // 36: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
-	13,  // 37: inventory.v1.AddRowsRequest.rows:type_name -> inventory.v1.Row
-	6,   // 38: inventory.v1.AddRowsResponse.stock:type_name -> inventory.v1.Stock
-	5,   // 39: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
-	112, // 40: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
-	6,   // 41: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
-	6,   // 42: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
-	6,   // 43: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
-	38,  // 44: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
-	6,   // 45: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
-	5,   // 46: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
-	111, // 47: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
-	112, // 48: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
-	111, // 49: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
-	7,   // 50: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
-	7,   // 51: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
-	11,  // 52: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
-	111, // 53: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
-	111, // 54: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
-	107, // 55: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
-	14,  // 56: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
-	1,   // 57: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
-	15,  // 58: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
-	16,  // 59: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
-	54,  // 60: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
-	55,  // 61: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
-	17,  // 62: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
-	57,  // 63: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
-	108, // 64: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
-	15,  // 65: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
-	109, // 66: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
-	61,  // 67: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
-	59,  // 68: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
-	15,  // 69: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
-	17,  // 70: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
-	63,  // 71: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
-	15,  // 72: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
-	110, // 73: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
-	15,  // 74: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
-	11,  // 75: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
-	110, // 76: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	15,  // 77: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	11,  // 78: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
-	110, // 79: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
-	15,  // 80: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
-	15,  // 81: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
-	0,   // 82: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
-	15,  // 83: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
-	110, // 84: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,   // 85: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
-	15,  // 86: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
-	6,   // 87: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
-	7,   // 88: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
-	11,  // 89: inventory.v1.Event.returned:type_name -> inventory.v1.Item
-	11,  // 90: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
-	11,  // 91: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
-	1,   // 92: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
-	110, // 93: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
-	11,  // 94: inventory.v1.Event.moved:type_name -> inventory.v1.Item
-	3,   // 95: inventory.v1.ReadEventsRequest.kinds:type_name -> inventory.v1.EventKind
-	77,  // 96: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
-	81,  // 97: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
-	111, // 98: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
-	83,  // 99: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
-	83,  // 100: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
-	83,  // 101: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
-	4,   // 102: inventory.v1.CheckCursorResponse.state:type_name -> inventory.v1.CursorState
-	7,   // 103: inventory.v1.CheckCursorResponse.catalog:type_name -> inventory.v1.Catalog
-	8,   // 104: inventory.v1.CheckCursorResponse.deletion:type_name -> inventory.v1.Note
-	110, // 105: inventory.v1.CopyPiece.time:type_name -> google.protobuf.Timestamp
-	95,  // 106: inventory.v1.ReadCopyResponse.pieces:type_name -> inventory.v1.CopyPiece
-	110, // 107: inventory.v1.ReadCopyResponse.time:type_name -> google.protobuf.Timestamp
-	110, // 108: inventory.v1.PrepareRestoreRequest.until_time:type_name -> google.protobuf.Timestamp
-	77,  // 109: inventory.v1.LeftOut.event:type_name -> inventory.v1.Event
-	100, // 110: inventory.v1.PrepareRestoreResponse.left_out:type_name -> inventory.v1.LeftOut
-	7,   // 111: inventory.v1.FinishRestoreResponse.catalog:type_name -> inventory.v1.Catalog
-	18,  // 112: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
-	20,  // 113: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
-	22,  // 114: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
-	25,  // 115: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
-	27,  // 116: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
-	29,  // 117: inventory.v1.InventoryService.AddRows:input_type -> inventory.v1.AddRowsRequest
-	31,  // 118: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
-	33,  // 119: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
-	35,  // 120: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
-	37,  // 121: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
-	40,  // 122: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
-	42,  // 123: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
-	44,  // 124: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
-	46,  // 125: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
-	48,  // 126: inventory.v1.InventoryService.FreezeCatalog:input_type -> inventory.v1.FreezeCatalogRequest
-	50,  // 127: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
-	52,  // 128: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
-	54,  // 129: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
-	56,  // 130: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
-	59,  // 131: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
-	62,  // 132: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
-	65,  // 133: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
-	67,  // 134: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
-	69,  // 135: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
-	71,  // 136: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
-	73,  // 137: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
-	75,  // 138: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
-	78,  // 139: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
-	80,  // 140: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
-	84,  // 141: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
-	86,  // 142: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
-	88,  // 143: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
-	90,  // 144: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
-	92,  // 145: inventory.v1.InventoryService.CheckCursor:input_type -> inventory.v1.CheckCursorRequest
-	94,  // 146: inventory.v1.InventoryService.ReadCopy:input_type -> inventory.v1.ReadCopyRequest
-	97,  // 147: inventory.v1.InventoryService.WriteCopy:input_type -> inventory.v1.WriteCopyRequest
-	99,  // 148: inventory.v1.InventoryService.PrepareRestore:input_type -> inventory.v1.PrepareRestoreRequest
-	102, // 149: inventory.v1.InventoryService.FinishRestore:input_type -> inventory.v1.FinishRestoreRequest
-	104, // 150: inventory.v1.InventoryService.SealCatalog:input_type -> inventory.v1.SealCatalogRequest
-	19,  // 151: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
-	21,  // 152: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
-	23,  // 153: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
-	26,  // 154: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
-	28,  // 155: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
-	30,  // 156: inventory.v1.InventoryService.AddRows:output_type -> inventory.v1.AddRowsResponse
-	32,  // 157: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
-	34,  // 158: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
-	36,  // 159: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
-	39,  // 160: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
-	41,  // 161: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
-	43,  // 162: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
-	45,  // 163: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
-	47,  // 164: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
-	49,  // 165: inventory.v1.InventoryService.FreezeCatalog:output_type -> inventory.v1.FreezeCatalogResponse
-	51,  // 166: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
-	53,  // 167: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
-	55,  // 168: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
-	58,  // 169: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
-	60,  // 170: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
-	64,  // 171: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
-	66,  // 172: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
-	68,  // 173: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
-	70,  // 174: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
-	72,  // 175: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
-	74,  // 176: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
-	76,  // 177: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
-	79,  // 178: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
-	82,  // 179: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
-	85,  // 180: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
-	87,  // 181: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
-	89,  // 182: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
-	91,  // 183: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
-	93,  // 184: inventory.v1.InventoryService.CheckCursor:output_type -> inventory.v1.CheckCursorResponse
-	96,  // 185: inventory.v1.InventoryService.ReadCopy:output_type -> inventory.v1.ReadCopyResponse
-	98,  // 186: inventory.v1.InventoryService.WriteCopy:output_type -> inventory.v1.WriteCopyResponse
-	101, // 187: inventory.v1.InventoryService.PrepareRestore:output_type -> inventory.v1.PrepareRestoreResponse
-	103, // 188: inventory.v1.InventoryService.FinishRestore:output_type -> inventory.v1.FinishRestoreResponse
-	105, // 189: inventory.v1.InventoryService.SealCatalog:output_type -> inventory.v1.SealCatalogResponse
-	151, // [151:190] is the sub-list for method output_type
-	112, // [112:151] is the sub-list for method input_type
-	112, // [112:112] is the sub-list for extension type_name
-	112, // [112:112] is the sub-list for extension extendee
-	0,   // [0:112] is the sub-list for field type_name
+	111, // 30: inventory.v1.AdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	23,  // 31: inventory.v1.AdjustStockRequest.revert_to:type_name -> inventory.v1.EarlierCount
+	111, // 32: inventory.v1.EarlierCount.time:type_name -> google.protobuf.Timestamp
+	6,   // 33: inventory.v1.AdjustStockResponse.stock:type_name -> inventory.v1.Stock
+	25,  // 34: inventory.v1.BatchAdjustStockRequest.adjustments:type_name -> inventory.v1.Adjustment
+	111, // 35: inventory.v1.BatchAdjustStockRequest.effective_time:type_name -> google.protobuf.Timestamp
+	6,   // 36: inventory.v1.BatchAdjustStockResponse.stocks:type_name -> inventory.v1.Stock
+	111, // 37: inventory.v1.SetTotalRequest.count_time:type_name -> google.protobuf.Timestamp
+	6,   // 38: inventory.v1.SetTotalResponse.stock:type_name -> inventory.v1.Stock
+	13,  // 39: inventory.v1.AddRowsRequest.rows:type_name -> inventory.v1.Row
+	6,   // 40: inventory.v1.AddRowsResponse.stock:type_name -> inventory.v1.Stock
+	5,   // 41: inventory.v1.SetRulesRequest.rules:type_name -> inventory.v1.Rules
+	113, // 42: inventory.v1.SetRulesRequest.update_mask:type_name -> google.protobuf.FieldMask
+	6,   // 43: inventory.v1.SetRulesResponse.stock:type_name -> inventory.v1.Stock
+	6,   // 44: inventory.v1.ListStockResponse.stocks:type_name -> inventory.v1.Stock
+	6,   // 45: inventory.v1.WatchStockResponse.stocks:type_name -> inventory.v1.Stock
+	39,  // 46: inventory.v1.WatchSeatsResponse.rows:type_name -> inventory.v1.RowMap
+	6,   // 47: inventory.v1.WatchSeatsResponse.stock:type_name -> inventory.v1.Stock
+	5,   // 48: inventory.v1.UpdateCatalogRequest.rules:type_name -> inventory.v1.Rules
+	112, // 49: inventory.v1.UpdateCatalogRequest.retention:type_name -> google.protobuf.Duration
+	113, // 50: inventory.v1.UpdateCatalogRequest.update_mask:type_name -> google.protobuf.FieldMask
+	112, // 51: inventory.v1.UpdateCatalogRequest.sale_retention:type_name -> google.protobuf.Duration
+	7,   // 52: inventory.v1.UpdateCatalogResponse.catalog:type_name -> inventory.v1.Catalog
+	7,   // 53: inventory.v1.ListCatalogsResponse.catalogs:type_name -> inventory.v1.Catalog
+	11,  // 54: inventory.v1.ReserveRequest.items:type_name -> inventory.v1.Item
+	112, // 55: inventory.v1.ReserveRequest.hold:type_name -> google.protobuf.Duration
+	112, // 56: inventory.v1.ReserveRequest.wait:type_name -> google.protobuf.Duration
+	108, // 57: inventory.v1.ReserveRequest.metadata:type_name -> inventory.v1.ReserveRequest.MetadataEntry
+	14,  // 58: inventory.v1.ReserveRequest.exchange:type_name -> inventory.v1.Exchange
+	1,   // 59: inventory.v1.ReserveResponse.outcome:type_name -> inventory.v1.Outcome
+	15,  // 60: inventory.v1.ReserveResponse.reservation:type_name -> inventory.v1.Reservation
+	16,  // 61: inventory.v1.ReserveResponse.refusal:type_name -> inventory.v1.Refusal
+	55,  // 62: inventory.v1.BatchReserveRequest.requests:type_name -> inventory.v1.ReserveRequest
+	56,  // 63: inventory.v1.BatchReserveResult.response:type_name -> inventory.v1.ReserveResponse
+	17,  // 64: inventory.v1.BatchReserveResult.error:type_name -> inventory.v1.Error
+	58,  // 65: inventory.v1.BatchReserveResponse.results:type_name -> inventory.v1.BatchReserveResult
+	109, // 66: inventory.v1.ConfirmRequest.metadata:type_name -> inventory.v1.ConfirmRequest.MetadataEntry
+	15,  // 67: inventory.v1.ConfirmResponse.reservation:type_name -> inventory.v1.Reservation
+	110, // 68: inventory.v1.Confirmation.metadata:type_name -> inventory.v1.Confirmation.MetadataEntry
+	62,  // 69: inventory.v1.BatchConfirmRequest.confirmations:type_name -> inventory.v1.Confirmation
+	60,  // 70: inventory.v1.BatchConfirmRequest.requests:type_name -> inventory.v1.ConfirmRequest
+	15,  // 71: inventory.v1.BatchConfirmResult.reservation:type_name -> inventory.v1.Reservation
+	17,  // 72: inventory.v1.BatchConfirmResult.error:type_name -> inventory.v1.Error
+	64,  // 73: inventory.v1.BatchConfirmResponse.results:type_name -> inventory.v1.BatchConfirmResult
+	15,  // 74: inventory.v1.ReleaseResponse.reservation:type_name -> inventory.v1.Reservation
+	111, // 75: inventory.v1.ExtendRequest.expire_time:type_name -> google.protobuf.Timestamp
+	15,  // 76: inventory.v1.ExtendResponse.reservation:type_name -> inventory.v1.Reservation
+	11,  // 77: inventory.v1.ReturnItemsRequest.items:type_name -> inventory.v1.Item
+	111, // 78: inventory.v1.ReturnItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	15,  // 79: inventory.v1.ReturnItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	11,  // 80: inventory.v1.ShipItemsRequest.items:type_name -> inventory.v1.Item
+	111, // 81: inventory.v1.ShipItemsRequest.effective_time:type_name -> google.protobuf.Timestamp
+	15,  // 82: inventory.v1.ShipItemsResponse.reservation:type_name -> inventory.v1.Reservation
+	15,  // 83: inventory.v1.GetReservationResponse.reservation:type_name -> inventory.v1.Reservation
+	0,   // 84: inventory.v1.ListReservationsRequest.state:type_name -> inventory.v1.State
+	15,  // 85: inventory.v1.ListReservationsResponse.reservations:type_name -> inventory.v1.Reservation
+	111, // 86: inventory.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,   // 87: inventory.v1.Event.kind:type_name -> inventory.v1.EventKind
+	15,  // 88: inventory.v1.Event.reservation:type_name -> inventory.v1.Reservation
+	6,   // 89: inventory.v1.Event.stock:type_name -> inventory.v1.Stock
+	7,   // 90: inventory.v1.Event.catalog:type_name -> inventory.v1.Catalog
+	11,  // 91: inventory.v1.Event.returned:type_name -> inventory.v1.Item
+	11,  // 92: inventory.v1.Event.shipped:type_name -> inventory.v1.Item
+	11,  // 93: inventory.v1.Event.written_off:type_name -> inventory.v1.Item
+	1,   // 94: inventory.v1.Event.cause:type_name -> inventory.v1.Outcome
+	111, // 95: inventory.v1.Event.effective_time:type_name -> google.protobuf.Timestamp
+	11,  // 96: inventory.v1.Event.moved:type_name -> inventory.v1.Item
+	3,   // 97: inventory.v1.ReadEventsRequest.kinds:type_name -> inventory.v1.EventKind
+	78,  // 98: inventory.v1.ReadEventsResponse.events:type_name -> inventory.v1.Event
+	82,  // 99: inventory.v1.AuditResponse.differences:type_name -> inventory.v1.Difference
+	112, // 100: inventory.v1.Reader.lag_time:type_name -> google.protobuf.Duration
+	84,  // 101: inventory.v1.CreateReaderResponse.reader:type_name -> inventory.v1.Reader
+	84,  // 102: inventory.v1.AdvanceReaderResponse.reader:type_name -> inventory.v1.Reader
+	84,  // 103: inventory.v1.ListReadersResponse.readers:type_name -> inventory.v1.Reader
+	4,   // 104: inventory.v1.CheckCursorResponse.state:type_name -> inventory.v1.CursorState
+	7,   // 105: inventory.v1.CheckCursorResponse.catalog:type_name -> inventory.v1.Catalog
+	8,   // 106: inventory.v1.CheckCursorResponse.deletion:type_name -> inventory.v1.Note
+	111, // 107: inventory.v1.CopyPiece.time:type_name -> google.protobuf.Timestamp
+	96,  // 108: inventory.v1.ReadCopyResponse.pieces:type_name -> inventory.v1.CopyPiece
+	111, // 109: inventory.v1.ReadCopyResponse.time:type_name -> google.protobuf.Timestamp
+	111, // 110: inventory.v1.PrepareRestoreRequest.until_time:type_name -> google.protobuf.Timestamp
+	78,  // 111: inventory.v1.LeftOut.event:type_name -> inventory.v1.Event
+	101, // 112: inventory.v1.PrepareRestoreResponse.left_out:type_name -> inventory.v1.LeftOut
+	7,   // 113: inventory.v1.FinishRestoreResponse.catalog:type_name -> inventory.v1.Catalog
+	18,  // 114: inventory.v1.InventoryService.InitStock:input_type -> inventory.v1.InitStockRequest
+	20,  // 115: inventory.v1.InventoryService.GetSold:input_type -> inventory.v1.GetSoldRequest
+	22,  // 116: inventory.v1.InventoryService.AdjustStock:input_type -> inventory.v1.AdjustStockRequest
+	26,  // 117: inventory.v1.InventoryService.BatchAdjustStock:input_type -> inventory.v1.BatchAdjustStockRequest
+	28,  // 118: inventory.v1.InventoryService.SetTotal:input_type -> inventory.v1.SetTotalRequest
+	30,  // 119: inventory.v1.InventoryService.AddRows:input_type -> inventory.v1.AddRowsRequest
+	32,  // 120: inventory.v1.InventoryService.SetRules:input_type -> inventory.v1.SetRulesRequest
+	34,  // 121: inventory.v1.InventoryService.ListStock:input_type -> inventory.v1.ListStockRequest
+	36,  // 122: inventory.v1.InventoryService.WatchStock:input_type -> inventory.v1.WatchStockRequest
+	38,  // 123: inventory.v1.InventoryService.WatchSeats:input_type -> inventory.v1.WatchSeatsRequest
+	41,  // 124: inventory.v1.InventoryService.DeleteStock:input_type -> inventory.v1.DeleteStockRequest
+	43,  // 125: inventory.v1.InventoryService.UpdateCatalog:input_type -> inventory.v1.UpdateCatalogRequest
+	45,  // 126: inventory.v1.InventoryService.ListCatalogs:input_type -> inventory.v1.ListCatalogsRequest
+	47,  // 127: inventory.v1.InventoryService.DeleteCatalog:input_type -> inventory.v1.DeleteCatalogRequest
+	49,  // 128: inventory.v1.InventoryService.FreezeCatalog:input_type -> inventory.v1.FreezeCatalogRequest
+	51,  // 129: inventory.v1.InventoryService.ThawCatalog:input_type -> inventory.v1.ThawCatalogRequest
+	53,  // 130: inventory.v1.InventoryService.GetMemory:input_type -> inventory.v1.GetMemoryRequest
+	55,  // 131: inventory.v1.InventoryService.Reserve:input_type -> inventory.v1.ReserveRequest
+	57,  // 132: inventory.v1.InventoryService.BatchReserve:input_type -> inventory.v1.BatchReserveRequest
+	60,  // 133: inventory.v1.InventoryService.Confirm:input_type -> inventory.v1.ConfirmRequest
+	63,  // 134: inventory.v1.InventoryService.BatchConfirm:input_type -> inventory.v1.BatchConfirmRequest
+	66,  // 135: inventory.v1.InventoryService.Release:input_type -> inventory.v1.ReleaseRequest
+	68,  // 136: inventory.v1.InventoryService.Extend:input_type -> inventory.v1.ExtendRequest
+	70,  // 137: inventory.v1.InventoryService.ReturnItems:input_type -> inventory.v1.ReturnItemsRequest
+	72,  // 138: inventory.v1.InventoryService.ShipItems:input_type -> inventory.v1.ShipItemsRequest
+	74,  // 139: inventory.v1.InventoryService.GetReservation:input_type -> inventory.v1.GetReservationRequest
+	76,  // 140: inventory.v1.InventoryService.ListReservations:input_type -> inventory.v1.ListReservationsRequest
+	79,  // 141: inventory.v1.InventoryService.ReadEvents:input_type -> inventory.v1.ReadEventsRequest
+	81,  // 142: inventory.v1.InventoryService.Audit:input_type -> inventory.v1.AuditRequest
+	85,  // 143: inventory.v1.InventoryService.CreateReader:input_type -> inventory.v1.CreateReaderRequest
+	87,  // 144: inventory.v1.InventoryService.AdvanceReader:input_type -> inventory.v1.AdvanceReaderRequest
+	89,  // 145: inventory.v1.InventoryService.ListReaders:input_type -> inventory.v1.ListReadersRequest
+	91,  // 146: inventory.v1.InventoryService.DeleteReader:input_type -> inventory.v1.DeleteReaderRequest
+	93,  // 147: inventory.v1.InventoryService.CheckCursor:input_type -> inventory.v1.CheckCursorRequest
+	95,  // 148: inventory.v1.InventoryService.ReadCopy:input_type -> inventory.v1.ReadCopyRequest
+	98,  // 149: inventory.v1.InventoryService.WriteCopy:input_type -> inventory.v1.WriteCopyRequest
+	100, // 150: inventory.v1.InventoryService.PrepareRestore:input_type -> inventory.v1.PrepareRestoreRequest
+	103, // 151: inventory.v1.InventoryService.FinishRestore:input_type -> inventory.v1.FinishRestoreRequest
+	105, // 152: inventory.v1.InventoryService.SealCatalog:input_type -> inventory.v1.SealCatalogRequest
+	19,  // 153: inventory.v1.InventoryService.InitStock:output_type -> inventory.v1.InitStockResponse
+	21,  // 154: inventory.v1.InventoryService.GetSold:output_type -> inventory.v1.GetSoldResponse
+	24,  // 155: inventory.v1.InventoryService.AdjustStock:output_type -> inventory.v1.AdjustStockResponse
+	27,  // 156: inventory.v1.InventoryService.BatchAdjustStock:output_type -> inventory.v1.BatchAdjustStockResponse
+	29,  // 157: inventory.v1.InventoryService.SetTotal:output_type -> inventory.v1.SetTotalResponse
+	31,  // 158: inventory.v1.InventoryService.AddRows:output_type -> inventory.v1.AddRowsResponse
+	33,  // 159: inventory.v1.InventoryService.SetRules:output_type -> inventory.v1.SetRulesResponse
+	35,  // 160: inventory.v1.InventoryService.ListStock:output_type -> inventory.v1.ListStockResponse
+	37,  // 161: inventory.v1.InventoryService.WatchStock:output_type -> inventory.v1.WatchStockResponse
+	40,  // 162: inventory.v1.InventoryService.WatchSeats:output_type -> inventory.v1.WatchSeatsResponse
+	42,  // 163: inventory.v1.InventoryService.DeleteStock:output_type -> inventory.v1.DeleteStockResponse
+	44,  // 164: inventory.v1.InventoryService.UpdateCatalog:output_type -> inventory.v1.UpdateCatalogResponse
+	46,  // 165: inventory.v1.InventoryService.ListCatalogs:output_type -> inventory.v1.ListCatalogsResponse
+	48,  // 166: inventory.v1.InventoryService.DeleteCatalog:output_type -> inventory.v1.DeleteCatalogResponse
+	50,  // 167: inventory.v1.InventoryService.FreezeCatalog:output_type -> inventory.v1.FreezeCatalogResponse
+	52,  // 168: inventory.v1.InventoryService.ThawCatalog:output_type -> inventory.v1.ThawCatalogResponse
+	54,  // 169: inventory.v1.InventoryService.GetMemory:output_type -> inventory.v1.GetMemoryResponse
+	56,  // 170: inventory.v1.InventoryService.Reserve:output_type -> inventory.v1.ReserveResponse
+	59,  // 171: inventory.v1.InventoryService.BatchReserve:output_type -> inventory.v1.BatchReserveResponse
+	61,  // 172: inventory.v1.InventoryService.Confirm:output_type -> inventory.v1.ConfirmResponse
+	65,  // 173: inventory.v1.InventoryService.BatchConfirm:output_type -> inventory.v1.BatchConfirmResponse
+	67,  // 174: inventory.v1.InventoryService.Release:output_type -> inventory.v1.ReleaseResponse
+	69,  // 175: inventory.v1.InventoryService.Extend:output_type -> inventory.v1.ExtendResponse
+	71,  // 176: inventory.v1.InventoryService.ReturnItems:output_type -> inventory.v1.ReturnItemsResponse
+	73,  // 177: inventory.v1.InventoryService.ShipItems:output_type -> inventory.v1.ShipItemsResponse
+	75,  // 178: inventory.v1.InventoryService.GetReservation:output_type -> inventory.v1.GetReservationResponse
+	77,  // 179: inventory.v1.InventoryService.ListReservations:output_type -> inventory.v1.ListReservationsResponse
+	80,  // 180: inventory.v1.InventoryService.ReadEvents:output_type -> inventory.v1.ReadEventsResponse
+	83,  // 181: inventory.v1.InventoryService.Audit:output_type -> inventory.v1.AuditResponse
+	86,  // 182: inventory.v1.InventoryService.CreateReader:output_type -> inventory.v1.CreateReaderResponse
+	88,  // 183: inventory.v1.InventoryService.AdvanceReader:output_type -> inventory.v1.AdvanceReaderResponse
+	90,  // 184: inventory.v1.InventoryService.ListReaders:output_type -> inventory.v1.ListReadersResponse
+	92,  // 185: inventory.v1.InventoryService.DeleteReader:output_type -> inventory.v1.DeleteReaderResponse
+	94,  // 186: inventory.v1.InventoryService.CheckCursor:output_type -> inventory.v1.CheckCursorResponse
+	97,  // 187: inventory.v1.InventoryService.ReadCopy:output_type -> inventory.v1.ReadCopyResponse
+	99,  // 188: inventory.v1.InventoryService.WriteCopy:output_type -> inventory.v1.WriteCopyResponse
+	102, // 189: inventory.v1.InventoryService.PrepareRestore:output_type -> inventory.v1.PrepareRestoreResponse
+	104, // 190: inventory.v1.InventoryService.FinishRestore:output_type -> inventory.v1.FinishRestoreResponse
+	106, // 191: inventory.v1.InventoryService.SealCatalog:output_type -> inventory.v1.SealCatalogResponse
+	153, // [153:192] is the sub-list for method output_type
+	114, // [114:153] is the sub-list for method input_type
+	114, // [114:114] is the sub-list for extension type_name
+	114, // [114:114] is the sub-list for extension extendee
+	0,   // [0:114] is the sub-list for field type_name
 }
 
 func init() { file_inventory_v1_inventory_proto_init() }
@@ -9005,25 +9079,25 @@ func file_inventory_v1_inventory_proto_init() {
 	file_inventory_v1_inventory_proto_msgTypes[10].OneofWrappers = []any{}
 	file_inventory_v1_inventory_proto_msgTypes[13].OneofWrappers = []any{}
 	file_inventory_v1_inventory_proto_msgTypes[17].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[22].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[26].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[30].OneofWrappers = []any{}
-	file_inventory_v1_inventory_proto_msgTypes[52].OneofWrappers = []any{
+	file_inventory_v1_inventory_proto_msgTypes[23].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[27].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[31].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[53].OneofWrappers = []any{
 		(*BatchReserveResult_Response)(nil),
 		(*BatchReserveResult_Error)(nil),
 	}
-	file_inventory_v1_inventory_proto_msgTypes[58].OneofWrappers = []any{
+	file_inventory_v1_inventory_proto_msgTypes[59].OneofWrappers = []any{
 		(*BatchConfirmResult_Reservation)(nil),
 		(*BatchConfirmResult_Error)(nil),
 	}
-	file_inventory_v1_inventory_proto_msgTypes[94].OneofWrappers = []any{}
+	file_inventory_v1_inventory_proto_msgTypes[95].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_inventory_v1_inventory_proto_rawDesc), len(file_inventory_v1_inventory_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   105,
+			NumMessages:   106,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ local function count_of(ctx, stock, name)
   if name == 'free' then return counters.free(stock) end
   if name == 'available' then return terms.available(ctx, stock) end
   if name == 'counted' then return shelf.history(ctx, stock).counted end
+  if name == 'latest' then return shelf.latest(ctx, stock) end
   if name == 'uses' then return stock.held + stock.sold + own.waiting + own.dependents end
   return own[name]
 end

@@ -4,11 +4,12 @@
 --
 -- A shelf's history has these fields:
 --
---   counted   when the SKU was created, counted or given a total
---   of_shelf  true if that was a count of the shelf
---   moved     the sum of all movements
---   changed   a time at or after every movement, and at or after the arrival of its message
---   left      a time at or after every movement off the shelf
+--   counted    when the SKU was created, counted or given a total
+--   of_shelf   true if that was a count of the shelf
+--   withdrawn  the time of a later count that has been taken back, or false
+--   moved      the sum of all movements
+--   changed    a time at or after every movement, and at or after the arrival of its message
+--   left       a time at or after every movement off the shelf
 local fields = require('fields')
 local movements = require('movements')
 local numbers = require('numbers')
@@ -22,19 +23,26 @@ local OF_SHELF = '0'
 
 -- history decodes stock.shelf. A SKU of format 1 has none, so no count from before now can be corrected.
 function shelf.history(ctx, stock)
-  local counted, moved, changed, left = string.match(stock.shelf, '^.(%x+),?([-%d]*),?(%x*),?(%x*)$')
+  local counted, moved, changed, left, withdrawn = string.match(stock.shelf, '^.(%x+),?([-%d]*),?(%x*),?(%x*);?(%x*)$')
   if not counted then return {counted = ctx.micros, moved = 0, changed = 0, left = 0} end
   changed = changed ~= '' and tonumber(changed, 16) or 0
   return {
     counted = tonumber(counted, 16), of_shelf = #counted > F.MICROS_BYTES, moved = value[moved], changed = changed,
-    left = left ~= '' and tonumber(left, 16) or changed,
+    left = left ~= '' and tonumber(left, 16) or changed, withdrawn = withdrawn ~= '' and tonumber(withdrawn, 16),
   }
+end
+
+-- latest returns the time that a new count must be after.
+function shelf.latest(ctx, stock)
+  local history = shelf.history(ctx, stock)
+  return history.withdrawn or history.counted
 end
 
 local function store(ctx, stock, history)
   local stored = F.EXTRA .. (history.of_shelf and OF_SHELF or '') .. hex(history.counted)
   if history.changed > 0 then stored = stored .. ',' .. text[history.moved] .. ',' .. hex(history.changed) end
   if history.left < history.changed and ctx.in_format_3 then stored = stored .. ',' .. hex(history.left) end
+  if history.withdrawn then stored = stored .. ';' .. hex(history.withdrawn) end
   stock.shelf, stock.dirty = stored, true
 end
 
@@ -50,7 +58,7 @@ end
 local function missing_of(ctx, stock, history)
   local units, time = string.match(fields.get(ctx, F.KEY_REQUESTS, F.MISSING .. stock.name), '^(%d+),(%x+)$')
   time = time and tonumber(time, 16) or 0
-  return time >= history.counted and value[units] or 0, time
+  return units and time >= history.counted and value[units] or 0, time
 end
 
 local function set_missing(ctx, stock, units, time)
@@ -77,16 +85,26 @@ function shelf.count(ctx, stock, count)
   local history = shelf.history(ctx, stock)
   local units = count.units + (count.time and history.moved - (count.seen or history.moved) or -stock.terms.shipped)
   if history.changed > history.counted then movements.trim(ctx, stock, history) end
-  history.counted, history.of_shelf = count.time or ctx.micros, count.time ~= nil
+  history.counted, history.of_shelf, history.withdrawn = count.time or ctx.micros, count.time ~= nil, false
   set_missing(ctx, stock, -units, max(history.left, history.counted))
   store(ctx, stock, history)
   return max(0, units)
 end
 
+-- revert puts an earlier count in the place of the last one. Any missing units were missing only from the wrong count.
+local function revert(ctx, stock, history, earlier)
+  history.withdrawn = history.counted
+  history.counted, history.of_shelf = math.min(earlier.time, history.withdrawn), earlier.of_shelf
+  set_missing(ctx, stock, 0)
+  store(ctx, stock, history)
+end
+
 -- move records a movement, which the Go type format.Move describes. It returns the units on the shelf.
 function shelf.move(ctx, stock, move)
   local history, units = shelf.history(ctx, stock), move.units
-  if move.time and move.time <= history.counted then
+  local is_counted = move.time and move.time <= history.counted
+  if move.revert_to and not is_counted and not history.withdrawn then revert(ctx, stock, history, move.revert_to) end
+  if is_counted then
     -- The last count has this movement already. A total includes shipped units, so it does not say whether they had left.
     units = history.of_shelf and 0 or -move.shipped
   elseif units ~= 0 then

@@ -168,7 +168,7 @@ func undoInOneTwin(t *testing.T, lastKind, wrongKind string) {
 	move()
 	before := stocksOf(t, wronged)
 	wrong := numberedFile(t, skus, "quantity", func(i int) string {
-		shelf := []int64{0, 0, 2, 150, 600}[i%5]
+		shelf := []int64{0, 0, 2, 150, 600, before[numberedSKU(i)].GetOnHand()}[i%6]
 		if wrongKind == "total" {
 			shelf += before[numberedSKU(i)].GetShipped()
 		}
@@ -177,14 +177,15 @@ func undoInOneTwin(t *testing.T, lastKind, wrongKind string) {
 	undo := undoOf(t, output(t, addr, "import", wrong, "-c", "wronged", "--update", "--yes", flags(wrongKind, wrongCount)))
 	changed := stocksOf(t, wronged)
 
-	// The later runs take in the messages that arrived after the first.
-	for run := range 3 {
-		move()
-		paste(t, addr, undo)
+	// Late messages arrive before the undo, and go on arriving after it.
+	for round := range 3 {
+		if move(); round == 0 {
+			paste(t, addr, undo)
+		}
 		got := stocksOf(t, wronged)
 		for sku, want := range stocksOf(t, spared) {
 			if got[sku].GetTotal() != want.GetTotal() || got[sku].GetOnHand() != want.GetOnHand() {
-				t.Fatalf("seed %d, run %d: got %v, want %v; the import had left %v", seed, run, got[sku], want, changed[sku])
+				t.Fatalf("seed %d, round %d: got %v, want %v; the import had left %v", seed, round, got[sku], want, changed[sku])
 			}
 		}
 	}
