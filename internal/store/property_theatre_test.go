@@ -58,17 +58,10 @@ func anySeats(t *rapid.T, n int, most int64) (seats []*pb.Seat) {
 func (g *game) anyPrivilege(t *rapid.T, request *pb.ReserveRequest) {
 	request.Override = oneIn(t, 5)
 	holds := slices.DeleteFunc(g.idsIn(held), func(id string) bool { return sum(g.model.records[id].GetItems()) < 3 })
-	drawn := slices.DeleteFunc(g.idsIn(held), func(id string) bool { return g.model.records[id].GetFromHold() == "" })
 	var id string
 	switch old := g.model.records[request.GetReplaces()]; {
 	case old != nil && oneIn(t, 2):
 		id = old.GetFromHold()
-	case len(drawn) > 0 && oneIn(t, 3): // A hold from a block is drawn on in its turn, or swapped.
-		hold := g.model.records[rapid.SampledFrom(drawn).Draw(t, "hold from a block")]
-		id, request.Items = hold.GetReservationId(), []*pb.Item{{Sku: hold.GetItems()[0].GetSku(), Quantity: 1}}
-		if request.GetExchange() == nil && request.GetWait() == nil && id != request.GetReservationId() && oneIn(t, 2) {
-			id, request.Replaces, request.BuyerId = hold.GetFromHold(), id, hold.GetBuyerId()
-		}
 	case len(holds) > 0 && oneIn(t, 2):
 		id = rapid.SampledFrom(holds).Draw(t, "block")
 	case oneIn(t, 5):
@@ -89,6 +82,28 @@ func (g *game) makeBlock(t *rapid.T) {
 	}
 	g.orders = append(g.orders, request)
 	g.reserve(t, request)
+	if oneIn(t, 3) {
+		g.drawTwice(t, request)
+	}
+}
+
+// drawTwice takes a hold from a block, and then swaps that hold or takes from it. Chance alone seldom gets so far.
+func (g *game) drawTwice(t *rapid.T, block *pb.ReserveRequest) {
+	from, replaces := block.GetReservationId(), ""
+	for range 2 {
+		request := &pb.ReserveRequest{
+			Catalog: g.catalog, ReservationId: g.nextID(), BuyerId: "ann", Hold: anySeconds(t, 5), FromHold: from, Replaces: replaces,
+			Items: []*pb.Item{{Sku: block.GetItems()[0].GetSku(), Quantity: 1}},
+		}
+		g.orders = append(g.orders, request)
+		g.serve(t)
+		g.reserve(t, request)
+		if oneIn(t, 2) {
+			from = request.GetReservationId()
+		} else {
+			replaces = request.GetReservationId()
+		}
+	}
 }
 
 func (g *game) addRows(t *rapid.T) {
