@@ -43,10 +43,10 @@ func (s *modelShelf) isAfter(effective *timestamppb.Timestamp) bool {
 
 // revert puts an earlier count, if there is one, in the place of the last.
 func (s *modelShelf) revert(earlier *pb.EarlierCount) {
-	if earlier == nil || !s.withdrawn.IsZero() {
+	if earlier == nil {
 		return
 	}
-	s.withdrawn, s.byCount, s.missing = s.counted, earlier.GetShelfCount(), 0
+	s.withdrawn, s.byCount, s.missing = cmp.Or(s.withdrawn, s.counted), earlier.GetShelfCount(), 0
 	if at := earlier.GetTime().AsTime(); at.Before(s.counted) {
 		s.counted = at
 	}

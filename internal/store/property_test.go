@@ -21,7 +21,7 @@ import (
 // TestAgainstModel drives random sequences of every RPC against the model.
 func TestAgainstModel(t *testing.T) {
 	t.Parallel()
-	const usual, inMemoryShare = 50, 5
+	const usual, inMemoryShare = 70, 7
 	seed, games := gamesToPlay(t, usual)
 	t.Logf("the seed is %d", seed)
 

@@ -91,14 +91,16 @@ func (u *undo) refresh(ctx context.Context) error {
 // needsAdjusting says whether the import's count has yet to be taken back. One that made no difference
 // must still be withdrawn. Seats cannot be adjusted.
 func (s *skuHistory) needsAdjusting() bool {
-	if s.count == nil || s.count.superseded || s.deleted || s.stock.GetSeated() {
+	if s.count == nil || s.count.superseded() || s.deleted || s.stock.GetSeated() {
 		return false
 	}
 	return s.count.excess() != 0 || s.count.undos == 0 && !s.created
 }
 
 // unwanted says whether the SKU is one that the import created and that nobody has taken up since.
-func (s *skuHistory) unwanted() bool { return s.created && !s.adopted && !s.added && !s.deleted }
+func (s *skuHistory) unwanted() bool {
+	return s.created && !s.adopted && !s.count.superseded() && !s.added && !s.deleted
+}
 
 func (s *skuHistory) hasRulesToRestore() bool { return !s.deleted && s.rules.undoing().differs() }
 

@@ -50,16 +50,17 @@ type countHistory struct {
 	stockCount
 	sequence int64
 	delta    int64
-	// superseded says that the SKU has been counted or given a total since.
-	superseded bool
+	// later has the reason of each count or total since that has not been undone.
+	later []string
 
 	// late are the movements that arrived after the count and were taken to be in it.
 	late []movement
 	// earlier is the count before, if that has been searched for and found.
 	earlier  stockCount
 	searched bool
-	// clamped is how far the server has corrected the total because the count left too few on the shelf.
-	clamped int64
+	// drift is how far the total has changed beyond what the movements explain. Later counts and their
+	// undoing do that, and so does the server if the count left too few on the shelf.
+	drift int64
 
 	// undos counts the adjustments that have undone it, and undone sums the units that they asked for.
 	undos  int
@@ -78,7 +79,22 @@ func (c *countHistory) see(m movement, change int64) {
 	if c.has(m) {
 		c.late = append(c.late, m)
 	}
-	c.clamped += change - c.effect(m)
+	c.drift += change - c.effect(m)
+}
+
+func (c *countHistory) superseded() bool { return len(c.later) > 0 }
+
+func (c *countHistory) seeLaterCount(event *client.Event) {
+	c.later = append(c.later, event.GetReason())
+	c.see(movement{}, event.GetDelta())
+}
+
+// seeOtherUndo takes an adjustment by the undo of another import.
+func (c *countHistory) seeOtherUndo(event *client.Event) {
+	if last := len(c.later) - 1; last >= 0 && event.GetReason() == undoPrefix+c.later[last] {
+		c.later = c.later[:last]
+	}
+	c.see(movement{}, event.GetDelta())
 }
 
 func (c *countHistory) seeUndo(event *client.Event) {
@@ -88,7 +104,7 @@ func (c *countHistory) seeUndo(event *client.Event) {
 
 // excess is how far the total is above what it would be without the count.
 func (c *countHistory) excess() int64 {
-	units := c.delta + c.clamped + c.undone
+	units := c.delta + c.drift + c.undone
 	for _, m := range c.late {
 		units += c.effect(m) - c.earlier.effect(m)
 	}
@@ -102,9 +118,12 @@ func (c *countHistory) requestID(id importID) string {
 
 // adjustment returns the next adjustment of a SKU.
 func (c *countHistory) adjustment(sku string, id importID) client.Adjustment {
-	return client.Adjustment{
+	a := client.Adjustment{
 		SKU: sku, Delta: -c.excess(), EffectiveTime: c.at.Add(time.Microsecond), AllowShortfall: true,
-		RevertTo:  &client.EarlierCount{Time: c.earlier.at, OfShelf: c.earlier.ofShelf},
-		RequestID: c.requestID(id), Reason: undoReason(id.reason()),
+		RequestID: c.requestID(id), Reason: undoPrefix + id.reason(),
 	}
+	if c.undos == 0 {
+		a.RevertTo = &client.EarlierCount{Time: c.earlier.at, OfShelf: c.earlier.ofShelf}
+	}
+	return a
 }

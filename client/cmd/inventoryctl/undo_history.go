@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/inventoryd/inventoryd/client"
 	"github.com/inventoryd/inventoryd/client/cmd/inventoryctl/internal/progress"
@@ -35,7 +36,7 @@ type skuHistory struct {
 	// toCreate is the first total that the import was about to give it, until it has been created.
 	toCreate *int64
 	created  bool
-	// adopted says that somebody has counted or set the rules of a SKU that the import created.
+	// adopted says that somebody has set the rules of a SKU that the import created.
 	adopted bool
 	deleted bool
 	// toAdd is the rows that the import was about to add. added says that the SKU has got rows since
@@ -125,16 +126,18 @@ func (h *importHistory) seeChange(s *skuHistory, event *client.Event) {
 		s.adopted = s.created
 		s.rules.see(stockfile.RulesOf(event.GetStock().GetRules()))
 	case inventoryv1.EventKind_EVENT_KIND_TOTAL_SET:
-		if s.adopted = s.created; s.count != nil {
-			s.count.superseded = true
+		if s.count != nil {
+			s.count.seeLaterCount(event)
 		}
 	case inventoryv1.EventKind_EVENT_KIND_STOCK_ADJUSTED:
 		switch {
 		case event.GetStock().GetSeated():
 			s.added = s.added || s.created || event.GetDelta() == s.toAdd.Seats
-		case s.count == nil || s.count.superseded:
+		case s.count == nil:
 		case event.GetRequestId() == s.count.requestID(h.id):
 			s.count.seeUndo(event)
+		case strings.HasPrefix(event.GetReason(), undoPrefix):
+			s.count.seeOtherUndo(event)
 		case event.GetRequestId() == "": // This corrects the total for the shipment or return before it.
 			s.count.see(movement{}, event.GetDelta())
 		default:
@@ -148,7 +151,7 @@ func (h *importHistory) seeMovements(ctx context.Context, event *client.Event) e
 	moves, err := h.movements.read(ctx, event)
 	writtenOff := bySKU(event.GetWrittenOff())
 	for sku, m := range moves {
-		if s := h.skus[sku]; s != nil && s.count != nil && !s.count.superseded && !s.deleted {
+		if s := h.skus[sku]; s != nil && s.count != nil && !s.deleted {
 			s.count.see(m, -writtenOff[sku].Quantity)
 		}
 	}
@@ -161,7 +164,7 @@ func (h *importHistory) seeMovements(ctx context.Context, event *client.Event) e
 func (h *importHistory) findEarlierCounts(ctx context.Context) error {
 	wanted, end := map[string]*countHistory{}, int64(0)
 	for sku, s := range h.skus {
-		if s.count != nil && !s.created && !s.count.searched && !s.count.superseded {
+		if s.count != nil && !s.created && !s.count.searched && !s.count.superseded() {
 			wanted[sku], end, s.count.searched = s.count, max(end, s.count.sequence), true
 		}
 	}
@@ -172,24 +175,29 @@ func (h *importHistory) findEarlierCounts(ctx context.Context) error {
 		reason string
 		before stockCount
 	}
-	last := map[*countHistory]undoable{}
+	standing := map[*countHistory][]undoable{}
 	query := client.EventQuery{Kinds: []client.EventKind{
 		inventoryv1.EventKind_EVENT_KIND_STOCK_CREATED, inventoryv1.EventKind_EVENT_KIND_TOTAL_SET, inventoryv1.EventKind_EVENT_KIND_STOCK_ADJUSTED,
 	}}
 	return h.read(ctx, query, end, func(event *client.Event) error {
-		switch count, kind := wanted[event.GetStock().GetSku()], event.GetKind(); {
+		count := wanted[event.GetStock().GetSku()]
+		switch counts, last := standing[count], len(standing[count])-1; {
 		case count == nil || event.GetSequence() >= count.sequence:
-		case kind == inventoryv1.EventKind_EVENT_KIND_TOTAL_SET, kind == inventoryv1.EventKind_EVENT_KIND_STOCK_CREATED:
-			last[count], count.earlier = undoable{event.GetReason(), count.earlier}, stockCountOf(event)
-		case event.GetReason() == undoReason(last[count].reason):
-			count.earlier = last[count].before
+		case event.GetKind() != inventoryv1.EventKind_EVENT_KIND_STOCK_ADJUSTED:
+			counts = counts[max(0, len(counts)-mostUndoneInARow):]
+			standing[count], count.earlier = append(counts, undoable{event.GetReason(), count.earlier}), stockCountOf(event)
+		case last >= 0 && event.GetReason() == undoPrefix+counts[last].reason:
+			standing[count], count.earlier = counts[:last], counts[last].before
 		}
 		return nil
 	})
 }
 
-// undoReason is the reason of the adjustments that undo a count with this reason.
-func undoReason(reason string) string { return "undo of " + reason }
+// mostUndoneInARow bounds the memory of that search, which may meet a year of nightly feeds.
+const mostUndoneInARow = 8
+
+// undoPrefix, before the reason of a count, is the reason of the adjustments that undo it.
+const undoPrefix = "undo of "
 
 // ruleHistory is about the rules of a SKU or a catalog.
 type ruleHistory struct {

@@ -17,6 +17,8 @@ type undoReport struct {
 	DryRun   bool `json:"dry_run"`
 	Restored int  `json:"restored"`
 	Deleted  int  `json:"deleted"`
+	// Withdrawn counts the SKUs whose count made no difference, and was only taken back.
+	Withdrawn int `json:"withdrawn"`
 	// LeftAlone counts the SKUs that keep some change of the import's, or one that has replaced it.
 	LeftAlone int `json:"left_alone"`
 	// Short counts the SKUs with more units held and sold than their total.
@@ -41,12 +43,15 @@ type undoNote struct {
 type undoAction string
 
 const (
-	undoRestore undoAction = "restore"
-	undoDelete  undoAction = "delete"
-	undoLeave   undoAction = "leave"
+	undoRestore  undoAction = "restore"
+	undoWithdraw undoAction = "withdraw"
+	undoDelete   undoAction = "delete"
+	undoLeave    undoAction = "leave"
 )
 
-func (r *undoReport) changesAnything() bool { return r.Restored+r.Deleted > 0 || r.changesCatalog }
+func (r *undoReport) changesAnything() bool {
+	return r.Restored+r.Withdrawn+r.Deleted > 0 || r.changesCatalog
+}
 
 // plan describes what is left to undo.
 func (u *undo) plan() *undoReport {
@@ -71,6 +76,8 @@ func (u *undo) fill(report *undoReport, describe func(*skuHistory) undoNote) {
 		switch {
 		case note.Action == undoRestore:
 			report.Restored++
+		case note.Action == undoWithdraw:
+			report.Withdrawn++
 		case note.Action == undoDelete:
 			report.Deleted++
 		case left != "":
@@ -103,6 +110,8 @@ func (s *skuHistory) plan() undoNote {
 		return undoNote{Action: undoDelete}
 	case !s.needsAdjusting() && !s.hasRulesToRestore():
 		return undoNote{}
+	case total == stock.GetTotal() && !s.hasRulesToRestore():
+		return undoNote{Action: undoWithdraw}
 	}
 	return undoNote{
 		Action: undoRestore, Shortfall: max(0, stock.GetHeld()+stock.GetSold()-total),
@@ -114,8 +123,10 @@ func (s *skuHistory) result() undoNote {
 	switch {
 	case s.changed && s.deleted && s.created:
 		return undoNote{Action: undoDelete}
-	case s.changed && !s.deleted && (s.rules.restored || s.count != nil && s.count.undos > 0):
+	case s.changed && !s.deleted && (s.rules.restored || s.count != nil && s.count.undone != 0):
 		return undoNote{Action: undoRestore, Shortfall: s.stock.GetShortfall(), Detail: when(s.created, "created by the import, and kept as it is in use")}
+	case s.changed && !s.deleted && s.count != nil && s.count.undos > 0:
+		return undoNote{Action: undoWithdraw}
 	default:
 		return undoNote{}
 	}
@@ -136,10 +147,10 @@ func (s *skuHistory) leftAlone() string {
 	if s.deleted {
 		return when(!s.created && (s.count != nil || s.rules.applied), "it has been deleted since")
 	}
-	recounted := s.count != nil && s.count.superseded && s.count.undos == 0 && (s.created || s.count.excess() != 0)
+	recounted := s.count != nil && s.count.superseded() && s.count.undos == 0 && (s.created || s.count.delta != 0)
 	return phrases(
 		when(recounted, "it has been counted or set since"),
-		when(s.adopted && !s.count.superseded, "its rules have been set since"),
+		when(s.adopted && !s.count.superseded(), "its rules have been set since"),
 		s.rules.leftAlone(),
 		when(s.added && s.created, "it has got more rows since"),
 		when(s.keepsAddedRows(), "it KEEPS the "+s.toAdd.String()),
@@ -168,6 +179,7 @@ func (c *undoImportCmd) confirm(ctx context.Context, s *console, plan *undoRepor
 	}
 	noteRestOfPreview(len(plan.Rows), plan.CatalogRules)
 	return c.ask(ctx, phrases(fmt.Sprintf("restore %s and delete %d in catalog %q", plural(plan.Restored, "SKU"), plan.Deleted, s.catalogName()),
+		when(plan.Withdrawn > 0, "withdraw "+plural(plan.Withdrawn, "count")+" that changed nothing"),
 		when(plan.changesCatalog, "restore its rules"),
 		when(plan.Short > 0, "and leave "+plural(plan.Short, "SKU")+" short")))
 }
@@ -198,6 +210,7 @@ func (r *undoReport) print(s *console) error {
 	if r.DryRun {
 		restore, remove = "Would restore", "delete"
 	}
-	return errors.Join(verdict, s.printf("%s %s and %s %d in catalog %q; %d left alone, %d short.",
-		restore, plural(r.Restored, "SKU"), remove, r.Deleted, s.catalogName(), r.LeftAlone, r.Short))
+	return errors.Join(verdict, s.printf("%s %s and %s %d in catalog %q; %d left alone, %d short%s.",
+		restore, plural(r.Restored, "SKU"), remove, r.Deleted, s.catalogName(), r.LeftAlone, r.Short,
+		when(r.Withdrawn > 0, fmt.Sprintf(", %d unchanged", r.Withdrawn))))
 }

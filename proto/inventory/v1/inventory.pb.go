@@ -2165,7 +2165,7 @@ type AdjustStockRequest struct {
 	AllowShortfall bool `protobuf:"varint,8,opt,name=allow_shortfall,json=allowShortfall,proto3" json:"allow_shortfall,omitempty"`
 	// Withdraws the SKU's last count or total, whose difference `delta` takes back.
 	// Movements that are reported from now on are judged by this earlier count.
-	// It is ignored if the last count has been withdrawn, or is after effective_time.
+	// It is ignored if the last count is after effective_time.
 	RevertTo      *EarlierCount `protobuf:"bytes,9,opt,name=revert_to,json=revertTo,proto3" json:"revert_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2267,7 +2267,8 @@ func (x *AdjustStockRequest) GetRevertTo() *EarlierCount {
 // EarlierCount is the count, total or creation of a SKU before its last one.
 type EarlierCount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its time. Unset means before any movement.
+	// Its time. Unset means before any movement. One that is after the last count
+	// is taken as the time of that count.
 	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// It was a count of the shelf.
 	ShelfCount    bool `protobuf:"varint,2,opt,name=shelf_count,json=shelfCount,proto3" json:"shelf_count,omitempty"`

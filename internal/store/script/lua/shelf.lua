@@ -6,7 +6,7 @@
 --
 --   counted    when the SKU was created, counted or given a total
 --   of_shelf   true if that was a count of the shelf
---   withdrawn  the time of a later count that has been taken back, or false
+--   withdrawn  the time of the latest count, if that has been taken back, or false
 --   moved      the sum of all movements
 --   changed    a time at or after every movement, and at or after the arrival of its message
 --   left       a time at or after every movement off the shelf
@@ -93,8 +93,8 @@ end
 
 -- revert puts an earlier count in the place of the last one. Any missing units were missing only from the wrong count.
 local function revert(ctx, stock, history, earlier)
-  history.withdrawn = history.counted
-  history.counted, history.of_shelf = math.min(earlier.time, history.withdrawn), earlier.of_shelf
+  history.withdrawn = history.withdrawn or history.counted
+  history.counted, history.of_shelf = math.min(earlier.time, history.counted), earlier.of_shelf
   set_missing(ctx, stock, 0)
   store(ctx, stock, history)
 end
@@ -103,7 +103,7 @@ end
 function shelf.move(ctx, stock, move)
   local history, units = shelf.history(ctx, stock), move.units
   local is_counted = move.time and move.time <= history.counted
-  if move.revert_to and not is_counted and not history.withdrawn then revert(ctx, stock, history, move.revert_to) end
+  if move.revert_to and not is_counted then revert(ctx, stock, history, move.revert_to) end
   if is_counted then
     -- The last count has this movement already. A total includes shipped units, so it does not say whether they had left.
     units = history.of_shelf and 0 or -move.shipped

@@ -175,12 +175,21 @@ func undoInOneTwin(t *testing.T, lastKind, wrongKind string) {
 		return fmt.Sprint(shelf)
 	})
 	undo := undoOf(t, output(t, addr, "import", wrong, "-c", "wronged", "--update", "--yes", flags(wrongKind, wrongCount)))
-	changed := stocksOf(t, wronged)
+	undos, changed := []string{undo}, stocksOf(t, wronged)
+	if lastKind == "total" { // A second wrong feed follows, and is undone first.
+		move()
+		second := numberedFile(t, skus, "quantity", func(i int) string { return fmt.Sprint([]int{0, 3, 300, 900}[i%4]) })
+		undos = []string{undoOf(t, output(t, addr, "import", second, "-c", "wronged", "--update", "--yes", countedAt(nextMillisecond()))), undo}
+	}
 
 	// Late messages arrive before the undo, and go on arriving after it.
-	for round := range 3 {
-		if move(); round == 0 {
-			paste(t, addr, undo)
+	for _, undo := range undos {
+		move()
+		paste(t, addr, undo)
+	}
+	for round := range 2 {
+		if round > 0 {
+			move()
 		}
 		got := stocksOf(t, wronged)
 		for sku, want := range stocksOf(t, spared) {
