@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"bytes"
 	"crypto/sha1"
 	"encoding/hex"
 	"errors"
@@ -251,8 +252,17 @@ func (a attempt) receive(conn redis.Conn) error {
 		a.Err = err
 		return nil
 	}
-	var isBulk bool
-	if a.Reply, isBulk = reply.([]byte); !isBulk {
+	switch reply := reply.(type) {
+	case []byte:
+		a.Reply = reply
+	case []any: // A long text comes in parts.
+		parts, err := redis.ByteSlices(reply, nil)
+		if err != nil {
+			a.Err = fmt.Errorf("%w: %w", ErrScript, err)
+		} else {
+			a.Reply = bytes.Join(parts, nil)
+		}
+	default:
 		a.Err = fmt.Errorf("%w: it returned %T, not a string", ErrScript, reply)
 	}
 	return nil

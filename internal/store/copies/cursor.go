@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
-	"strconv"
 
 	"github.com/inventoryd/inventoryd/internal/inventory"
 	"github.com/inventoryd/inventoryd/internal/store/format"
@@ -19,8 +18,8 @@ type cursor struct {
 	// Key is the index in format.CopiedKeys of the key that is being read, and Scan the cursor of its next page.
 	Key  int
 	Scan string
-	// Count of about Total members and events have been read, in Pages.
-	Count, Total, Pages int64
+	// Count members and events have been read, in Pages. The catalog had Total of them at the start, and has about Size now.
+	Count, Pages, Total, Size int64
 
 	// Once the copy is Whole, it is the catalog as of Sequence and Time. EventTime is the time of the event with that sequence.
 	Whole           bool
@@ -43,20 +42,19 @@ func decodeCursor(text string) (c cursor, _ error) {
 	if err == nil {
 		err = json.Unmarshal(raw, &c)
 	}
-	if err == nil {
-		_, err = strconv.ParseUint(c.Scan, 10, 64)
-	}
-	if err != nil || c.Key < 0 || c.Key > len(format.CopiedKeys) || c.Read.Offset < 0 || c.Read.Offset >= format.Unbounded {
+	if err != nil || c.Key < 0 || c.Key > len(format.CopiedKeys) || c.Read.Offset < 0 || c.Read.Offset >= format.Unbounded ||
+		c.Key < len(format.CopiedKeys) && !format.IsScanCursor(format.CopiedKeys[c.Key], c.Scan) {
 		return c, inventory.Invalidf("cursor must come from the last response of ReadCopy")
 	}
 	return c, nil
 }
 
 // yields reports whether the next page is paced, as scans are on a busy shard. The pages also read what a sale adds meanwhile, so a fast
-// sale could outrun a paced copy for ever. The further a copy goes past its first estimate, the fewer of its pages are paced.
+// sale could outrun a paced copy for ever. So the share of paced pages halves each time the catalog has grown by five times its first size.
 func (c *cursor) yields() bool {
-	const leastTotal = 100_000
-	return c.Pages%(1+max(0, c.Count)/max(leastTotal, c.Total)) == 0
+	const leastTotal, growth, mostHalvings = 100_000, 5, 30
+	halvings := min(max(0, c.Size)/growth/max(leastTotal, c.Total), mostHalvings)
+	return c.Pages%(1<<halvings) == 0
 }
 
 func (c *cursor) progress() float64 {
@@ -64,5 +62,5 @@ func (c *cursor) progress() float64 {
 	if c.Whole {
 		return 1
 	}
-	return min(almost, float64(c.Count)/float64(max(1, c.Total)))
+	return min(almost, float64(c.Count)/float64(max(1, c.Total, c.Size)))
 }

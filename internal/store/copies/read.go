@@ -67,13 +67,14 @@ func Read(ctx context.Context, c script.Catalog, from string, bytes int) (*Respo
 		}
 	}
 	if err == nil {
-		r.response.Size, err = size(ctx, c)
+		r.at.Size, err = size(ctx, c)
 	}
 	if err != nil {
 		return nil, err
 	}
 	response, at := &r.response, &r.at
 	response.Cursor, response.Whole, response.Position, response.Progress = at.String(), at.Whole, at.Read.Offset, at.progress()
+	response.Size = at.Size
 	if at.Whole {
 		response.Sequence, response.EventCursor = at.Sequence, format.CursorAt(c.Name, at.Sequence, at.EventTime).String()
 		response.Time = max(response.Time, at.Time)

@@ -31,7 +31,28 @@ var CopiedKeys = slices.Concat(hashes, sortedSets, []Key{KeyLedger})
 
 // MembersArgs returns the arguments of pages.members.
 func MembersArgs(key Key, cursor string) Values {
-	return Values{}.Number(int64(key)).Text(keyNames[key]).Flag(slices.Contains(hashes, key)).Text(cursor)
+	kind, command := "scored", "ZADD"
+	switch {
+	case key == KeyMeta:
+		kind, command = "meta", "HSET"
+	case slices.Contains(hashes, key):
+		kind, command = "hash", "HSET"
+	case isSorted(key):
+		kind = "sorted"
+	}
+	return Values{}.Number(int64(key)).Text(kind).Text(command + string(listMark) + keyNames[key]).Text(cursor)
+}
+
+// isSorted reports whether a key is a sorted set whose scores are all zero.
+func isSorted(key Key) bool { return key == KeySKUs || key == KeyIndex }
+
+// IsScanCursor reports whether a text could be the cursor of a page of a key.
+func IsScanCursor(key Key, cursor string) bool {
+	if isSorted(key) {
+		return cursor == ScanStart || strings.HasPrefix(cursor, "(")
+	}
+	_, err := strconv.ParseUint(cursor, 10, 64)
+	return err == nil
 }
 
 // Mark is a position in a catalog's journal.

@@ -72,12 +72,13 @@ function db.send(ctx)
   end
 end
 
-function db.join(values, separator, count)
-  count = count or #values
-  if count <= SLICE then return concat(values, separator, 1, count) end
+-- join is table.concat for a list of any length. Both positions are optional.
+function db.join(values, separator, last, first)
+  first, last = first or 1, last or #values
+  if last - first < SLICE then return concat(values, separator, first, last) end
   local slices = {}
-  for from = 1, count, SLICE do
-    slices[#slices + 1] = concat(values, separator, from, min(from + SLICE - 1, count))
+  for from = first, last, SLICE do
+    slices[#slices + 1] = concat(values, separator, from, min(from + SLICE - 1, last))
   end
   return concat(slices, separator)
 end

@@ -42,7 +42,7 @@ function entries.read(ctx, from, events, bytes, with_notes)
       end
     end
   end)
-  return db.join(pieces, '')
+  return pieces
 end
 
 -- touched answers with the next sequence to ask for, then lists of the SKUs whose

@@ -76,15 +76,16 @@ function journal.read(ctx, id, kept, offset, time, ledger_from)
   if kept > copy.offset then copy.offset, copy.since, state.trim, ctx.changed = kept, kept < state.offset and ctx.now or 0, true, true end
 
   local parts, count = {F.DONE .. journal.position(ctx)}, 1
+  local bytes = 0
   for _, entry in ipairs(entries) do
     local values, ends = entry[2], string.match(entry[1], '^%d+')
     parts[count + 1] = F.PIECE .. ends .. ',' .. values[3] .. F.COMMAND_END
     parts[count + 2] = ends + 0 > ledger_from and values[2] or ''
     parts[count + 3], count = values[4], count + 3
+    bytes = bytes + #parts[count - 1] + #parts[count]
   end
-  local answer = db.join(parts, '', count)
-  ctx.work = ctx.work + #entries / 2 + #answer / (4 * F.BYTES_PER_WORK)
-  return answer
+  ctx.work = ctx.work + #entries / 2 + bytes / (4 * F.BYTES_PER_WORK)
+  return parts
 end
 
 -- append adds the call's writes, unless all that it did was to store the same head again.

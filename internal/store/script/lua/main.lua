@@ -30,7 +30,7 @@ local function run(ctx, step)
   elseif ids then
     operation(ctx, unpack(step, 4))
   else
-    reply.add(operation(ctx, unpack(step, 5)))
+    reply.add_any(operation(ctx, unpack(step, 5)))
   end
 end
 
@@ -91,5 +91,4 @@ local requests, spent = cjson.decode(ARGV[2]), 0
 for n = 1, #requests do
   if spent > F.MAX_WORK then reply.add(F.AGAIN) else spent = spent + serve((n - 1) * F.KEYS_EACH, requests[n]) end
 end
-local answers, count = reply.all()
-return db.join(answers, F.ANSWER_END, count)
+return reply.all()

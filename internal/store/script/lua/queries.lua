@@ -41,22 +41,14 @@ function queries.fields(ctx, key, names)
   return list(ctx, values)
 end
 
--- scan_page returns the next cursor of an HSCAN or a ZSCAN, then what it found. It reads small pages, so that it can stop early if the
--- records are large.
-function queries.scan_page(ctx, command, key, cursor, count)
-  local values, size, bytes, page_size = {cursor}, 1, 0, math.min(32, require('records').at_once(ctx))
-  for left = count, 1, -page_size do
-    local page = db.read(ctx, command, key, values[1], 'COUNT', text[math.min(left, page_size)])
-    values[1] = page[1]
-    for _, value in ipairs(page[2]) do values[size + 1], size, bytes = value, size + 1, bytes + #value end
-    if page[1] == '0' or bytes >= F.PAGE_BYTES then break end
-  end
-  return values
-end
-
 -- scan answers with the next cursor of a hash, then fields and values.
 function queries.scan(ctx, key, cursor, count)
-  return context.anything_pending(ctx) or list(ctx, queries.scan_page(ctx, 'HSCAN', key, cursor, count))
+  local pending = context.anything_pending(ctx)
+  if pending then return pending end
+  local scans = require('scans')
+  local after, texts = scans.page(ctx, scans.hash, key, cursor, count)
+  texts[1] = F.DONE .. after
+  return texts
 end
 
 local function members(ctx, key, prefix, after, count)

@@ -105,24 +105,34 @@ func (s *sale) rateDuring(run func()) float64 {
 	return float64(s.won.Load()-before) / time.Since(began).Seconds()
 }
 
+// A sale slows as its catalog grows, so the backup's sale is compared with another of as many orders.
 func TestSoakBackupLeavesASaleMostOfItsRate(t *testing.T) {
 	proctest.OnlyInSoak(t)
-	r := newRig(t)
-	// A rewrite of Redis's log would slow whichever side it fell on.
-	r.redis.Do("CONFIG", "SET", "auto-aof-rewrite-percentage", "0")
-	r.preload()
-	s := startSale(256, 0, r)
-	alone := func() float64 { return s.rateDuring(func() { time.Sleep(3 * time.Second) }) }
-	rates := []float64{alone(), s.rateDuring(func() {
+	rateBeside := func(run func(*rig, *sale)) float64 {
+		r := newRig(t)
+		// A rewrite of Redis's log would slow whichever side it fell on.
+		r.redis.Do("CONFIG", "SET", "auto-aof-rewrite-percentage", "0")
+		r.preload()
+		s := startSale(256, 0, r)
+		rate := s.rateDuring(func() { run(r, s) })
+		r.wantSold("mug", s.end())
+		return rate
+	}
+	var orders int64
+	with := rateBeside(func(r *rig, s *sale) {
 		out, took, _ := r.runLong("backup shop.backup -c shop")
 		t.Logf("the backup took %v:\n%s", took.Round(time.Millisecond), out)
-	}), alone()}
-	share := 2 * rates[1] / (rates[0] + rates[2])
-	t.Logf("orders a second before, during and after it: %.0f, so it left the sale %.0f%%", rates, 100*share)
-	if share < 0.8 {
+		orders = s.won.Load()
+	})
+	without := rateBeside(func(_ *rig, s *sale) {
+		for s.won.Load() < orders && !t.Failed() {
+			time.Sleep(20 * time.Millisecond)
+		}
+	})
+	t.Logf("%.0f orders a second with the backup and %.0f without, so it left the sale %.0f%%", with, without, 100*with/without)
+	if with < 0.8*without {
 		t.Error("that is under 80%")
 	}
-	r.wantSold("mug", s.end())
 }
 
 func TestSoakMoveInMidSaleHardlyStopsIt(t *testing.T) {
