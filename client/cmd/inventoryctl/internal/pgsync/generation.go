@@ -58,10 +58,15 @@ func newestReady(ctx context.Context, from querier, catalog string) (*generation
 
 func (g *generation) isWhole() bool { return g.FirstTime != nil }
 
-// isOutgrown reports whether a new base would restore much faster: the changes outweigh this one, or
-// retention has pruned most of it.
+// isOutgrown reports whether a new base would restore much faster. Changes that only add to the
+// catalog would be in that base too, so a growing catalog seldom needs one.
 func (g *generation) isOutgrown() bool {
-	return g.Bytes-g.BaseBytes > max(g.BaseBytes, leastChangeBytes) || g.Size < g.BaseSize/2 && g.Bytes > leastChangeBytes
+	const worthwhile, usualMemberBytes = 3, 64
+	newBase := g.BaseBytes + (g.Size-g.BaseSize)*usualMemberBytes
+	if g.Size < g.BaseSize {
+		newBase = g.BaseBytes / g.BaseSize * g.Size
+	}
+	return g.Bytes > max(worthwhile*newBase, leastChangeBytes)
 }
 
 // add stores an answer to ReadCopy, together with its cursor.
