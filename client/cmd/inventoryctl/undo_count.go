@@ -91,7 +91,7 @@ func (c *countHistory) seeLaterCount(event *client.Event) {
 
 // seeOtherUndo takes an adjustment by the undo of another import.
 func (c *countHistory) seeOtherUndo(event *client.Event) {
-	if last := len(c.later) - 1; last >= 0 && event.GetReason() == undoPrefix+c.later[last] {
+	if last := len(c.later) - 1; last >= 0 && undoneBy(event) == c.later[last] {
 		c.later = c.later[:last]
 	}
 	c.see(movement{}, event.GetDelta())
@@ -113,7 +113,7 @@ func (c *countHistory) excess() int64 {
 
 // requestID is that of the next adjustment. It is the same in every run, so that none applies twice.
 func (c *countHistory) requestID(id importID) string {
-	return fmt.Sprintf("undo-%s-%d-%d", id.tag, c.sequence, c.undos)
+	return fmt.Sprintf("%s%d-%d", undoRequestPrefix(id), c.sequence, c.undos)
 }
 
 // adjustment returns the next adjustment of a SKU.

@@ -136,7 +136,7 @@ func (h *importHistory) seeChange(s *skuHistory, event *client.Event) {
 		case s.count == nil:
 		case event.GetRequestId() == s.count.requestID(h.id):
 			s.count.seeUndo(event)
-		case strings.HasPrefix(event.GetReason(), undoPrefix):
+		case undoneBy(event) != "":
 			s.count.seeOtherUndo(event)
 		case event.GetRequestId() == "": // This corrects the total for the shipment or return before it.
 			s.count.see(movement{}, event.GetDelta())
@@ -186,7 +186,7 @@ func (h *importHistory) findEarlierCounts(ctx context.Context) error {
 		case event.GetKind() != inventoryv1.EventKind_EVENT_KIND_STOCK_ADJUSTED:
 			counts = counts[max(0, len(counts)-mostUndoneInARow):]
 			standing[count], count.earlier = append(counts, undoable{event.GetReason(), count.earlier}), stockCountOf(event)
-		case last >= 0 && event.GetReason() == undoPrefix+counts[last].reason:
+		case last >= 0 && undoneBy(event) != "" && undoneBy(event) == counts[last].reason:
 			standing[count], count.earlier = counts[:last], counts[last].before
 		}
 		return nil
@@ -198,6 +198,18 @@ const mostUndoneInARow = 8
 
 // undoPrefix, before the reason of a count, is the reason of the adjustments that undo it.
 const undoPrefix = "undo of "
+
+// undoneBy returns the reason of the import that an adjustment undoes, or "". People write such
+// reasons too, so the request id must also be that of an undo.
+func undoneBy(event *client.Event) string {
+	tag, isUndo := strings.CutPrefix(event.GetReason(), undoPrefix+importID{}.reason())
+	if id := (importID{tag: tag}); isUndo && strings.HasPrefix(event.GetRequestId(), undoRequestPrefix(id)) {
+		return id.reason()
+	}
+	return ""
+}
+
+func undoRequestPrefix(id importID) string { return "undo-" + id.tag + "-" }
 
 // ruleHistory is about the rules of a SKU or a catalog.
 type ruleHistory struct {

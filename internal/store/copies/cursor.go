@@ -15,9 +15,9 @@ type cursor struct {
 	ID string
 	// Read is how far the copy has followed the journal, and Page where the journal was when the last page was read.
 	Read, Page format.Mark
-	// Key is the index in format.CopiedKeys of the key that is being read, and Scan the cursor of its next page.
+	// Key is the index in format.CopiedKeys of the key that is being read, and Scan the cursor of its next page. That may be a member, which need not be UTF-8.
 	Key  int
-	Scan string
+	Scan []byte
 	// Count members and events have been read, in Pages. The catalog had Total of them at the start, and has about Size now.
 	Count, Pages, Total, Size int64
 
@@ -29,7 +29,7 @@ type cursor struct {
 
 func newCursor(total int64) cursor {
 	const idLength = 12
-	return cursor{ID: rand.Text()[:idLength], Scan: format.ScanStart, Total: total}
+	return cursor{ID: rand.Text()[:idLength], Scan: []byte(format.ScanStart), Total: total}
 }
 
 func (c *cursor) String() string {
@@ -43,7 +43,7 @@ func decodeCursor(text string) (c cursor, _ error) {
 		err = json.Unmarshal(raw, &c)
 	}
 	if err != nil || c.Key < 0 || c.Key > len(format.CopiedKeys) || c.Read.Offset < 0 || c.Read.Offset >= format.Unbounded ||
-		c.Key < len(format.CopiedKeys) && !format.IsScanCursor(format.CopiedKeys[c.Key], c.Scan) {
+		c.Key < len(format.CopiedKeys) && !format.IsScanCursor(format.CopiedKeys[c.Key], string(c.Scan)) {
 		return c, inventory.Invalidf("cursor must come from the last response of ReadCopy")
 	}
 	return c, nil

@@ -171,9 +171,9 @@ func (r *reading) add(commands string) {
 
 func (r *reading) readPage(ctx context.Context) error {
 	at, key := &r.at, format.CopiedKeys[r.at.Key]
-	op, args := script.CopyMembers, format.MembersArgs(key, at.Scan)
+	op, args := script.CopyMembers, format.MembersArgs(key, string(at.Scan))
 	if key == format.KeyLedger {
-		op, args = script.CopyLedger, format.Values{}.Text(at.Scan)
+		op, args = script.CopyLedger, format.Values{}.Text(string(at.Scan))
 	}
 	c := r.catalog
 	at.Pages++
@@ -192,7 +192,7 @@ func (r *reading) readPage(ctx context.Context) error {
 		return format.Explain(r.catalog.Name, inventory.CauseCopyEnded, "")
 	}
 	r.add(page.Commands)
-	at.Page, at.Scan, at.Count, at.Sequence, at.Time = page.Mark, page.Next, at.Count+page.Count, reply.Sequence, reply.Now
+	at.Page, at.Scan, at.Count, at.Sequence, at.Time = page.Mark, []byte(page.Next), at.Count+page.Count, reply.Sequence, reply.Now
 	if page.Next != format.ScanStart {
 		return nil
 	}

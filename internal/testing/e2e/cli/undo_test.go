@@ -149,7 +149,7 @@ func undoInOneTwin(t *testing.T, lastKind, wrongKind string) {
 			both(func(c *client.Catalog) (err error) {
 				switch back := (&client.Exchange{ReservationID: sku, Items: items, Shipped: true, EffectiveTime: at}); kind {
 				case 0:
-					_, _, err = c.AdjustStock(ctx, client.Adjustment{SKU: sku, Delta: units, EffectiveTime: at})
+					_, _, err = c.AdjustStock(ctx, client.Adjustment{SKU: sku, Delta: units, EffectiveTime: at, Reason: "undo of import 17"})
 				case 1:
 					_, _, err = c.AdjustStock(ctx, client.Adjustment{SKU: sku, Delta: -units, EffectiveTime: at, AllowShortfall: true})
 				case 2, 3, 4:
