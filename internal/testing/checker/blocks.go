@@ -176,7 +176,7 @@ func refillsBlock(c change) error {
 // checkRefusedPayment returns an error if a late payment could surely have had its units from its block again.
 func (snap *snapshot) checkRefusedPayment(o order) error {
 	block, _, inBlock := snap.takenFrom(o)
-	mayPay := o.in(expired) && !o.releasedAfterExpiry && !snap.hasRecreatedSKU(o) && (o.GetBuyerId() != "" || o.GetOverride())
+	mayPay := o.in(expired) && !o.releasedAfterExpiry && !o.perhapsReleased && !snap.hasRecreatedSKU(o) && (o.GetBuyerId() != "" || o.GetOverride())
 	if inBlock && mayPay && (shopper{snap, o.GetBuyerId(), o.GetOverride(), block}).surelyGets(o.GetItems()) {
 		return fmt.Errorf("the payment for %s was refused, with its units in %s", describe(o.Reservation), describe(block.Reservation))
 	}

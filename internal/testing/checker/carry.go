@@ -53,8 +53,9 @@ func changesStock(e *pb.Event) bool {
 
 func (c *carry) check(restored *snapshot) error {
 	for id, had := range c.live.orders {
-		if has := restored.orders[id]; had.releasedAfterExpiry && has.in(expired) && has.firstSequence == had.firstSequence && !c.parted {
-			has.releasedAfterExpiry = true // No event shows this, so only a late payment can.
+		if has := restored.orders[id]; had.releasedAfterExpiry && has.in(expired) && has.firstSequence == had.firstSequence {
+			// No event shows this, so only a late payment can. A copy of another history need not get it.
+			has.releasedAfterExpiry, has.perhapsReleased = has.releasedAfterExpiry || !c.parted, true
 			restored.orders[id] = has
 		}
 	}

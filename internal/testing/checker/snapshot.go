@@ -83,7 +83,9 @@ type order struct {
 	hadUnits bool
 	// releasedAfterExpiry rules out a late payment.
 	releasedAfterExpiry bool
-	entry               entry
+	// perhapsReleased is set if a restore may have carried such a release over.
+	perhapsReleased bool
+	entry           entry
 	blockState
 }
 
